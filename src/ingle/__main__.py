@@ -1,0 +1,3 @@
+from ingle.cli import main
+
+main()

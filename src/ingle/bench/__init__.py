@@ -1,0 +1,1 @@
+"""Measures Ingle beside other servers."""

@@ -1,0 +1,1 @@
+"""Scheduling, sampling, drafting and the prefix cache. Handles token ids, never text."""

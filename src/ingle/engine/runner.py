@@ -1,0 +1,79 @@
+"""What the scheduler asks of a backend."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Logits: TypeAlias = NDArray[np.float32]
+Snapshot: TypeAlias = bytes | memoryview
+
+BLOCK_TOKENS = 256
+"""The longest range that is saved as one snapshot."""
+
+
+@dataclass(frozen=True, slots=True)
+class Chunk:
+    """Tokens to append to the sequence in `slot`, which holds `start` tokens."""
+
+    slot: int
+    start: int
+    tokens: Sequence[int]
+    outputs: int
+    """How many of the last tokens need their logits."""
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    cells: int
+    """Tokens of state that all slots hold together. A forked prefix counts once."""
+    slots: int
+    step_tokens: int
+    step_outputs: int
+    rollback: int
+    """How many tokens of its last chunk a sequence can take back."""
+    needs_checkpoints: bool = False
+    """Whether a sequence resumes only where a checkpoint was taken."""
+    reusable: bool = True
+    """Whether forked or restored state may stand in for computing it."""
+
+
+class PoolFull(Exception):
+    """The state has no room in the context."""
+
+
+class Runner(Protocol):
+    """One model's state and compute. Only one thread calls it."""
+
+    @property
+    def limits(self) -> Limits: ...
+
+    def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
+        """Compute one step. Gives each chunk its rows of logits, valid until the next call.
+
+        After `PoolFull` nothing has changed. After another error the chunks' slots are unusable.
+        """
+
+    def drop(self, slot: int) -> None: ...
+
+    def trim(self, slot: int, length: int) -> bool:
+        """Go back to `length` tokens. False means that it could not, and the slot is unusable."""
+
+    def can_fork(self, slot: int, length: int) -> bool:
+        """Whether a fork at `length` could go on without a checkpoint."""
+
+    def fork(self, source: int, target: int, length: int) -> None:
+        """Let the empty `target` share the first `length` tokens of `source`."""
+
+    def save(self, slot: int, start: int, end: int) -> Snapshot:
+        """The state that belongs to a range of at most `BLOCK_TOKENS` tokens."""
+
+    def restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
+        """Append a range that lies within a saved block. False if the snapshot is refused."""
+
+    def save_checkpoint(self, slot: int) -> Snapshot:
+        """The state that belongs to no range, such as a recurrent state or a window."""
+
+    def restore_checkpoint(self, slot: int, checkpoint: Snapshot) -> bool: ...

@@ -1,0 +1,49 @@
+"""Failures that Ingle expects. Each message is one line that names the cause and the way out."""
+
+
+class IngleError(Exception):
+    code = "internal_error"
+
+    def __init__(self, message: str, *, param: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.param = param
+        """The request field at fault, if one is."""
+
+
+class SettingsError(IngleError):
+    """A flag, variable or settings file is wrong."""
+
+    code = "invalid_settings"
+
+
+class InvalidRequest(IngleError):
+    """The request cannot be honoured as it stands."""
+
+    code = "invalid_value"
+
+
+class ContextOverflow(InvalidRequest):
+    code = "context_length_exceeded"
+
+
+class ModelNotFound(IngleError):
+    code = "model_not_found"
+
+
+class Overloaded(IngleError):
+    """The queue is full. The same request may succeed later."""
+
+    code = "queue_full"
+
+
+class LoadError(IngleError):
+    """A model could not be fetched, converted or loaded."""
+
+    code = "model_load_failed"
+
+
+class EngineError(IngleError):
+    """A valid request failed while it ran."""
+
+    code = "engine_error"

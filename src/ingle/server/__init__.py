@@ -1,0 +1,1 @@
+"""The HTTP side: guards, routes, and a dialect for each wire format."""

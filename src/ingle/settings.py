@@ -1,0 +1,124 @@
+"""Every option, declared once. Flags, variables and file keys are all made from these fields."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Annotated, Any, Literal
+
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Option:
+    help: str
+    group: str
+    also: tuple[str, ...] = ()
+    """Further spellings of the flag."""
+    minimum: float | None = None
+    maximum: float | None = None
+    unit: Literal["bytes", "seconds"] | None = None
+    """Values may then be written as `4G` or `15m`."""
+
+
+# fmt: off
+@dataclass(frozen=True, kw_only=True)
+class ModelOptions:
+    """The options that a settings file may also set for one model."""
+
+    quantize: Annotated[str, Option(
+        "How to store converted weights: 8bit, 4bit, none or a ggml type.", "Model")] = "8bit"
+    context: Annotated[int | None, Option(
+        "Tokens of context. Default: the model's own, cut to fit free memory.", "Model",
+        minimum=16)] = None
+    threads: Annotated[int | None, Option(
+        "CPU threads. Default: the cores that affinity and cgroup allow.", "Model",
+        minimum=1, maximum=512)] = None
+    gpu_layers: Annotated[int | None, Option(
+        "Layers to run on the GPU. Default: as many as fit.", "Model", minimum=0)] = None
+    kv_type: Annotated[Literal["f32", "f16", "bf16", "q8_0", "q4_0"], Option(
+        "Number format of the attention state.", "Model")] = "f16"
+    deterministic: Annotated[bool, Option(
+        "Give a greedy or seeded request the same tokens whatever else runs.", "Model")] = False
+    draft_model: Annotated[str | None, Option(
+        "A small model with the same vocabulary, to draft tokens.", "Model")] = None
+    num_draft_tokens: Annotated[int, Option(
+        "The longest draft. 0 turns drafting off.", "Model", minimum=0, maximum=64)] = 16
+
+    system_prompt: Annotated[str | None, Option(
+        "The system message of requests that have none.", "Prompt")] = None
+    chat_template: Annotated[str | None, Option(
+        "A Jinja template, or its file, in place of the model's.", "Prompt")] = None
+    use_default_chat_template: Annotated[bool, Option(
+        "Use ChatML for a model that has no template.", "Prompt")] = False
+    chat_template_args: Annotated[Mapping[str, Any], Option(
+        "Template variables, as a JSON object.", "Prompt")] = field(default_factory=dict)
+    context_overflow: Annotated[Literal["error", "trim"], Option(
+        "Refuse a conversation that is too long, or drop its oldest turns.", "Prompt")] = "error"
+
+    temp: Annotated[float | None, Option(
+        "Temperature of requests that set none.", "Sampling", minimum=0)] = None
+    top_p: Annotated[float | None, Option(
+        "top_p of requests that set none.", "Sampling", minimum=0, maximum=1)] = None
+    top_k: Annotated[int | None, Option(
+        "top_k of requests that set none.", "Sampling", minimum=0)] = None
+    min_p: Annotated[float | None, Option(
+        "min_p of requests that set none.", "Sampling", minimum=0, maximum=1)] = None
+    max_tokens: Annotated[int | None, Option(
+        "Reply limit of requests that set none.", "Sampling", minimum=1)] = None
+
+    decode_concurrency: Annotated[int, Option(
+        "Sequences that run at once.", "Load", minimum=1, maximum=255)] = 32
+    prompt_concurrency: Annotated[int, Option(
+        "Prompts that are computed at once.", "Load", minimum=1)] = 8
+    prefill_step_size: Annotated[int, Option(
+        "The most tokens in one step.", "Load", minimum=1, maximum=8192)] = 512
+    max_queue: Annotated[int, Option(
+        "Requests that may wait. More get a 429.", "Load", minimum=0)] = 256
+    response_timeout: Annotated[float, Option(
+        "How long a busy worker may stay silent before it is restarted.", "Load",
+        minimum=1, unit="seconds")] = 900
+    keep_alive: Annotated[float, Option(
+        "How long an idle model stays loaded. The default model always stays.", "Load",
+        minimum=0, unit="seconds")] = 900
+
+    prompt_cache_size: Annotated[int | None, Option(
+        "Conversations that the RAM cache holds. Default: no limit but bytes.", "Cache",
+        minimum=0)] = None
+    prompt_cache_bytes: Annotated[int | None, Option(
+        "Size of the RAM cache. Default: a quarter of free memory, up to 8G.", "Cache",
+        minimum=0, unit="bytes")] = None
+    disk_cache_bytes: Annotated[int, Option(
+        "Size of the disk cache. 0 turns it off.", "Cache", minimum=0, unit="bytes")] = 16 * GIB
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings(ModelOptions):
+    model: Annotated[str | None, Option(
+        "The default model: a hub repo, a GGUF file or a folder.", "Model",
+        also=("--default-model",))] = None
+    alias: Annotated[tuple[str, ...], Option(
+        "PATTERN=MODEL: answer for matching names with that model.", "Model")] = ()
+
+    host: Annotated[str, Option("The address to listen on.", "Network")] = "127.0.0.1"
+    port: Annotated[int, Option(
+        "The port to listen on.", "Network", also=("--chatgpt-api-port",),
+        minimum=0, maximum=65535)] = 8080
+    api_key: Annotated[str | None, Option("The key that clients must send.", "Network")] = None
+    admin_key: Annotated[str | None, Option(
+        "The only key that may stop the server.", "Network")] = None
+    no_auth: Annotated[bool, Option("Ask for no key, even off loopback.", "Network")] = False
+    allowed_origins: Annotated[tuple[str, ...], Option(
+        "Origins of web pages that may call the server.", "Network")] = ()
+    allowed_hosts: Annotated[tuple[str, ...], Option(
+        "Further names that the Host header may carry.", "Network")] = ()
+    ssl_certfile: Annotated[str | None, Option("The certificate for HTTPS.", "Network")] = None
+    ssl_keyfile: Annotated[str | None, Option("The certificate's key.", "Network")] = None
+    log_level: Annotated[Literal["debug", "info", "warning", "error", "critical"], Option(
+        "How much to log. Only debug may show prompts.", "Network")] = "info"
+
+    models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Checked `ModelOptions` values by model name, from the settings file."""
+
+    def for_model(self, name: str) -> ModelOptions:
+        shared = {option: getattr(self, option) for option in ModelOptions.__dataclass_fields__}
+        return replace(ModelOptions(**shared), **self.models.get(name, {}))
+# fmt: on

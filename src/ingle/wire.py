@@ -1,0 +1,74 @@
+"""The messages between the server and a worker, on the worker's standard input and output.
+
+Frames are pickled: both ends are the same installation, and nothing else can reach the pipes.
+"""
+
+import pickle
+import struct
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from ingle.errors import IngleError
+from ingle.settings import ModelOptions
+from ingle.types import Chat, Encoded, Event, ModelInfo, ModelSource, Request, Stats
+
+FRAME_LENGTH = struct.Struct("<I")
+
+
+@dataclass(frozen=True, slots=True)
+class Load:
+    """The first message. `Loaded` or `LoadFailed` answers it."""
+
+    model: ModelSource
+    options: ModelOptions
+    draft: ModelSource | None = None
+    log_level: str = "info"
+
+
+@dataclass(frozen=True, slots=True)
+class Generate:
+    id: int
+    request: Request
+    draft: ModelSource | None = None
+    """Where the request's `draft_model` is."""
+
+
+@dataclass(frozen=True, slots=True)
+class Encode:
+    """Answered with one `Encoded` or `Failed`."""
+
+    id: int
+    chat: Chat
+
+
+@dataclass(frozen=True, slots=True)
+class Cancel:
+    id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    info: ModelInfo
+
+
+@dataclass(frozen=True, slots=True)
+class LoadFailed:
+    error: IngleError
+
+
+@dataclass(frozen=True, slots=True)
+class Update:
+    """What happened to which request. A busy worker sends one at least after every step."""
+
+    events: list[tuple[int, Event | Encoded]]
+    stats: Stats | None = None
+
+
+# A worker ends when its input closes, which also happens when the server is killed.
+Command: TypeAlias = Load | Generate | Encode | Cancel
+Report: TypeAlias = Loaded | LoadFailed | Update
+
+
+def frame(message: Command | Report) -> bytes:
+    body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+    return FRAME_LENGTH.pack(len(body)) + body

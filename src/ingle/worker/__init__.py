@@ -1,0 +1,1 @@
+"""The process that holds one model and joins chat, engine and backend."""
