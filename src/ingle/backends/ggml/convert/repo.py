@@ -1,0 +1,84 @@
+"""The files of a model's folder, and the two ways in which they can be unfit."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ingle.errors import LoadError
+
+_WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+_DESCRIPTIONS = (
+    "config.json",
+    "generation_config.json",
+    "tokenizer.json",
+    "tokenizer_config.json",
+    "special_tokens_map.json",
+    "chat_template.json",
+    "chat_template.jinja",
+    "additional_chat_templates/*.jinja",
+)
+
+
+def damaged(file: Path, sign: str) -> LoadError:
+    return LoadError(f"{file} is cut off or malformed ({sign}). Download or copy it again.")
+
+
+def unsupported(what: str) -> LoadError:
+    return LoadError(f"Ingle cannot convert {what}. Use a GGUF of this model instead.")
+
+
+def source_files(folder: Path) -> list[Path]:
+    """Every file that has a say in the result."""
+    described = [file for pattern in _DESCRIPTIONS for file in sorted(folder.glob(pattern))]
+    return [*weight_files(folder), *described]
+
+
+def weight_files(folder: Path) -> list[Path]:
+    if (folder / _WEIGHTS).is_file():
+        return [folder / _WEIGHTS]
+    if (folder / _INDEX).is_file():
+        return _shards(folder / _INDEX)
+    if any(file.suffix in (".bin", ".pt", ".pth", ".ckpt") for file in folder.glob("*")):
+        raise LoadError(
+            f"{folder} has only pickled weights, which can run code when they are read. "
+            "Use a safetensors or GGUF version of this model."
+        )
+    raise LoadError(f"{folder} has no {_WEIGHTS} or {_INDEX}. Check the path, or download again.")
+
+
+def _shards(index: Path) -> list[Path]:
+    places = read_json(index).get("weight_map")
+    if not isinstance(places, dict) or not places:
+        raise damaged(index, "it has no weight_map")
+    names = sorted({str(name) for name in places.values()})
+    for name in names:
+        if Path(name).name != name or not name.isprintable():
+            raise damaged(index, f"{name!r} is not the name of a file beside it")
+        if not (index.parent / name).is_file():
+            raise _missing(index.parent / name)
+    return [index.parent / name for name in names]
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8")
+    except FileNotFoundError:
+        raise _missing(file) from None
+    except UnicodeDecodeError as error:
+        raise damaged(file, "it is not UTF-8") from error
+
+
+def read_json(file: Path, *, optional: bool = False) -> dict[str, Any]:
+    if optional and not file.exists():
+        return {}
+    try:
+        value = json.loads(read_text(file))
+    except (ValueError, RecursionError) as error:
+        raise damaged(file, f"it is not JSON: {error}") from error
+    if not isinstance(value, dict):
+        raise damaged(file, "it is not a JSON object")
+    return value
+
+
+def _missing(file: Path) -> LoadError:
+    return LoadError(f"{file} is missing. Download the model again, or use a GGUF of it.")

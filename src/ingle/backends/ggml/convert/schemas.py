@@ -1,0 +1,160 @@
+"""What the converter reads of a model's JSON files. Other keys are ignored."""
+
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
+
+from ingle.backends.ggml.convert.repo import damaged, read_json
+
+Size = Annotated[int, Field(gt=0, lt=2**31)]
+Index = Annotated[int, Field(ge=0, lt=2**31)]
+Scale = Annotated[float, Field(gt=0, lt=1e38)]
+Setting = Annotated[float, Field(ge=0, lt=1e38)]
+TokenIds = Annotated[
+    list[int],
+    BeforeValidator(lambda ids: [] if ids is None else ids if isinstance(ids, list) else [ids]),
+]
+Spelling = Annotated[
+    str | None,
+    BeforeValidator(lambda token: token.get("content") if isinstance(token, dict) else token),
+]
+
+
+class Config(BaseModel):
+    """config.json. Defaults that differ between architectures are in their entries."""
+
+    vocab_size: Size
+    hidden_size: Size
+    intermediate_size: Size
+    num_hidden_layers: Annotated[int, Field(gt=0, le=512)]
+    num_attention_heads: Size
+    num_key_value_heads: Size | None = None
+    head_dim: Size | None = None
+    max_position_embeddings: Size
+    rms_norm_eps: Scale = 1e-6
+    tie_word_embeddings: bool = False
+    attention_bias: bool = False
+    mlp_bias: bool = False
+    bos_token_id: TokenIds = []
+    eos_token_id: TokenIds = []
+
+    rope_theta: Scale = 10_000.0
+    rope_scaling: dict[str, Any] | None = None
+    rope_parameters: dict[str, Any] | None = None
+    layer_types: list[str] | None = None
+    sliding_window: Size | None = None
+
+    # Qwen
+    use_sliding_window: bool = False
+    max_window_layers: Index = 28
+    # Gemma 3
+    sliding_window_pattern: Size = 6
+    rope_local_base_freq: Scale = 10_000.0
+    query_pre_attn_scalar: Scale = 256
+    final_logit_softcapping: Scale | None = None
+    # LFM2
+    conv_L_cache: Annotated[int, Field(gt=1, lt=2**31)] = 3
+    full_attn_idxs: list[int] | None = None
+    block_auto_adjust_ff_dim: bool = True
+    block_ffn_dim_multiplier: Scale | None = 1.0
+    block_multiple_of: Size = 256
+
+    @property
+    def head_size(self) -> int:
+        return self.head_dim or self.hidden_size // self.num_attention_heads
+
+    @property
+    def kv_heads(self) -> int:
+        return self.num_key_value_heads or self.num_attention_heads
+
+
+class Rope(BaseModel):
+    rope_type: str
+    rope_theta: Scale
+    factor: Scale = 1.0
+    partial_rotary_factor: float = 1.0
+
+
+class Llama3Rope(Rope):
+    low_freq_factor: Scale
+    high_freq_factor: Scale
+    original_max_position_embeddings: Size
+
+
+class GenerationConfig(BaseModel):
+    eos_token_id: TokenIds = []
+    temperature: Setting | None = None
+    top_k: Annotated[int, Field(lt=2**31)] | None = None
+    top_p: Setting | None = None
+    min_p: Setting | None = None
+    repetition_penalty: Setting | None = None
+
+
+class AddedToken(BaseModel):
+    content: str
+    special: bool = False
+    lstrip: bool = False
+    rstrip: bool = False
+    single_word: bool = False
+
+
+class NumberedToken(AddedToken):
+    id: Index
+
+
+class Bpe(BaseModel):
+    vocab: dict[str, Index]
+    merges: Annotated[
+        list[tuple[str, str]],
+        Field(min_length=1),
+        BeforeValidator(lambda merges: _pairs(merges) if isinstance(merges, list) else merges),
+    ]
+    byte_fallback: bool = False
+    ignore_merges: bool = False
+    dropout: float | None = None
+    continuing_subword_prefix: str | None = None
+    end_of_word_suffix: str | None = None
+
+
+def _pairs(merges: list[Any]) -> list[Any]:
+    """Older files join the two halves of a merge with a space."""
+    return [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
+
+
+class Tokenizer(BaseModel):
+    model: Bpe
+    added_tokens: list[NumberedToken] = []
+    normalizer: dict[str, Any] | None = None
+    pre_tokenizer: dict[str, Any] | None = None
+    post_processor: dict[str, Any] | None = None
+
+
+class NamedTemplate(BaseModel):
+    name: str
+    template: str
+
+
+class TokenizerConfig(BaseModel):
+    bos_token: Spelling = None
+    eos_token: Spelling = None
+    unk_token: Spelling = None
+    pad_token: Spelling = None
+    added_tokens_decoder: dict[Index, AddedToken] = {}
+    chat_template: str | list[NamedTemplate] | dict[str, str] | None = None
+
+
+Schema = TypeVar("Schema", bound=BaseModel)
+
+
+def checked(schema: type[Schema], value: object, file: Path) -> Schema:
+    try:
+        return schema.model_validate(value)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise damaged(file, f"{place!r}: {fault['msg']}") from error
+
+
+def read_optional(schema: type[Schema], file: Path) -> Schema:
+    return checked(schema, read_json(file, optional=True), file)

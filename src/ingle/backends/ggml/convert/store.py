@@ -1,0 +1,103 @@
+"""Runs a conversion so that the state folder gets a whole file or nothing."""
+
+import errno
+import logging
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import filelock
+from rich.console import Console
+from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+
+from ingle.backends.ggml.convert.network import read_network
+from ingle.backends.ggml.convert.recipes import Recipe
+from ingle.backends.ggml.convert.repo import damaged
+from ingle.backends.ggml.convert.tensors import plan_tensors
+from ingle.backends.ggml.convert.tokenizer import text_keys
+from ingle.backends.ggml.convert.weights import read_weights
+from ingle.backends.ggml.convert.writer import stored_as, write_gguf
+from ingle.errors import LoadError
+
+log = logging.getLogger(__name__)
+
+_ROOM_FOR_METADATA = 32 * 2**20
+_NO_ROOM = "Free some space, set INGLE_HOME to another disk, or choose a smaller --quantize."
+
+
+def convert_into(target: Path, folder: Path, recipe: Recipe, label: str) -> None:
+    """`target` is STEM.STATE.gguf. Files that differ only in STATE are out of date, and go."""
+    # Conversions take turns, so one name serves them all and a killed one leaves only that.
+    partial = target.with_name("partial")
+    try:
+        with _turn(target.with_name("lock")):
+            if target.exists():
+                return
+            partial.unlink(missing_ok=True)
+            try:
+                _convert(folder, recipe, partial, label)
+                partial.replace(target)
+            finally:
+                partial.unlink(missing_ok=True)
+            _remove_outdated(target)
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise LoadError(f"{target.parent} ran out of space for {label}. {_NO_ROOM}") from error
+        raise
+
+
+def _convert(folder: Path, recipe: Recipe, output: Path, label: str) -> None:
+    network = read_network(folder)
+    tensors = [stored_as(tensor, recipe) for tensor in plan_tensors(network, read_weights(folder))]
+    metadata = network.metadata | text_keys(folder, network.config)
+
+    size = sum(stored.padded_size for stored in tensors)
+    needed, free = size + _ROOM_FOR_METADATA, shutil.disk_usage(output.parent).free
+    if needed > free:
+        raise LoadError(
+            f"Converting {label} needs {needed / 1e6:,.0f} MB in {output.parent}, "
+            f"where {free / 1e6:,.0f} MB are free. {_NO_ROOM}"
+        )
+    with _progress(f"Converting {label} to {recipe.name}", size) as advance:
+        try:
+            write_gguf(output, network.architecture.name, metadata, tensors, advance)
+        except UnicodeEncodeError as error:
+            raise damaged(folder, "a token or template holds half a surrogate pair") from error
+
+
+@contextmanager
+def _turn(path: Path) -> Iterator[None]:
+    """The system's own lock, which ends with its process however that ends."""
+    lock = filelock.FileLock(path)
+    try:
+        lock.acquire(blocking=False)
+    except filelock.Timeout:
+        log.info("Waiting for another conversion to end.")
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _progress(title: str, size: int) -> Iterator[Callable[[int], None]]:
+    console = Console(stderr=True)
+    if not console.is_terminal:
+        log.info("%s (%s MB). This happens once.", title, f"{size / 1e6:,.0f}")
+        yield lambda written: None
+        return
+    columns = TextColumn("{task.description}"), BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    with Progress(*columns, console=console, redirect_stdout=False) as bar:
+        task = bar.add_task(title, total=size)
+        yield lambda written: bar.advance(task, written)
+
+
+def _remove_outdated(target: Path) -> None:
+    stem = target.name.rsplit(".", 2)[0]
+    for file in target.parent.glob(f"{stem}.*.gguf"):
+        if file != target:
+            # Windows keeps a file that another server has open.
+            with suppress(PermissionError):
+                file.unlink()
