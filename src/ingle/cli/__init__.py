@@ -1,0 +1,48 @@
+"""The `ingle` command. Commands import what they need when they run, so that help is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from ingle import __version__
+from ingle.cli.flags import GroupedHelp
+from ingle.cli.run import run
+from ingle.cli.serve import serve
+from ingle.cli.terminal import tell
+from ingle.errors import IngleError
+
+app = typer.Typer(
+    name="ingle",
+    help="Serve open models on your own machines.",
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command(cls=GroupedHelp)(serve)
+app.command()(run)
+
+
+@app.callback(invoke_without_command=True)
+def _without_command(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version and exit.")] = False,
+) -> None:
+    if version or context.invoked_subcommand is None:
+        print(f"ingle {__version__}" if version else context.get_help())
+        raise typer.Exit
+
+
+def main() -> None:
+    """Runs a command. Each failure that Ingle expects is one line and a non-zero exit."""
+    try:
+        sys.exit(app(prog_name="ingle", standalone_mode=False))
+    except typer.TyperException as error:
+        tell(f"error: {error.format_message().rstrip('.')}. See --help.")
+        sys.exit(error.exit_code)
+    except IngleError as error:
+        tell(f"error: {error.message}")
+        sys.exit(1)
+    except typer.Abort:
+        sys.exit(1)

@@ -1,0 +1,111 @@
+"""Builds `Settings` from flags, variables and the settings file, in that order of rank."""
+
+import codecs
+import difflib
+import os
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ingle.cli.options import SETTINGS
+from ingle.cli.terminal import tell
+from ingle.errors import SettingsError
+from ingle.home import state_path
+from ingle.settings import ModelOptions, Settings
+
+_BY_KEY = {name: setting for setting in SETTINGS.values() for name in setting.names}
+# Those of other servers come first, so that Ingle's own replace them.
+_BY_VARIABLE = {
+    "PORT": SETTINGS["port"],
+    "GEMMA_MODEL_PATH": SETTINGS["model"],
+    "MAX_NUM_TOKENS": SETTINGS["context"],
+} | {f"INGLE_{key.upper()}": setting for key, setting in _BY_KEY.items()}
+
+
+def load_settings(flags: Mapping[str, object], config: Path | None = None) -> Settings:
+    """`flags` holds the text typed for each setting, or None."""
+    given = {
+        setting.name: (variable, os.environ[variable])
+        for variable, setting in _BY_VARIABLE.items()
+        if os.environ.get(variable)
+    }
+    typed = {
+        name: (SETTINGS[name].flag, value) for name, value in flags.items() if value is not None
+    }
+    # Only the winner is parsed: a PORT meant for another program must not defeat --port.
+    chosen = {
+        name: SETTINGS[name].parse(value, source)
+        for name, (source, value) in (given | typed).items()
+    }
+    shared, models = _read_file(config)
+    outranked = {
+        model: {name: value for name, value in options.items() if name not in chosen}
+        for model, options in models.items()
+    }
+    _warn_of_mistyped_variables()
+    return Settings(**(shared | chosen), models=outranked)
+
+
+def _warn_of_mistyped_variables() -> None:
+    # Not an error, for Kubernetes and the like set variables that begin with a service's name.
+    keys = [key.upper() for key in (*_BY_KEY, "home", "config")]
+    for variable in os.environ:
+        key = variable.removeprefix("INGLE_")
+        if key == variable or key in keys:
+            continue
+        for near in difflib.get_close_matches(key.upper(), keys, n=1, cutoff=0.75):
+            tell(f"warning: {variable} is not a setting. Did you mean INGLE_{near}?")
+
+
+def _read_file(config: Path | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
+    """The file's top-level values, and those for each model."""
+    named = config or os.environ.get("INGLE_CONFIG")
+    path = Path(named).expanduser() if named else state_path("config.toml")
+    if not named and not os.path.lexists(path):
+        return {}, {}
+    document = _read_toml(path)
+    tables = document.pop("models", {})
+    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+        raise SettingsError(f'{path}: put the options of a model under [models."NAME"].')
+    return _read_table(document, SETTINGS, str(path)), {
+        name: _read_table(table, ModelOptions.__dataclass_fields__, f'{path}, [models."{name}"]')
+        for name, table in tables.items()
+    }
+
+
+def _read_toml(path: Path) -> dict[str, Any]:
+    try:
+        data = path.read_bytes()
+        # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark to UTF-8.
+        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+    except OSError as error:
+        raise SettingsError(f"Cannot read the settings file {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _read_table(table: Mapping[str, Any], allowed: Iterable[str], where: str) -> dict[str, Any]:
+    values = {}
+    for key, value in table.items():
+        spelling = key.lower().replace("-", "_")
+        setting = _BY_KEY.get(spelling)
+        if setting is None:
+            raise SettingsError(f"{where}: {key!r} is not a setting. {_advice(spelling, value)}")
+        if setting.name not in allowed:
+            raise SettingsError(f"{where}: {key} is for the whole server. Move it to the top.")
+        if setting.name in values:
+            raise SettingsError(f"{where}: {setting.name} is set twice. Remove one.")
+        values[setting.name] = setting.parse(value, f"{where}: {key}")
+    return values
+
+
+def _advice(key: str, value: object) -> str:
+    if near := difflib.get_close_matches(key, [*_BY_KEY, "models"], n=1):
+        return f"Did you mean {near[0]}?"
+    if isinstance(value, dict):
+        return 'The only tables are [models."NAME"], with the name in quotes.'
+    return "`ingle serve --help` lists them all."

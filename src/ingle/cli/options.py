@@ -1,0 +1,126 @@
+"""The fields of `Settings`, and how their values are read from what people type."""
+
+import json
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass, fields
+from types import NoneType, UnionType
+from typing import Any, Literal, get_args, get_origin
+
+from ingle.errors import SettingsError
+from ingle.settings import Option, Settings
+
+_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+_SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+_DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
+_YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
+
+
+@dataclass(frozen=True)
+class Setting:
+    name: str
+    kind: Any
+    """One of str, int, float, bool, tuple, Mapping and Literal."""
+    choices: tuple[str, ...]
+    default: Any
+    option: Option
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """Its spellings as a file key. In capitals and after `INGLE_`, they are its variables."""
+        return (self.name, *(flag[2:].replace("-", "_") for flag in self.option.also))
+
+    def parse(self, value: object, source: str) -> Any:
+        """Checks typed text or a TOML value. `source` is what to blame for a bad one."""
+        try:
+            return self._convert(value)
+        except ValueError as wanted:
+            shown = "" if self.name.endswith("_key") else f", not {value!r}"
+            raise SettingsError(f"{source} must be {wanted}{shown}.") from None
+
+    def _convert(self, value: object) -> Any:
+        if self.kind is bool:
+            return _choice(value, _YES + _NO, "true or false") in _YES
+        if self.kind is Literal:
+            return _choice(value, self.choices, "one of " + ", ".join(self.choices))
+        if self.kind is tuple:
+            return _texts(value)
+        if self.kind is Mapping:
+            return _mapping(value)
+        if self.kind is str:
+            if not isinstance(value, str) or not value.strip():
+                raise ValueError("text that is not empty (in a file, in quotes)")
+            return value
+        return self._within_range(self._number(str(value).strip()))
+
+    def _number(self, text: str) -> float:
+        if self.option.unit == "bytes" and (size := _SIZE.fullmatch(text)):
+            return int(float(size[1]) * (1 << 10 * " kmgt".index((size[2] or " ").lower())))
+        if self.option.unit == "seconds" and text and not _DURATION_PART.sub("", text):
+            parts = _DURATION_PART.findall(text)
+            return sum(float(count) * _SECONDS[unit.lower()] for count, unit in parts)
+        try:
+            number = float(text)
+        except ValueError:
+            number = math.nan
+        if math.isfinite(number) and (self.kind is float or number.is_integer()):
+            return int(number) if self.kind is int else number
+        if self.option.unit == "bytes":
+            raise ValueError("a size such as 4G or 512MB")
+        if self.option.unit == "seconds":
+            raise ValueError("a duration such as 90s, 15m or 1h30m")
+        raise ValueError("a whole number" if self.kind is int else "a number")
+
+    def _within_range(self, number: float) -> float:
+        if self.option.minimum is not None and number < self.option.minimum:
+            raise ValueError(f"at least {self.option.minimum}")
+        if self.option.maximum is not None and number > self.option.maximum:
+            raise ValueError(f"at most {self.option.maximum}")
+        return number
+
+
+def _choice(value: object, choices: tuple[str, ...], wanted: str) -> str:
+    word = str(value).strip().lower()
+    if word not in choices:
+        raise ValueError(wanted)
+    return word
+
+
+def _texts(value: object) -> tuple[str, ...]:
+    items = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str) for item in items):
+        raise ValueError("a list of texts, or texts with commas between them")
+    return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+
+
+def _mapping(value: object) -> dict[str, Any]:
+    try:
+        mapping = json.loads(value) if isinstance(value, str) else value
+    except ValueError:
+        mapping = None
+    if not isinstance(mapping, dict):
+        raise ValueError('a JSON object such as {"enable_thinking": false}')
+    return mapping
+
+
+def _declared() -> dict[str, Setting]:
+    settings = {}
+    for field in fields(Settings):
+        kind, option = get_args(field.type)
+        if isinstance(option, Option):
+            if isinstance(kind, UnionType):
+                [kind] = set(get_args(kind)) - {NoneType}
+            choices = get_args(kind) if get_origin(kind) is Literal else ()
+            default = None if field.default is MISSING else field.default
+            kind = get_origin(kind) or kind
+            settings[field.name] = Setting(field.name, kind, choices, default, option)
+    return settings
+
+
+SETTINGS = _declared()

@@ -1,0 +1,25 @@
+"""`ingle serve`."""
+
+from ingle.cli.flags import with_settings
+from ingle.cli.options import SETTINGS
+from ingle.cli.terminal import start_logging, tell
+from ingle.settings import Settings
+
+
+@with_settings(SETTINGS)
+def serve(settings: Settings) -> None:
+    """Serve models over HTTP.
+
+    Each flag is also a variable (INGLE_TOP_P) and a key in the settings file (top_p).
+    """
+    from ingle.server.listener import listen
+
+    start_logging(settings.log_level)
+    # The port opens before the slow imports. Early clients wait in its backlog.
+    with listen(settings) as listener:
+        import asyncio
+
+        from ingle.models.pool import Pool
+        from ingle.server.service import Service
+
+        asyncio.run(Service(settings, Pool(settings), listener).run(announce=tell))
