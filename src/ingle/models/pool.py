@@ -1,0 +1,211 @@
+"""The server's one way to the models: a name and a request go in, events come out."""
+
+import asyncio
+import sys
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Literal, Self, cast
+
+from ingle import wire
+from ingle.errors import IngleError
+from ingle.models.library import Library
+from ingle.models.names import DEFAULT_NAME, Names, canonical
+from ingle.models.process import Answers
+from ingle.models.supervisor import Admission, Supervisor, share, shutting_down
+from ingle.settings import Settings
+from ingle.types import (
+    Accepted,
+    Chat,
+    Encoded,
+    Event,
+    Failed,
+    Finished,
+    ModelInfo,
+    ModelSource,
+    Request,
+    Stats,
+)
+
+# Without -P, a file in the current folder could stand in for any module.
+WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    status: Literal["ok", "loading", "error"]
+    model: str | None = None
+    context_length: int | None = None
+    detail: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelEntry:
+    name: str
+    created: int
+    loaded: bool
+    info: ModelInfo | None = None
+
+
+class Generation:
+    """The events of an accepted request. A `Failed` is raised, not yielded."""
+
+    def __init__(
+        self, model: str, info: ModelInfo, accepted: Accepted, answers: Answers, choices: int
+    ) -> None:
+        self.model = model
+        self.info = info
+        self.accepted = accepted
+        self._answers = answers
+        self._unfinished = choices
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if not self._unfinished:
+            raise StopAsyncIteration
+        event = await self._answers.get()
+        if isinstance(event, Finished):
+            self._unfinished -= 1
+        elif isinstance(event, Failed):
+            self._unfinished = 0
+            raise event.error
+        return cast(Event, event)
+
+
+class Pool:
+    def __init__(self, settings: Settings, worker_command: Sequence[str] = WORKER_COMMAND) -> None:
+        self._log_level = settings.log_level
+        self._worker_command = worker_command
+        self._names = Names(settings)
+        self._library = Library(self._names, lambda path: self._info(path) is not None)
+        self._downloads: asyncio.Task[None] | None = None
+        self._early_requests = Admission(settings)
+        self._supervisors: dict[Path, Supervisor] = {}
+        """One file has one worker, however many names it has."""
+        self._default: Supervisor | None = None
+        self._start_failure: IngleError | None = None
+        self._closed = False
+
+    async def load_default(self) -> None:
+        """Download the models that the settings name, and load the default one."""
+        if self._closed:
+            raise shutting_down()
+        self._downloads = asyncio.create_task(self._library.download_required())
+        try:
+            await share(self._downloads)
+            if self._names.default:
+                await (await self._supervisor(None)).load()
+        except IngleError as error:
+            self._start_failure = error
+            raise
+
+    async def close(self) -> None:
+        self._closed = True
+        if self._downloads:
+            self._downloads.cancel()
+            await asyncio.gather(self._downloads, return_exceptions=True)
+        await asyncio.gather(*(supervisor.close() for supervisor in self._supervisors.values()))
+
+    @asynccontextmanager
+    async def generate(self, model: str | None, request: Request) -> AsyncIterator[Generation]:
+        """Entering waits until the request is accepted. Leaving cancels what still runs."""
+        supervisor = await self._supervisor(model)
+        draft = None
+        if request.draft_model == DEFAULT_NAME:
+            # mlx-lm's clients say this for the server's own draft model.
+            request = replace(request, draft_model=None)
+        elif request.draft_model:
+            draft = await self._library.resolve(request.draft_model, "draft_model")
+        command = partial(wire.Generate, request=request, draft=draft)
+        async with supervisor.use() as worker:
+            with worker.ask(command, request.choices) as answers:
+                accepted = await _first(answers)
+                assert isinstance(accepted, Accepted) and worker.info
+                yield Generation(supervisor.name, worker.info, accepted, answers, request.choices)
+
+    async def encode(self, model: str | None, chat: Chat) -> Encoded:
+        async with (await self._supervisor(model)).use() as worker:
+            with worker.ask(partial(wire.Encode, chat=chat)) as answers:
+                return cast(Encoded, await _first(answers))
+
+    def health(self) -> Health:
+        """The state of the default model. Other models' trouble shows only in `detail`."""
+        name, default = self._names.default, self._default
+        if failure := default.failure if default else self._start_failure:
+            return Health("error", name, detail=failure.message)
+        if downloading := self._library.downloading:
+            return Health("loading", name, detail=f"Downloading {downloading}.")
+        info = default.info if default else None
+        if name and not info:
+            return Health("loading", name, detail=f"Loading {name}.")
+        trouble = [other.failure.message for other in self._supervisors.values() if other.failure]
+        return Health("ok", name, info.context_length if info else None, " ".join(trouble) or None)
+
+    async def models(self) -> list[ModelEntry]:
+        """The default model, even before it is downloaded, and the others on this machine."""
+        entries = [await self._entry(source) for source in await self._library.held()]
+        default = self._names.default
+        if default and not any(entry.name == default for entry in entries):
+            entries.insert(0, self._unlisted_default(default))
+        return entries
+
+    async def model(self, name: str) -> ModelEntry:
+        direct = self._names.direct(name)
+        if self._library.downloading and direct == self._names.default:
+            return self._unlisted_default(direct)
+        return await self._entry(await self._library.resolve(name, "model"))
+
+    def stats(self) -> Mapping[str, Stats]:
+        return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
+
+    async def _supervisor(self, model: str | None) -> Supervisor:
+        if self._downloads and not self._downloads.done():
+            with self._early_requests.enter():
+                await share(self._downloads)
+        source = await self._library.resolve(model or DEFAULT_NAME, "model")
+        if self._closed:
+            raise shutting_down()
+        if source.path not in self._supervisors:
+            self._supervisors[source.path] = self._supervise(source)
+        return self._supervisors[source.path]
+
+    def _supervise(self, source: ModelSource) -> Supervisor:
+        options = self._names.options(source.name)
+
+        async def plan() -> wire.Load:
+            name = options.draft_model
+            draft = await self._library.configured(canonical(name)) if name else None
+            return wire.Load(source, options, draft, self._log_level)
+
+        is_default = source.name == self._names.default
+        supervisor = Supervisor(source.name, options, plan, self._worker_command, stays=is_default)
+        if is_default:
+            self._default = supervisor
+        return supervisor
+
+    def _info(self, path: Path) -> ModelInfo | None:
+        supervisor = self._supervisors.get(path)
+        return supervisor.info if supervisor else None
+
+    async def _entry(self, source: ModelSource) -> ModelEntry:
+        created, info = 0, self._info(source.path)
+        # A loaded model outlives its file.
+        with suppress(OSError):
+            created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
+        return ModelEntry(source.name, created, info is not None, info)
+
+    def _unlisted_default(self, name: str) -> ModelEntry:
+        info = self._default.info if self._default else None
+        return ModelEntry(name, int(time.time()), info is not None, info)
+
+
+async def _first(answers: Answers) -> Event | Encoded:
+    answer = await answers.get()
+    if isinstance(answer, Failed):
+        raise answer.error
+    return answer

@@ -1,0 +1,232 @@
+"""The server's end of one worker process."""
+
+import asyncio
+import os
+import pickle
+import signal
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from typing import cast
+
+import psutil
+
+from ingle import wire
+from ingle.errors import EngineError, IngleError, LoadError
+from ingle.types import Encoded, Event, Failed, Finished, ModelInfo, Stats
+
+Answers = asyncio.Queue[Event | Encoded]
+
+_SECONDS_TO_STOP = 10
+"""A worker that is told to stop may still be writing its cache to disk."""
+_SILENCE_CHECKS = 10
+_SIGNAL_CAUSES = {
+    "SIGKILL": "Most likely memory ran out: try a smaller model, --quantize or --context.",
+    "SIGILL": "This CPU lacks an instruction that the engine uses: install Ingle's `native` extra.",
+}
+
+
+class WorkerProcess(asyncio.SubprocessProtocol):
+    """Lives from `start` until the process ends, and is never started again."""
+
+    def __init__(self, load: wire.Load, on_failure: Callable[[IngleError], None]) -> None:
+        self.stats = Stats()
+        self.info: ModelInfo | None = None
+        """Set once the model is loaded."""
+        self.failure: IngleError | None = None
+        """Why the process is ending or has ended."""
+        self.ended = asyncio.Event()
+        self._load = load
+        self._on_failure = on_failure
+        self._loop = asyncio.get_running_loop()
+        self._transport: asyncio.SubprocessTransport | None = None
+        self._timer: asyncio.TimerHandle | None = None
+        self._settled = asyncio.Event()
+        self._received = bytearray()
+        self._ids = count()
+        self._answers: dict[int, Answers] = {}
+        self._unfinished_choices: dict[int, int] = {}
+        self._silent_checks = 0
+        self._cpu_seconds = 0.0
+
+    async def start(self, command: Sequence[str]) -> None:
+        """Return once the model is loaded."""
+        try:
+            await self._loop.subprocess_exec(
+                lambda: self,
+                *command,
+                stderr=None,
+                env=_environment(),
+                # Ctrl-C then reaches only the server, which stops its workers in good order.
+                start_new_session=True,
+            )
+        except OSError as error:
+            self._fail(LoadError(f"Cannot start a worker for {self._load.model.name}: {error}"))
+        finally:
+            if self._transport is None:
+                self.ended.set()
+        await self._settled.wait()
+        if self.failure:
+            raise self.failure
+
+    def stop(self, reason: IngleError) -> None:
+        """Fail what still runs and let the process end, by force if it lingers."""
+        if self.failure:
+            return
+        self._fail(reason)
+        if self._transport:
+            self._input.close()
+            self._schedule(_SECONDS_TO_STOP, self.kill)
+
+    def kill(self) -> None:
+        if self._transport and self._transport.get_returncode() is None:
+            with suppress(ProcessLookupError):
+                self._transport.kill()
+
+    @contextmanager
+    def ask(self, command: Callable[[int], wire.Command], choices: int = 1) -> Iterator[Answers]:
+        """Send a command, made from its id. Leaving cancels it if it still runs."""
+        if self.failure:
+            raise self.failure
+        request = next(self._ids)
+        self._send(command(request))
+        answers = self._answers[request] = Answers()
+        self._unfinished_choices[request] = choices
+        try:
+            yield answers
+        finally:
+            if request in self._answers:
+                self._forget(request)
+                self._send(wire.Cancel(request))
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast(asyncio.SubprocessTransport, transport)
+        if self.failure:
+            self.kill()
+        else:
+            self._send(self._load)
+            self._check_silence()
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        self._silent_checks = 0
+        received, header = self._received, wire.FRAME_LENGTH
+        received += data
+        while len(received) >= header.size:
+            end = header.size + header.unpack_from(received)[0]
+            if len(received) < end:
+                return
+            try:
+                report = pickle.loads(received[header.size : end])
+            except Exception:
+                self._abandon("sent a message that cannot be read. The log may say why.")
+                return
+            del received[:end]
+            self._receive(report)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        assert self._transport
+        if self._timer:
+            self._timer.cancel()
+        self._transport.close()
+        self._fail(self._error(_describe_exit(self._transport.get_returncode() or 0)))
+        self.ended.set()
+
+    @property
+    def _input(self) -> asyncio.WriteTransport:
+        assert self._transport
+        return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+
+    def _send(self, command: wire.Command) -> None:
+        if not self._input.is_closing():
+            self._input.write(wire.frame(command))
+
+    def _receive(self, report: wire.Report) -> None:
+        match report:
+            case wire.Update():
+                self.stats = report.stats or self.stats
+                for request, event in report.events:
+                    self._deliver(request, event)
+            case wire.Loaded():
+                self.info = report.info
+                self._settled.set()
+            case wire.LoadFailed():
+                self.stop(report.error)
+
+    def _deliver(self, request: int, event: Event | Encoded) -> None:
+        # Events may cross a `Cancel` in the pipes.
+        if (answers := self._answers.get(request)) is None:
+            return
+        answers.put_nowait(event)
+        # A request ends here and not when it is read: a slow reader is not a silent worker.
+        if isinstance(event, (Finished, Failed, Encoded)):
+            self._unfinished_choices[request] -= 1
+            if isinstance(event, Failed) or not self._unfinished_choices[request]:
+                self._forget(request)
+
+    def _forget(self, request: int) -> None:
+        del self._answers[request], self._unfinished_choices[request]
+
+    def _fail(self, error: IngleError) -> None:
+        if self.failure:
+            return
+        self.failure = error
+        self._settled.set()
+        for request in list(self._answers):
+            self._deliver(request, Failed(error))
+        self._on_failure(error)
+
+    def _abandon(self, what_happened: str) -> None:
+        self._fail(self._error(what_happened))
+        self.kill()
+
+    def _error(self, what_happened: str) -> IngleError:
+        name = self._load.model.name
+        if self.info:
+            return EngineError(f"The worker for {name} {what_happened}")
+        return LoadError(f"While loading {name}, the worker {what_happened}")
+
+    def _check_silence(self) -> None:
+        """Silence adds up across requests, so that impatient clients cannot hide a hung worker."""
+        timeout = self._load.options.response_timeout
+        self._schedule(timeout / _SILENCE_CHECKS, self._check_silence)
+        if self.info is None:
+            # A conversion sends nothing for however long it takes, but it does compute.
+            self._silent_checks = 0 if self._has_computed() else self._silent_checks + 1
+        elif self._answers:
+            self._silent_checks += 1
+        if self._silent_checks > _SILENCE_CHECKS:
+            self._abandon(
+                f"was silent for {timeout:g} s and was stopped. "
+                "If this machine is just slow, raise --response-timeout."
+            )
+
+    def _has_computed(self) -> bool:
+        assert self._transport
+        before = self._cpu_seconds
+        with suppress(psutil.Error):
+            times = psutil.Process(self._transport.get_pid()).cpu_times()
+            self._cpu_seconds = times.user + times.system
+        return self._cpu_seconds > before
+
+    def _schedule(self, seconds: float, action: Callable[[], None]) -> None:
+        if self._timer:
+            self._timer.cancel()
+        self._timer = self._loop.call_later(seconds, action)
+
+
+def _environment() -> dict[str, str]:
+    """A worker parses files and text from strangers, and needs no secret to do so."""
+    shared = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().endswith(("_KEY", "_TOKEN"))
+    }
+    # numpy's idle BLAS threads would take turns with the engine's.
+    return shared | {"OPENBLAS_NUM_THREADS": "1"}
+
+
+def _describe_exit(status: int) -> str:
+    if status >= 0:
+        return f"ended with status {status}. The log may say why."
+    name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+    return f"was ended by {name}. {_SIGNAL_CAUSES.get(name, 'The log may say why.')}"

@@ -1,0 +1,100 @@
+import pytest
+
+from ingle.errors import LoadError, ModelNotFound
+from ingle.models.library import Library
+from ingle.models.names import Names
+from ingle.settings import Settings
+from tests.support.hub import put_in_cache
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture(autouse=True)
+def held(cache):
+    for repo in ("acme/Otter-1B", "acme/Heron-3B", "gpt-makers/open"):
+        put_in_cache(cache, repo, {"t-Q4_K_M.gguf": ""})
+
+
+def library(is_loaded=lambda path: False, **settings):
+    return Library(Names(Settings(**{"model": "acme/Otter-1B"} | settings)), is_loaded)
+
+
+@pytest.mark.parametrize(
+    ("asked", "answering"),
+    [
+        ("default_model", "acme/Otter-1B"),
+        ("gpt-4o", "acme/Otter-1B"),
+        ("claude-sonnet-4", "acme/Otter-1B"),
+        ("hf.co/acme/Otter-1B:q4_k_m@main", "acme/Otter-1B"),
+        ("gpt-makers/open", "gpt-makers/open"),
+        ("big", "acme/Heron-3B"),
+        ("claude-opus-4", "acme/Heron-3B"),
+    ],
+)
+async def test_who_answers(asked, answering):
+    models = library(alias=("big=acme/Heron-3B", "claude-opus*=acme/Heron-3B"))
+    assert (await models.resolve(asked, "model")).name == answering
+
+
+async def test_a_catch_all_alias_leaves_held_models_alone():
+    models = library(model=None, alias=("*=acme/Otter-1B",))
+    for asked in ("whatever", "no/such", "default_model"):
+        assert (await models.resolve(asked, "model")).name == "acme/Otter-1B"
+    assert (await models.resolve("acme/Heron-3B", "model")).name == "acme/Heron-3B"
+
+
+async def test_an_unknown_name_gets_near_names_and_no_download(hub):
+    hub.publish("other/heron-3b", ["t-Q4_K_M.gguf"])
+    with pytest.raises(ModelNotFound) as failure:
+        await library().resolve("other/heron-3b", "draft_model")
+    assert "Did you mean acme/Heron-3B:Q4_K_M?" in failure.value.message
+    assert "ingle serve --model other/heron-3b" in failure.value.message
+    assert failure.value.param == "draft_model"
+    assert not hub.requests
+
+
+async def test_without_a_default_a_request_must_name_its_model():
+    with pytest.raises(ModelNotFound, match="no default model"):
+        await library(model=None).resolve("default_model", "model")
+
+
+async def test_a_request_names_only_the_paths_of_the_settings(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "my").mkdir()
+    for name in ("given.gguf", "other.gguf", "my/other"):
+        (tmp_path / name).touch()
+    models = library(models={"given.gguf": {}})
+    assert (await models.resolve("given.gguf", "model")).path == tmp_path / "given.gguf"
+    for name in ("other.gguf", str(tmp_path / "other.gguf"), "my/other", ".", "\0", "x" * 10**6):
+        with pytest.raises(ModelNotFound) as failure:
+            await models.resolve(name, "model")
+        assert len(failure.value.message) < 500
+
+
+async def test_only_what_is_required_and_absent_is_downloaded(hub):
+    await library().download_required()
+    assert not hub.requests
+    for repo in ("draft", "section"):
+        hub.publish(f"new/{repo}", [f"{repo}.gguf"])
+    models = library(draft_model="new/draft", models={"new/section": {}})
+    await models.download_required()
+    assert hub.sent == ["draft.gguf"]
+    with pytest.raises(LoadError, match="not on this machine"):
+        await models.resolve("new/section", "model")
+
+
+async def test_the_disk_is_not_asked_about_a_loaded_model():
+    loaded = set()
+    models = library(loaded.__contains__)
+    source = await models.resolve("acme/Heron-3B", "model")
+    loaded.add(source.path)
+    source.path.unlink()
+    assert await models.resolve("acme/Heron-3B", "model") == source
+    loaded.clear()
+    with pytest.raises(ModelNotFound):
+        await models.resolve("acme/Heron-3B", "model")
+
+
+async def test_each_model_is_listed_once_and_the_default_first():
+    names = [source.name for source in await library().held()]
+    assert names == ["acme/Otter-1B", "acme/Heron-3B:Q4_K_M", "gpt-makers/open:Q4_K_M"]
