@@ -66,7 +66,8 @@ def _read_file(config: Path | None) -> tuple[dict[str, Any], dict[str, dict[str,
         return {}, {}
     document = _read_toml(path)
     tables = document.pop("models", {})
-    if not isinstance(tables, dict) or not all(isinstance(t, dict) for t in tables.values()):
+    by_name = isinstance(tables, dict) and all(isinstance(t, dict) for t in tables.values())
+    if not by_name or isinstance(document.get("model"), dict):
         raise SettingsError(f'{path}: put the options of a model under [models."NAME"].')
     return _read_table(document, SETTINGS, str(path)), {
         name: _read_table(table, ModelOptions.__dataclass_fields__, f'{path}, [models."{name}"]')

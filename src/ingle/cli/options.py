@@ -3,7 +3,7 @@
 import json
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
@@ -11,7 +11,7 @@ from typing import Any, Literal, get_args, get_origin
 from ingle.errors import SettingsError
 from ingle.settings import Option, Settings
 
-_NUMBER = r"(\d+(?:\.\d*)?|\.\d+)"
+_NUMBER = r"(\d{1,20}(?:\.\d*)?|\.\d+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
 _DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
@@ -93,7 +93,7 @@ def _choice(value: object, choices: tuple[str, ...], wanted: str) -> str:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    items = value if isinstance(value, list | tuple) else [value]
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(item, str) for item in items):
         raise ValueError("a list of texts, or texts with commas between them")
     return tuple(part.strip() for item in items for part in item.split(",") if part.strip())

@@ -1,0 +1,132 @@
+"""What `ingle run` talks to: a server on this machine, or a pool of its own."""
+
+import json
+import os
+import ssl
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import quote
+
+import httpx2
+
+from ingle.errors import EngineError, IngleError
+from ingle.models.names import hub_name
+from ingle.models.pool import Pool
+from ingle.server.presence import Presence, running_servers
+from ingle.settings import ModelOptions, Settings
+from ingle.types import Accepted, Chat, Event, Finished, Reasoning, Request, Text
+
+_ASKING_SECONDS = 5
+
+
+class Speaker(Protocol):
+    def reply(self, chat: Chat) -> AsyncGenerator[Event, None]: ...
+
+
+@asynccontextmanager
+async def speaker_for(settings: Settings, name: str) -> AsyncIterator[Speaker]:
+    for server in running_servers():
+        async with _client(server) as client:
+            if model := await _held_as(client, server, name):
+                yield _Served(client, model, settings.for_model(model))
+                return
+    pool = Pool(replace(settings, model=name))
+    try:
+        await pool.load_default()
+        yield _Own(pool)
+    finally:
+        await pool.close()
+
+
+class _Own:
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+
+    async def reply(self, chat: Chat) -> AsyncGenerator[Event, None]:
+        async with self._pool.generate(None, Request(chat)) as generation:
+            yield generation.accepted
+            async for event in generation:
+                yield event
+
+
+class _Served:
+    def __init__(self, client: httpx2.AsyncClient, model: str, options: ModelOptions) -> None:
+        self._client = client
+        self._model = model
+        self._options = options
+
+    async def reply(self, chat: Chat) -> AsyncGenerator[Event, None]:
+        try:
+            async with self._client.stream(
+                "POST", "/v1/chat/completions", json=self._body(chat), timeout=None
+            ) as response:
+                if response.is_error:
+                    raise IngleError(json.loads(await response.aread())["error"]["message"])
+                yield Accepted(0, int(response.headers.get("x-ingle-dropped-messages", 0)))
+                async for line in response.aiter_lines():
+                    if line.startswith("data: {"):
+                        for event in _events(json.loads(line.removeprefix("data: "))):
+                            yield event
+        except httpx2.TransportError:
+            raise EngineError(f"The server at {self._client.base_url} went away.") from None
+
+    def _body(self, chat: Chat) -> dict[str, Any]:
+        options = self._options
+        messages = [{"role": one.role, "content": one.content} for one in chat.messages]
+        if options.system_prompt:
+            messages.insert(0, {"role": "system", "content": options.system_prompt})
+        return {
+            "model": self._model,
+            "messages": messages,
+            "stream": True,
+            "temperature": options.temp,
+            "max_tokens": options.max_tokens,
+            "truncation": "auto" if chat.trim else None,
+        }
+
+
+def _events(chunk: dict[str, Any]) -> list[Event]:
+    if "error" in chunk:
+        raise EngineError(chunk["error"]["message"])
+    [choice] = chunk["choices"]
+    if choice["finish_reason"]:
+        return [Finished(0, choice["finish_reason"], chunk["timings"]["predicted_n"])]
+    if "reasoning" in choice["delta"]:
+        return [Reasoning(0, choice["delta"]["reasoning"])]
+    return [Text(0, choice["delta"]["content"])]
+
+
+def _client(server: Presence) -> httpx2.AsyncClient:
+    # Only the server's own certificate is trusted, and that need not name the loopback address.
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    tls.check_hostname = False
+    tls.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    if server.certificate and Path(server.certificate).is_file():
+        tls.load_verify_locations(server.certificate)
+    headers = {"x-api-key": server.api_key} if server.api_key else {}
+    return httpx2.AsyncClient(base_url=server.url, headers=headers, verify=tls, trust_env=False)
+
+
+async def _held_as(client: httpx2.AsyncClient, server: Presence, name: str) -> str | None:
+    """The server's name for this very model. An alias may answer for it with another."""
+    if os.path.lexists(name):
+        listed = (await _get(client, "/v1/models")).get("data", ())
+        places = {Path(server.folder, one["id"]).resolve(): one["id"] for one in listed}
+        return places.get(Path(name).resolve())
+    held: str | None = (await _get(client, f"/v1/models/{quote(name, safe='')}")).get("id")
+    if held is None or (asked := hub_name(name)) is None:
+        return held
+    found = hub_name(held)
+    same = found and (found.repo, asked.tag and found.tag) == (asked.repo, asked.tag)
+    return held if same else None
+
+
+async def _get(client: httpx2.AsyncClient, path: str) -> dict[str, Any]:
+    try:
+        response = await client.get(path, timeout=_ASKING_SECONDS)
+    except httpx2.TransportError:
+        return {}
+    return response.json() if response.is_success else {}

@@ -1,0 +1,115 @@
+"""The terminal's side of `ingle run`."""
+
+import asyncio
+import sys
+from collections.abc import Iterator
+from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
+from typing import TextIO
+
+from ingle.cli.speakers import Speaker, speaker_for
+from ingle.cli.terminal import harmless, tell
+from ingle.errors import IngleError
+from ingle.settings import Settings
+from ingle.types import Accepted, Chat, Finished, Message, Reasoning, Text
+
+
+def answer(settings: Settings, name: str, prompt: str) -> None:
+    with _connected(settings, name) as (runner, speaker):
+        runner.run(_show_reply(speaker, Chat((Message("user", prompt),)), []))
+
+
+def chat(settings: Settings, name: str) -> None:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (importing it gives `input` its editing and history)
+
+    with _connected(settings, name) as (runner, speaker):
+        tell("Ctrl-C stops a reply, /clear forgets the conversation, and Ctrl-D or /bye leaves.")
+        history: list[Message] = []
+        for line in _typed_lines():
+            if line == "/clear":
+                history.clear()
+                continue
+            turn = Message("user", line)
+            said: list[str] = []
+            try:
+                runner.run(_show_reply(speaker, Chat((*history, turn), trim=True), said))
+            except KeyboardInterrupt:
+                tell("[stopped]")
+            except IngleError as error:
+                tell(f"error: {error.message}")
+            if said:
+                history += [turn, Message("assistant", "".join(said))]
+
+
+@contextmanager
+def _connected(settings: Settings, name: str) -> Iterator[tuple[asyncio.Runner, Speaker]]:
+    """The loop runs only during a reply. Ctrl-C then cancels that reply, and nothing else."""
+    with asyncio.Runner() as runner:
+        stack = AsyncExitStack()
+        try:
+            yield runner, runner.run(stack.enter_async_context(speaker_for(settings, name)))
+        finally:
+            runner.run(stack.aclose())
+
+
+def _typed_lines() -> Iterator[str]:
+    while True:
+        try:
+            line = input("> ").encode(errors="replace").decode().strip()
+        except KeyboardInterrupt:
+            tell("\nCtrl-D or /bye leaves.")
+            continue
+        except EOFError:
+            print()
+            return
+        if line in ("/bye", "/exit", "/quit"):
+            return
+        if line:
+            yield line
+
+
+async def _show_reply(speaker: Speaker, conversation: Chat, said: list[str]) -> None:
+    """Writes the answer to standard output and all else to standard error.
+
+    `said` gets the answer piece by piece, so that the caller has it after an interruption too.
+    """
+    out = _Output()
+    try:
+        async with aclosing(speaker.reply(conversation)) as events:
+            async for event in events:
+                match event:
+                    case Accepted(dropped_messages=dropped) if dropped:
+                        tell(f"[the oldest {dropped} messages no longer fit the context]")
+                    case Reasoning():
+                        out.write(event.text, sys.stderr)
+                    case Text():
+                        out.write(event.text, sys.stdout)
+                        said.append(event.text)
+                    case Finished(reason="length"):
+                        out.end_line()
+                        tokens = event.completion_tokens
+                        tell(f"[cut off after {tokens} tokens, by --max-tokens or the context]")
+    finally:
+        out.end_line()
+
+
+class _Output:
+    """Keeps a thought, an answer and a notice from sharing a line."""
+
+    def __init__(self) -> None:
+        self._unfinished: TextIO | None = None
+
+    def write(self, text: str, stream: TextIO) -> None:
+        if not text:
+            return
+        if stream is not self._unfinished:
+            self.end_line()
+        # The terminal's encoding may lack a character that the model knows.
+        writable = harmless(text).encode(stream.encoding, "backslashreplace")
+        print(writable.decode(stream.encoding), end="", file=stream, flush=True)
+        self._unfinished = None if text.endswith("\n") else stream
+
+    def end_line(self) -> None:
+        if self._unfinished:
+            print(file=self._unfinished, flush=True)
+        self._unfinished = None

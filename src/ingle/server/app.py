@@ -1,0 +1,126 @@
+"""The ASGI application: each request is routed, guarded, answered and counted here."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+from starlette.routing import compile_path
+from starlette.types import Receive, Scope, Send
+
+from ingle.errors import IngleError
+from ingle.models.pool import Pool
+from ingle.server import reference
+from ingle.server.body import read_body
+from ingle.server.call import Call, Route
+from ingle.server.dialects import native, openai
+from ingle.server.dialects.openai.errors import error_body
+from ingle.server.guard import Guard, preflight_headers
+from ingle.server.metrics import Metrics
+from ingle.server.refusals import UnknownRoute, WrongMethod
+
+_CLIENT_LEFT = 499
+
+log = logging.getLogger(__name__)
+
+
+class App:
+    def __init__(self, pool: Pool, guard: Guard, stop: Callable[[], None]) -> None:
+        self._pool = pool
+        self._guard = guard
+        self._metrics = Metrics(pool)
+        routes = [*openai.ROUTES, *native.routes(self._metrics, stop)]
+        routes += reference.routes(routes)
+        self._routes = [(compile_path(path)[0], route) for route in routes for path in route.paths]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        call = Call(HttpRequest(scope, receive), send, self._pool, self._metrics)
+        route = self._route(scope)
+        outcome = ""
+        try:
+            with self._metrics.open_requests.track_inprogress():
+                await self._answer(call, route)
+        except ClientDisconnect:
+            pass
+        except IngleError as error:
+            # Messages may quote the request, so only the code is logged.
+            outcome = f" {error.code}"
+            await call.fail(error, route)
+        except Exception:
+            log.exception("Failed to answer %s", route.paths[0])
+            await call.fail(IngleError("The server failed. Its log has the cause."), route)
+        self._record(call, route, outcome)
+
+    def _route(self, scope: Scope) -> Route:
+        method = "GET" if scope["method"] == "HEAD" else scope["method"]
+        path = scope["path"].rstrip("/")
+        at_path = []
+        for pattern, route in self._routes:
+            if found := pattern.match(path):
+                if route.method == method:
+                    scope["path_params"] = found.groupdict()
+                    return route
+                at_path.append(route)
+        return _wrong_method(at_path) if at_path else _UNKNOWN
+
+    async def _answer(self, call: Call, route: Route) -> None:
+        headers = call.http.headers
+        call.headers |= self._guard.check_source(headers)
+        if call.http.method == "OPTIONS" and "access-control-request-method" in headers:
+            call.headers |= preflight_headers(headers)
+            await call.send(b"", "text/plain")
+            return
+        self._guard.check_key(headers, route.access)
+        if route.fields is not None:
+            call.body = await read_body(call.http)
+        await _unless_client_leaves(call, route)
+
+    def _record(self, call: Call, route: Route, outcome: str) -> None:
+        # The route's own path, for the one that was asked for is the client's text.
+        path, status = route.paths[0], call.status or _CLIENT_LEFT
+        seconds = time.monotonic() - call.began
+        self._metrics.observe(path, status, seconds)
+        polled = route.method == "GET" and (status == 200 or route.access == "open")
+        level = logging.DEBUG if polled else logging.ERROR if status >= 500 else logging.INFO
+        log.log(level, "%s %d%s in %.2f s", path, status, outcome, seconds)
+
+
+async def _unless_client_leaves(call: Call, route: Route) -> None:
+    """Runs the handler, and cancels it the moment its client goes, whatever it is waiting for."""
+
+    async def watch() -> None:
+        while (await call.http.receive())["type"] != "http.disconnect":
+            pass
+        # A complete response reads as a disconnect too.
+        if call.status is None:
+            handler.cancel()
+
+    handler = asyncio.ensure_future(route.handler(call))
+    watcher = asyncio.create_task(watch())
+    try:
+        await handler
+    except asyncio.CancelledError:
+        if not watcher.done():
+            raise
+    finally:
+        watcher.cancel()
+
+
+def _wrong_method(routes: list[Route]) -> Route:
+    allowed = ", ".join(sorted({route.method for route in routes}))
+
+    async def refuse(call: Call) -> None:
+        call.headers["allow"] = allowed
+        raise WrongMethod(f"This route takes {allowed}, not {call.http.method}.")
+
+    return Route("", routes[0].paths, refuse, routes[0].error_body)
+
+
+async def _refuse_unknown(call: Call) -> None:
+    asked = f"{call.http.method} {call.http.scope['path'][:200]!r}"
+    raise UnknownRoute(f"There is no route {asked}. GET /docs lists the routes.")
+
+
+_UNKNOWN = Route("", ("unknown",), _refuse_unknown, error_body)

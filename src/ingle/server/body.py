@@ -1,0 +1,139 @@
+"""Reads a JSON body within the limits, and checks it against a dialect's model."""
+
+import asyncio
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from starlette.requests import Request as HttpRequest
+
+from ingle.errors import InvalidRequest
+from ingle.server import limits
+from ingle.server.refusals import TooLarge
+
+# Below this size, handing a body to a thread costs more than parsing it.
+_SMALL_BYTES = 32 * 1024
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SLICE = 2**20
+
+T = TypeVar("T")
+F = TypeVar("F", bound="Fields")
+
+
+class Fields(BaseModel):
+    """A JSON object in a request. Null means unset, and unknown fields are ignored."""
+
+    model_config = ConfigDict(strict=True, extra="ignore", use_attribute_docstrings=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: object) -> object:
+        if not isinstance(data, dict):
+            return data
+        # Some clients have only floats, and send 16.0 for a count.
+        return {
+            name: int(value) if isinstance(value, float) and value.is_integer() else value
+            for name, value in data.items()
+            if value is not None
+        }
+
+
+async def read_body(http: HttpRequest) -> bytearray:
+    """Stops at a limit, whether or not the body declared its length."""
+    too_large = TooLarge(f"The request body is larger than {limits.BODY_BYTES >> 20} MiB.")
+    if int(http.headers.get("content-length", 0)) > limits.BODY_BYTES:
+        raise too_large
+    body, values = bytearray(), 0
+    async for chunk in http.stream():
+        body += chunk
+        values += chunk.count(b",") + chunk.count(b"[") + chunk.count(b"{")
+        if len(body) > limits.BODY_BYTES:
+            raise too_large
+        if values > limits.JSON_VALUES:
+            raise TooLarge(
+                f"The request body holds more than {limits.JSON_VALUES:,} commas and brackets."
+            )
+    return body
+
+
+async def translate_body(body: bytearray, fields: type[F], translate: Callable[[F], T]) -> T:
+    """Does all the work that grows with a body, off the event loop if the body is large."""
+
+    def work() -> T:
+        return translate(checked(fields, parse_json(body)))
+
+    return work() if len(body) < _SMALL_BYTES else await asyncio.to_thread(work)
+
+
+def parse_json(text: bytearray | str, field: str | None = None) -> Any:
+    """Parses the body, or the JSON text that one of its fields holds."""
+    path: list[str | int] = [field] if field else []
+    try:
+        return _cleaned(json.loads(text), path)
+    except RecursionError:
+        raise _too_deep(path) from None
+    except ValueError as error:
+        subject = field or "The request body"
+        raise InvalidRequest(f"{subject} is not valid JSON: {error}.", param=field) from None
+
+
+def _cleaned(value: Any, path: list[str | int]) -> Any:
+    """Refuses what Python's parser lets through, and what would overflow a stack later."""
+    if isinstance(value, str):
+        return _encodable(value)
+    if isinstance(value, float) and not math.isfinite(value):
+        raise _invalid(path, "must be a finite number")
+    if not isinstance(value, dict | list):
+        return value
+    if len(path) >= limits.JSON_DEPTH:
+        raise _too_deep(path)
+    if isinstance(value, dict) and not all(key.isascii() for key in value):
+        value = {_encodable(key): item for key, item in value.items()}
+    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+        if type(item) is not int:
+            path.append(key)
+            value[key] = _cleaned(item, path)
+            path.pop()
+    return value
+
+
+def _encodable(text: str) -> str:
+    """Turns half an emoji, as JavaScript's `slice` leaves it, into U+FFFD.
+
+    A refusal would end the conversation for good, since every later turn resends that text.
+    """
+    if text.isascii():
+        return text
+    # In slices, so that the event loop gets its turn between them.
+    starts = range(0, len(text), _SLICE)
+    return "".join(_SURROGATE.sub("\ufffd", text[start : start + _SLICE]) for start in starts)
+
+
+def checked(fields: type[F], data: object) -> F:
+    try:
+        return fields.model_validate(data)
+    except ValidationError as invalid:
+        error = invalid.errors(include_url=False, include_input=False)[0]
+    if error["type"] == "missing":
+        complaint = "is required"
+    elif error["type"] in ("model_type", "dict_type"):
+        complaint = "must be a JSON object"
+    elif error["type"] == "value_error":
+        complaint = str(error["ctx"]["error"])
+    else:
+        complaint, found = re.subn(r"^\w+ should", "must", error["msg"])
+        complaint = complaint.replace(" after validation", "") if found else f"is bad: {complaint}"
+    raise _invalid(error["loc"], complaint)
+
+
+def _too_deep(path: Sequence[str | int]) -> InvalidRequest:
+    return _invalid(path[:1], f"is nested deeper than {limits.JSON_DEPTH} levels")
+
+
+def _invalid(path: Sequence[str | int], complaint: str) -> InvalidRequest:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in path)
+    param = "".join(steps).removeprefix(".")
+    return InvalidRequest(f"{param or 'The request body'} {complaint}.", param=param or None)

@@ -1,0 +1,70 @@
+"""The routes that belong to no vendor's API: health, token encoding, metrics and quitting."""
+
+from collections.abc import Callable
+from typing import Any
+
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+
+from ingle.errors import IngleError
+from ingle.server.call import Call, Route
+from ingle.server.dialects.openai.conversation import Conversation
+from ingle.server.dialects.openai.errors import error_body
+from ingle.server.metrics import Metrics
+
+
+def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
+    async def report(call: Call) -> None:
+        """Counters, gauges and latencies for Prometheus."""
+        await call.send(metrics.text(), CONTENT_TYPE_PLAIN_0_0_4)
+
+    async def quit_(call: Call) -> None:
+        """Lets running requests finish for a few seconds, then stops the server."""
+        await call.send_json({"detail": "The server is stopping."})
+        stop()
+
+    encode_paths = ("/v1/chat/token/encode", "/chat/token/encode")
+    return [
+        Route("POST", encode_paths, _encode, _error_with_detail, Conversation),
+        Route("GET", ("/health",), _health, error_body, access="open"),
+        Route("GET", ("/healthcheck",), _alive, error_body, access="open"),
+        Route("GET", ("/metrics",), report, error_body),
+        Route("POST", ("/quit",), quit_, _error_with_detail, access="admin"),
+    ]
+
+
+async def _encode(call: Call) -> None:
+    """The exact text and tokens that a chat completion would run."""
+    model, chat = await call.read(Conversation, lambda body: (body.model, body.chat()))
+    encoded = await call.pool.encode(model, chat)
+    await call.send_json(
+        {
+            "length": len(encoded.text),
+            "num_tokens": len(encoded.tokens),
+            "encoded_tokens": encoded.tokens,
+            "encoded_prompt": encoded.text,
+        }
+    )
+
+
+async def _health(call: Call) -> None:
+    """Whether the default model can answer. The status is 503 unless it can."""
+    health = call.pool.health()
+    ready = health.status == "ok"
+    content = {
+        "status": health.status,
+        "ready": ready,
+        "model": health.model,
+        "max_num_tokens": health.context_length,
+        "detail": health.detail,
+    }
+    await call.send_json(content, 200 if ready else 503)
+
+
+async def _alive(call: Call) -> None:
+    """Succeeds as long as the process lives."""
+    await call.send_json({"status": "ok"})
+
+
+def _error_with_detail(error: IngleError) -> dict[str, Any]:
+    """exo's clients read `detail`."""
+    return error_body(error) | {"detail": error.message}

@@ -1,0 +1,16 @@
+"""OpenAI's chat completions, completions and model list."""
+
+from ingle.server.call import Route
+from ingle.server.dialects.openai.chat import ChatRequest, complete_chat
+from ingle.server.dialects.openai.completions import CompletionRequest, complete
+from ingle.server.dialects.openai.errors import error_body
+from ingle.server.dialects.openai.models import list_models, show_model
+
+_CHAT_PATHS = ("/v1/chat/completions", "/chat/completions")
+
+ROUTES = [
+    Route("POST", _CHAT_PATHS, complete_chat, error_body, ChatRequest),
+    Route("POST", ("/v1/completions",), complete, error_body, CompletionRequest),
+    Route("GET", ("/v1/models", "/models"), list_models, error_body),
+    Route("GET", ("/v1/models/{id:path}",), show_model, error_body),
+]

@@ -1,0 +1,91 @@
+"""Chat completions."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import FailFast, Field
+
+from ingle.server.call import Call
+from ingle.server.dialects.openai.conversation import Conversation
+from ingle.server.dialects.openai.generation import GenerationFields
+from ingle.server.dialects.openai.logprobs import chat_logprobs
+from ingle.server.dialects.openai.replies import Piece, Wording, reply
+from ingle.server.dialects.openai.shapes import unsupported
+from ingle.server.outcome import Choice
+from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
+
+
+class ChatRequest(GenerationFields, Conversation):
+    logprobs: bool | None = None
+    modalities: Annotated[list[Literal["text"]], FailFast()] = Field(default_factory=list)
+    audio: Annotated[Any, unsupported("replies are text")] = None
+    """Refused."""
+    web_search_options: Annotated[Any, unsupported("offer a search tool in tools")] = None
+    """Refused."""
+    moderation: Annotated[Any, unsupported("there is no moderation model")] = None
+    """Refused."""
+
+    def requests(self) -> list[Request]:
+        return [self.request(self.chat(), self.alternatives(self.logprobs))]
+
+
+async def complete_chat(call: Call) -> None:
+    """Continues a conversation."""
+    fields, requests = await call.read(ChatRequest, lambda body: (body, body.requests()))
+    await reply(call, fields, requests, _ChatWording(requests[0].top_logprobs is not None))
+
+
+class _ChatWording(Wording):
+    id_prefix = "chatcmpl"
+    whole_object = "chat.completion"
+    chunk_object = "chat.completion.chunk"
+
+    def __init__(self, with_logprobs: bool) -> None:
+        self._with_logprobs = with_logprobs
+        self._begun: set[int] = set()
+
+    def whole(self, choice: Choice) -> dict[str, Any]:
+        content = None if choice.calls and not choice.text else choice.text
+        message: dict[str, Any] = {"role": "assistant", "content": content, "refusal": None}
+        if choice.reasoning:
+            message |= _reasoning(choice.reasoning)
+        if choice.calls:
+            message["tool_calls"] = [_call(c.id, c.name, c.arguments) for c in choice.calls]
+        return {
+            "index": choice.finished.choice,
+            "message": message,
+            "logprobs": chat_logprobs(choice.logprobs) if self._with_logprobs else None,
+            "finish_reason": choice.finished.reason,
+        }
+
+    def piece(self, event: Piece) -> dict[str, Any]:
+        delta: dict[str, Any] = {}
+        choice: dict[str, Any] = {"index": event.choice, "delta": delta, "finish_reason": None}
+        if event.choice not in self._begun:
+            self._begun.add(event.choice)
+            delta["role"] = "assistant"
+            delta["content"] = None if isinstance(event, ToolCallDelta) else ""
+        match event:
+            case Text():
+                delta["content"] = event.text
+                if event.logprobs:
+                    choice["logprobs"] = chat_logprobs(event.logprobs)
+            case Reasoning():
+                delta |= _reasoning(event.text)
+            case ToolCallDelta(id=str(call_id), name=str(name)):
+                opening = _call(call_id, name, event.arguments)
+                delta["tool_calls"] = [{"index": event.index, **opening}]
+            case ToolCallDelta():
+                more = {"arguments": event.arguments}
+                delta["tool_calls"] = [{"index": event.index, "function": more}]
+            case Finished():
+                choice["finish_reason"] = event.reason
+        return choice
+
+
+def _reasoning(text: str) -> dict[str, str]:
+    """Clients are split over the field's name."""
+    return {"reasoning": text, "reasoning_content": text}
+
+
+def _call(call_id: str, name: str, arguments: str) -> dict[str, Any]:
+    return {"id": call_id, "type": "function", "function": {"name": name, "arguments": arguments}}

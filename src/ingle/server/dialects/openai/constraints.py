@@ -1,0 +1,102 @@
+"""The fields that give a reply a form: OpenAI's `response_format`, and those of vLLM's clients."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server.body import Fields, parse_json
+from ingle.server.dialects.openai.shapes import unsupported
+from ingle.types import Constraint
+
+_ANY_OBJECT = {"type": "object"}
+
+
+def _parsed(value: object) -> object:
+    try:
+        return parse_json(value) if isinstance(value, str) else value
+    except InvalidRequest:
+        raise ValueError("must be a JSON Schema, or its JSON text") from None
+
+
+_Schema = Annotated[
+    dict[str, Any], BeforeValidator(_parsed, json_schema_input_type=dict[str, Any] | str)
+]
+_Choices = Annotated[list[str], Field(min_length=1, fail_fast=True)]
+
+
+class NamedSchema(Fields):
+    schema_: Annotated[dict[str, Any], Field(alias="schema")]
+    """Always enforced, whatever `strict` says."""
+
+
+class ResponseFormat(Fields):
+    type: Literal["text", "json_object", "json_schema"]
+    json_schema: NamedSchema | None = None
+    schema_: Annotated[dict[str, Any] | None, Field(alias="schema")] = None
+    """Where llama-server's clients put the schema."""
+
+    def constraints(self) -> Iterator[Constraint]:
+        schema = self.json_schema.schema_ if self.json_schema else self.schema_
+        if schema is None and self.type == "json_schema":
+            param = "response_format.json_schema"
+            raise InvalidRequest(f"{param} is required.", param=param)
+        if self.type != "text":
+            schema = _ANY_OBJECT if schema is None else schema
+            yield Constraint("json_schema", schema, "response_format")
+
+
+class StructuredOutputs(Fields):
+    json_: Annotated[_Schema | None, Field(alias="json")] = None
+    json_object: bool = False
+    regex: str | None = None
+    choice: _Choices | None = None
+    grammar: str | None = None
+    """A Lark grammar."""
+    structural_tag: Annotated[Any, unsupported("use json, regex, choice or grammar")] = None
+    """Refused."""
+
+    def constraints(self) -> Iterator[Constraint]:
+        if self.json_object:
+            yield Constraint("json_schema", _ANY_OBJECT, "structured_outputs.json_object")
+        yield from _given("structured_outputs.", self.json_, self.regex, self.choice, self.grammar)
+
+
+class ConstraintFields(Fields):
+    response_format: ResponseFormat | None = None
+    structured_outputs: StructuredOutputs | None = None
+    guided_json: _Schema | None = None
+    guided_regex: str | None = None
+    guided_choice: _Choices | None = None
+    guided_grammar: str | None = None
+    """A Lark grammar."""
+
+    def constraint(self) -> Constraint | None:
+        guided = (self.guided_json, self.guided_regex, self.guided_choice, self.guided_grammar)
+        found = [
+            *(self.response_format.constraints() if self.response_format else ()),
+            *(self.structured_outputs.constraints() if self.structured_outputs else ()),
+            *_given("guided_", *guided),
+        ]
+        if len(found) > 1:
+            first, second = found[0].param, found[1].param
+            raise InvalidRequest(f"{second} cannot be used together with {first}.", param=second)
+        return found[0] if found else None
+
+
+def _given(
+    prefix: str,
+    schema: dict[str, Any] | None,
+    regex: str | None,
+    choices: list[str] | None,
+    grammar: str | None,
+) -> Iterator[Constraint]:
+    if schema is not None:
+        yield Constraint("json_schema", schema, f"{prefix}json")
+    if regex is not None:
+        yield Constraint("regex", regex, f"{prefix}regex")
+    if choices is not None:
+        yield Constraint("choice", tuple(choices), f"{prefix}choice")
+    if grammar is not None:
+        yield Constraint("lark", grammar, f"{prefix}grammar")

@@ -1,0 +1,216 @@
+"""The fields of a chat request that make its prompt: messages, tools and template options."""
+
+import json
+from collections import Counter
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, FailFast, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server import limits
+from ingle.server.body import Fields
+from ingle.server.dialects.openai.shapes import Count, ModelName, text_or_list, unsupported
+from ingle.types import Chat, Message, Role, Tool, ToolCall
+
+_TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
+_IMAGE_PARTS = ("image_url", "image", "input_image")
+_MODES = ("auto", "none", "required")
+
+_Legacy = Annotated[Any, unsupported("use tools, tool_choice and tool_calls")]
+
+
+def _as_json_text(value: object) -> object:
+    return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
+
+
+def _as_choice(value: object) -> object:
+    if isinstance(value, str) and value not in _MODES:
+        raise ValueError("must be 'auto', 'none', 'required' or an object that names a tool")
+    return {"type": value} if isinstance(value, str) else value
+
+
+class ContentPart(Fields):
+    type: str
+    """Only text is accepted."""
+    text: str | None = None
+    refusal: str | None = None
+
+    def as_text(self, param: str) -> str:
+        if self.type not in _TEXT_PARTS:
+            raise InvalidRequest(
+                f"{param} has the type {self.type[:64]!r}, but only text is supported.", param=param
+            )
+        text = self.refusal if self.type == "refusal" else self.text
+        if text is None:
+            raise _required(f"{param}.{'refusal' if self.type == 'refusal' else 'text'}")
+        return text
+
+
+class CalledFunction(Fields):
+    name: str
+    arguments: Annotated[
+        str, BeforeValidator(_as_json_text, json_schema_input_type=str | dict[str, Any])
+    ] = ""
+
+
+class MessageToolCall(Fields):
+    id: str = ""
+    type: Literal["function"] = "function"
+    function: CalledFunction
+
+
+class ChatMessage(Fields):
+    role: Role
+    content: Annotated[
+        list[ContentPart] | None,
+        Field(fail_fast=True),
+        text_or_list(lambda text: {"type": "text", "text": text}, str | list[ContentPart] | None),
+    ] = None
+    """Parts are joined with newlines."""
+    name: str | None = None
+    refusal: str | None = None
+    reasoning: str | None = None
+    reasoning_content: str | None = None
+    tool_calls: Annotated[list[MessageToolCall], FailFast()] = Field(default_factory=list)
+    tool_call_id: str | None = None
+    function_call: _Legacy = None
+    """Refused."""
+    audio: Annotated[Any, unsupported("only text is")] = None
+    """Refused."""
+
+    def message(self, param: str) -> Message:
+        if self.content is None and self.role not in ("assistant", "tool"):
+            raise _required(f"{param}.content")
+        if self.tool_calls and self.role != "assistant":
+            param += ".tool_calls"
+            raise InvalidRequest(f"{param} is only for the assistant's messages.", param=param)
+        parts = enumerate(self.content or ())
+        text = "\n".join(part.as_text(f"{param}.content[{index}]") for index, part in parts)
+        return Message(
+            role=self.role,
+            content=text or self.refusal or "",
+            name=self.name,
+            reasoning=self.reasoning_content or self.reasoning or None,
+            tool_calls=tuple(
+                ToolCall(call.id, call.function.name, call.function.arguments)
+                for call in self.tool_calls
+            ),
+            tool_call_id=self.tool_call_id,
+        )
+
+
+class Function(Fields):
+    name: Annotated[str, Field(min_length=1, max_length=256)]
+    description: str | None = None
+    parameters: dict[str, Any] | None = None
+    """A JSON Schema for the arguments."""
+    strict: bool = False
+    """Refuse the request if a part of the schema cannot be enforced."""
+
+
+class FunctionTool(Fields):
+    type: Literal["function"] = "function"
+    function: Function
+
+
+class AllowedTools(Fields):
+    mode: Literal["auto", "required"] = "auto"
+    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)]
+
+
+class ToolChoice(Fields):
+    type: Literal["auto", "none", "required", "function", "allowed_tools"] = "function"
+    function: Function | None = None
+    allowed_tools: AllowedTools | None = None
+
+    def narrowed(self) -> tuple[Literal["auto", "none", "required"], tuple[str, ...] | None]:
+        if self.type == "function":
+            if self.function is None:
+                raise _required("tool_choice.function")
+            return "required", (self.function.name,)
+        if self.type == "allowed_tools":
+            if self.allowed_tools is None:
+                raise _required("tool_choice.allowed_tools")
+            names = dict.fromkeys(tool.function.name for tool in self.allowed_tools.tools)
+            return self.allowed_tools.mode, tuple(names)
+        return self.type, None
+
+
+class Conversation(Fields):
+    model: ModelName | None = None
+    """Unset means the default model."""
+    messages: Annotated[
+        list[ChatMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
+    ]
+    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
+        default_factory=list
+    )
+    tool_choice: Annotated[
+        ToolChoice | None,
+        BeforeValidator(
+            _as_choice,
+            json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
+        ),
+    ] = None
+    parallel_tool_calls: bool = True
+    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
+        None
+    )
+    thinking_budget: Count | None = None
+    """The most tokens of reasoning."""
+    chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
+    """Variables for the chat template."""
+    role_mapping: dict[str, str] | None = None
+    """Role prefixes and `stop`, for a model that has no template."""
+    truncation: Literal["auto", "disabled"] | None = None
+    """`auto` drops the oldest turns of a conversation that is too long."""
+    functions: _Legacy = None
+    """Refused."""
+    function_call: _Legacy = None
+    """Refused."""
+
+    def chat(self) -> Chat:
+        self._count_images()
+        functions = (tool.function for tool in self.tools)
+        tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
+        mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
+        _check_tools([tool.name for tool in tools], mode, allowed)
+        return Chat(
+            messages=tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages)),
+            tools=tools,
+            tool_choice="none" if allowed == () else mode,
+            allowed_tools=allowed or None,
+            parallel_tool_calls=self.parallel_tool_calls,
+            reasoning_effort=self.reasoning_effort,
+            thinking_budget=self.thinking_budget,
+            template_arguments=self.chat_template_kwargs,
+            role_mapping=self.role_mapping or None,
+            trim=None if self.truncation is None else self.truncation == "auto",
+        )
+
+    def _count_images(self) -> None:
+        parts = (part for message in self.messages for part in message.content or ())
+        if (images := sum(part.type in _IMAGE_PARTS for part in parts)) > limits.IMAGES:
+            raise InvalidRequest(
+                f"messages holds {images} images, and the limit is {limits.IMAGES}.",
+                param="messages",
+            )
+
+
+def _check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:
+    for name, count in Counter(names).items():
+        if count > 1:
+            raise InvalidRequest(f"tools declares {name!r} more than once.", param="tools")
+    for name in allowed or ():
+        if name not in names:
+            raise InvalidRequest(
+                f"tool_choice names {name!r}, which is not in tools.", param="tool_choice"
+            )
+    if mode == "required" and (not names or allowed == ()):
+        raise InvalidRequest(
+            "tool_choice requires a call, but no tool may be called.", param="tool_choice"
+        )
+
+
+def _required(param: str) -> InvalidRequest:
+    return InvalidRequest(f"{param} is required.", param=param)

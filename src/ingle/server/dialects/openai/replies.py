@@ -1,0 +1,103 @@
+"""What surrounds the choices of a reply, whole or streamed."""
+
+import secrets
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from ingle.errors import IngleError
+from ingle.server.call import Call, to_json
+from ingle.server.dialects.openai.errors import error_body
+from ingle.server.dialects.openai.generation import GenerationFields
+from ingle.server.job import Job
+from ingle.server.outcome import Choice, Usage, whole
+from ingle.types import Event, Finished, Progress, Reasoning, Request, Text, ToolCallDelta
+
+Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished
+
+_DONE = "data: [DONE]\n\n"
+
+
+class Wording(ABC):
+    """How a route words the choices of one reply."""
+
+    id_prefix: str
+    whole_object: str
+    chunk_object: str
+
+    @abstractmethod
+    def whole(self, choice: Choice) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def piece(self, event: Piece) -> dict[str, Any]: ...
+
+
+async def reply(
+    call: Call, fields: GenerationFields, requests: Sequence[Request], wording: Wording
+) -> None:
+    async with call.start(fields.model, requests) as job:
+        if job.dropped_messages:
+            call.headers["x-ingle-dropped-messages"] = str(job.dropped_messages)
+        head = {
+            "id": f"{wording.id_prefix}-{secrets.token_hex(12)}",
+            "object": wording.chunk_object if fields.stream else wording.whole_object,
+            "created": int(time.time()),
+            "model": job.model,
+            "system_fingerprint": job.fingerprint,
+        }
+        if fields.stream:
+            await call.stream(job, _Chunks(job, head, wording, fields.stream_options.include_usage))
+            return
+        choices = await whole(job)
+        totals = _totals(Usage(job, [choice.finished for choice in choices]))
+        await call.send_json(head | {"choices": [wording.whole(one) for one in choices]} | totals)
+
+
+class _Chunks:
+    content_type = "text/event-stream; charset=utf-8"
+
+    def __init__(self, job: Job, head: dict[str, Any], wording: Wording, with_usage: bool) -> None:
+        self._job = job
+        # Encoded once, not for every token.
+        self._opening = f"data: {to_json(head)[:-1]},"
+        self._wording = wording
+        self._with_usage = with_usage
+        self._finished: list[Finished] = []
+
+    def add(self, event: Event) -> str:
+        if isinstance(event, Text | Reasoning | ToolCallDelta):
+            return self._chunk({"choices": [self._wording.piece(event)]})
+        if isinstance(event, Progress):
+            return f": keepalive {event.done}/{event.total}\n\n"
+        if not isinstance(event, Finished):
+            return ""
+        self._finished.append(event)
+        content: dict[str, Any] = {"choices": [self._wording.piece(event)]}
+        if len(self._finished) == self._job.choices and not self._with_usage:
+            content["timings"] = Usage(self._job, self._finished).timings()
+        return self._chunk(content)
+
+    def end(self) -> str:
+        if not self._with_usage:
+            return _DONE
+        return self._chunk({"choices": [], **_totals(Usage(self._job, self._finished))}) + _DONE
+
+    def fail(self, error: IngleError) -> str:
+        return f"data: {to_json(error_body(error))}\n\n{_DONE}"
+
+    def _chunk(self, content: dict[str, Any]) -> str:
+        return f"{self._opening}{to_json(content)[1:]}\n\n"
+
+
+def _totals(usage: Usage) -> dict[str, Any]:
+    return {
+        "usage": {
+            "prompt_tokens": usage.prompt_tokens,
+            "completion_tokens": usage.completion_tokens,
+            "total_tokens": usage.prompt_tokens + usage.completion_tokens,
+            "prompt_tokens_details": {"cached_tokens": usage.cached_tokens},
+            "completion_tokens_details": {"reasoning_tokens": usage.reasoning_tokens},
+        },
+        "timings": usage.timings(),
+    }

@@ -1,0 +1,122 @@
+"""Runs the requests of one HTTP call, and hands their events on in batches."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import replace
+
+from ingle.models.pool import Generation, Pool
+from ingle.types import Event, Finished, Progress, Reasoning, Request, Text, ToolCallDelta
+
+KEEPALIVE_SECONDS = 5.0
+
+
+class Job:
+    """Several requests look like one: the choices of each are numbered after the one before.
+
+    A task for each request moves its events into one list. The reader wakes only when those
+    tasks wait again, so all that a step of the model made is one batch, and one write.
+    """
+
+    def __init__(self, requests: Sequence[Request], on_first_token: Callable[[], None]) -> None:
+        self.choices_each = requests[0].choices
+        self.choices = len(requests) * self.choices_each
+        self.prompt_tokens = [0] * len(requests)
+        self.dropped_messages = 0
+        self.model = ""
+        self.fingerprint = ""
+        self._on_first_token: Callable[[], None] | None = on_first_token
+        self._unaccepted = self._unfinished = len(requests)
+        self._computed = [0] * len(requests)
+        self._events: list[Event] = []
+        self._error: Exception | None = None
+        self._changed = asyncio.Event()
+        self._silent = True
+
+    @classmethod
+    @asynccontextmanager
+    async def start(
+        cls,
+        pool: Pool,
+        model: str | None,
+        requests: Sequence[Request],
+        on_first_token: Callable[[], None],
+    ) -> AsyncIterator["Job"]:
+        """Enters once every request is accepted. Leaving cancels what still runs."""
+        job = cls(requests, on_first_token)
+        followers = [
+            asyncio.create_task(job._follow(pool, model, request, index))
+            for index, request in enumerate(requests)
+        ]
+        try:
+            while job._unaccepted:
+                if job._error:
+                    raise job._error
+                await job._change()
+            followers.append(asyncio.create_task(job._break_silence()))
+            yield job
+        finally:
+            for follower in followers:
+                follower.cancel()
+            await asyncio.wait(followers)
+
+    async def batches(self) -> AsyncIterator[list[Event]]:
+        """Ends when all choices have finished. Raises a failure after the events before it."""
+        while True:
+            if self._events:
+                batch, self._events, self._silent = self._events, [], False
+                yield batch
+            elif self._error:
+                raise self._error
+            elif not self._unfinished:
+                return
+            else:
+                await self._change()
+
+    async def _change(self) -> None:
+        self._changed.clear()
+        await self._changed.wait()
+
+    async def _follow(self, pool: Pool, model: str | None, request: Request, index: int) -> None:
+        try:
+            async with pool.generate(model, request) as generation:
+                self._accept(generation, index)
+                async for event in generation:
+                    self._add(event, index)
+        except Exception as error:
+            self._error = self._error or error
+        self._unfinished -= 1
+        self._changed.set()
+
+    def _accept(self, generation: Generation, index: int) -> None:
+        self.model, self.fingerprint = generation.model, generation.info.fingerprint
+        self.prompt_tokens[index] = generation.accepted.prompt_tokens
+        self.dropped_messages += generation.accepted.dropped_messages
+        self._unaccepted -= 1
+        self._changed.set()
+
+    def _add(self, event: Event, index: int) -> None:
+        if isinstance(event, Text | Reasoning | ToolCallDelta | Finished):
+            if self._on_first_token:
+                self._on_first_token()
+                self._on_first_token = None
+            self._computed[index] = self.prompt_tokens[index]
+            if index:
+                event = replace(event, choice=event.choice + index * self.choices_each)
+        elif isinstance(event, Progress):
+            self._computed[index] = event.done
+            event = self._progress()
+        self._events.append(event)
+        self._changed.set()
+
+    def _progress(self) -> Progress:
+        return Progress(sum(self._computed), sum(self.prompt_tokens))
+
+    async def _break_silence(self) -> None:
+        """Repeats the progress while nothing else happens, so that clients do not give up."""
+        while True:
+            self._silent = True
+            await asyncio.sleep(KEEPALIVE_SECONDS)
+            if self._silent and not self._events:
+                self._events.append(self._progress())
+                self._changed.set()

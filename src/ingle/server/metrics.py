@@ -1,0 +1,72 @@
+"""What /metrics reports: the server's own counts, and each worker's."""
+
+from collections.abc import Iterator
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from ingle.models.pool import Pool
+
+_SECONDS = (0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 120, 300, 600)
+
+# By field of `Stats`.
+_GAUGES = {
+    "running": "Sequences that are being computed.",
+    "waiting": "Sequences that wait for their turn.",
+    "context_used": "Tokens that the context holds.",
+    "cache_bytes": "Size of the RAM cache.",
+}
+_COUNTERS = {
+    "prompt_tokens_computed": "Prompt tokens that were computed.",
+    "prompt_tokens_reused": "Prompt tokens that came from a cache.",
+    "generated_tokens": "Tokens of replies.",
+    "drafted_tokens": "Tokens that were drafted.",
+    "accepted_draft_tokens": "Drafted tokens that were right.",
+    "preemptions": "Times that a sequence made room for others.",
+}
+
+
+class Metrics(Collector):
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
+        self._registry = registry = CollectorRegistry()
+        self._requests = Counter(
+            "ingle_requests",
+            "Requests that ended. A failed stream has its error's status, a left one 499.",
+            ["route", "status"],
+            registry=registry,
+        )
+        self._seconds = Histogram(
+            "ingle_request_seconds",
+            "Time from a request to the end of its response.",
+            ["route"],
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.first_token = Histogram(
+            "ingle_first_token_seconds",
+            "Time from a request to the first piece of its reply.",
+            buckets=_SECONDS,
+            registry=registry,
+        )
+        self.open_requests = Gauge(
+            "ingle_open_requests", "Requests in progress, this one included.", registry=registry
+        )
+        registry.register(self)
+
+    def observe(self, route: str, status: int, seconds: float) -> None:
+        self._requests.labels(route, status).inc()
+        self._seconds.labels(route).observe(seconds)
+
+    def text(self) -> bytes:
+        return generate_latest(self._registry)
+
+    def collect(self) -> Iterator[Metric]:
+        by_model = self._pool.stats()
+        for name, meaning in (_GAUGES | _COUNTERS).items():
+            kind = GaugeMetricFamily if name in _GAUGES else CounterMetricFamily
+            family = kind(f"ingle_{name}", meaning, labels=["model"])
+            for model, stats in by_model.items():
+                family.add_metric([model], getattr(stats, name))
+            yield family

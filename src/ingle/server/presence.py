@@ -1,0 +1,65 @@
+"""A file for each running server, by which this user's commands find it.
+
+Commands thus never send a prompt or a key to whatever else holds the usual port.
+"""
+
+import json
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass
+
+import psutil
+
+from ingle.errors import SettingsError
+from ingle.home import state_folder, state_path
+from ingle.server.keys import write_private
+
+_VERSION = 1
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Presence:
+    url: str
+    api_key: str | None
+    certificate: str | None
+    folder: str
+    """Where its relative paths start."""
+
+
+@contextmanager
+def present(server: Presence) -> Iterator[None]:
+    path = state_path("servers", f"{os.getpid()}.json")
+    started = psutil.Process().create_time()
+    record = {"version": _VERSION, "started": started, "server": asdict(server)}
+    try:
+        state_folder("servers")
+        write_private(path, json.dumps(record))
+    except (OSError, SettingsError) as error:
+        log.warning("`ingle run` will not find this server: %s", error)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+
+
+def running_servers() -> Iterator[Presence]:
+    for path in sorted(state_path("servers").glob("*.json")):
+        try:
+            record = json.loads(path.read_bytes())
+            if record["version"] != _VERSION:
+                continue
+            # A killed server leaves its file behind, and another process may have its id now.
+            process = psutil.Process(int(path.stem))
+            same = abs(process.create_time() - record["started"]) < 2
+            if same and process.status() != psutil.STATUS_ZOMBIE:
+                yield Presence(**record["server"])
+        except psutil.NoSuchProcess:
+            with suppress(OSError):
+                path.unlink()
+        except (OSError, ValueError, KeyError, TypeError, psutil.AccessDenied):
+            log.debug("Skipped the unreadable %s", path)

@@ -1,0 +1,48 @@
+"""The errors that only HTTP has, and the status of every error."""
+
+from ingle.errors import IngleError, InvalidRequest, LoadError, ModelNotFound, Overloaded
+
+
+class Unauthorized(IngleError):
+    code = "invalid_api_key"
+
+
+class Forbidden(IngleError):
+    code = "forbidden"
+
+
+class UnknownRoute(IngleError):
+    code = "unknown_url"
+
+
+class WrongMethod(IngleError):
+    code = "method_not_allowed"
+
+
+class TooLarge(IngleError):
+    code = "request_too_large"
+
+
+_STATUSES: dict[type[IngleError], int] = {
+    InvalidRequest: 400,
+    Unauthorized: 401,
+    Forbidden: 403,
+    ModelNotFound: 404,
+    UnknownRoute: 404,
+    WrongMethod: 405,
+    TooLarge: 413,
+    Overloaded: 429,
+    LoadError: 503,
+}
+
+
+def status_of(error: IngleError) -> int:
+    return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
+
+
+def headers_of(error: IngleError) -> dict[str, str]:
+    if isinstance(error, Overloaded):
+        return {"retry-after": "1"}
+    if isinstance(error, Unauthorized):
+        return {"www-authenticate": "Bearer"}
+    return {}

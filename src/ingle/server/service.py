@@ -1,0 +1,115 @@
+"""The server's life: start, load the default model, serve, drain and stop."""
+
+import asyncio
+import signal
+from collections.abc import Callable, Generator
+from contextlib import contextmanager
+from pathlib import Path
+
+import uvicorn
+from uvicorn.server import HANDLED_SIGNALS
+
+from ingle.models.pool import Pool
+from ingle.server.app import App
+from ingle.server.guard import Guard
+from ingle.server.keys import api_key
+from ingle.server.listener import Listener
+from ingle.server.presence import Presence, present
+from ingle.settings import Settings
+
+DRAIN_SECONDS = 5.0
+"""How long running requests may go on after a stop. Docker kills a container after ten."""
+_FAREWELL_SECONDS = 1.0
+# Longer than clients and proxies keep a connection, so that it never closes under a request.
+_IDLE_CONNECTION_SECONDS = 120
+
+
+class Service:
+    def __init__(self, settings: Settings, pool: Pool, listener: Listener) -> None:
+        self._settings = settings
+        self._pool = pool
+        self._listener = listener
+        self._key = api_key(settings, listener.loopback)
+        self._stopping = asyncio.Event()
+        self._hurrying = asyncio.Event()
+        config = uvicorn.Config(
+            App(pool, Guard(settings, self._key, listener.loopback), self.stop),
+            lifespan="off",
+            ws="none",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_CONNECTION_SECONDS,
+        )
+        config.load()
+        config.ssl = listener.tls
+        self._http = _Http(config)
+
+    def stop(self) -> None:
+        """Lets running requests drain. A second call ends them at once."""
+        (self._hurrying if self._stopping.is_set() else self._stopping).set()
+
+    async def run(self, announce: Callable[[str], None]) -> None:
+        """Serves until stopped. Raises what keeps the default model from loading."""
+        certificate = self._settings.ssl_certfile
+        certificate = certificate and str(Path(certificate).expanduser().absolute())
+        presence = Presence(self._listener.url, self._key, certificate, str(Path.cwd()))
+        with self._signals(), present(presence):
+            serving = asyncio.create_task(self._http.serve([self._listener.socket]))
+            loading = asyncio.create_task(self._pool.load_default())
+            stopping = asyncio.create_task(self._stopping.wait())
+            try:
+                await _first(loading, stopping, serving)
+                if loading.done():
+                    loading.result()
+                    self._announce(announce)
+                    await _first(stopping, serving)
+            finally:
+                stopping.cancel()
+                loading.cancel()
+                await self._wind_down(serving)
+
+    def _announce(self, announce: Callable[[str], None]) -> None:
+        if self._key and not self._settings.api_key:
+            announce(f"API key (generated, since other machines can connect): {self._key}")
+        model = self._pool.health().model or "no default model"
+        beyond = "" if self._listener.loopback else f", listening on {self._settings.host}"
+        announce(f"Ready at {self._listener.url}/v1 with {model}{beyond}")
+
+    async def _wind_down(self, serving: asyncio.Task[None]) -> None:
+        self._http.should_exit = True
+        hurrying = asyncio.create_task(self._hurrying.wait())
+        await _first(serving, hurrying, timeout=DRAIN_SECONDS)
+        hurrying.cancel()
+        # What still runs now fails, and its client is told so.
+        await self._pool.close()
+        await _first(serving, timeout=_FAREWELL_SECONDS)
+        # Only clients that neither finish sending nor read are left.
+        for connection in list(self._http.server_state.connections):
+            connection.transport.abort()
+        await serving
+
+    @contextmanager
+    def _signals(self) -> Generator[None, None, None]:
+        loop = asyncio.get_running_loop()
+        before = {
+            number: signal.signal(number, lambda *_: loop.call_soon_threadsafe(self.stop))
+            for number in HANDLED_SIGNALS
+        }
+        try:
+            yield
+        finally:
+            for number, handler in before.items():
+                signal.signal(number, handler)
+
+
+class _Http(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Generator[None, None, None]:
+        # uvicorn would raise the signal again, and so end the process before its workers.
+        yield
+
+
+async def _first(*tasks: asyncio.Task[object], timeout: float | None = None) -> None:
+    await asyncio.wait(tasks, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)

@@ -1,0 +1,169 @@
+import stat
+
+import pytest
+from starlette.datastructures import Headers
+
+from ingle.errors import SettingsError
+from ingle.home import state_path
+from ingle.server.guard import Guard
+from ingle.server.keys import api_key
+from ingle.server.refusals import Forbidden, Unauthorized
+from ingle.settings import Settings
+from tests.support.server import CHAT, error_of, serving, user
+
+KEY = {"authorization": "Bearer door-key"}
+PAGE = "http://chat.test:3000"
+
+
+def check(host, origin=None, loopback=True, key=None, **settings):
+    headers = {"host": host} | ({"origin": origin} if origin else {})
+    return Guard(Settings(**settings), key, loopback).check_source(Headers(headers))
+
+
+@pytest.mark.parametrize(
+    "host", ["127.0.0.1:8080", "127.0.0.2", "LOCALHOST:1", "localhost.", "ui.localhost", "[::1]:80"]
+)
+def test_loopback_names_pass_and_so_do_their_own_pages(host):
+    assert check(host) == check(host, f"http://{host}") == {}
+
+
+@pytest.mark.parametrize(
+    "host", ["rebound.test", "localhost.rebound.test", "127.0.0.1.rebound.test", "192.0.2.1:80"]
+)
+def test_on_loopback_a_foreign_host_needs_the_flag(host):
+    with pytest.raises(Forbidden, match="--allowed-hosts"):
+        check(host, key="even with a key")
+    assert check(host, allowed_hosts=("*.TEST", "192.0.2.1:80")) == {}
+
+
+@pytest.mark.parametrize(
+    "origin", ["http://foreign.test", "null", "http://localhost:3000", "http://localhost:8080.test"]
+)
+def test_a_foreign_origin_needs_the_flag(origin):
+    with pytest.raises(Forbidden, match="--allowed-origins"):
+        check("localhost:8080", origin)
+    cors = check("localhost:8080", origin, allowed_origins=("*",))
+    assert cors["access-control-allow-origin"] == origin
+
+
+@pytest.mark.parametrize(
+    ("allowed", "origin"),
+    [
+        ("HTTP://Chat.test/", "http://chat.test"),
+        ("http://localhost:*", "http://localhost:5173"),
+        ("http://[::1]:3000", "http://[::1]:3000"),
+    ],
+)
+def test_spellings_of_allowed_origins(allowed, origin):
+    assert check("localhost", origin, allowed_origins=(allowed,))
+    with pytest.raises(Forbidden):
+        check("localhost", "http://chat.test.foreign.test", allowed_origins=(allowed,))
+
+
+def test_off_loopback_a_page_with_a_name_that_could_be_rebound_needs_a_key_or_the_flag():
+    named = {"host": "box.test:80", "origin": "http://box.test:80", "loopback": False}
+    with pytest.raises(Forbidden, match="--allowed-hosts"):
+        check(**named)
+    assert check(**named, key="k") == check(**named, allowed_hosts=("box.test",)) == {}
+    assert check("192.0.2.1", "http://192.0.2.1", loopback=False) == {}
+    assert check("box.test", loopback=False) == {}
+
+
+def test_an_admin_key_alone_guards_only_admin_routes():
+    guard = Guard(Settings(admin_key="boss"), None, loopback=True)
+    guard.check_key(Headers(), "key")
+    guard.check_key(Headers({"x-api-key": "boss"}), "admin")
+    with pytest.raises(Unauthorized, match="admin key is missing"):
+        guard.check_key(Headers(), "admin")
+
+
+def test_off_loopback_a_key_is_generated_and_kept_privately():
+    assert api_key(Settings(), loopback=True) is None
+    assert api_key(Settings(no_auth=True), loopback=False) is None
+    assert api_key(Settings(api_key="mine"), loopback=False) == "mine"
+    generated = api_key(Settings(), loopback=False)
+    assert len(generated) > 40
+    assert api_key(Settings(admin_key="boss"), loopback=False) == generated
+    assert stat.S_IMODE(state_path("api-key").stat().st_mode) == 0o600
+    assert stat.S_IMODE(state_path().stat().st_mode) == 0o700
+
+
+def test_an_emptied_key_file_does_not_open_the_server():
+    api_key(Settings(), loopback=False)
+    state_path("api-key").write_text("")
+    with pytest.raises(SettingsError, match="Delete it"):
+        api_key(Settings(), loopback=False)
+
+
+@pytest.mark.parametrize("settings", [{"api_key": "k", "no_auth": True}, {"admin_key": "clé"}])
+def test_keys_that_cannot_work_are_refused(settings):
+    with pytest.raises(SettingsError):
+        api_key(Settings(**settings), loopback=True)
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    flags = ("--api-key", "door-key", "--admin-key", "boss-key", "--allowed-origins", PAGE)
+    with serving(tmp_path_factory.mktemp("locked"), *flags) as server:
+        yield server
+
+
+def test_every_route_but_health_needs_the_key(locked):
+    paths = locked.http.get("/openapi.json", headers=KEY).json()["paths"]
+    routes = [(method, path) for path in paths for method in paths[path]]
+    routes += [("get", "/docs"), ("get", "/openapi.json"), ("get", "/nowhere")]
+    passed = {
+        path for method, path in routes if locked.http.request(method, path).status_code != 401
+    }
+    assert passed == {"/health", "/healthcheck"}
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        (KEY, 200),
+        ({"authorization": "bearer  door-key"}, 200),
+        ({"x-api-key": "door-key", "authorization": "Bearer other"}, 200),
+        ({"x-api-key": "boss-key"}, 200),
+        ({"x-api-key": "door-ke"}, 401),
+        ({"x-api-key": b"d\xf6\xf6r"}, 401),
+        ({"authorization": "Basic door-key"}, 401),
+    ],
+)
+def test_ways_to_send_a_key(locked, headers, status):
+    assert locked.http.get("/v1/models", headers=headers).status_code == status
+
+
+def test_only_the_admin_key_may_quit(locked):
+    assert "--admin-key" in error_of(locked.http.post("/quit", headers=KEY), 403)["message"]
+    assert locked.http.get("/healthcheck").json() == {"status": "ok"}
+
+
+def test_a_foreign_page_or_host_is_refused_even_with_the_key(locked):
+    for foreign in ({"origin": "http://foreign.test"}, {"host": "rebound.test"}):
+        response = locked.http.post(CHAT, json={"messages": user("Hi")}, headers=KEY | foreign)
+        assert error_of(response, 403)["type"] == "permission_error"
+        assert "access-control-allow-origin" not in response.headers
+
+
+def test_an_allowed_page_passes_its_preflight_and_can_read_errors(locked):
+    asking = {
+        "access-control-request-method": "POST",
+        "access-control-request-headers": "x-api-key",
+    }
+    preflight = locked.http.options(CHAT, headers={"origin": PAGE} | asking)
+    assert preflight.status_code == 200
+    assert preflight.headers["access-control-allow-headers"] == "x-api-key"
+    refused = locked.http.post(CHAT, headers={"origin": PAGE})
+    assert refused.headers["www-authenticate"] == "Bearer"
+    for response in (preflight, refused):
+        assert response.headers["access-control-allow-origin"] == PAGE
+    error_of(locked.http.options(CHAT, headers={"origin": "http://foreign.test"} | asking), 403)
+
+
+def test_the_log_holds_no_key_and_no_text_of_a_request(locked):
+    locked.http.post(CHAT, json={"model": "whisper", "messages": user("whisper")}, headers=KEY)
+    locked.http.get("/whisper?key=whisper", headers=KEY)
+    locked.http.get("/healthcheck")
+    assert "404 model_not_found" in locked.log
+    assert not any(secret in locked.log for secret in ("whisper", "door-key", "boss-key"))
