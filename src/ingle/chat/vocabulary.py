@@ -1,0 +1,38 @@
+"""What `chat` needs to know of a model's tokenizer."""
+
+from collections.abc import Mapping
+from typing import Literal, Protocol
+
+
+class Vocabulary(Protocol):
+    """Never changes, and may be used from several threads."""
+
+    size: int
+    added_tokens: Mapping[str, int]
+    """The spellings that the tokenizer takes out of a text whole, before it merges the rest."""
+    control_tokens: frozenset[int]
+    """The added tokens that never stand for text."""
+    end_tokens: frozenset[int]
+    strips_left: frozenset[int]
+    strips_right: frozenset[int]
+    """The added tokens that swallow the whitespace on that side."""
+    bos: int | None
+    eos: int | None
+    infill: tuple[int, int, int] | None
+    """The fill-in-the-middle tokens: prefix, suffix, middle."""
+    adds_bos: bool
+    template_owns_bos: bool
+    """Whether a chat template that prints no BOS means it, whatever `adds_bos` says."""
+    adds_space: bool
+    """Whether a space is put before each text, as SentencePiece does."""
+    normalizer: Literal["NFC"] | None
+
+    def piece(self, token: int) -> bytes:
+        """The token's bytes, which may be part of a character. Control tokens are spelled out."""
+
+    def encode(self, text: str, *, continues: bool = False) -> list[int]:
+        """Merge a few thousand characters at most into tokens. `Tokenizer` does all the rest.
+
+        A text that `continues` another gets no leading space. Whether the spelling of an added
+        token becomes that token is left open.
+        """
