@@ -1,0 +1,148 @@
+"""Rewrites a conversation into one that a template accepts, losing nothing that a user wrote.
+
+Every change is local, so a conversation that grows keeps the beginning of its prompt.
+"""
+
+import hashlib
+import itertools
+import json
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from ingle.chat.abilities import Abilities
+from ingle.chat.shapes import parse_arguments
+from ingle.types import Message, ToolCall
+
+_NO_ANSWER = Message("assistant", "...")
+"""Stands where a template insists on an answer and the conversation has none."""
+
+
+def adapt(messages: Sequence[Message], can: Abilities) -> list[Message]:
+    adapted = [replace(m, role="system") if m.role == "developer" else m for m in messages]
+    adapted = list(_adapt_exchanges(adapted, can))
+    opening, turns = _adapt_system(adapted, can)
+    if not can.repeated_roles:
+        turns = list(_merge_repeats(turns))
+    return opening + list(_fill_gaps(turns, can))
+
+
+def _adapt_exchanges(messages: Sequence[Message], can: Abilities) -> Iterator[Message]:
+    """Adapt each message with calls together with the results that follow it."""
+    starts = [at for at, message in enumerate(messages) if at == 0 or message.role != "tool"]
+    for start, end in itertools.pairwise([*starts, len(messages)]):
+        first, *results = messages[start:end]
+        if first.tool_calls:
+            yield from _adapt_exchange(first, results, can)
+        else:
+            yield from (_as_user_text(m) if m.role == "tool" else m for m in (first, *results))
+
+
+def _adapt_exchange(message: Message, results: list[Message], can: Abilities) -> list[Message]:
+    if not can.calls:
+        written = [message.content, *map(_call_as_text, message.tool_calls)]
+        message = replace(message, content="\n".join(filter(None, written)), tool_calls=())
+        return [message, *map(_as_user_text, results)]
+    if message.reasoning and message.content and not can.thought_and_text_with_call:
+        message = replace(message, content="", reasoning=_join(message.reasoning, message.content))
+
+    calls = [
+        replace(call, id=_usable_id(call.id or f"call_{place}", can))
+        for place, call in enumerate(message.tool_calls)
+    ]
+    answers, strays = _pair(message.tool_calls, results) if can.results else ({}, results)
+    answers = {
+        place: replace(result, name=result.name or calls[place].name, tool_call_id=calls[place].id)
+        for place, result in answers.items()
+    }
+    if can.parallel_calls or not can.results:
+        # In the order of the calls: most templates print no ids.
+        exchange = [replace(message, tool_calls=tuple(calls))]
+        exchange += [answers[place] for place in sorted(answers)]
+    else:
+        exchange = []
+        for place, call in enumerate(calls):
+            exchange.append(replace(Message("assistant") if place else message, tool_calls=(call,)))
+            if place in answers:
+                exchange.append(answers[place])
+    return [*exchange, *map(_as_user_text, strays)]
+
+
+def _pair(
+    calls: Sequence[ToolCall], results: list[Message]
+) -> tuple[dict[int, Message], list[Message]]:
+    """The results by the place of their call, found by id or else by order, and those left over."""
+    places: dict[str | None, deque[int]] = defaultdict(deque)
+    for place, call in enumerate(calls):
+        places[call.id].append(place)
+    answers, unmatched = {}, []
+    for result in results:
+        if places[result.tool_call_id]:
+            answers[places[result.tool_call_id].popleft()] = result
+        else:
+            unmatched.append(result)
+    unanswered = [place for place in range(len(calls)) if place not in answers]
+    answers.update(zip(unanswered, unmatched, strict=False))
+    return answers, unmatched[len(unanswered) :]
+
+
+def _usable_id(call_id: str, can: Abilities) -> str:
+    """Mistral's templates take only nine letters or digits."""
+    if can.any_call_id or (len(call_id) == 9 and call_id.isascii() and call_id.isalnum()):
+        return call_id
+    return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:9]
+
+
+def _call_as_text(call: ToolCall) -> str:
+    written = {"name": call.name, "arguments": parse_arguments(call.arguments)}
+    return f"<tool_call>\n{json.dumps(written, ensure_ascii=False)}\n</tool_call>"
+
+
+def _as_user_text(result: Message) -> Message:
+    return Message("user", f"<tool_response>\n{result.content}\n</tool_response>")
+
+
+def _adapt_system(messages: list[Message], can: Abilities) -> tuple[list[Message], list[Message]]:
+    """The opening system messages, and the turns after them."""
+    opening = list(itertools.takewhile(lambda message: message.role == "system", messages))
+    turns = messages[len(opening) :]
+    if not can.late_system:
+        opening = list(_merge_repeats(opening))
+        turns = [replace(m, role="user") if m.role == "system" else m for m in turns]
+    if not can.no_user and all(message.role != "user" for message in turns):
+        turns.insert(0, Message("user"))
+    ends_with_user = bool(turns) and turns[-1].role == "user"
+    if opening and not (can.system if ends_with_user else can.system_without_last_user):
+        spoken = [replace(message, role="user") for message in opening]
+        return [], [*_merge_repeats(spoken + turns[:1]), *turns[1:]]
+    return opening, turns
+
+
+def _merge_repeats(messages: Iterable[Message]) -> Iterator[Message]:
+    for role, group in itertools.groupby(messages, key=lambda message: message.role):
+        run = list(group)
+        if role == "tool" or len(run) == 1:
+            yield from run
+        else:
+            yield replace(
+                run[0],
+                content=_join(*(message.content for message in run)),
+                reasoning=_join(*(message.reasoning for message in run)),
+                tool_calls=tuple(call for message in run for call in message.tool_calls),
+            )
+
+
+def _fill_gaps(turns: list[Message], can: Abilities) -> Iterator[Message]:
+    if turns and turns[0].role == "assistant" and not can.assistant_first:
+        yield Message("user")
+    in_exchange = False
+    for message in turns:
+        if message.role == "user" and in_exchange and can.results and not can.user_after_result:
+            yield _NO_ANSWER
+        in_exchange = message.role == "tool" or bool(message.tool_calls)
+        is_empty = message.role == "assistant" and not message.content and not in_exchange
+        yield _NO_ANSWER if is_empty and not can.empty_assistant else message
+
+
+def _join(*texts: str | None) -> str:
+    return "\n\n".join(filter(None, texts))

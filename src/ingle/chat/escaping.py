@@ -1,0 +1,68 @@
+"""Carries untrusted strings through a template so that they cannot spell a marker."""
+
+import re
+import secrets
+from collections.abc import Mapping
+from typing import Any
+
+from ingle.chat.tokenizer import BRACKET, Tokenizer
+
+# Templates look for these in earlier replies, to take the thought out.
+_THOUGHT_TAGS = re.compile(r"(</?think>|<\|channel>|<channel\|>)")
+
+
+class Escaper:
+    """Swaps the bracket with which markers open for a placeholder, wherever it occurs.
+
+    Swapping whole spellings would miss those that only form when a template joins two strings
+    or cuts something out of one.
+    """
+
+    def __init__(self, tokenizer: Tokenizer) -> None:
+        self._markers = tokenizer.marker_pattern
+        openings = {
+            bracket[0] if (bracket := BRACKET.search(spelling)) else spelling
+            for spelling in tokenizer.markers
+        }
+        # Digits pass unchanged through JSON, repr and changes of case. They are random, so that
+        # nobody types them, and only the first is a zero, so that two cannot overlap.
+        self._stem = "0" + "".join(secrets.choice("123456789") for _ in range(15))
+        width = len(str(len(openings)))
+        self._placeholders = {
+            opening: f"{self._stem}{index:0{width}}"
+            for index, opening in enumerate(["", *sorted(openings, key=len, reverse=True)])
+        }
+
+    def escape(self, value: Any) -> Any:
+        """A copy of a JSON value with every string escaped."""
+        if isinstance(value, str):
+            for opening, placeholder in self._placeholders.items():
+                if opening:
+                    value = value.replace(opening, placeholder)
+            return value
+        if isinstance(value, Mapping):
+            return {self._escape_key(key): self.escape(item) for key, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.escape(item) for item in value]
+        return value
+
+    def escape_reply(self, text: str) -> str:
+        """Escape what the assistant once said, but for the tags around its thought."""
+        parts = _THOUGHT_TAGS.split(text)
+        parts[::2] = self.escape(parts[::2])
+        return "".join(parts)
+
+    def restore(self, text: str) -> str:
+        if self._stem in text:
+            for opening, placeholder in self._placeholders.items():
+                text = text.replace(placeholder, opening)
+        return text
+
+    def _escape_key(self, key: str) -> str:
+        # Some templates write a key as a tag, which supplies the bracket.
+        escaped: str = self.escape(key)
+        for opening in ("<", "</"):
+            if match := self._markers.match(f"{opening}{escaped}>"):
+                inside = match.end() - len(opening) - 1
+                escaped = escaped[:inside] + self._placeholders[""] + escaped[inside:]
+        return escaped

@@ -1,0 +1,168 @@
+"""Turns a request into the tokens that the model is given."""
+
+import functools
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from ingle.chat.escaping import Escaper
+from ingle.chat.renderer import Renderer
+from ingle.chat.template import CHATML, PLAIN, load_templates
+from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
+from ingle.chat.trimming import SYSTEM_ROLES, trim
+from ingle.chat.vocabulary import Vocabulary
+from ingle.errors import ContextOverflow, InvalidRequest
+from ingle.settings import ModelOptions
+from ingle.types import Chat, Completion, Message, Request
+
+_COUNTED_EXCESS = 100_000
+"""How many tokens past the context are still counted, to say by how much a prompt is too long."""
+_HUGE_CHARACTERS = 2_000_000
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    tokens: tuple[int, ...]
+    text: str
+    """The rendered conversation, or a completion's own prompt."""
+    dropped_messages: int = 0
+
+
+class PromptBuilder:
+    """Keeps nothing of a request, so several threads may use it."""
+
+    def __init__(
+        self,
+        vocabulary: Vocabulary,
+        templates: Mapping[str, str],
+        options: ModelOptions,
+        context: int,
+    ) -> None:
+        self._vocabulary = vocabulary
+        self._options = options
+        self._context = context
+        self._counted = context + _COUNTED_EXCESS
+        named = {"bos_token": vocabulary.bos, "eos_token": vocabulary.eos}
+        spellings = {
+            name: "" if token is None else vocabulary.piece(token).decode(errors="replace")
+            for name, token in named.items()
+        }
+        default, tool_use = load_templates(templates, options, spellings)
+        sources = [default.source, tool_use.source, *templates.values()]
+        self._tokenizer = Tokenizer(vocabulary, sources)
+        self._escaper = Escaper(self._tokenizer)
+        self._without_tools = Renderer(default, self._escaper, options, with_tools=False)
+        self._with_tools = Renderer(tool_use, self._escaper, options, with_tools=True)
+
+    def build(self, request: Request) -> Prompt:
+        limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
+        if isinstance(request.prompt, Chat):
+            prompt, param = self._from_chat(request.prompt, limit), "messages"
+        else:
+            prompt, param = self._from_completion(request.prompt), "prompt"
+        if prompt is None or len(prompt.tokens) + (limit != 0) > self._context:
+            size = f"more than {self._counted}" if prompt is None else len(prompt.tokens)
+            raise ContextOverflow(
+                f"The prompt has {size} tokens, but the context holds {self._context}, reply "
+                "included. Shorten the prompt, or start the server with a larger --context.",
+                param=param,
+            )
+        if not prompt.tokens:
+            raise InvalidRequest("The prompt is empty: there is nothing to continue.", param=param)
+        return prompt
+
+    def _from_chat(self, chat: Chat, max_tokens: int | None) -> Prompt | None:
+        if not chat.messages:
+            raise InvalidRequest("A conversation needs at least one message.", param="messages")
+        system_prompt = self._options.system_prompt
+        if system_prompt and not any(message.role in SYSTEM_ROLES for message in chat.messages):
+            chat = replace(chat, messages=(Message("system", system_prompt), *chat.messages))
+        if not (self._options.context_overflow == "trim" if chat.trim is None else chat.trim):
+            return self._render(chat, self._counted)
+
+        for_reply = self._context // 4
+        room = self._context - (for_reply if max_tokens is None else min(max_tokens, for_reply))
+        render = functools.partial(self._render, limit=room)
+        if whole := render(chat):
+            return whole
+        kept = trim(chat, self._tokenizer, self._context, lambda cut: render(cut) is not None)
+        prompt = self._render(kept, self._counted)
+        return prompt and replace(prompt, dropped_messages=len(chat.messages) - len(kept.messages))
+
+    def _render(self, chat: Chat, limit: int) -> Prompt | None:
+        """None if it has more than `limit` tokens."""
+        if self._is_far_over(list(_texts(chat)), limit):
+            return None
+        renderer = self._with_tools if chat.tools else self._without_tools
+        text = renderer.render(chat)
+        tokens = self._tokenizer.encode(text, limit=limit, restore=self._escaper.restore)
+        if renderer.template.source in (PLAIN, CHATML) or not self._vocabulary.template_owns_bos:
+            tokens = self._with_bos(tokens)
+        if len(tokens) > limit:
+            return None
+        return Prompt(tuple(tokens), well_formed(self._escaper.restore(text)))
+
+    def _from_completion(self, completion: Completion) -> Prompt | None:
+        """None if it has too many tokens to count."""
+        vocabulary, given, suffix = self._vocabulary, completion.prompt, completion.suffix
+        if suffix and vocabulary.infill is None:
+            raise InvalidRequest(
+                "This model has no fill-in-the-middle tokens, so it cannot take a suffix.",
+                param="suffix",
+            )
+        if self._is_far_over(
+            [given if isinstance(given, str) else "", suffix or ""], self._counted
+        ):
+            return None
+        tokens = self._encode(given) if isinstance(given, str) else self._checked(given)
+        if suffix is not None and vocabulary.infill is not None:
+            before, after, middle = vocabulary.infill
+            tokens = [before, *tokens, after, *self._encode(suffix), middle]
+        if len(tokens) > self._counted:
+            return None
+        if not isinstance(given, str):
+            return Prompt(tuple(tokens), self._tokenizer.decode(given))
+        if not tokens and vocabulary.bos is not None:
+            tokens = [vocabulary.bos]
+        return Prompt(tuple(self._with_bos(tokens)), well_formed(given))
+
+    def _encode(self, text: str) -> list[int]:
+        return self._tokenizer.encode(text, limit=self._counted)
+
+    def _checked(self, tokens: Sequence[int]) -> list[int]:
+        size = self._vocabulary.size
+        for token in tokens:
+            if not 0 <= token < size:
+                raise InvalidRequest(
+                    f"There is no token {token}: this model's ids run from 0 to {size - 1}.",
+                    param="prompt",
+                )
+        return list(tokens)
+
+    def _with_bos(self, tokens: list[int]) -> list[int]:
+        bos = self._vocabulary.bos
+        if bos is None or not self._vocabulary.adds_bos or tokens[:1] == [bos]:
+            return tokens
+        return [bos, *tokens]
+
+    def _is_far_over(self, texts: Sequence[str], limit: int) -> bool:
+        """Spares a huge request its rendering, by counting its first tokens only."""
+        if sum(map(len, texts)) < _HUGE_CHARACTERS:
+            return False
+        count = 0
+        for text in texts:
+            for start in range(0, len(text), CHUNK):
+                # Less one, for the token that the cut may have split.
+                count += len(self._tokenizer.encode(text[start : start + CHUNK])) - 1
+                if count > limit:
+                    return True
+        return False
+
+
+def _texts(chat: Chat) -> Iterator[str]:
+    for message in chat.messages:
+        yield from filter(None, (message.content, message.reasoning, message.name))
+        for call in message.tool_calls:
+            yield from (call.id, call.name, call.arguments)
+    for tool in chat.tools:
+        yield from (tool.name, tool.description or "", str(tool.parameters))
+    yield from map(str, chat.template_arguments.values())

@@ -1,0 +1,68 @@
+"""Messages and tools as the dictionaries that templates expect."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ingle.types import Message, Tool, ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class Shapes:
+    """The defaults are transformers' conventions. The rest is for templates that fail on them."""
+
+    arguments_as_text: bool = False
+    tools_never_none: bool = False
+    tools_fully_described: bool = False
+
+    def message(self, message: Message) -> dict[str, Any]:
+        # Unset keys are left out: templates test `'tool_calls' in message`.
+        shaped: dict[str, Any] = {"role": message.role, "content": message.content}
+        if message.name:
+            shaped["name"] = message.name
+        if message.reasoning:
+            shaped["reasoning_content"] = shaped["thinking"] = message.reasoning
+        if message.tool_calls:
+            shaped["tool_calls"] = [self._call(call) for call in message.tool_calls]
+        if message.tool_call_id:
+            shaped["tool_call_id"] = message.tool_call_id
+        return shaped
+
+    def tools(self, tools: Sequence[Tool]) -> list[dict[str, Any]] | None:
+        if not tools and not self.tools_never_none:
+            return None
+        return [{"type": "function", "function": self._function(tool)} for tool in tools]
+
+    def _call(self, call: ToolCall) -> dict[str, Any]:
+        parsed = parse_arguments(call.arguments)
+        arguments = json.dumps(parsed, ensure_ascii=False) if self.arguments_as_text else parsed
+        function = {"name": call.name, "arguments": arguments}
+        return {"id": call.id, "type": "function", "function": function}
+
+    def _function(self, tool: Tool) -> dict[str, Any]:
+        description, parameters = tool.description, tool.parameters
+        if self.tools_fully_described:
+            description, parameters = description or "", _described(parameters or {})
+        function = {"name": tool.name, "description": description, "parameters": parameters}
+        return {key: value for key, value in function.items() if value is not None}
+
+
+def parse_arguments(text: str) -> dict[str, Any]:
+    """A call's arguments as a mapping. Whatever is no JSON object is kept under one key."""
+    try:
+        value = json.loads(text) if text.strip() else None
+    except (ValueError, RecursionError):
+        value = text
+    if isinstance(value, dict):
+        return value
+    return {} if value in (None, []) else {"arguments": value}
+
+
+def _described(schema: Mapping[str, Any]) -> dict[str, Any]:
+    given = schema.get("properties")
+    properties = {}
+    for name, field in given.items() if isinstance(given, Mapping) else ():
+        field = field if isinstance(field, Mapping) else {}
+        properties[name] = {**field, "description": field.get("description") or ""}
+    return {"type": "object", **schema, "properties": properties}

@@ -1,0 +1,149 @@
+"""Text to tokens, with a say in which spellings are the model's markers and which are text."""
+
+import itertools
+import os.path
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+
+from ingle.chat.vocabulary import Vocabulary
+
+CHUNK = 4096
+"""The most characters that are merged at once. Over a long run of one kind of character,
+llama.cpp's regular expressions overflow the stack."""
+
+# The end of a word or number, across which tokenizers do not merge.
+_LAST_SEAM = re.compile(r'.*[^\W_](?=[\s!"(),.:;?\u3001\u3002\uff0c])', re.DOTALL)
+_LAST_WORD_END = re.compile(r".*[^\W_](?=\W)", re.DOTALL)
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BARS = re.compile("[|\uff5c]")
+BRACKET = re.compile("[<[\uff5c]")
+
+
+class Tokenizer:
+    """Markers are the tokens that give a conversation its structure.
+
+    Many models do not flag them all as control tokens, so an added token also counts if it has
+    bars (`<|channel|>`), or has brackets and is named in a template (`<tool_call>`). The other
+    added tokens, such as runs of spaces and HTML tags, are ordinary text.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, templates: Iterable[str] = ()) -> None:
+        self.vocabulary = vocabulary
+        added = vocabulary.added_tokens
+        reserved = vocabulary.control_tokens | vocabulary.end_tokens
+        sources = "\n".join(templates)
+        self.markers = {
+            spelling: token
+            for spelling, token in added.items()
+            if token in reserved
+            or (
+                len(spelling) > 2
+                and BRACKET.search(spelling)
+                and (_BARS.search(spelling) or spelling in sources)
+            )
+        }
+        self.marker_pattern = _any_of(self.markers)
+        self._spellings = {token: spelling for spelling, token in self.markers.items()}
+        self._ordinary = _any_of(added.keys() - self.markers.keys())
+        self._unflagged = _any_of(
+            spelling for spelling, token in self.markers.items() if token not in reserved
+        )
+
+    def encode(
+        self, text: str, *, limit: int | None = None, restore: Callable[[str], str] = str
+    ) -> list[int]:
+        """The tokens of a text in which markers count. Gives up once there are over `limit`.
+
+        Each stretch between markers goes through `restore`, and is then text whatever it spells.
+        """
+        tokens: list[int] = []
+        for run in self._runs(text, restore):
+            tokens += run
+            if limit is not None and len(tokens) > limit:
+                break
+        return tokens
+
+    def decode(self, tokens: Iterable[int]) -> str:
+        text = b"".join(map(self.vocabulary.piece, tokens)).decode(errors="replace")
+        return text.removeprefix(" ") if self.vocabulary.adds_space else text
+
+    def _runs(self, text: str, restore: Callable[[str], str]) -> Iterator[list[int]]:
+        for stretch, marker in self._split(text, self.marker_pattern):
+            for plain, added in self._split(restore(stretch), self._ordinary):
+                for index, part in enumerate(self._parts(plain)):
+                    yield self._merge(part, continues=index > 0)
+                yield added
+            yield marker
+
+    def _split(self, text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, list[int]]]:
+        """Each stretch of text with the added token that follows it, if one does."""
+        vocabulary = self.vocabulary
+        start, strips = 0, False
+        for match in pattern.finditer(text):
+            token = vocabulary.added_tokens[match[0]]
+            stretch = text[start : match.start()]
+            stretch = stretch.lstrip() if strips else stretch
+            yield stretch.rstrip() if token in vocabulary.strips_left else stretch, [token]
+            start, strips = match.end(), token in vocabulary.strips_right
+        yield text[start:].lstrip() if strips else text[start:], []
+
+    def _parts(self, text: str) -> Iterator[str]:
+        """The text in parts that are safe to merge."""
+        for chunk in _chunks(text):
+            chunk = well_formed(chunk)
+            if self.vocabulary.normalizer is not None:
+                chunk = unicodedata.normalize(self.vocabulary.normalizer, chunk)
+            # llama.cpp always matches markers that are not control tokens, unless they are cut.
+            start = 0
+            for match in self._unflagged.finditer(chunk):
+                word = _LAST_WORD_END.match(match[0])
+                cut = match.start() + (word.end() if word else 1)
+                yield chunk[start:cut]
+                start = cut
+            yield chunk[start:]
+
+    def _merge(self, text: str, *, continues: bool) -> list[int]:
+        tokens = self.vocabulary.encode(text, continues=continues)
+        if self._spellings.keys().isdisjoint(tokens):
+            return tokens
+        # SentencePiece can arrive at a marker by merging: `<s` and `>`.
+        spelled: list[int] = []
+        for token in tokens:
+            if token in self._spellings and self._spellings[token] in text:
+                for character in self._spellings[token]:
+                    spelled += self.vocabulary.encode(character, continues=True)
+            else:
+                spelled.append(token)
+        return spelled
+
+
+def well_formed(text: str) -> str:
+    """Replace halves of surrogate pairs, which JSON can carry and UTF-8 cannot."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def _chunks(text: str) -> Iterator[str]:
+    start = 0
+    while len(text) - start > CHUNK:
+        seam = _LAST_SEAM.match(text, start, start + CHUNK)
+        end = seam.end() if seam else start + CHUNK
+        yield text[start:end]
+        start = end
+    if start < len(text):
+        yield text[start:]
+
+
+def _any_of(spellings: Iterable[str]) -> re.Pattern[str]:
+    """Matches the longest spelling. Shaped as a trie, because a model may have thousands."""
+
+    def branch(words: list[str]) -> str:
+        shared = os.path.commonprefix(words)  # noqa: RUF071
+        rests = [word[len(shared) :] for word in words if word != shared]
+        groups = itertools.groupby(rests, key=lambda rest: rest[0])
+        choices = "|".join(branch(list(group)) for _, group in groups)
+        optional = "?" if len(rests) < len(words) else ""
+        return re.escape(shared) + (f"(?:{choices}){optional}" if rests else "")
+
+    words = sorted(spellings)
+    return re.compile(branch(words) if words else r"\A(?!)")
