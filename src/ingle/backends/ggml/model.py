@@ -28,6 +28,17 @@ class Model:
         }
         """The file's keys, but for arrays, with their values as text."""
 
+    @property
+    def recurrent(self) -> bool:
+        """Whether any layer has a state that cannot be cut back to an earlier token."""
+        kinds = self.library.llama_model_is_recurrent, self.library.llama_model_is_hybrid
+        return any(is_kind(self.handle) for is_kind in kinds)
+
+    @property
+    def window(self) -> int:
+        """The tokens that sliding-window layers see, or 0 if there are none."""
+        return int(self.library.llama_model_n_swa(self.handle))
+
     def close(self) -> None:
         self.library.llama_model_free(self.handle)
 

@@ -1,0 +1,207 @@
+"""A llama.cpp context as the scheduler's runner."""
+
+import ctypes
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingle.backends.ggml.binding import Batch
+from ingle.backends.ggml.model import Model
+from ingle.engine.runner import BLOCK_TOKENS, Chunk, Limits, Logits, PoolFull, Snapshot
+from ingle.errors import EngineError, LoadError
+
+KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
+_WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
+_STATE_HEADER_BYTES = 8
+_NO_ROOM = 1
+_WHERE_SUPPORTED, _NEVER = -1, 0
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """How a context is allocated."""
+
+    cells: int
+    slots: int
+    step_tokens: int
+    step_outputs: int
+    rollback: int
+    threads: int
+    kv_type: str = "f16"
+    flash_attention: bool = False
+
+
+class GgmlRunner:
+    def __init__(self, model: Model, layout: Layout) -> None:
+        self._lib = lib = model.library
+        params = lib.llama_context_default_params()
+        # Blocks move in and out through one more sequence, which needs cells of its own.
+        self._scratch = layout.slots
+        params.n_seq_max = layout.slots + 1
+        params.n_ctx = layout.cells + BLOCK_TOKENS
+        params.n_batch = params.n_ubatch = max(layout.step_tokens, params.n_seq_max)
+        params.n_outputs_max = max(layout.step_outputs, params.n_seq_max)
+        params.n_rs_seq = layout.rollback if model.recurrent else 0
+        params.n_threads = params.n_threads_batch = layout.threads
+        params.type_k = params.type_v = KV_TYPES[layout.kv_type]
+        params.flash_attn_type = _WHERE_SUPPORTED if layout.flash_attention else _NEVER
+        params.kv_unified, params.swa_full = True, False
+        lib.take_error()
+        self._context = lib.llama_init_from_model(model.handle, params)
+        if not self._context:
+            raise LoadError(
+                f"Cannot make a context of {layout.cells} tokens for {model.path}: "
+                f"{lib.take_error()}. Check --context and --kv-type."
+            )
+        self._memory = lib.llama_get_memory(self._context)
+        self._recurrent, self._window = model.recurrent, model.window
+        self._rolled_back: set[int] = set()
+        self._batch = _BatchBuffer(params.n_batch, layout.slots)
+        self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
+
+        self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
+        has_partial = self.state_size(0, partial=True) != self.state_size(0, partial=False)
+        understood = model.recurrent or model.window > 0 or not has_partial
+        rollback = lib.llama_n_rs_seq(self._context) if model.recurrent else layout.rollback
+        self.limits = Limits(
+            cells=layout.cells,
+            slots=layout.slots,
+            step_tokens=min(layout.step_tokens, params.n_ctx),
+            step_outputs=layout.step_outputs,
+            # A hybrid's step is computed in parts, and a later part may push the window on.
+            rollback=rollback if understood and not (model.recurrent and model.window) else 0,
+            needs_checkpoints=has_partial or model.recurrent,
+            reusable=understood,
+        )
+
+    def close(self) -> None:
+        self._lib.llama_free(self._context)
+
+    def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
+        status = self._lib.llama_decode(self._context, self._batch.fill(chunks))
+        if status == _NO_ROOM:
+            raise PoolFull("the context has no room for this step")
+        if status:
+            raise EngineError(f"llama.cpp could not compute a step: {self._lib.take_error()}")
+        self._rolled_back.difference_update(chunk.slot for chunk in chunks)
+        rows = self._logits(sum(chunk.outputs for chunk in chunks))
+        results, start = [], 0
+        for chunk in chunks:
+            results.append(rows[start : start + chunk.outputs])
+            start += chunk.outputs
+        return results
+
+    def drop(self, slot: int) -> None:
+        self._lib.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        self._rolled_back.discard(slot)
+
+    def trim(self, slot: int, length: int) -> bool:
+        if self._recurrent and length < self._length(slot):
+            self._rolled_back.add(slot)
+        return bool(self._lib.llama_memory_seq_rm(self._memory, slot, length, -1))
+
+    def can_fork(self, slot: int, length: int) -> bool:
+        if self._recurrent:
+            # A rollback is applied by the next step, and a fork would not inherit it.
+            return length == self._length(slot) and slot not in self._rolled_back
+        earliest: int = self._lib.llama_memory_seq_pos_min(self._memory, slot)
+        return not self._window or earliest <= max(0, length - self._window)
+
+    def fork(self, source: int, target: int, length: int) -> None:
+        self._lib.llama_memory_seq_cp(self._memory, source, target, 0, length)
+
+    def save(self, slot: int, start: int, end: int) -> Snapshot:
+        self._lib.llama_memory_seq_cp(self._memory, slot, self._scratch, start, end)
+        try:
+            state = self._state(self._scratch, _WHOLE)
+            if self.limits.needs_checkpoints:
+                # The partial state comes last, and belongs in checkpoints, not in every block.
+                partial = self.state_size(self._scratch, partial=True) - _STATE_HEADER_BYTES
+                state = np.concatenate([state[: len(state) - partial], self._no_partial_state])
+            return state.data
+        finally:
+            self.drop(self._scratch)
+
+    def restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
+        # Loading wipes its destination, so it cannot append to the slot itself.
+        loaded = self._load(self._scratch, block, _WHOLE)
+        if loaded:
+            self._lib.llama_memory_seq_cp(self._memory, self._scratch, slot, start, end)
+        self.drop(self._scratch)
+        return loaded
+
+    def save_checkpoint(self, slot: int) -> Snapshot:
+        return self._state(slot, _PARTIAL).data
+
+    def restore_checkpoint(self, slot: int, checkpoint: Snapshot) -> bool:
+        return self._load(slot, checkpoint, _PARTIAL)
+
+    def state_size(self, slot: int, *, partial: bool) -> int:
+        flags = _PARTIAL if partial else _WHOLE
+        return int(self._lib.llama_state_seq_get_size_ext(self._context, slot, flags))
+
+    def ends_with_partial_state(self, slot: int) -> bool:
+        """Whether this kind of model lays out its state as `save` assumes."""
+        partial = self._state(slot, _PARTIAL)[_STATE_HEADER_BYTES:]
+        return np.array_equal(self._state(slot, _WHOLE)[-len(partial) :], partial)
+
+    def _length(self, slot: int) -> int:
+        return int(self._lib.llama_memory_seq_pos_max(self._memory, slot)) + 1
+
+    def _logits(self, count: int) -> Logits:
+        if not count:
+            self._lib.llama_synchronize(self._context)  # a GPU is still at work
+            return np.empty((0, self._vocabulary_size), np.float32)
+        size = count * self._vocabulary_size
+        buffer = (ctypes.c_float * size).from_address(self._lib.llama_get_logits(self._context))
+        return np.frombuffer(buffer, np.float32).reshape(count, -1)
+
+    def _state(self, slot: int, flags: int) -> NDArray[np.uint8]:
+        state = np.empty(self.state_size(slot, partial=flags == _PARTIAL), np.uint8)
+        save = self._lib.llama_state_seq_get_data_ext
+        if not save(self._context, state.ctypes.data, len(state), slot, flags):
+            raise EngineError(f"llama.cpp could not save its state: {self._lib.take_error()}")
+        return state
+
+    def _load(self, slot: int, snapshot: Snapshot, flags: int) -> bool:
+        state = np.frombuffer(snapshot, np.uint8)
+        load = self._lib.llama_state_seq_set_data_ext
+        if load(self._context, state.ctypes.data, len(state), slot, flags) == len(state):
+            return True
+        self._lib.take_error()
+        return False
+
+
+class _BatchBuffer:
+    """The arrays behind a `llama_batch`, made once."""
+
+    def __init__(self, size: int, slots: int) -> None:
+        self._slot_ids = np.arange(slots, dtype=np.int32)
+        self._first_slot_address = self._slot_ids.ctypes.data
+        self._counting = np.arange(size, dtype=np.int32)
+        self._tokens, self._positions = np.zeros((2, size), np.int32)
+        self._slot_counts = np.ones(size, np.int32)
+        self._slot_addresses = np.zeros(size, np.uintp)
+        self._wanted = np.zeros(size, np.int8)
+        self._batch = Batch(
+            token=self._tokens.ctypes.data,
+            pos=self._positions.ctypes.data,
+            n_seq_id=self._slot_counts.ctypes.data,
+            seq_id=self._slot_addresses.ctypes.data,
+            logits=self._wanted.ctypes.data,
+        )
+
+    def fill(self, chunks: Sequence[Chunk]) -> object:
+        end = 0
+        for chunk in chunks:
+            start, end = end, end + len(chunk.tokens)
+            self._tokens[start:end] = chunk.tokens
+            self._positions[start:end] = self._counting[: end - start] + chunk.start
+            offset = chunk.slot * self._slot_ids.itemsize
+            self._slot_addresses[start:end] = self._first_slot_address + offset
+            self._wanted[start : end - chunk.outputs] = False
+            self._wanted[end - chunk.outputs : end] = True
+        self._batch.n_tokens = end
+        return self._batch

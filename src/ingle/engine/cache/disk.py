@@ -1,0 +1,169 @@
+"""The cache's disk tier. It reads on the caller's thread and writes on its own."""
+
+import contextlib
+import logging
+import os
+import queue
+import shutil
+import threading
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+from ingle.engine.cache.entry import Entry, checkpoint_position
+from ingle.engine.cache.files import Damaged, file_size, read_entry, read_tokens, write_entry
+from ingle.engine.cache.folder import sweep
+from ingle.engine.tokens import Tokens
+
+log = logging.getLogger(__name__)
+T = TypeVar("T")
+
+_MOST_PENDING_BYTES = 2**30
+_LEAVE_FREE_BYTES = 2**30
+_SWEEP_SECONDS = 3600
+_ONE_OFF_HANDICAP_SECONDS = 6 * 3600  # an entry never reused is dated back, to be evicted sooner
+
+
+class WriteAllowance:
+    """A token bucket that holds one disk budget and refills in twelve hours.
+
+    Entries that were never reused may take only its top quarter.
+    """
+
+    def __init__(self, budget: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self._budget = budget
+        self._clock = clock
+        self._level = float(budget)
+        self._time = clock()
+
+    def take(self, size: int, *, reused: bool) -> bool:
+        now = self._clock()
+        refill = (now - self._time) * self._budget / (12 * 3600)
+        self._level, self._time = min(self._budget, self._level + refill), now
+        if self._level - size < (0 if reused else 0.75 * self._budget):
+            return False
+        self._level -= size
+        return True
+
+
+class DiskTier:
+    """The file system is the index, so servers share the folder without knowing of each other."""
+
+    def __init__(self, root: Path, folder_name: str, budget: int) -> None:
+        self._root = root
+        self._folder = root / folder_name
+        self._budget = budget
+        self._allowance = WriteAllowance(budget)
+        self._pending: dict[str, Entry] = {}
+        self._refused: set[str] = set()
+        """Bad files that could not be deleted."""
+        self._chores: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._size = self._written_since_sweep = 0
+        self._failing = False
+        self._chores.put(self._sweep)
+        threading.Thread(target=self._work, name="cache-writer", daemon=True).start()
+
+    def holds(self, name: str) -> bool:
+        return self.tokens(name) is not None
+
+    def tokens(self, name: str) -> Tokens | None:
+        pending = self._pending.get(name)
+        return pending.tokens if pending else self._read(name, read_tokens)
+
+    def get(self, name: str) -> Entry | None:
+        return self._pending.get(name) or self._read(name, read_entry)
+
+    def checkpoints(self, block: str) -> set[str]:
+        names = list(self._pending)
+        with contextlib.suppress(OSError):
+            names += os.listdir(self._path(block).parent)  # noqa: PTH208 (plain names are quicker)
+        return {name for name in names if name.startswith(block) and checkpoint_position(name)}
+
+    def offer(self, entry: Entry, parent: str, *, reused: bool) -> bool:
+        """Whether the entry will be written. Without its parent it could never be found."""
+        waiting = sum(pending.size for pending in list(self._pending.values()))
+        if waiting > _MOST_PENDING_BYTES or (parent and not self.holds(parent)):
+            return False
+        if not self._allowance.take(file_size(entry), reused=reused):
+            return False
+        self._pending[entry.name] = entry
+        self._chores.put(lambda: self._write(entry, reused))
+        return True
+
+    def touch(self, names: list[str]) -> None:
+        """Renew the entries of a prefix, so that its start is the last to be evicted."""
+
+        def renew() -> None:
+            now = time.time()
+            for depth, name in enumerate(names):
+                with contextlib.suppress(FileNotFoundError):
+                    os.utime(self._path(name), (now, now - depth / 1000))
+
+        self._chores.put(renew)
+
+    def remove(self, name: str) -> None:
+        self._pending.pop(name, None)
+        try:
+            self._path(name).unlink(missing_ok=True)
+        except OSError:
+            self._refused.add(name)
+
+    def flush(self, timeout: float) -> bool:
+        done = threading.Event()
+        self._chores.put(done.set)
+        return done.wait(timeout)
+
+    def _path(self, name: str) -> Path:
+        return self._folder / name[:2] / name
+
+    def _read(self, name: str, read: Callable[[Path], T]) -> T | None:
+        if name in self._refused:
+            return None
+        try:
+            return read(self._path(name))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except (Damaged, OSError) as error:
+            log.warning("Not using the cache file %s: %s.", self._path(name), error)
+            self.remove(name)
+            return None
+
+    def _work(self) -> None:
+        while True:
+            try:
+                chore = self._chores.get(timeout=_SWEEP_SECONDS)
+            except queue.Empty:
+                chore = self._sweep
+            try:
+                chore()
+            except OSError as error:
+                if not self._failing:
+                    log.warning("The disk cache in %s is not growing: %s.", self._root, error)
+                self._failing = True
+            del chore  # it may hold a snapshot
+
+    def _write(self, entry: Entry, reused: bool) -> None:
+        try:
+            size, path = file_size(entry), self._path(entry.name)
+            # Sweeping now and then also counts what other servers wrote.
+            if self._size + size > self._budget or self._written_since_sweep > self._budget / 16:
+                self._sweep(room=max(size, self._budget // 16))
+            for folder in (self._root, self._folder, path.parent):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            if shutil.disk_usage(self._root).free - size < _LEAVE_FREE_BYTES:
+                raise OSError("the disk is nearly full")
+            write_entry(path, entry)
+            self._size += size
+            self._written_since_sweep += size
+            self._refused.discard(entry.name)
+            self._failing = False
+            if not reused:
+                now = time.time()
+                os.utime(path, (now, now - _ONE_OFF_HANDICAP_SECONDS))
+        finally:
+            self._pending.pop(entry.name, None)
+
+    def _sweep(self, room: int = 0) -> None:
+        self._size = sweep(self._root, self._budget - room)
+        self._written_since_sweep = 0

@@ -1,0 +1,50 @@
+"""The disk cache as a whole: a folder for each model, shared by all servers of this user."""
+
+import contextlib
+import os
+import re
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+FOLDER_NAME = "prefix-cache"
+LIFETIME_SECONDS = 7 * 24 * 3600
+PARTIAL_SUFFIX = ".partial"
+_ABANDONED_SECONDS = 600
+
+
+@dataclass(frozen=True, order=True, slots=True)
+class CacheFile:
+    used: float
+    """Its modification time, which each use renews."""
+    path: str
+    size: int
+    model: str
+
+
+def model_folder_name(model: str, key: str) -> str:
+    readable = re.sub(r"[^\w.-]+", "_", Path(model).name, flags=re.ASCII).lstrip(".")
+    return f"{readable[:80]}-{key[:12]}"
+
+
+def cache_files(root: Path) -> Iterator[CacheFile]:
+    for folder, _, names in os.walk(root):
+        model = "".join(Path(folder).relative_to(root).parts[:1])
+        for name in names:
+            path = f"{folder}{os.sep}{name}"
+            with contextlib.suppress(FileNotFoundError):  # another server evicted it
+                status = os.lstat(path)
+                yield CacheFile(status.st_mtime, path, status.st_size, model)
+
+
+def sweep(root: Path, budget: int) -> int:
+    """Delete what expired, then the least recently used beyond `budget`. Gives the bytes left."""
+    files = sorted(cache_files(root))
+    size, now = sum(file.size for file in files), time.time()
+    for file in files:
+        lifetime = _ABANDONED_SECONDS if file.path.endswith(PARTIAL_SUFFIX) else LIFETIME_SECONDS
+        if size > budget or now - file.used > lifetime:
+            Path(file.path).unlink(missing_ok=True)
+            size -= file.size
+    return size

@@ -1,0 +1,118 @@
+"""Adds to a step those draft tokens that are likely to save more time than they cost."""
+
+import logging
+from collections.abc import Callable
+
+from ingle.engine.drafts.lookup import Lookup, Memory
+from ingle.engine.drafts.model import DraftModel
+from ingle.engine.drafts.odds import Guess
+from ingle.engine.pace import Pace
+from ingle.engine.planning import Share
+from ingle.engine.runner import Limits
+from ingle.engine.sequence import Sequence
+
+log = logging.getLogger(__name__)
+
+_MARGIN = 1.05  # chances and costs are estimates, so a draft must be clearly worth it
+_ALLOWED_LOSS = 0.015
+_MOST_CREDIT_STEPS = 64
+_BEATS_A_MODEL = 0.7
+
+
+def worthwhile(drafts: list[list[Guess]], known: int, pace: Pace) -> list[int]:
+    """How much of each stream's draft gives the step the most tokens a second."""
+    ranked = sorted(
+        ((guess.chance, stream) for stream, draft in enumerate(drafts) for guess in draft),
+        reverse=True,
+    )
+    expected = float(len(drafts))
+    best_rate, best_count = _MARGIN * expected / pace.factor(known), 0
+    for count, (chance, _) in enumerate(ranked, 1):
+        expected += chance
+        if (rate := expected / pace.factor(known + count)) > best_rate:
+            best_rate, best_count = rate, count
+    lengths = [0] * len(drafts)
+    for _, stream in ranked[:best_count]:
+        lengths[stream] += 1
+    return lengths
+
+
+class Drafting:
+    def __init__(self, pace: Pace, limits: Limits, clock: Callable[[], float]) -> None:
+        self.models: dict[str, DraftModel] = {}
+        """By the names that jobs give."""
+        self._pace = pace
+        self._limits = limits
+        self._clock = clock
+        self._memory = Memory()
+        self._lookups: dict[Sequence, Lookup] = {}
+        self._credit = 0.0
+        """Seconds that draft models may spend: what drafts saved, and a little of all steps."""
+        self._model_step_seconds = 0.0
+
+    def extend(self, shares: list[Share], spare_cells: int) -> None:
+        # A prompt's tokens are sure to be needed, and so are a better use of the step.
+        if not shares or not all(share.sequence.streaming for share in shares):
+            return
+        known = sum(share.known for share in shares)
+        room = min(self._limits.step_tokens - known, self._limits.step_outputs - len(shares))
+        each = min(min(room, spare_cells) // len(shares), self._limits.rollback)
+
+        drafts: dict[Sequence, list[Guess]] = {share.sequence: [] for share in shares}
+        for_models: dict[str, dict[Sequence, int]] = {}
+        for share in shares:
+            sequence = share.sequence
+            limit = min(each, sequence.job.draft_tokens, sequence.remaining - 1)
+            if limit <= 0 or not share.catches_up:
+                continue
+            if sequence not in self._lookups:
+                self._lookups[sequence] = Lookup(sequence, self._memory)
+            draft = drafts[sequence] = self._lookups[sequence].propose(limit)
+            if sequence.job.draft_model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
+                for_models.setdefault(sequence.job.draft_model, {})[sequence] = limit
+        for name, limits in for_models.items():
+            drafts |= self._ask_model(name, limits, known)
+
+        if any(drafts.values()):
+            lengths = worthwhile(list(drafts.values()), known, self._pace)
+            for share, length in zip(shares, lengths, strict=True):
+                share.draft = tuple(guess.token for guess in drafts[share.sequence][:length])
+
+    def account(self, shares: list[Share], accepted: int, seconds: float) -> None:
+        """Book a finished step: draft models earn the time that drafts saved in it."""
+        self._credit += _ALLOWED_LOSS * seconds
+        if drafted := sum(len(share.draft) for share in shares):
+            known = sum(share.known for share in shares)
+            undrafted = seconds * self._pace.factor(known) / self._pace.factor(known + drafted)
+            self._credit += undrafted * (1 + accepted / len(shares)) - seconds
+        if bound := _MOST_CREDIT_STEPS * self._pace.step_seconds:
+            self._credit = min(max(self._credit, -bound), bound)
+
+    def release(self, sequence: Sequence) -> None:
+        if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
+            self._memory.remember(sequence)
+        for model in self.models.values():
+            model.release(sequence)
+
+    def _ask_model(
+        self, name: str, limits: dict[Sequence, int], known: int
+    ) -> dict[Sequence, list[Guess]]:
+        model, pace = self.models.get(name), self._pace
+        if model is None or self._credit <= 0 or not pace.step_seconds:
+            return {}
+        # One more guess costs a step of the small model and a place in the large one's.
+        checking = (pace.factor(known + 7) - pace.factor(known)) / 7
+        least_chance = checking + self._model_step_seconds / pace.step_seconds
+        started, steps = self._clock(), model.steps
+        try:
+            drafts = model.propose(limits, least_chance)
+        except Exception:
+            log.exception("The draft model %s failed, and is no longer used.", name)
+            self.models.pop(name, None)
+            return {}
+        seconds = self._clock() - started
+        self._credit -= seconds
+        if any(drafts.values()):
+            each = seconds / (model.steps - steps)
+            self._model_step_seconds += 0.1 * (each - self._model_step_seconds)
+        return {sequence: draft for sequence, draft in drafts.items() if draft}

@@ -1,0 +1,99 @@
+"""Drafts without a model: what followed these same tokens last time is likely to follow now.
+
+Tokens are held as the characters of a string, whose `rfind` is a suffix search that needs no
+index to be built or kept.
+"""
+
+from collections import deque
+from collections.abc import Iterable
+
+from ingle.engine.drafts.odds import Guess, Odds
+from ingle.engine.sequence import Sequence
+
+_SHORTEST_MATCH = 2
+_LONGEST_MATCH = 32
+_LEAST_CHANCE = 0.05
+_SEARCHED_TOKENS = 65536
+_REMEMBERED_TOKENS = 16384
+_REMEMBERED_REPLIES = 32
+_PRIORS = (0.25, 0.45, 0.65, 0.8, 0.9)  # for matches from 2, 4, 8, 16 and 32 tokens
+
+
+def _text(tokens: Iterable[int]) -> str:
+    return "".join(map(chr, tokens))
+
+
+def _kind(matched: int) -> int:
+    return min(matched, _LONGEST_MATCH).bit_length() - 2
+
+
+class Memory:
+    """What all sequences' lookups share: recent replies, and how reliable matches have been."""
+
+    def __init__(self) -> None:
+        self.odds = Odds(_PRIORS, learning_rate=0.03)
+        self._replies: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
+
+    def remember(self, sequence: Sequence) -> None:
+        reply = sequence.tokens[len(sequence.job.prompt) :][-_REMEMBERED_TOKENS:]
+        self._replies.append((sequence.job.salt, _text(reply)))
+
+    def replies(self, salt: str) -> str:
+        return "".join(text for owner, text in self._replies if owner == salt)[-_REMEMBERED_TOKENS:]
+
+
+class Lookup:
+    """Follows one sequence. Its guesses are scored even when they were not worth running."""
+
+    def __init__(self, sequence: Sequence, memory: Memory) -> None:
+        self._sequence = sequence
+        self._shared_odds = memory.odds
+        self._odds = Odds(memory.odds.rates, learning_rate=0.08)
+        self._text = memory.replies(sequence.job.salt) + _text(sequence.tokens[-_SEARCHED_TOKENS:])
+        self._seen = len(sequence.tokens)
+        self._next = 0
+        """Where the text goes on after the earlier occurrence."""
+        self._matched = 0
+
+    def propose(self, limit: int) -> list[Guess]:
+        self._follow()
+        if self._matched < _LONGEST_MATCH:
+            self._search()
+        if not self._matched:
+            return []
+        # A match that runs into the end of the text is a repetition, which may go on.
+        period = self._text[self._next : self._next + limit]
+        draft: list[Guess] = []
+        chance = 1.0
+        while len(draft) < limit:
+            chance *= self._odds.rates[_kind(self._matched + len(draft))]
+            if chance < _LEAST_CHANCE:
+                break
+            draft.append(Guess(ord(period[len(draft) % len(period)]), chance))
+        return draft
+
+    def _follow(self) -> None:
+        added = _text(self._sequence.tokens[self._seen :])
+        self._seen += len(added)
+        self._text += added
+        for character in added:
+            if not self._matched:
+                return
+            right = self._text[self._next] == character
+            self._odds.learn(_kind(self._matched), right)
+            self._shared_odds.learn(_kind(self._matched), right)
+            self._next += 1
+            self._matched = self._matched + 1 if right else 0
+
+    def _search(self) -> None:
+        """Move to the latest of the longest earlier occurrences of the text's end."""
+        text, end = self._text, len(self._text) - 1
+        while self._matched < _LONGEST_MATCH:
+            length = max(self._matched + 1, _SHORTEST_MATCH)
+            found = text.rfind(text[-length:], 0, end)
+            if found < 0:
+                return
+            self._next = end = found + length
+            while length < min(_LONGEST_MATCH, end) and text[end - length - 1] == text[-length - 1]:
+                length += 1
+            self._matched = length

@@ -1,0 +1,76 @@
+"""What steps cost on this machine, learned from the steps themselves."""
+
+from bisect import bisect_left, insort
+
+_LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
+_STREAM_SLOWDOWN = 8  # a prompt may stretch a stream's gap to this many plain steps
+_GRAIN = 16
+_STEADY_TOKENS = 128
+_ASSUMED_MARGINAL = 0.4  # of a further token, in sizes not yet seen; low, so that they get tried
+
+
+def _blend(old: float, new: float, weight: float) -> float:
+    return old + weight * (new - old) if old else new
+
+
+class Pace:
+    """A step of streamed tokens takes `step_seconds` times a factor for its size.
+
+    The factors are a table, because kernels make them anything but a line: on some CPUs two
+    tokens cost nearly as much as eight.
+    """
+
+    def __init__(self, *, steady: bool = False) -> None:
+        self._steady = steady
+        """Whether prompts must be cut the same way each time."""
+        self.step_seconds = 0.0
+        self._factors = {1: 1.0}
+        self._sizes = [1]
+        self._prompt_token_seconds = 0.0
+        self._previous: tuple[int, float] | None = None
+
+    def factor(self, tokens: int) -> float:
+        if tokens in self._factors:
+            return self._factors[tokens]
+        place = bisect_left(self._sizes, tokens)
+        below = self._sizes[place - 1]
+        if place < len(self._sizes):
+            above = self._sizes[place]
+            slope = (self._factors[above] - self._factors[below]) / (above - below)
+        elif below > 1:
+            slope = min((self._factors[below] - 1) / (below - 1), _ASSUMED_MARGINAL)
+        else:
+            slope = _ASSUMED_MARGINAL
+        return self._factors[below] + slope * (tokens - below)
+
+    def prompt_tokens(self, *, beside_streams: bool) -> int:
+        """How many prompt tokens the next step should take."""
+        if self._steady:
+            return _STEADY_TOKENS
+        least = _GRAIN if beside_streams else 4 * _GRAIN
+        if not self._prompt_token_seconds:
+            return least
+        seconds = _STREAM_SLOWDOWN * self.step_seconds if beside_streams else _LONE_STEP_SECONDS
+        return max(least, int(seconds / self._prompt_token_seconds) // _GRAIN * _GRAIN)
+
+    def record(self, stream_tokens: int, prompt_tokens: int, seconds: float) -> None:
+        previous, self._previous = self._previous, None
+        if prompt_tokens:
+            if prompt_tokens >= _GRAIN:
+                each = seconds / (stream_tokens + prompt_tokens)
+                self._prompt_token_seconds = _blend(self._prompt_token_seconds, each, 0.5)
+            return
+        self._previous = stream_tokens, seconds
+        # Only neighbouring steps are compared, because all steps slow down as contexts deepen.
+        if previous and previous[0] != stream_tokens:
+            self._compare(*sorted([previous, self._previous]))
+        self.step_seconds = _blend(self.step_seconds, seconds / self.factor(stream_tokens), 0.2)
+
+    def _compare(self, small: tuple[int, float], large: tuple[int, float]) -> None:
+        size, seen = large[0], large[0] in self._factors
+        # The bounds keep a hiccup in either step from saying too much.
+        ratio = min(max(large[1] / max(small[1], 1e-9), 1), 1.5 * size / small[0])
+        measured = ratio * self.factor(small[0])
+        self._factors[size] = _blend(self.factor(size), measured, 0.25 if seen else 0.8)
+        if not seen:
+            insort(self._sizes, size)

@@ -1,0 +1,206 @@
+"""The step loop: admit, plan, run, record."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from ingle.engine import decoding
+from ingle.engine.cache.prefixes import PrefixCache
+from ingle.engine.drafts.drafting import Drafting
+from ingle.engine.pace import Pace
+from ingle.engine.planning import Share, plan
+from ingle.engine.runner import Logits, PoolFull, Runner
+from ingle.engine.sequence import Computed, Generated, Outcome, Sequence
+from ingle.engine.slots import Seating, Slots
+from ingle.engine.tokens import common_prefix, pack
+from ingle.errors import EngineError, IngleError
+from ingle.types import Stats
+
+log = logging.getLogger(__name__)
+
+
+class Scheduler:
+    def __init__(
+        self,
+        runner: Runner,
+        cache: PrefixCache,
+        *,
+        prompt_concurrency: int = 8,
+        steady: bool = False,
+        clock: Callable[[], float] = time.perf_counter,
+    ) -> None:
+        self._runner = runner
+        self._cache = cache
+        self._prompt_concurrency = prompt_concurrency
+        self._clock = clock
+        self._pace = Pace(steady=steady)
+        self._slots = Slots(runner, cache)
+        self.drafting = Drafting(self._pace, runner.limits, clock)
+        self._waiting: deque[Sequence] = deque()
+        self._crowded = False
+        """A sequence had to leave for want of cells. None enters until another one ends."""
+        self._outcomes: list[tuple[Sequence, Outcome]] = []
+        self._computed = self._reused = self._generated = 0
+        self._drafted = self._accepted = self._preemptions = 0
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._waiting or self._slots.running)
+
+    def add(self, sequence: Sequence) -> None:
+        self._waiting.append(sequence)
+
+    def cancel(self, sequence: Sequence) -> None:
+        """End a sequence before the next step. What it computed stays in the cache."""
+        sequence.ended = True
+        if sequence in self._waiting:
+            self._waiting.remove(sequence)
+
+    def step(self) -> list[tuple[Sequence, Outcome]]:
+        # The last step's state is saved only now, so that its tokens did not wait for that.
+        self._settle()
+        self._admit()
+        if not self._outcomes and (shares := self._plan()):
+            self._run(shares)
+        outcomes, self._outcomes = self._outcomes, []
+        return outcomes
+
+    def stats(self) -> Stats:
+        return Stats(
+            running=len(self._slots.running),
+            waiting=len(self._waiting),
+            context_used=self._slots.cells.used,
+            cache_bytes=self._cache.ram_bytes,
+            prompt_tokens_computed=self._computed,
+            prompt_tokens_reused=self._reused,
+            generated_tokens=self._generated,
+            drafted_tokens=self._drafted,
+            accepted_draft_tokens=self._accepted,
+            preemptions=self._preemptions,
+        )
+
+    def _settle(self) -> None:
+        for sequence in list(self._slots.running):
+            if sequence.ended:
+                self._release(sequence)
+            else:
+                self._slots.save(sequence)
+
+    def _admit(self) -> None:
+        running = self._slots.running
+        if self._crowded and running:
+            return
+        for sequence in list(self._waiting):
+            prompts = sum(not other.streaming and other.gap > 1 for other in running)
+            if prompts >= self._prompt_concurrency:
+                return
+            seating = self._slots.seat(sequence)
+            if seating is Seating.NO_ROOM:
+                return  # later ones do not overtake, or a long prompt might never fit
+            if seating is Seating.SEATED:
+                self._waiting.remove(sequence)
+                self._reused += min(sequence.computed, len(sequence.job.prompt))
+                self._report_progress(sequence)
+                self._collect(sequence, decoding.force(sequence))
+
+    def _plan(self) -> list[Share]:
+        running = self._slots.running
+        while self._slots.spare_cells < 0:
+            self._preempt(running[-1])
+        shares = plan(running, self._runner.limits, self._pace)
+        self.drafting.extend(shares, self._slots.spare_cells)
+        return shares
+
+    def _run(self, shares: list[Share]) -> None:
+        chunks = [share.chunk() for share in shares]
+        started = self._clock()
+        try:
+            logits = self._runner.forward(chunks)
+        except Exception as error:
+            self._recover([share.sequence for share in shares], error)
+            return
+        seconds = self._clock() - started
+        prompt_tokens = sum(share.known for share in shares if not share.sequence.streaming)
+        stream_tokens = sum(len(chunk.tokens) for chunk in chunks) - prompt_tokens
+        self._pace.record(stream_tokens, prompt_tokens, seconds)
+        accepted_before = self._accepted
+        for share, rows in zip(shares, logits, strict=True):
+            self._record(share, rows)
+        self.drafting.account(shares, self._accepted - accepted_before, seconds)
+
+    def _record(self, share: Share, rows: Logits) -> None:
+        sequence, draft = share.sequence, share.draft
+        start, prompt_length = sequence.computed, len(sequence.job.prompt)
+        if sequence.scoring:
+            decoding.score_prompt(sequence, start, rows)
+        sequence.computed += share.known
+        self._slots.cells.grow(sequence.slot, share.known)
+        if start < prompt_length:
+            self._computed += min(sequence.computed, prompt_length) - start
+            self._report_progress(sequence)
+        if sequence.gap:
+            return
+
+        sequence.streaming, sequence.suspect = True, False
+        if not self._collect(sequence, decoding.sample(sequence, rows[-1 - len(draft) :], draft)):
+            return
+        accepted = common_prefix(sequence.tokens[sequence.computed :], pack(draft))
+        sequence.computed += accepted
+        self._slots.cells.grow(sequence.slot, accepted)
+        sequence.drafted += len(draft)
+        sequence.accepted += accepted
+        self._drafted += len(draft)
+        self._accepted += accepted
+        if accepted < len(draft) and not self._runner.trim(sequence.slot, sequence.computed):
+            self._requeue(sequence, sound=False)
+
+    def _report_progress(self, sequence: Sequence) -> None:
+        done = min(sequence.computed, len(sequence.job.prompt))
+        self._outcomes.append((sequence, Computed(done)))
+
+    def _collect(self, sequence: Sequence, outcomes: Iterator[Outcome]) -> bool:
+        """Whatever goes wrong in one sequence's sampling or guide fails that sequence alone."""
+        try:
+            for outcome in outcomes:
+                self._outcomes.append((sequence, outcome))
+                self._generated += isinstance(outcome, Generated)
+        except Exception as error:
+            self._fail(sequence, error)
+            return False
+        return True
+
+    def _recover(self, sequences: list[Sequence], error: Exception) -> None:
+        running = self._slots.running
+        if isinstance(error, PoolFull) and len(running) > 1:
+            self._preempt(running[-1])
+        elif len(sequences) == 1:
+            self._fail(sequences[0], error)
+        else:
+            log.warning("A step failed (%s). Its sequences run again, one at a time.", error)
+            for sequence in reversed(sequences):
+                sequence.suspect = True
+                self._requeue(sequence, sound=False)
+
+    def _fail(self, sequence: Sequence, error: Exception) -> None:
+        if not isinstance(error, IngleError):
+            log.error("A sequence failed.", exc_info=error)
+            error = EngineError(f"Generation failed: {type(error).__name__}: {error}")
+        sequence.ended = True
+        self._outcomes.append((sequence, error))
+        self._release(sequence, sound=False)
+
+    def _preempt(self, sequence: Sequence) -> None:
+        self._preemptions += 1
+        self._requeue(sequence, sound=True)
+        self._crowded = True
+
+    def _requeue(self, sequence: Sequence, *, sound: bool) -> None:
+        self._release(sequence, sound=sound)
+        if not sequence.ended:
+            self._waiting.appendleft(sequence)
+
+    def _release(self, sequence: Sequence, *, sound: bool = True) -> None:
+        self.drafting.release(sequence)
+        self._slots.release(sequence, sound=sound)
+        self._crowded = False

@@ -1,0 +1,98 @@
+"""One choice of a request inside the engine, and what the engine reports of it."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+from ingle.engine.guide import Guide
+from ingle.engine.sampling import Sampler, Score
+from ingle.engine.tokens import Tokens, pack
+from ingle.errors import IngleError
+from ingle.types import CacheReport
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    prompt: Tokens
+    max_tokens: int
+    """The prompt and this many tokens must fit the runner's cells."""
+    sampler: Sampler
+    end_tokens: frozenset[int] = frozenset()
+    guide: Guide | None = None
+    top_logprobs: int | None = None
+    score_prompt: bool = False
+    salt: str = ""
+    """Only sequences with one salt learn anything from each other."""
+    keep: bool = True
+    boundaries: tuple[int, ...] = ()
+    """Positions at which a later prompt is likely to leave this one."""
+    draft_tokens: int = 0
+    draft_model: str | None = None
+
+
+@dataclass(eq=False, slots=True)
+class Sequence:
+    """Has tokens that are known and tokens that are computed. Each step narrows the gap."""
+
+    job: Job
+    tokens: Tokens = field(init=False)
+    computed: int = 0
+    slot: int = 0
+    """Meaningful only while the sequence runs."""
+    ended: bool = False
+    streaming: bool = False
+    """Has caught up since it got its slot, so that someone now waits for each step."""
+    suspect: bool = False
+    """Was in a step that failed, and takes its steps alone until it has caught up."""
+    pauses: set[int] = field(default_factory=set)
+    """Positions at which a step must end, for a fork or a checkpoint."""
+    saved: int = 0
+    """How far the cache has been offered its state."""
+    awaited: tuple["Sequence", int] | None = None
+    """The running sequence that is computing this one's prefix, and that prefix's length."""
+    prompt_scores: list[Score] = field(default_factory=list)
+    reuse: CacheReport | None = None
+    drafted: int = 0
+    accepted: int = 0
+    forced: int = 0
+
+    def __post_init__(self) -> None:
+        self.tokens = pack(self.job.prompt)
+
+    @property
+    def gap(self) -> int:
+        return len(self.tokens) - self.computed
+
+    @property
+    def remaining(self) -> int:
+        """How many more tokens it may generate."""
+        return len(self.job.prompt) + self.job.max_tokens - len(self.tokens)
+
+    @property
+    def scoring(self) -> bool:
+        return self.job.score_prompt and len(self.prompt_scores) < len(self.job.prompt) - 1
+
+    @property
+    def reusable(self) -> Tokens:
+        """The tokens whose logits it does not need, so that anyone's state will do for them."""
+        return self.tokens[: len(self.prompt_scores) if self.scoring else -1]
+
+
+@dataclass(frozen=True, slots=True)
+class Computed:
+    """The sequence got its slot, or more of its prompt is done."""
+
+    done: int
+
+
+@dataclass(frozen=True, slots=True)
+class Generated:
+    token: int
+    score: Score | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Ended:
+    reason: Literal["stop", "length"]
+
+
+Outcome: TypeAlias = Computed | Generated | Ended | IngleError

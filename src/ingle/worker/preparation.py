@@ -1,0 +1,89 @@
+"""Makes a request ready for the step loop. It runs on other threads, so it may take its time."""
+
+from dataclasses import replace
+
+from ingle.chat.prompt import PromptBuilder
+from ingle.chat.reply import Reply
+from ingle.engine.sampling import Sampler
+from ingle.engine.sequence import Job, Sequence
+from ingle.engine.tokens import Tokens, pack
+from ingle.errors import InvalidRequest
+from ingle.settings import ModelOptions
+from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request, Sampling
+from ingle.worker.backend import Backend
+from ingle.worker.choice import Choice
+from ingle.worker.draft_models import DraftModels
+
+_FALLBACK = Sampling(temperature=0.7, top_p=0.9)
+_DEFAULTED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
+
+
+class Preparation:
+    def __init__(self, backend: Backend, options: ModelOptions, drafts: DraftModels) -> None:
+        self._vocabulary = backend.vocabulary
+        self._options = options
+        self._drafts = drafts
+        self._context = backend.runner.limits.cells
+        self._prompts = PromptBuilder(backend.vocabulary, backend.templates, options, self._context)
+        flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
+        self._sampling = _with_defaults(flags, _with_defaults(backend.sampling, _FALLBACK))
+
+    def encode(self, chat: Chat) -> Encoded:
+        prompt = self._prompts.build(Request(chat))
+        return Encoded(prompt.text, tuple(prompt.tokens))
+
+    def prepare(self, request: Request, draft: ModelSource | None) -> tuple[Accepted, list[Choice]]:
+        self._check_bias(request.sampling)
+        prompt = self._prompts.build(request)
+        if draft:
+            self._drafts.ensure(draft)
+        tokens = pack(prompt.tokens)
+        sampling = _with_defaults(request.sampling, self._sampling)
+        echo = isinstance(request.prompt, Completion) and request.prompt.echo
+        room = self._context - len(tokens)
+        boundaries = self._message_ends(tokens)
+        choices = []
+        for index in range(request.choices):
+            job = Job(
+                prompt=tokens,
+                max_tokens=min(
+                    _first_set(request.max_tokens, self._options.max_tokens, room), room
+                ),
+                sampler=Sampler(sampling, len(tokens), index),
+                end_tokens=self._vocabulary.end_tokens,
+                top_logprobs=request.top_logprobs,
+                score_prompt=echo and request.top_logprobs is not None,
+                salt=request.cache_salt,
+                keep=request.cache,
+                boundaries=boundaries,
+                draft_tokens=_first_set(request.num_draft_tokens, self._options.num_draft_tokens),
+                draft_model=draft.name if draft else None,
+            )
+            reply = Reply(self._vocabulary, prompt, request, index)
+            echoed = prompt.text if echo else None
+            choices.append(Choice(index, Sequence(job), reply, self._vocabulary, echoed))
+        return Accepted(len(tokens), prompt.dropped_messages), choices
+
+    def _check_bias(self, sampling: Sampling) -> None:
+        size = self._vocabulary.size
+        for token in sampling.logit_bias:
+            if not 0 <= token < size:
+                raise InvalidRequest(
+                    f"logit_bias names token {token}, but this model's ids are 0 to {size - 1}.",
+                    param="logit_bias",
+                )
+
+    def _message_ends(self, tokens: Tokens) -> tuple[int, ...]:
+        """After the system message, and around the last one. Earlier turns marked the rest."""
+        end_tokens = self._vocabulary.end_tokens
+        ends = [position for position, token in enumerate(tokens, 1) if token in end_tokens]
+        return (*ends[:1], *ends[-2:])
+
+
+def _first_set(*values: int | None) -> int:
+    return next(value for value in values if value is not None)
+
+
+def _with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
+    unset = (name for name in _DEFAULTED if getattr(sampling, name) is None)
+    return replace(sampling, **{name: getattr(defaults, name) for name in unset})

@@ -1,0 +1,119 @@
+"""The worker's loop: commands in, steps, events out."""
+
+import logging
+import queue
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+
+from ingle import wire
+from ingle.engine.scheduler import Scheduler
+from ingle.engine.sequence import Outcome, Sequence
+from ingle.errors import EngineError, IngleError
+from ingle.types import Encoded, Event, Failed, ModelSource
+from ingle.worker.choice import Choice
+from ingle.worker.preparation import Preparation
+
+log = logging.getLogger(__name__)
+
+_PREPARING_THREADS = 4
+_STATS_SECONDS = 0.25
+
+
+class Service:
+    """`receive` is called by the thread that reads commands. Only `run` touches the scheduler."""
+
+    def __init__(
+        self,
+        scheduler: Scheduler,
+        preparation: Preparation,
+        default_draft: ModelSource | None,
+        send: Callable[[wire.Report], None],
+    ) -> None:
+        self._scheduler = scheduler
+        self._preparation = preparation
+        self._default_draft = default_draft
+        self._send = send
+        self._preparers = ThreadPoolExecutor(_PREPARING_THREADS, "prepare")
+        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
+        self._wanted: set[int] = set()
+        """Requests that are neither cancelled nor over, also those still being prepared."""
+        self._requests: dict[int, list[Choice]] = {}
+        self._owners: dict[Sequence, tuple[int, Choice]] = {}
+
+    def receive(self, command: wire.Generate | wire.Encode | wire.Cancel) -> None:
+        if isinstance(command, wire.Cancel):
+            self._wanted.discard(command.id)
+            self._inbox.put(partial(self._close, command.id))
+        else:
+            self._wanted.add(command.id)
+            self._preparers.submit(self._prepare, command)
+
+    def run(self) -> None:
+        stats_due = 0.0
+        while True:
+            while not (self._scheduler.busy and self._inbox.empty()):
+                self._inbox.get()()
+            events: list[tuple[int, Event | Encoded]] = []
+            for sequence, outcome in self._scheduler.step():
+                if owner := self._owners.get(sequence):
+                    events += [(owner[0], event) for event in self._take(*owner, outcome)]
+            stats, now = None, time.monotonic()
+            if now >= stats_due or not self._requests:
+                stats, stats_due = self._scheduler.stats(), now + _STATS_SECONDS
+            self._send(wire.Update(events, stats))
+
+    def _prepare(self, command: wire.Generate | wire.Encode) -> None:
+        if command.id not in self._wanted:
+            return
+        answer: Encoded | Failed
+        try:
+            if isinstance(command, wire.Generate):
+                draft = command.draft or self._default_draft
+                accepted, choices = self._preparation.prepare(command.request, draft)
+                self._send(wire.Update([(command.id, accepted)]))
+                self._inbox.put(partial(self._open, command.id, choices))
+                return
+            answer = self._preparation.encode(command.chat)
+        except Exception as error:
+            answer = _failure(error)
+        self._wanted.discard(command.id)
+        self._send(wire.Update([(command.id, answer)]))
+
+    def _open(self, request: int, choices: list[Choice]) -> None:
+        if request in self._wanted:
+            self._requests[request] = choices
+            for choice in choices:
+                self._owners[choice.sequence] = request, choice
+                self._scheduler.add(choice.sequence)
+
+    def _take(self, request: int, choice: Choice, outcome: Outcome) -> list[Event]:
+        try:
+            if isinstance(outcome, IngleError):
+                raise outcome
+            events = choice.take(outcome)
+        except Exception as error:
+            self._close(request)
+            return [_failure(error)]
+        if choice.finished:
+            self._end(choice)
+            if all(other.finished for other in self._requests[request]):
+                self._close(request)
+        return events
+
+    def _end(self, choice: Choice) -> None:
+        if self._owners.pop(choice.sequence, None):
+            self._scheduler.cancel(choice.sequence)
+
+    def _close(self, request: int) -> None:
+        self._wanted.discard(request)
+        for choice in self._requests.pop(request, ()):
+            self._end(choice)
+
+
+def _failure(error: Exception) -> Failed:
+    if isinstance(error, IngleError):
+        return Failed(error)
+    log.error("A request failed.", exc_info=error)
+    return Failed(EngineError(f"The request failed: {type(error).__name__}: {error}"))
