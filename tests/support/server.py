@@ -1,7 +1,7 @@
 """`ingle serve` as a real process on a loopback port, with a real model or the scripted worker.
 
     with serving(tmp_path, "--model", smol_gguf(), "--threads", 1) as server: ...
-    with serving(tmp_path, "--max-queue", 0, scripted=True) as server: ...
+    with serving(tmp_path, "--model", scripted_model(tmp_path / "m"), scripted=True) as server: ...
 
 `python -m tests.support.server ARGUMENTS` is the `ingle` command with the scripted worker.
 """
@@ -13,6 +13,7 @@ import sys
 import time
 from contextlib import contextmanager, suppress
 from functools import cached_property, partial
+from http.client import HTTPConnection
 from pathlib import Path
 
 import httpx2
@@ -69,6 +70,14 @@ def _not_json(constant):
     raise AssertionError(f"{constant} is not JSON")
 
 
+def text_of(reply, index=0):
+    """A choice's text, from a whole reply or a list of chunks, of either route."""
+    chunks = reply if isinstance(reply, list) else [reply]
+    choices = [one for chunk in chunks for one in chunk["choices"] if one["index"] == index]
+    holders = (one.get("message") or one.get("delta") or one for one in choices)
+    return "".join(holder.get("content") or holder.get("text") or "" for holder in holders)
+
+
 def error_of(response, status=400):
     assert response.status_code == status, response.text
     error = response.json()["error"]
@@ -114,6 +123,12 @@ class Server:
         response = self.post(path, stream=True, **fields)
         assert response.status_code == 200, response.text
         return data_of(response.text)
+
+    def begin(self, path=CHAT, **fields):
+        """Sends a request and returns its connection, to read from or to close."""
+        connection = HTTPConnection(self.url.removeprefix("http://"), timeout=60)
+        connection.request("POST", path, json.dumps({"temperature": 0} | fields))
+        return connection
 
     def encode(self, **fields):
         return self.reply("/v1/chat/token/encode", **fields)
@@ -161,16 +176,17 @@ def serving(folder, *flags, scripted=False, ready=True, variables=None):
             process.wait(30)
         process.kill()
         process.wait()
-    assert "Traceback" not in log.read_text() or scripted, log.read_text()
+    # A scripted failure leaves the worker's traceback. The server itself may never leave one.
+    assert "ingle/server/" not in log.read_text(), log.read_text()
 
 
 if __name__ == "__main__":
     from ingle.cli import main
     from ingle.models import pool
     from ingle.server import job, service
+    from tests.support.scripted_worker import COMMAND
 
     job.KEEPALIVE_SECONDS = 0.1
     service.DRAIN_SECONDS = 1.5
-    worker = (sys.executable, "-m", "tests.support.scripted_worker")
-    pool.Pool = partial(pool.Pool, worker_command=worker)
+    pool.Pool = partial(pool.Pool, worker_command=COMMAND)
     main()

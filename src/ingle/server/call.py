@@ -14,10 +14,10 @@ from ingle.errors import IngleError
 from ingle.models.pool import Pool
 from ingle.server.body import Fields, translate_body
 from ingle.server.guard import Access
-from ingle.server.job import Job
+from ingle.server.job import Job, Piece
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import headers_of, status_of
-from ingle.types import Event, Request
+from ingle.types import Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
@@ -31,7 +31,7 @@ class Stream(Protocol):
 
     content_type: str
 
-    def add(self, event: Event) -> str: ...
+    def add(self, event: Piece | Progress) -> str: ...
 
     def end(self) -> str: ...
 

@@ -4,9 +4,13 @@ import asyncio
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from typing import TypeAlias
 
 from ingle.models.pool import Generation, Pool
 from ingle.types import Event, Finished, Progress, Reasoning, Request, Text, ToolCallDelta
+
+Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished
+"""An event that belongs to one choice."""
 
 KEEPALIVE_SECONDS = 5.0
 
@@ -28,7 +32,7 @@ class Job:
         self._on_first_token: Callable[[], None] | None = on_first_token
         self._unaccepted = self._unfinished = len(requests)
         self._computed = [0] * len(requests)
-        self._events: list[Event] = []
+        self._events: list[Piece | Progress] = []
         self._error: Exception | None = None
         self._changed = asyncio.Event()
         self._silent = True
@@ -60,7 +64,7 @@ class Job:
                 follower.cancel()
             await asyncio.wait(followers)
 
-    async def batches(self) -> AsyncIterator[list[Event]]:
+    async def batches(self) -> AsyncIterator[list[Piece | Progress]]:
         """Ends when all choices have finished. Raises a failure after the events before it."""
         while True:
             if self._events:
@@ -96,17 +100,17 @@ class Job:
         self._changed.set()
 
     def _add(self, event: Event, index: int) -> None:
-        if isinstance(event, Text | Reasoning | ToolCallDelta | Finished):
+        if isinstance(event, Piece):
             if self._on_first_token:
                 self._on_first_token()
                 self._on_first_token = None
             self._computed[index] = self.prompt_tokens[index]
             if index:
                 event = replace(event, choice=event.choice + index * self.choices_each)
+            self._events.append(event)
         elif isinstance(event, Progress):
             self._computed[index] = event.done
-            event = self._progress()
-        self._events.append(event)
+            self._events.append(self._progress())
         self._changed.set()
 
     def _progress(self) -> Progress:

@@ -8,8 +8,9 @@ from ingle.server.call import Call
 from ingle.server.dialects.openai.conversation import Conversation
 from ingle.server.dialects.openai.generation import GenerationFields
 from ingle.server.dialects.openai.logprobs import chat_logprobs
-from ingle.server.dialects.openai.replies import Piece, Wording, reply
+from ingle.server.dialects.openai.replies import Wording, reply
 from ingle.server.dialects.openai.shapes import unsupported
+from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
 
@@ -57,13 +58,9 @@ class _ChatWording(Wording):
             "finish_reason": choice.finished.reason,
         }
 
-    def piece(self, event: Piece) -> dict[str, Any]:
+    def pieces(self, event: Piece) -> list[dict[str, Any]]:
         delta: dict[str, Any] = {}
         choice: dict[str, Any] = {"index": event.choice, "delta": delta, "finish_reason": None}
-        if event.choice not in self._begun:
-            self._begun.add(event.choice)
-            delta["role"] = "assistant"
-            delta["content"] = None if isinstance(event, ToolCallDelta) else ""
         match event:
             case Text():
                 delta["content"] = event.text
@@ -79,7 +76,12 @@ class _ChatWording(Wording):
                 delta["tool_calls"] = [{"index": event.index, "function": more}]
             case Finished():
                 choice["finish_reason"] = event.reason
-        return choice
+        if event.choice in self._begun:
+            return [choice]
+        self._begun.add(event.choice)
+        # A chunk of its own: OpenAI's SDK counts the logprobs of a choice's first chunk twice.
+        role = {"role": "assistant", "content": None if isinstance(event, ToolCallDelta) else ""}
+        return [{"index": event.choice, "delta": role, "finish_reason": None}, choice]
 
 
 def _reasoning(text: str) -> dict[str, str]:

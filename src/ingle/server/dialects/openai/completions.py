@@ -12,7 +12,8 @@ from ingle.server import limits
 from ingle.server.call import Call
 from ingle.server.dialects.openai.generation import GenerationFields
 from ingle.server.dialects.openai.logprobs import CompletionLogprobs, chat_logprobs
-from ingle.server.dialects.openai.replies import Piece, Wording, reply
+from ingle.server.dialects.openai.replies import Wording, reply
+from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.types import Completion, Finished, Request, Text, TokenLogprob
 
@@ -90,11 +91,11 @@ class _CompletionWording(Wording):
         end = choice.finished
         return self._choice(end.choice, choice.text, choice.logprobs, end.reason)
 
-    def piece(self, event: Piece) -> dict[str, Any]:
+    def pieces(self, event: Piece) -> list[dict[str, Any]]:
         if isinstance(event, Text):
-            return self._choice(event.choice, event.text, event.logprobs, None)
+            return [self._choice(event.choice, event.text, event.logprobs, None)]
         if isinstance(event, Finished):
-            return self._choice(event.choice, "", (), event.reason)
+            return [self._choice(event.choice, "", (), event.reason)]
         raise TypeError(f"A completion has no {type(event).__name__}.")
 
     def _choice(

@@ -4,17 +4,15 @@ import secrets
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 from ingle.errors import IngleError
 from ingle.server.call import Call, to_json
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.dialects.openai.generation import GenerationFields
-from ingle.server.job import Job
+from ingle.server.job import Job, Piece
 from ingle.server.outcome import Choice, Usage, whole
-from ingle.types import Event, Finished, Progress, Reasoning, Request, Text, ToolCallDelta
-
-Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished
+from ingle.types import Finished, Progress, Request
 
 _DONE = "data: [DONE]\n\n"
 
@@ -30,7 +28,8 @@ class Wording(ABC):
     def whole(self, choice: Choice) -> dict[str, Any]: ...
 
     @abstractmethod
-    def piece(self, event: Piece) -> dict[str, Any]: ...
+    def pieces(self, event: Piece) -> list[dict[str, Any]]:
+        """Each is the one choice of a chunk."""
 
 
 async def reply(
@@ -65,18 +64,15 @@ class _Chunks:
         self._with_usage = with_usage
         self._finished: list[Finished] = []
 
-    def add(self, event: Event) -> str:
-        if isinstance(event, Text | Reasoning | ToolCallDelta):
-            return self._chunk({"choices": [self._wording.piece(event)]})
+    def add(self, event: Piece | Progress) -> str:
         if isinstance(event, Progress):
             return f": keepalive {event.done}/{event.total}\n\n"
-        if not isinstance(event, Finished):
-            return ""
-        self._finished.append(event)
-        content: dict[str, Any] = {"choices": [self._wording.piece(event)]}
-        if len(self._finished) == self._job.choices and not self._with_usage:
-            content["timings"] = Usage(self._job, self._finished).timings()
-        return self._chunk(content)
+        chunks: list[dict[str, Any]] = [{"choices": [one]} for one in self._wording.pieces(event)]
+        if isinstance(event, Finished):
+            self._finished.append(event)
+            if len(self._finished) == self._job.choices and not self._with_usage:
+                chunks[-1]["timings"] = Usage(self._job, self._finished).timings()
+        return "".join(map(self._chunk, chunks))
 
     def end(self) -> str:
         if not self._with_usage:

@@ -1,0 +1,113 @@
+import os
+import select
+import signal
+import subprocess
+
+import pytest
+
+from tests.support.scripted_worker import script, scripted_model
+from tests.support.server import command, environment, serving, wait_until
+
+
+def run(folder, *arguments, piped=b"", scripted=True):
+    done = subprocess.run(
+        command("run", *arguments, scripted=scripted),
+        env=environment(folder),
+        cwd=folder,
+        input=piped,
+        capture_output=True,
+        timeout=60,
+    )
+    return done.returncode, done.stdout.decode(), done.stderr.decode()
+
+
+def test_it_loads_a_model_and_answers_piped_text_without_driving_the_terminal(tmp_path):
+    piped = script(say="\x1b[2Jgone\x07\r\n\x9b1m\tné").encode()
+    answer = run(tmp_path, scripted_model(tmp_path / "m"), "Read", "this", piped=piped)
+    assert answer == (0, "\\x1b[2Jgone\\x07\n\\x9b1m\tné\n", "")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "piped", "cause"),
+    [
+        (["absent.gguf", "Hi"], b"", "absent.gguf"),
+        (["m"], b" ", "empty"),
+        (["m"], b"\xff", "UTF-8"),
+    ],
+)
+def test_a_mistake_is_one_line(tmp_path, arguments, piped, cause):
+    status, output, notes = run(tmp_path, *arguments, piped=piped, scripted=False)
+    [line] = notes.splitlines()
+    assert (status, output) == (1, "")
+    assert cause in line
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory, certificate):
+    """Behind HTTPS and a key, which `run` is not told. Any unknown name gets its one model."""
+    folder = tmp_path_factory.mktemp("run")
+    scripted_model(folder / "m.gguf")
+    flags = ["--model", "m.gguf", "--alias", "*=m.gguf", "--api-key", "hush"]
+    flags += ["--ssl-certfile", certificate[0], "--ssl-keyfile", certificate[1]]
+    with serving(folder, *flags, scripted=True) as server:
+        yield server
+
+
+def test_it_uses_a_running_server_and_says_when_a_reply_is_cut_off(server):
+    assert server.url.startswith("https://")
+    arguments = (server.folder / "m.gguf", script(say="abcdef"), "--max-tokens", 3)
+    status, output, notes = run(server.folder, *arguments, scripted=False)
+    assert (status, output) == (0, "abc\n")
+    assert "cut off after 3 tokens" in notes
+
+
+def test_it_does_not_take_a_servers_stand_in_for_the_model(server):
+    status, output, notes = run(server.folder, "org/other", script(say="wrong"), scripted=False)
+    assert (status, output) == (1, "")
+    assert "org/other" in notes
+
+
+def test_a_failure_in_mid_reply_is_an_error(server):
+    status, _, notes = run(server.folder, "m.gguf", script(fail_after=3), scripted=False)
+    assert status == 1
+    assert notes.startswith("error: ")
+
+
+def test_a_chat_in_a_terminal_remembers_and_ctrl_c_stops_only_the_reply(server):
+    ours, theirs = os.openpty()
+    streams = {"stdin": theirs, "stdout": theirs, "stderr": theirs}
+    process = subprocess.Popen(
+        command("run", "m.gguf"), env=environment(server.folder), cwd=server.folder, **streams
+    )
+    screen = bytearray()
+
+    def shows(text):
+        def seen():
+            while select.select([ours], [], [], 0)[0]:
+                screen.extend(os.read(ours, 4096))
+            return text.encode() in screen
+
+        wait_until(seen)
+        del screen[: screen.index(text.encode()) + len(text)]
+
+    def enter(line):
+        shows("> ")
+        os.write(ours, f"{line}\n".encode())
+
+    try:
+        enter(script(say="Begun" + "0123456789" * 50, step_seconds=0.05))
+        shows("Begun")
+        process.send_signal(signal.SIGINT)
+        shows("[stopped]")
+        enter("/clear")
+        enter(script(say="Remembered."))
+        shows("Remembered.")
+        # Only the earlier turn's script can make it say so again.
+        enter("Once more")
+        shows("Remembered.")
+        enter("/bye")
+        assert process.wait(30) == 0
+    finally:
+        process.kill()
+        os.close(ours)
+        os.close(theirs)
