@@ -1,7 +1,10 @@
 import psutil
 import pytest
 
+from ingle.models.pool import Pool
+from ingle.settings import Settings
 from tests.support.hub import running_hub
+from tests.support.scripted_worker import COMMAND, scripted_model
 
 
 @pytest.fixture
@@ -25,3 +28,21 @@ def no_child_is_left():
     before = set(psutil.Process().children())
     yield
     assert set(psutil.Process().children()) <= before
+
+
+@pytest.fixture
+def model(tmp_path):
+    return str(scripted_model(tmp_path / "main.gguf"))
+
+
+@pytest.fixture
+async def make_pool(model):
+    pools = []
+
+    def make(command=COMMAND, **settings):
+        pools.append(Pool(Settings(**{"model": model} | settings), command))
+        return pools[-1]
+
+    yield make
+    for pool in pools:
+        await pool.close()

@@ -13,7 +13,7 @@ import psutil
 
 from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
-from ingle.types import Encoded, Event, Failed, Finished, ModelInfo, Stats
+from ingle.types import Accepted, Encoded, Event, Failed, Finished, ModelInfo, Stats
 
 Answers = asyncio.Queue[Event | Encoded]
 
@@ -47,6 +47,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._answers: dict[int, Answers] = {}
         self._unfinished_choices: dict[int, int] = {}
         self._silent_checks = 0
+        self._owes_a_step = False
         self._cpu_seconds = 0.0
 
     async def start(self, command: Sequence[str]) -> None:
@@ -108,7 +109,6 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             self._check_silence()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
-        self._silent_checks = 0
         received, header = self._received, wire.FRAME_LENGTH
         received += data
         while len(received) >= header.size:
@@ -143,11 +143,12 @@ class WorkerProcess(asyncio.SubprocessProtocol):
     def _receive(self, report: wire.Report) -> None:
         match report:
             case wire.Update():
+                self._break_silence(report)
                 self.stats = report.stats or self.stats
                 for request, event in report.events:
                     self._deliver(request, event)
             case wire.Loaded():
-                self.info = report.info
+                self.info, self._silent_checks = report.info, 0
                 self._settled.set()
             case wire.LoadFailed():
                 self.stop(report.error)
@@ -184,6 +185,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self.info:
             return EngineError(f"The worker for {name} {what_happened}")
         return LoadError(f"While loading {name}, the worker {what_happened}")
+
+    def _break_silence(self, update: wire.Update) -> None:
+        """Other threads go on accepting requests while the step loop hangs. That is no sign."""
+        first = update.events[0][1] if update.events and not update.stats else None
+        if not (self._owes_a_step and isinstance(first, (Accepted, Encoded, Failed))):
+            self._silent_checks = 0
+            self._owes_a_step = isinstance(first, Accepted)
 
     def _check_silence(self) -> None:
         """Silence adds up across requests, so that impatient clients cannot hide a hung worker."""
