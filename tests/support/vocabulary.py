@@ -20,7 +20,7 @@ class ByteVocabulary:
         ends=None,
         bos=None,
         infill=None,
-        adds_space=False,
+        space_prefix=None,
     ):
         whole = (*markers, *added)
         self._pieces = [bytes([byte]) for byte in range(256)]
@@ -36,7 +36,7 @@ class ByteVocabulary:
         self.infill = tuple(map(self.token, infill)) if infill else None
         self.adds_bos = bos is not None
         self.template_owns_bos = False
-        self.adds_space = adds_space
+        self.space_prefix = space_prefix
         self.strips_left = self.strips_right = frozenset()
         self.normalizer = None
 
@@ -46,9 +46,8 @@ class ByteVocabulary:
     def piece(self, token):
         return self._pieces[token]
 
-    def encode(self, text, *, continues=False):
-        space = " " if self.adds_space and text and not continues else ""
-        return list((space + text).encode())
+    def encode(self, text):
+        return list(text.encode())
 
     def decode(self, tokens):
         return b"".join(map(self.piece, tokens)).decode(errors="replace")

@@ -119,29 +119,32 @@ def _adapt_system(messages: list[Message], can: Abilities) -> tuple[list[Message
 
 
 def _merge_repeats(messages: Iterable[Message]) -> Iterator[Message]:
-    for role, group in itertools.groupby(messages, key=lambda message: message.role):
+    # Not into a message with calls, whose text some templates drop.
+    for role, group in itertools.groupby(messages, key=lambda m: None if m.tool_calls else m.role):
         run = list(group)
-        if role == "tool" or len(run) == 1:
+        if role in (None, "tool") or len(run) == 1:
             yield from run
         else:
             yield replace(
                 run[0],
                 content=_join(*(message.content for message in run)),
                 reasoning=_join(*(message.reasoning for message in run)),
-                tool_calls=tuple(call for message in run for call in message.tool_calls),
             )
 
 
 def _fill_gaps(turns: list[Message], can: Abilities) -> Iterator[Message]:
-    if turns and turns[0].role == "assistant" and not can.assistant_first:
+    if turns and turns[0].role == "assistant" and (turns[0].tool_calls or not can.assistant_first):
         yield Message("user")
-    in_exchange = False
+    in_exchange = answered = False
     for message in turns:
         if message.role == "user" and in_exchange and can.results and not can.user_after_result:
             yield _NO_ANSWER
+        if message.tool_calls and answered and not can.repeated_roles:
+            yield Message("user")
         in_exchange = message.role == "tool" or bool(message.tool_calls)
-        is_empty = message.role == "assistant" and not message.content and not in_exchange
-        yield _NO_ANSWER if is_empty and not can.empty_assistant else message
+        answered = message.role == "assistant" and not in_exchange
+        is_refused = answered and not message.content and not can.empty_assistant
+        yield _NO_ANSWER if is_refused else message
 
 
 def _join(*texts: str | None) -> str:

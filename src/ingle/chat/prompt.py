@@ -114,9 +114,17 @@ class PromptBuilder:
         ):
             return None
         tokens = self._encode(given) if isinstance(given, str) else self._checked(given)
-        if suffix is not None and vocabulary.infill is not None:
+        if suffix and vocabulary.infill is not None:
             before, after, middle = vocabulary.infill
-            tokens = [before, *tokens, after, *self._encode(suffix), middle]
+            start = 1 if tokens[:1] == [vocabulary.bos] else 0
+            tokens = [
+                *tokens[:start],
+                before,
+                *tokens[start:],
+                after,
+                *self._encode(suffix),
+                middle,
+            ]
         if len(tokens) > self._counted:
             return None
         if not isinstance(given, str):

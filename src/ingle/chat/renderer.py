@@ -7,6 +7,7 @@ from ingle.chat.abilities import probe
 from ingle.chat.conversation import adapt
 from ingle.chat.escaping import Escaper
 from ingle.chat.template import PLAIN, Template
+from ingle.chat.tokenizer import well_formed
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Chat
@@ -39,7 +40,8 @@ class Renderer:
                 self._variables(chat),
             )
         except InvalidRequest as error:
-            raise InvalidRequest(self._escaper.restore(error.message), param=error.param) from error
+            reason = well_formed(self._escaper.restore(error.message))
+            raise InvalidRequest(reason, param=error.param) from error
         except RecursionError as error:
             raise InvalidRequest(
                 "The arguments of a tool call are nested too deeply.", param="messages"

@@ -21,7 +21,7 @@ class Reply:
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         self._stops = StopScanner(request.stop)
         # SentencePiece's space is no part of a new text, but one that continues a prompt needs it.
-        self._drops_space = vocabulary.adds_space and (
+        self._drops_space = vocabulary.space_prefix is not None and (
             isinstance(request.prompt, Chat) or prompt.tokens[-1] in vocabulary.control_tokens
         )
         self._tokens = 0

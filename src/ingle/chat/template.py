@@ -110,6 +110,13 @@ def _is_jinja(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
+class _Sandbox(ImmutableSandboxedEnvironment):
+    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
+        # Unlike transformers, because Kimi K2's template keeps its call ids in a queue.
+        queueing = type(obj) is list and attr in ("append", "pop")
+        return queueing or super().is_safe_attribute(obj, attr, value)
+
+
 class _GenerationTag(Extension):
     """`{% generation %}` marks the assistant's words for training. Here it only prints them."""
 
@@ -138,7 +145,7 @@ def _raise_exception(message: str) -> NoReturn:
     raise jinja2.TemplateError(message)
 
 
-_ENVIRONMENT = ImmutableSandboxedEnvironment(
+_ENVIRONMENT = _Sandbox(
     trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
 )
 _ENVIRONMENT.filters["tojson"] = _to_json

@@ -66,15 +66,22 @@ class Tokenizer:
 
     def decode(self, tokens: Iterable[int]) -> str:
         text = b"".join(map(self.vocabulary.piece, tokens)).decode(errors="replace")
-        return text.removeprefix(" ") if self.vocabulary.adds_space else text
+        return text.removeprefix(" ") if self.vocabulary.space_prefix else text
 
     def _runs(self, text: str, restore: Callable[[str], str]) -> Iterator[list[int]]:
+        first = True
         for stretch, marker in self._split(text, self.marker_pattern):
             for plain, added in self._split(restore(stretch), self._ordinary):
-                for index, part in enumerate(self._parts(plain)):
-                    yield self._merge(part, continues=index > 0)
+                yield from map(self._merge, self._parts(self._spaced(plain, first=first)))
                 yield added
+                first = False
             yield marker
+
+    def _spaced(self, text: str, *, first: bool) -> str:
+        rule = self.vocabulary.space_prefix
+        if rule is None or not text or (rule == "first" and not first):
+            return text
+        return " " + text if rule == "each" or not text.startswith((" ", "\u2581")) else text
 
     def _split(self, text: str, pattern: re.Pattern[str]) -> Iterator[tuple[str, list[int]]]:
         """Each stretch of text with the added token that follows it, if one does."""
@@ -103,8 +110,8 @@ class Tokenizer:
                 start = cut
             yield chunk[start:]
 
-    def _merge(self, text: str, *, continues: bool) -> list[int]:
-        tokens = self.vocabulary.encode(text, continues=continues)
+    def _merge(self, text: str) -> list[int]:
+        tokens = self.vocabulary.encode(text)
         if self._spellings.keys().isdisjoint(tokens):
             return tokens
         # SentencePiece can arrive at a marker by merging: `<s` and `>`.
@@ -112,7 +119,7 @@ class Tokenizer:
         for token in tokens:
             if token in self._spellings and self._spellings[token] in text:
                 for character in self._spellings[token]:
-                    spelled += self.vocabulary.encode(character, continues=True)
+                    spelled += self.vocabulary.encode(character)
             else:
                 spelled.append(token)
         return spelled

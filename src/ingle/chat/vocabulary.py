@@ -23,16 +23,16 @@ class Vocabulary(Protocol):
     adds_bos: bool
     template_owns_bos: bool
     """Whether a chat template that prints no BOS means it, whatever `adds_bos` says."""
-    adds_space: bool
-    """Whether a space is put before each text, as SentencePiece does."""
+    space_prefix: Literal["each", "always", "first"] | None
+    """Where SentencePiece puts a space: before `each` stretch between added tokens, `always`
+    unless the stretch begins with one, or likewise only before the `first` word of a text."""
     normalizer: Literal["NFC"] | None
 
     def piece(self, token: int) -> bytes:
         """The token's bytes, which may be part of a character. Control tokens are spelled out."""
 
-    def encode(self, text: str, *, continues: bool = False) -> list[int]:
+    def encode(self, text: str) -> list[int]:
         """Merge a few thousand characters at most into tokens. `Tokenizer` does all the rest.
 
-        A text that `continues` another gets no leading space. Whether the spelling of an added
-        token becomes that token is left open.
+        Nothing is added. Whether the spelling of an added token becomes that token is left open.
         """

@@ -13,6 +13,10 @@ _NO_VOCABULARY, _SENTENCEPIECE = 0, 1
 _UNKNOWN, _NORMAL, _CONTROL, _USER_DEFINED, _BYTE = 1, 4, 8, 16, 32
 _STRIPS_LEFT, _STRIPS_RIGHT = 128, 256
 
+_SPACE_PREFIXES: dict[str, Literal["each", "always", "first"]] = {
+    "always": "always",
+    "first": "first",
+}
 _NEVER_MERGES = "\U0010fffd"
 
 
@@ -36,9 +40,9 @@ class GgmlVocabulary:
         self.adds_bos: bool = library.llama_vocab_get_add_bos(handle) and self.bos is not None
         # Ingle converts a template as it is. Others often take BOS out, for llama.cpp to add.
         self.template_owns_bos = "ingle.end_tokens" in metadata
-        self.adds_space = (
-            kind == _SENTENCEPIECE and metadata.get("tokenizer.ggml.add_space_prefix") != "false"
-        )
+        self.space_prefix = _SPACE_PREFIXES.get(metadata.get("ingle.space_prefix", ""))
+        if kind == _SENTENCEPIECE and metadata.get("tokenizer.ggml.add_space_prefix") != "false":
+            self.space_prefix = "each"
         self.normalizer: Literal["NFC"] | None = (
             "NFC" if metadata.get("ingle.normalizer") == "NFC" else None
         )
@@ -87,7 +91,7 @@ class GgmlVocabulary:
             length = read(self._handle, token, buffer, len(buffer), 0, True)
         return buffer.raw[:length]
 
-    def encode(self, text: str, *, continues: bool = False) -> list[int]:
+    def encode(self, text: str) -> list[int]:
         # Without a token for each byte, llama.cpp throws on a character that it does not know.
         if self._alphabet is not None:
             for character in set(text.replace(" ", "▁")):
@@ -95,8 +99,8 @@ class GgmlVocabulary:
                     raise InvalidRequest(
                         f"The model has no token for the character U+{ord(character):04X}."
                     )
-        if continues and self.adds_space:
-            # The space cannot be turned off, so another character takes it and is dropped.
+        if self.space_prefix == "each":
+            # llama.cpp's own space cannot be turned off, so a dropped character takes it.
             return self._tokenize(self._lead + text)[len(self._tokenize(self._lead)) :]
         return self._tokenize(text)
 

@@ -1,0 +1,173 @@
+import functools
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from ingle.errors import InvalidRequest
+from ingle.types import Message, Tool
+from tests.support.chat import (
+    CAPABLE,
+    FORGETFUL,
+    OWN_TEMPLATES,
+    STRICT,
+    WEATHER,
+    assistant,
+    build,
+    builder,
+    call,
+    corpus_templates,
+    result,
+    system,
+    user,
+)
+
+every_template = pytest.mark.parametrize(
+    "template",
+    [*(pytest.param(text, id=name) for name, text in OWN_TEMPLATES.items()), *corpus_templates()],
+)
+prompts_for = functools.cache(builder)
+
+
+def text_of(template, *messages, **chat):
+    return build(prompts_for(template), *messages, **chat).text
+
+
+def written(kinds):
+    """A conversation of any shape, and the words in it that must reach the model."""
+    messages, words = [], []
+    for place, kind in enumerate(kinds):
+        word = f"word{place}x"
+        if kind in ("system", "developer", "user", "assistant", "tool"):
+            messages.append(Message(kind, word))
+            words.append(word)
+        elif kind == "silence":
+            messages.append(assistant())
+        elif kind == "unanswered":
+            messages.append(assistant("", call(word, f'{{"town": "{word}"}}')))
+            words.append(word)
+        else:
+            ids = [f"call_{place}_{n}" for n in range(2 if kind == "two calls" else 1)]
+            calls = [call(id, f'{{"town": "{word}{n}a"}}') for n, id in enumerate(ids)]
+            messages.append(assistant("Let me see.", *calls, reasoning="Hm."))
+            messages += [result(f"{word}{n}r", id) for n, id in enumerate(ids)]
+            words += [f"{word}{n}{part}" for n in range(len(ids)) for part in "ar"]
+    return messages, words
+
+
+ROLES = ["system", "developer", "user", "assistant", "tool"]
+KINDS = [*ROLES, "silence", "unanswered", "one call", "two calls"]
+
+
+@every_template
+@settings(derandomize=True, deadline=None, max_examples=30, database=None)
+@given(kinds=st.lists(st.sampled_from(KINDS), min_size=1, max_size=7), with_tools=st.booleans())
+def test_any_conversation_renders_and_loses_nothing(template, kinds, with_tools):
+    messages, words = written(kinds)
+    text = text_of(template, *messages, tools=(WEATHER,) * with_tools)
+    assert [word for word in words if word not in text] == []
+
+
+@every_template
+def test_late_system_messages_stay_in_place(template):
+    words = ["alder", "beech", "cherry", "dogwood", "elder"]
+    roles = ["system", "user", "assistant", "system", "user"]
+    text = text_of(template, *map(Message, roles, words))
+    assert sorted(words[1:], key=text.index) == words[1:]
+
+
+@every_template
+def test_a_developer_is_the_system(template):
+    expected = text_of(template, system("Be brief."), user("Hi."))
+    assert text_of(template, Message("developer", "Be brief."), user("Hi.")) == expected
+
+
+@every_template
+@pytest.mark.parametrize(
+    "arguments", ["", "null", "[]", '{"town": "El', "[1]", "9" * 5000], ids=len
+)
+def test_any_arguments_render(template, arguments):
+    messages = user("Rain?"), assistant("", call(arguments=arguments)), result("Drizzle.")
+    text = text_of(template, *messages, tools=(WEATHER,))
+    assert "Drizzle." in text
+    assert not re.search(r"(?<!= )None", text.partition("Rain?")[2].partition("Drizzle.")[0])
+
+
+@every_template
+def test_tools_without_descriptions_render(template):
+    schema = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {}}}
+    assert "Hi." in text_of(template, user("Hi."), tools=(Tool("wait"), Tool("add", None, schema)))
+
+
+@pytest.mark.parametrize(
+    ("messages", "expected"),
+    [
+        ([system("s"), user("a"), user("b")], "(user s\n\na\n\nb)"),
+        ([assistant("a"), user("b")], "(user )(assistant a)(user b)"),
+        ([user("a"), assistant(), user("b")], "(user a)(assistant ...)(user b)"),
+        ([user("a"), assistant("b"), system("s"), user("c")], "(user a)(assistant b)(user s\n\nc)"),
+        ([result("r")], "(user <tool_response>\nr\n</tool_response>)"),
+        (
+            [
+                user("a"),
+                assistant("", call("first0001", "{}"), call("second002", '{"n": 2}')),
+                result("two", "second002"),
+                result("one", "first0001"),
+                user("b"),
+            ],
+            "(user a)(call first0001 {})(result first0001 one)"
+            '(call second002 {"n": 2})(result second002 two)(assistant ...)(user b)',
+        ),
+    ],
+)
+def test_what_a_strict_template_is_given(messages, expected):
+    assert text_of(STRICT, *messages) == expected
+
+
+@pytest.mark.parametrize("answered_as", ["call_ABC-123", None])
+def test_a_call_and_its_result_get_the_same_short_id(answered_as):
+    text = text_of(STRICT, user("a"), assistant("", call("call_ABC-123")), result("r", answered_as))
+    assert re.search(r"\(call ([a-z0-9]{9}) .*\(result \1 r\)", text)
+
+
+def test_tool_use_is_written_out_for_a_template_that_drops_it():
+    messages = system("s"), system("t"), user("a"), assistant("b", call()), result("r")
+    assert text_of(FORGETFUL, *messages) == (
+        "s\n\nt(user a)(assistant b\n<tool_call>\n"
+        '{"name": "weather", "arguments": {"town": "Ely"}}\n</tool_call>)'
+        "(user <tool_response>\nr\n</tool_response>)"
+    )
+
+
+def test_a_capable_template_gets_the_conversation_as_it_is():
+    text = text_of(CAPABLE, assistant("a"), user("b"), user("c"), system("d"), assistant())
+    assert re.findall(r"\|>(\w+)\n(\w*)<", text) == [
+        ("assistant", "a"),
+        ("user", "b"),
+        ("user", "c"),
+        ("system", "d"),
+        ("assistant", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [("", "{}"), ("null", "{}"), ("[]", "{}"), ('{"a": ', '{"arguments": "{\\"a\\": "}')],
+)
+def test_arguments_are_always_a_mapping(arguments, expected):
+    text = text_of(CAPABLE, user("a"), assistant("", call(arguments=arguments)))
+    assert f'"weather", "arguments": {expected}}}</tool_call>' in text
+
+
+@pytest.mark.parametrize("printed", ["'=' + c.function.arguments", "'=' ~ c.function.arguments"])
+def test_a_template_that_expects_text_gets_arguments_as_json(printed):
+    template = f"{{% for m in messages %}}{{% for c in m.tool_calls %}}{{{{ {printed} }}}}"
+    template += "{% endfor %}{{ m.content }}{% endfor %}"
+    assert text_of(template, user("a"), assistant("", call())) == 'a={"town": "Ely"}'
+
+
+def test_arguments_nested_too_deeply_are_refused():
+    arguments = '{"a":' * 700 + "1" + "}" * 700
+    with pytest.raises(InvalidRequest, match="nested too deeply"):
+        text_of(CAPABLE, user("a"), assistant("", call(arguments=arguments)))
