@@ -25,3 +25,14 @@ def gguf_logits(path, tokens):
         values = ctypes.string_at(lib.llama_get_logits(context), count * size * 4)
         lib.llama_free(context)
     return np.frombuffer(values, np.float32).reshape(count, size)
+
+
+def gguf_tokens(path, texts):
+    """llama.cpp's own ids for each text, with control tokens parsed and the start token added."""
+    with contextlib.closing(Model(path, vocabulary_only=True)) as model:
+        vocabulary, results = model.library.llama_model_get_vocab(model.handle), []
+        for data in map(str.encode, texts):
+            ids = (ctypes.c_int32 * (3 * len(data) + 8))()
+            tokenize = model.library.llama_tokenize
+            results.append(ids[: tokenize(vocabulary, data, len(data), ids, len(ids), True, True)])
+    return results

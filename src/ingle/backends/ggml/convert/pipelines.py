@@ -58,7 +58,7 @@ _SENTENCEPIECE: list[tuple[list[Step], dict[str, Any]]] = [
     # Gemma's split never happens: the spaces are gone by then.
     ([_ESCAPE, ("Split", {"String": " "}, "MergedWithPrevious", False)], {_PREFIX: False}),
     ([("Metaspace", SPACE, "never", False)], {_PREFIX: False}),
-    # llama.cpp would put a space after each control token, and before one that is there already.
+    # llama.cpp's prefix follows every control token and doubles a space, so Ingle adds these.
     ([("Metaspace", SPACE, "first", False)], {_PREFIX: False, "ingle.space_prefix": "first"}),
     ([("Metaspace", SPACE, "always", False)], {_PREFIX: False, "ingle.space_prefix": "always"}),
 ]

@@ -30,16 +30,17 @@ _RECIPES = {
         Recipe("q5_k", ("Q5_K", "Q5_1"), _FINE),
         Recipe("q5_1", ("Q5_1",), _FINE),
         Recipe("q5_0", ("Q5_0",), _FINE),
-        Recipe("q4_k", ("Q4_K", "IQ4_NL"), _FINE),
+        Recipe("q4_k", ("Q4_K", "Q5_0"), _FINE),
         Recipe("q4_1", ("Q4_1",), _FINE),
         Recipe("q4_0", ("Q4_0",), _FINE),
         Recipe("iq4_nl", ("IQ4_NL",), _FINE),
         Recipe("iq4_xs", ("IQ4_XS", "IQ4_NL"), _FINE),
-        Recipe("q3_k", ("Q3_K", "IQ4_NL"), _FINE),
-        Recipe("q2_k", ("Q2_K", "IQ4_NL"), _FINE),
+        Recipe("q3_k", ("Q3_K", "Q4_0"), _FINE),
+        Recipe("q2_k", ("Q2_K", "Q4_0"), _FINE),
     )
 }
-_ALIASES = {"8bit": "q8_0", "4bit": "q4_k"}
+# Q4_0 fits all common row sizes, has fast CPU kernels, and converts 7 times as fast as Q4_K.
+_ALIASES = {"8bit": "q8_0", "4bit": "q4_0"}
 
 
 def choose_recipe(quantize: str) -> Recipe:

@@ -94,6 +94,7 @@ class GenerationConfig(BaseModel):
 class AddedToken(BaseModel):
     content: str
     special: bool = False
+    normalized: bool = False
     lstrip: bool = False
     rstrip: bool = False
     single_word: bool = False

@@ -101,10 +101,12 @@ def _token_type(
         return TokenType.CONTROL
     if sentencepiece and text in _BYTES:
         return TokenType.BYTE
-    # llama.cpp prints a user-defined token as it is spelled, which would spoil Gemma's indents.
-    if added and not (sentencepiece and SPACE in text):
-        return TokenType.USER_DEFINED
-    return TokenType.NORMAL
+    if added and sentencepiece and SPACE in text:
+        if added.normalized:
+            raise unsupported(f"the added token {text!r}, which stands for text with spaces")
+        # Gemma's indents come about by merging. As user-defined they would print as spelled.
+        return TokenType.NORMAL
+    return TokenType.USER_DEFINED if added else TokenType.NORMAL
 
 
 def _require_bytes(ids: dict[str, int]) -> None:

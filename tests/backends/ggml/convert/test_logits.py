@@ -1,0 +1,124 @@
+"""Unquantised, a converted model computes what transformers computes."""
+
+import json
+
+import numpy as np
+import pytest
+
+from ingle.backends.ggml.convert import converted
+from tests.support.logits import gguf_logits
+from tests.support.models import ARCHITECTURES, smol_folder, tiny_folder, write_json
+
+pytestmark = pytest.mark.reference
+
+TOKENS = np.random.default_rng(0).integers(3, 259, 80).tolist()
+LLAMA3 = {
+    "rope_type": "llama3",
+    "factor": 8.0,
+    "low_freq_factor": 1.0,
+    "high_freq_factor": 4.0,
+    "original_max_position_embeddings": 64,
+}
+VARIANTS = {
+    **{name: (name, {}) for name in ARCHITECTURES},
+    **{f"{name} tied": (name, {"tie_word_embeddings": True}) for name in ARCHITECTURES},
+    "llama 3 scaling": ("llama", {"rope_scaling": LLAMA3, "rope_theta": 500.0}),
+    "linear scaling": ("llama", {"rope_scaling": {"type": "linear", "factor": 4.0}}),
+    "biases": ("llama", {"attention_bias": True, "mlp_bias": True}),
+    "own head size": ("llama", {"head_dim": 48, "num_attention_heads": 4}),
+    "grouped heads": ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2}),
+    "coarse epsilon": ("llama", {"rms_norm_eps": 0.1}),
+    "mistral within its window": ("mistral", {"sliding_window": 80}),
+    "qwen2 scaled": ("qwen2", {"rope_scaling": {"rope_type": "linear", "factor": 2.0}}),
+    "gemma3 scaled": (
+        "gemma3",
+        {"rope_scaling": {"rope_type": "linear", "factor": 8.0}, "rope_local_base_freq": 100.0},
+    ),
+    "gemma3 irregular": (
+        "gemma3",
+        {"layer_types": ["full_attention", *["sliding_attention"] * 2, "full_attention"]},
+    ),
+    "gemma3 without windows": ("gemma3", {"sliding_window_pattern": 1}),
+    "gemma3 capped": ("gemma3", {"final_logit_softcapping": 2.0}),
+    "lfm2 wide kernel": ("lfm2", {"conv_L_cache": 4, "norm_eps": 0.1}),
+}
+
+
+def reference_model(folder):
+    import torch
+    from transformers import AutoModelForCausalLM
+
+    torch.set_num_threads(1)
+    model, report = AutoModelForCausalLM.from_pretrained(
+        folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
+    )
+    assert not report["missing_keys"] and not report["unexpected_keys"]
+    return model
+
+
+def assert_agrees(folder, model, tokens=TOKENS, quantize="none", tolerance=1e-4):
+    import torch
+
+    with torch.no_grad():
+        expected = model(input_ids=torch.tensor([tokens])).logits[0].numpy()
+    assert expected.std() > 0.5
+    # ggml looks GELU up in a table of float16 values.
+    tolerance = 5e-3 if "gemma" in model.config.model_type else tolerance
+    actual = gguf_logits(converted(folder, quantize), tokens)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+@pytest.mark.parametrize("variant", VARIANTS)
+def test_tiny_models_in_old_and_new_spelling(tmp_path, variant):
+    architecture, config = VARIANTS[variant]
+    folder = tiny_folder(tmp_path / "old", architecture, **config)
+    model = reference_model(folder)
+    assert_agrees(folder, model)
+
+    saved = tiny_folder(tmp_path / "new")
+    (saved / "model.safetensors").unlink()
+    model.save_pretrained(saved, max_shard_size="200KB")
+    assert "rope_parameters" in json.loads((saved / "config.json").read_text())
+    assert len(list(saved.glob("*.safetensors"))) > 1
+    assert_agrees(saved, model)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_half_precision_sources(tmp_path, dtype):
+    folder = tiny_folder(tmp_path / "model", dtype=dtype)
+    assert_agrees(folder, reference_model(folder), quantize="f32")
+
+
+def test_lfm2_derives_its_feed_forward_size(tmp_path):
+    folder = tiny_folder(tmp_path / "model", "lfm2")
+    config = json.loads((folder / "config.json").read_text())
+    del config["intermediate_size"]
+    config |= {"block_ff_dim": 150, "block_auto_adjust_ff_dim": True, "block_multiple_of": 32}
+    write_json(folder / "config.json", config)
+    assert_agrees(folder, reference_model(folder))
+
+
+def test_the_text_half_of_a_gemma_with_vision(tmp_path):
+    from transformers import Gemma3Config, Gemma3ForConditionalGeneration
+
+    folder = tiny_folder(tmp_path / "model", "gemma3", tie_word_embeddings=True)
+    text = reference_model(folder)
+    vision = {"hidden_size": 32, "intermediate_size": 32, "image_size": 32, "patch_size": 16}
+    vision |= {"num_hidden_layers": 1, "num_attention_heads": 1}
+    config = Gemma3Config(text_config=text.config, vision_config=vision, mm_tokens_per_image=4)
+    model = Gemma3ForConditionalGeneration(config).eval()
+    model.model.language_model.load_state_dict(text.model.state_dict())
+    model.save_pretrained(folder)
+    assert_agrees(folder, model)
+
+
+def test_smollm2():
+    from tokenizers import Tokenizer
+
+    folder = smol_folder()
+    text = "<|im_start|>user\nName three rivers of Europe, and the seas that they reach.<|im_end|>"
+    tokens = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(text).ids
+    model = reference_model(folder)
+    assert_agrees(folder, model, tokens, "f32", tolerance=1e-3)
+    # The weights stay bfloat16, and ggml rounds the activations to match them.
+    assert_agrees(folder, model, tokens, "none", tolerance=0.5)
