@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ingle import __version__
+from ingle.cli.bench import bench
 from ingle.cli.flags import GroupedHelp
 from ingle.cli.run import run
 from ingle.cli.serve import serve
@@ -22,6 +23,7 @@ app = typer.Typer(
 )
 app.command(cls=GroupedHelp)(serve)
 app.command()(run)
+app.command()(bench)
 
 
 @app.callback(invoke_without_command=True)

@@ -1,0 +1,29 @@
+"""llama-server, as `llama-server -m FILE --port PORT -t THREADS -c CONTEXT --spec-type TYPE` runs.
+
+The server is the one that xllamacpp embeds, so its kernels are the same as Ingle's.
+"""
+
+import os
+import sys
+
+
+def _main(file: str, port: str, threads: str, context: str, drafting: str) -> None:
+    import xllamacpp
+
+    params = xllamacpp.CommonParams()
+    params.model.path = file
+    params.port = int(port)
+    params.cpuparams.n_threads = int(threads)
+    params.n_ctx = int(context)
+    # The command's default, which means four slots with unified KV. The library's is one slot.
+    params.n_parallel = -1
+    kind = f"COMMON_SPECULATIVE_TYPE_{drafting.upper().replace('-', '_')}"
+    params.speculative.types = [getattr(xllamacpp.common_speculative_type, kind)]
+    _server = xllamacpp.Server(params)
+    # The input closes if the benchmark is killed.
+    sys.stdin.read()
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

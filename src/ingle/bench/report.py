@@ -1,0 +1,92 @@
+"""A run's results, as a table and as JSON."""
+
+import os
+import platform
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+from rich import box
+from rich.table import Column, Table
+from rich.text import Text
+
+from ingle.bench.figures import Metric, Row
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, slots=True)
+class Report:
+    setup: Mapping[str, Any]
+    versions: Mapping[str, str]
+    rows: Sequence[Row]
+
+    def as_json(self) -> dict[str, Any]:
+        return {
+            "format": FORMAT_VERSION,
+            "setup": self.setup,
+            "hardware": _hardware(),
+            "versions": self.versions,
+            "results": [
+                asdict(row.metric)
+                | {"samples": row.samples, "medians": row.medians}
+                | {"ratio": row.ratio, "passed": row.passed}
+                for row in self.rows
+            ],
+        }
+
+    def as_table(self) -> Table:
+        servers = list(dict.fromkeys(server for row in self.rows for server in row.samples))
+        figures = [Column(Text(name), justify="right") for name in (*servers, "ratio", "target")]
+        table = Table("workload", "unit", *figures, "", box=box.SIMPLE_HEAD, pad_edge=False)
+        for row in self.rows:
+            table.add_row(
+                row.metric.name,
+                row.metric.unit,
+                *(number(row.medians.get(server)) for server in servers),
+                number(row.ratio),
+                _target(row.metric),
+                {True: "[green]pass", False: "[red]miss", None: ""}[row.passed],
+            )
+        return table
+
+
+def number(value: float | None) -> str:
+    if value is None:
+        return ""
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def installed_versions() -> dict[str, str]:
+    versions = {"python": platform.python_version()}
+    for package in ("ingle", "xllamacpp", "llama-cpp-python", "llguidance", "numpy"):
+        with suppress(metadata.PackageNotFoundError):
+            versions[package] = metadata.version(package)
+    return versions
+
+
+def _target(metric: Metric) -> str:
+    if metric.ceiling is not None:
+        return f"<= {metric.ceiling:g}"
+    if metric.allowance is not None:
+        return f"<= +{metric.allowance:g}"
+    return "" if metric.floor is None else f">= {metric.floor:g}"
+
+
+def _hardware() -> dict[str, Any]:
+    """The machine that the benchmark runs on."""
+    cpu = platform.processor() or platform.machine()
+    with suppress(OSError):
+        if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            cpu = match[1]
+    return {
+        "cpu": cpu,
+        "logical_cores": os.cpu_count(),
+        "memory_bytes": psutil.virtual_memory().total,
+        "system": platform.platform(),
+    }

@@ -1,0 +1,203 @@
+"""A whole run: start the servers, let them take turns, gather the figures."""
+
+import asyncio
+import shutil
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
+
+from ingle.bench import servers
+from ingle.bench.client import BenchError, Client
+from ingle.bench.figures import Metric, Row
+from ingle.bench.report import Report, installed_versions, number
+from ingle.bench.servers import LLAMA_SERVER, OLLAMA, PEERS, Server, Setup
+from ingle.bench.workloads import WORKLOADS, Encode, Figures, Turn, warm_up
+from ingle.bench.writer import Writer
+from ingle.errors import SettingsError
+from ingle.models.library import Library
+from ingle.models.names import DEFAULT_NAME, Names
+from ingle.settings import Settings
+
+BEST_NGRAM_MODE = "ngram-simple"
+"""It had the most drafts accepted in `edit`, and wasted none in `decode`."""
+SETTLE_SECONDS = 1.0
+"""Between turns, so that what one server does after a reply is not timed against the next."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    workloads: Sequence[str]
+    """Empty for all."""
+    rounds: int
+    seed: int
+    tell: Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Contest:
+    """Ingle and its peers, on one model."""
+
+    model: str
+    quantize: str
+    threads: int
+    context: int
+    peers: Sequence[str] | None = None
+    """None for the usual ones."""
+    serve_arguments: Sequence[str] = ()
+
+
+@dataclass
+class _Rounds:
+    plan: Plan
+    count_tokens: Callable[[str], int]
+    encode: Encode | None
+    samples: dict[Metric, dict[str, list[float]]] = field(default_factory=dict)
+
+    def play(self, workloads: Sequence[str], players: Sequence[Server | Client]) -> None:
+        for player in players:
+            warm_up(self._turn(player, "warm-up"))
+        for workload in workloads:
+            for index in range(self.plan.rounds):
+                # Each round has another server go first.
+                first = index % len(players)
+                for player in (*players[first:], *players[:first]):
+                    time.sleep(SETTLE_SECONDS)
+                    figures = WORKLOADS[workload](self._turn(player, f"{workload} {index}"))
+                    self.record(player.name, figures)
+                    shown = ", ".join(f"{number(v)} {m.unit}".strip() for m, v in figures.items())
+                    self.plan.tell(f"{workload}, round {index + 1}, {player.name}: {shown}")
+
+    def record(self, server: str, figures: Figures) -> None:
+        for metric, value in figures.items():
+            self.samples.setdefault(metric, {}).setdefault(server, []).append(value)
+
+    def report(self, setup: Mapping[str, object], versions: Mapping[str, str]) -> Report:
+        rows = [Row(metric, samples) for metric, samples in self.samples.items()]
+        return Report({**setup, "rounds": self.plan.rounds, "seed": self.plan.seed}, versions, rows)
+
+    def _turn(self, player: Server | Client, occasion: str) -> Turn:
+        writer = Writer(f"{self.plan.seed} {occasion}", self.count_tokens)
+        if isinstance(player, Server):
+            return Turn(player.client, writer, player, self.encode)
+        return Turn(player, writer, None, self.encode)
+
+
+def compare(plan: Plan, contest: Contest) -> Report:
+    workloads, peers = _workloads(plan.workloads), _peers(contest.peers)
+    setup = Setup(_gguf(contest.model, contest.quantize), contest.threads, contest.context)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ingle-bench-")))
+        ingle = servers.Ingle(setup, scratch, contest.serve_arguments)
+        players: list[Server] = [ingle]
+        for name in peers:
+            kind = servers.Ollama if name == OLLAMA else servers.LlamaServer
+            players.append(kind(name, setup, scratch))
+        versions = installed_versions()
+        for player in players:
+            plan.tell(f"Starting {player.name}")
+            stack.callback(player.kill)
+            player.start()
+            if player.name == OLLAMA:
+                versions[OLLAMA] = player.client.call("/api/version")["version"]
+        rounds = _Rounds(plan, _exact_counter(ingle.encode), ingle.encode)
+        rounds.play(workloads, players)
+        for player in players:
+            rounds.record(player.name, _memory(player))
+    described = {
+        "model": contest.model,
+        "file": setup.file.name,
+        "threads": setup.threads,
+        "context": setup.context,
+        "serve_arguments": list(contest.serve_arguments),
+    }
+    return rounds.report(described, versions)
+
+
+def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Report:
+    """One server that is already running."""
+    if "restart" in plan.workloads:
+        raise SettingsError("`restart` kills its server, so it cannot run with --url.")
+    workloads = [name for name in _workloads(plan.workloads) if name != "restart"]
+    if not url.startswith(("http://", "https://")):
+        raise SettingsError(f"--url must begin with http:// or https://, unlike {url!r}.")
+    name, url = urlsplit(url).netloc, url.rstrip("/").removesuffix("/v1")
+    model = model or _first_model(Client(name, url, api_key=api_key))
+    client = Client(name, url, model, api_key)
+    try:
+        rounds = _Rounds(plan, _exact_counter(client.encode), client.encode)
+    except BenchError:
+        rounds = _Rounds(plan, _estimating_counter(client, plan.seed), None)
+    rounds.play(workloads, [client])
+    return rounds.report({"url": url, "model": model}, installed_versions())
+
+
+def _workloads(names: Sequence[str]) -> list[str]:
+    if unknown := [name for name in names if name not in WORKLOADS]:
+        raise SettingsError(
+            f"{unknown[0]!r} is not a workload. Choose from {', '.join(WORKLOADS)}."
+        )
+    return [name for name in WORKLOADS if name in names or not names]
+
+
+def _peers(names: Sequence[str] | None) -> list[str]:
+    if names is None:
+        names = [LLAMA_SERVER, BEST_NGRAM_MODE, *([OLLAMA] if shutil.which(OLLAMA) else [])]
+    for name in names:
+        if name not in PEERS:
+            raise SettingsError(f"{name!r} is not a peer. Choose from {', '.join(PEERS)} or none.")
+        if name == OLLAMA and not shutil.which(OLLAMA):
+            raise SettingsError("There is no `ollama` on the PATH. Install it, or leave it out.")
+        if name != OLLAMA and not find_spec("xllamacpp"):
+            raise SettingsError("llama-server comes with xllamacpp. Install it, or use --url.")
+    return list(dict.fromkeys(names))
+
+
+def _gguf(model: str, quantize: str) -> Path:
+    async def fetch() -> Path:
+        library = Library(Names(Settings(model=model)), is_loaded=lambda path: False)
+        await library.download_required()
+        return (await library.resolve(DEFAULT_NAME, "model")).path
+
+    path = asyncio.run(fetch())
+    if not path.is_dir():
+        return path
+    from ingle.backends.ggml.convert import converted
+
+    return converted(path, quantize)
+
+
+def _first_model(client: Client) -> str:
+    match client.call("/v1/models"):
+        case {"data": [{"id": str(model)}, *_]}:
+            return model
+    raise BenchError(f"{client.name} lists no model. Name one with --model.")
+
+
+def _exact_counter(encode: Encode) -> Callable[[str], int]:
+    def length(text: str) -> int:
+        return len(encode([{"role": "user", "content": text}]))
+
+    overhead = length(".") - 1
+    return cache(lambda text: length(text) - overhead)
+
+
+def _estimating_counter(client: Client, seed: int) -> Callable[[str], int]:
+    """For a server that tells its token counts only by computing a prompt."""
+    text = Writer(f"{seed} sample", len).prose(1500)
+    short, long = (client.chat([{"role": "user", "content": t}], 1) for t in (".", text))
+    tokens_per_character = (long.prompt_tokens - short.prompt_tokens) / len(text)
+    return lambda text: round(len(text) * tokens_per_character)
+
+
+def _memory(server: Server) -> Figures:
+    memory = server.memory()
+    figures = {Metric("memory", "MB", better=None, allowance=250): memory.resident / 1e6}
+    if memory.peak:
+        figures[Metric("memory: peak", "MB", better=None)] = memory.peak / 1e6
+    return figures

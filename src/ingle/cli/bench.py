@@ -1,0 +1,75 @@
+"""`ingle bench`."""
+
+import json
+import random
+import shlex
+import signal
+import sys
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ingle.cli.terminal import start_logging, tell
+from ingle.errors import SettingsError
+
+_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+_WORKLOADS = "restart, decode, cold, fanout, agents, schema, edit, stall, streams. Default: all."
+_PEERS = (
+    "llama-server, one of its drafting modes such as ngram-mod, ollama, or none. May be repeated. "
+    "Default: llama-server, its best drafting mode, and ollama if it is installed."
+)
+
+
+def bench(
+    workloads: Annotated[list[str] | None, Argument(metavar="WORKLOAD", help=_WORKLOADS)] = None,
+    model: Annotated[
+        str | None, Option(help=f"Default: {_MODEL}, or with --url the first that it lists.")
+    ] = None,
+    quantize: Annotated[str, Option(help="How to store converted weights.")] = "8bit",
+    threads: Annotated[int | None, Option(min=1, help="Default: the usable cores.")] = None,
+    context: Annotated[int, Option(min=4096, help="Tokens of context.")] = 8192,
+    peer: Annotated[list[str] | None, Option(help=_PEERS)] = None,
+    serve_args: Annotated[str, Option(help="Further flags for Ingle, as one string.")] = "",
+    url: Annotated[str | None, Option(help="Measure this server instead of starting any.")] = None,
+    api_key: Annotated[str | None, Option(help="The key for --url.")] = None,
+    rounds: Annotated[int, Option(min=1, help="Each figure is the median of so many.")] = 3,
+    seed: Annotated[int | None, Option(help="Decides the prompts. Default: a new one.")] = None,
+    as_json: Annotated[
+        bool, Option("--json", help="Print JSON, with every sample, the hardware and versions.")
+    ] = False,
+) -> None:
+    """Measure Ingle beside llama-server and Ollama, or any server with OpenAI's API."""
+    from rich.console import Console
+
+    from ingle.bench.run import Contest, Plan, compare, measure
+    from ingle.machine import usable_cores
+
+    start_logging("info")
+    # An exception stops the servers on its way out, which the default action would not.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    plan = Plan(workloads or (), rounds, random.randrange(10**6) if seed is None else seed, tell)
+    if url:
+        if peer or serve_args or threads or (quantize, context) != ("8bit", 8192):
+            raise SettingsError(
+                "--url starts no server, so leave out --peer, --serve-args, --threads, "
+                "--quantize and --context."
+            )
+        report = measure(plan, url, model, api_key)
+    else:
+        peers = None if peer is None else [name for name in peer if name != "none"]
+        threads = threads or usable_cores()
+        contest = Contest(model or _MODEL, quantize, threads, context, peers, _split(serve_args))
+        report = compare(plan, contest)
+    if as_json:
+        print(json.dumps(report.as_json(), indent=2))
+    else:
+        typer.echo(", ".join(f"{name} {value}" for name, value in report.setup.items() if value))
+        Console(width=None if sys.stdout.isatty() else 200).print(report.as_table())
+
+
+def _split(arguments: str) -> list[str]:
+    try:
+        return shlex.split(arguments)
+    except ValueError as error:
+        raise SettingsError(f"--serve-args cannot be read: {error}.") from None

@@ -1,0 +1,81 @@
+import json
+import subprocess
+
+import psutil
+import pytest
+
+from ingle.bench import run
+from ingle.bench.client import BenchError, Client
+from ingle.bench.run import Contest, Plan, compare, measure
+from ingle.errors import SettingsError
+from tests.support.models import smol_gguf
+from tests.support.scripted_worker import script, scripted_model
+from tests.support.server import command, serving, user
+
+
+def plan(*workloads):
+    return Plan(workloads, rounds=2, seed=1, tell=lambda line: None)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bench")
+    model = scripted_model(folder / "model.gguf")
+    with serving(folder, "--model", model, scripted=True) as server:
+        yield server
+
+
+def test_agents_against_a_running_server(server, monkeypatch):
+    monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
+    report = measure(plan("agents"), f"{server.url}/v1/", None, None)
+    time, waste = report.as_json()["results"]
+    ((name, samples),) = time["samples"].items()
+    assert len(samples) == 2
+    assert (time["ratio"], time["passed"]) == (None, None)
+    assert waste["medians"][name] == pytest.approx(1, abs=0.05)
+    assert report.as_table().row_count == 2
+
+
+def test_a_failed_request_fails_the_run(server):
+    with pytest.raises(BenchError, match=r"404.*no/such"):
+        measure(plan("decode"), server.url, "no/such", None)
+    with pytest.raises(BenchError, match=r"mid-reply.*script says to fail"):
+        Client("ours", server.url).chat(user(script(fail_after=3)), 16)
+
+
+@pytest.mark.parametrize(
+    ("workload", "url", "message"),
+    [
+        ("warm", "http://127.0.0.1", "not a workload"),
+        ("restart", "http://127.0.0.1", "cannot run with --url"),
+        ("cold", "127.0.0.1:8080", "must begin with http"),
+    ],
+)
+def test_mistakes_are_refused_before_any_request(workload, url, message):
+    with pytest.raises(SettingsError, match=message):
+        measure(plan(workload), url, None, None)
+
+
+def test_a_server_that_does_not_start_is_quoted(tmp_path):
+    (tmp_path / "model.gguf").touch()
+    before = psutil.Process().children()
+    contest = Contest(str(tmp_path / "model.gguf"), "8bit", 1, 4096, [], ["--no-such-flag"])
+    with pytest.raises(BenchError, match=r"ingle did not start.*--no-such-flag"):
+        compare(plan("decode"), contest)
+    assert psutil.Process().children() == before
+
+
+@pytest.mark.slow
+def test_the_real_servers():
+    pytest.importorskip("xllamacpp")
+    peers = ("--peer", "llama-server", "--peer", run.BEST_NGRAM_MODE)
+    flags = ("--model", smol_gguf(), "--threads", 1, "--rounds", 1, "--seed", 1, "--json", *peers)
+    done = subprocess.run(command("bench", "decode", *flags), stdout=subprocess.PIPE, check=True)
+    report = json.loads(done.stdout)
+    assert report.keys() == {"format", "setup", "hardware", "versions", "results"}
+    decode, memory, *_ = report["results"]
+    assert (decode["name"], memory["name"]) == ("decode", "memory")
+    for result in (decode, memory):
+        assert list(result["medians"]) == ["ingle", "llama-server", run.BEST_NGRAM_MODE]
+        assert min(result["medians"].values()) > 0
+        assert isinstance(result["passed"], bool)
