@@ -85,7 +85,9 @@ def test_the_port_opens_before_the_model_and_requests_wait_for_it(tmp_path):
         assert text_of(server.reply(messages=user(script(say="Here")))) == "Here"
 
 
-@pytest.mark.parametrize("how", ["SIGTERM", "SIGINT", "/quit"])
+@pytest.mark.parametrize(
+    "how", ["SIGTERM", pytest.param("SIGINT", marks=pytest.mark.slow), "/quit"]
+)
 def test_stopping_lets_short_requests_finish_fails_long_ones_and_leaves_no_child(tmp_path, how):
     with serving(tmp_path, "--model", scripted_model(tmp_path / "m"), scripted=True) as server:
         workers = server.workers

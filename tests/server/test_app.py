@@ -1,6 +1,7 @@
 """Routing, bodies and the routes that generate nothing."""
 
 import json
+import math
 import re
 from http.client import HTTPConnection
 
@@ -106,7 +107,9 @@ def test_a_chunked_body_is_limited_too(scripted):
 
 def test_a_body_of_countless_values_is_refused_and_a_merely_large_one_is_not(scripted):
     error_of(scripted.post(**BODY, extra=[0] * limits.JSON_VALUES), 413)
-    assert scripted.post(**BODY, extra="é" * 2**21).status_code == 200
+    large = scripted.reply(extra=["é" * 2**20, {"a": [1.5, None]}], **BODY)
+    assert large["choices"] == scripted.reply(**BODY)["choices"]
+    assert error_of(scripted.post(**BODY, extra="é" * 2**20, top_p=math.inf))["param"] == "top_p"
 
 
 def test_a_client_that_leaves_in_mid_body_is_no_failure(scripted):

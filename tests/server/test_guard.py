@@ -60,6 +60,15 @@ def test_spellings_of_allowed_origins(allowed, origin):
         check("localhost", "http://chat.test.foreign.test", allowed_origins=(allowed,))
 
 
+@pytest.mark.parametrize(
+    ("name", "entry"),
+    [("origins", "localhost:3000"), ("origins", "http://a.test/chat"), ("hosts", "http://a.test")],
+)
+def test_an_entry_that_could_never_match_is_refused(name, entry):
+    with pytest.raises(SettingsError, match=f"--allowed-{name}"):
+        check("localhost", **{f"allowed_{name}": (entry,)})
+
+
 def test_off_loopback_a_page_with_a_name_that_could_be_rebound_needs_a_key_or_the_flag():
     named = {"host": "box.test:80", "origin": "http://box.test:80", "loopback": False}
     with pytest.raises(Forbidden, match="--allowed-hosts"):

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import httpx2
 
 from ingle.errors import EngineError, IngleError
-from ingle.models.names import hub_name
+from ingle.models.names import Names, hub_name
 from ingle.models.pool import Pool
 from ingle.server.presence import Presence, running_servers
 from ingle.settings import ModelOptions, Settings
@@ -33,7 +33,11 @@ async def speaker_for(settings: Settings, name: str) -> AsyncIterator[Speaker]:
             if model := await _held_as(client, server, name):
                 yield _Served(client, model, settings.for_model(model))
                 return
-    pool = Pool(replace(settings, model=name))
+    names = Names(settings)
+    model = names.direct(name)
+    # The aliases and the draft model of a server's settings would be downloaded for nothing.
+    draft = names.options(model).draft_model
+    pool = Pool(replace(settings, model=model, alias=(), draft_model=draft))
     try:
         await pool.load_default()
         yield _Own(pool)

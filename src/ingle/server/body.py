@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import json.scanner
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -41,6 +42,14 @@ class Fields(BaseModel):
         }
 
 
+class _YieldingDecoder(json.JSONDecoder):
+    """Slower than the one in C, which would keep the interpreter from all streams till its end."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
+
+
 async def read_body(http: HttpRequest) -> bytearray:
     """Stops at a limit, whether or not the body declared its length."""
     too_large = TooLarge(f"The request body is larger than {limits.BODY_BYTES >> 20} MiB.")
@@ -72,7 +81,8 @@ def parse_json(text: bytearray | str, field: str | None = None) -> Any:
     """Parses the body, or the JSON text that one of its fields holds."""
     path: list[str | int] = [field] if field else []
     try:
-        return _cleaned(json.loads(text), path)
+        decoder = _YieldingDecoder if len(text) > _SLICE else None
+        return _cleaned(json.loads(text, cls=decoder), path)
     except RecursionError:
         raise _too_deep(path) from None
     except ValueError as error:

@@ -3,20 +3,25 @@
 import hashlib
 import hmac
 import ipaddress
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 from starlette.datastructures import Headers
 
+from ingle.errors import SettingsError
 from ingle.server.refusals import Forbidden, Unauthorized
 from ingle.settings import Settings
 
 Access: TypeAlias = Literal["open", "key", "admin"]
 
+_ORIGIN = re.compile(r"\*|null|[^/]+://[^/]+/?")
+
 
 class Guard:
     def __init__(self, settings: Settings, api_key: str | None, loopback: bool) -> None:
+        _check_lists(settings)
         self._loopback = loopback
         self._hosts = _patterns(map(_name_in, (settings.host, *settings.allowed_hosts)))
         self._origins = _patterns(origin.rstrip("/") for origin in settings.allowed_origins)
@@ -83,6 +88,18 @@ def preflight_headers(headers: Headers) -> dict[str, str]:
         "access-control-allow-private-network": "true",
         "access-control-max-age": "600",
     }
+
+
+def _check_lists(settings: Settings) -> None:
+    """Refuses entries that could never match."""
+    for host in settings.allowed_hosts:
+        if "/" in host:
+            raise SettingsError(f"--allowed-hosts takes names such as box.example, not {host!r}.")
+    for origin in settings.allowed_origins:
+        if not _ORIGIN.fullmatch(origin):
+            raise SettingsError(
+                f"--allowed-origins takes origins such as http://localhost:3000, not {origin!r}."
+            )
 
 
 def _foreign_host(name: str) -> Forbidden:

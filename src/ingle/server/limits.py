@@ -2,8 +2,8 @@
 
 BODY_BYTES = 100 * 2**20
 JSON_DEPTH = 128
-JSON_VALUES = 2_000_000
-"""Parsing holds the interpreter, and a body of tiny values takes thirty times its size."""
+JSON_VALUES = 1_000_000
+"""Once parsed, a body of tiny values takes thirty times its size."""
 CHOICES = 128
 PROMPTS = 128
 CHOICES_OF_ALL_PROMPTS = 1024

@@ -34,6 +34,8 @@ class Service:
         self._hurrying = asyncio.Event()
         config = uvicorn.Config(
             App(pool, Guard(settings, self._key, listener.loopback), self.stop),
+            # uvicorn prefers httptools if that is installed, and then takes headers of any size.
+            http="h11",
             lifespan="off",
             ws="none",
             log_config=None,
