@@ -14,6 +14,7 @@ def gguf_logits(path, tokens):
     with contextlib.closing(Model(path)) as model:
         lib, count = model.library, len(tokens)
         params = lib.llama_context_default_params()
+        params.n_ctx = params.n_batch = params.n_ubatch = max(512, count)
         params.n_threads = params.n_threads_batch = 1
         params.type_k = params.type_v = params.flash_attn_type = 0
         context = lib.llama_init_from_model(model.handle, params)

@@ -7,6 +7,7 @@ import typer
 
 from ingle import __version__
 from ingle.cli.bench import bench
+from ingle.cli.cache import cache
 from ingle.cli.flags import GroupedHelp
 from ingle.cli.run import run
 from ingle.cli.serve import serve
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command(cls=GroupedHelp)(serve)
 app.command()(run)
+app.command()(cache)
 app.command()(bench)
 
 

@@ -10,8 +10,9 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from ingle.cli.terminal import start_logging, tell
+from ingle.cli.terminal import tell
 from ingle.errors import SettingsError
+from ingle.logs import start_logging
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _WORKLOADS = "restart, decode, cold, fanout, agents, schema, edit, stall, streams. Default: all."

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from ingle.cli.flags import with_settings
-from ingle.cli.terminal import start_logging
 from ingle.errors import InvalidRequest
+from ingle.logs import start_logging
 from ingle.settings import Settings
 
 

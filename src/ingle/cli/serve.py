@@ -2,7 +2,8 @@
 
 from ingle.cli.flags import with_settings
 from ingle.cli.options import SETTINGS
-from ingle.cli.terminal import start_logging, tell
+from ingle.cli.terminal import tell
+from ingle.logs import start_logging
 from ingle.settings import Settings
 
 

@@ -1,6 +1,5 @@
 """Writing to a terminal that a model or a file must not be able to drive."""
 
-import logging
 import sys
 
 _CONTROLS: dict[int, str] = {
@@ -16,11 +15,3 @@ def harmless(text: str) -> str:
 def tell(line: str) -> None:
     """Says something to the user, apart from the command's output."""
     print(harmless(line), file=sys.stderr, flush=True)
-
-
-def start_logging(level: str) -> None:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", datefmt="%H:%M:%S")
-    # Libraries stay at warnings: below that they log URLs and headers.
-    threshold = logging.getLevelNamesMapping()[level.upper()]
-    logging.getLogger().setLevel(max(threshold, logging.WARNING))
-    logging.getLogger("ingle").setLevel(threshold)

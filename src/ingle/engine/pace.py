@@ -6,7 +6,7 @@ _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress r
 _STREAM_SLOWDOWN = 8  # a prompt may stretch a stream's gap to this many plain steps
 _GRAIN = 16
 _STEADY_TOKENS = 128
-_ASSUMED_MARGINAL = 0.4  # of a further token, in sizes not yet seen; low, so that they get tried
+_ASSUMED_MARGINAL = 0.25
 
 
 def _blend(old: float, new: float, weight: float) -> float:
@@ -37,8 +37,9 @@ class Pace:
         if place < len(self._sizes):
             above = self._sizes[place]
             slope = (self._factors[above] - self._factors[below]) / (above - below)
-        elif below > 1:
-            slope = min((self._factors[below] - 1) / (below - 1), _ASSUMED_MARGINAL)
+        elif self._prompt_token_seconds and self.step_seconds:
+            # Beyond the sizes seen, a further token costs what a prompt's token does.
+            slope = min(self._prompt_token_seconds / self.step_seconds, 1)
         else:
             slope = _ASSUMED_MARGINAL
         return self._factors[below] + slope * (tokens - below)

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ingle.chat.guides import Guides
 from ingle.chat.prompt import PromptBuilder
 from ingle.chat.reply import Reply
 from ingle.engine.sampling import Sampler
@@ -25,6 +26,7 @@ class Preparation:
         self._drafts = drafts
         self._context = backend.runner.limits.cells
         self._prompts = PromptBuilder(backend.vocabulary, backend.templates, options, self._context)
+        self._guides = Guides(backend.vocabulary, self._prompts.markers)
         flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
         self._sampling = _with_defaults(flags, _with_defaults(backend.sampling, _FALLBACK))
 
@@ -51,6 +53,7 @@ class Preparation:
                 ),
                 sampler=Sampler(sampling, len(tokens), index),
                 end_tokens=self._vocabulary.end_tokens,
+                guide=self._guides.guide(prompt.structure),
                 top_logprobs=request.top_logprobs,
                 score_prompt=echo and request.top_logprobs is not None,
                 salt=request.cache_salt,

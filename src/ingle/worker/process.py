@@ -5,7 +5,6 @@ import hashlib
 import logging
 import os
 import pickle
-import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -18,6 +17,7 @@ from ingle.engine.cache.ram import RamTier
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import IngleError, LoadError, SettingsError
 from ingle.home import state_folder
+from ingle.logs import start_logging
 from ingle.settings import GIB
 from ingle.types import ModelInfo
 from ingle.worker.backend import Backend, Opener
@@ -67,8 +67,7 @@ class _Pipes:
 def main(opener: Opener) -> None:
     pipes = _Pipes()
     load: wire.Load = pipes.receive()
-    logging.basicConfig(stream=sys.stderr, format="%(levelname)s: %(message)s")
-    logging.getLogger("ingle").setLevel(load.log_level.upper())
+    start_logging(load.log_level)
     service: Service | None = None
 
     def read_commands() -> None:

@@ -26,7 +26,8 @@ class Footprint:
 
     def of(self, layout: Layout) -> int:
         cells = layout.cells + BLOCK_TOKENS
-        window_cells = min(cells, self.window * (layout.slots + 1) + layout.step_tokens)
+        windows = self.window * (layout.slots + 1) + layout.step_tokens
+        window_cells = cells if layout.row_by_row else min(cells, windows)
         scores = 0 if layout.flash_attention else 4 * self.heads * layout.step_tokens
         state = cells * (self.per_cell + scores) + window_cells * self.per_window_cell
         return state + self.of_slots(layout)

@@ -3,6 +3,7 @@
 import ctypes
 import hashlib
 import logging
+import os
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -35,7 +36,10 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
     weight_bytes = sum(part.stat().st_size for part in files.parts(path))
     host_free = machine.free_memory()
     gpu_layers = _gpu_layers(path, weight_bytes, options.gpu_layers)
-    model = Model(path, gpu_layers=gpu_layers)
+    if options.deterministic:
+        # Tiled and repacked products round differently for one token and for many.
+        os.environ["GGML_CPU_TILED_MM"] = "0"
+    model = Model(path, gpu_layers=gpu_layers, repack=not options.deterministic)
     _require_generative(model)
     gpu_share = min(1, gpu_layers / (model.library.llama_model_n_layer(model.handle) + 1))
     host_free -= int(weight_bytes * (1 - gpu_share))
@@ -43,7 +47,7 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
     layout = _wanted_layout(model, options, on_gpu=gpu_layers > 0)
     with closing(GgmlRunner(model, replace(layout, cells=256, slots=1))) as small:
         footprint = probes.measure_footprint(model, small)
-        reusable = _is_reusable(small, options)
+        reusable = _is_reusable(small, layout, options)
     if not reusable:
         layout = replace(layout, rollback=0)
     budget = fitting.state_budget(host_free, sum(free for _, free in _gpus()), gpu_share)
@@ -59,7 +63,6 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
         gpu_layers,
         layout.kv_type,
         layout.flash_attention,
-        # State from a shared batch differs in its last digits from that of a lone sequence.
         options.deterministic,
     )
     return Opened(model, runner, hashlib.sha256(repr(causes).encode()).hexdigest())
@@ -123,19 +126,20 @@ def _wanted_layout(model: Model, options: ModelOptions, *, on_gpu: bool) -> Layo
         rollback=recurrent_draft if model.recurrent else _LONGEST_DRAFT,
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
-        # On a CPU it slows decoding and small steps, but a quantised state needs it.
-        flash_attention=on_gpu or options.kv_type.startswith("q"),
+        # On a CPU it slows decoding and small steps, so it is used only where it is needed.
+        flash_attention=on_gpu or options.deterministic or options.kv_type.startswith("q"),
+        row_by_row=options.deterministic and not on_gpu,
     )
 
 
-def _is_reusable(runner: GgmlRunner, options: ModelOptions) -> bool:
+def _is_reusable(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> bool:
     limits = runner.limits
     if not limits.reusable or (limits.needs_checkpoints and not probes.restores_faithfully(runner)):
         log.warning("This model's state cannot be restored, so it runs without cache and drafts.")
         return False
-    if options.deterministic and not probes.ignores_step_size(runner):
+    if options.deterministic and not (layout.row_by_row and probes.ignores_step_size(runner)):
         log.warning(
-            "With these weights, logits depend on the size of a step. "
+            "With these weights on this device, logits depend on the size of a step. "
             "--deterministic therefore turns off the prefix cache and drafts."
         )
         return False

@@ -8,13 +8,18 @@ from typing import Any
 from ingle.backends.ggml.binding import library
 from ingle.errors import LoadError
 
+_SIGNS_OF_DAMAGE = ("within the file bounds", "exceeds remaining", "failed to read", "EOF")
+
 
 class Model:
-    def __init__(self, path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False) -> None:
+    def __init__(
+        self, path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False, repack: bool = True
+    ) -> None:
         self.path = path
         self.library = library()
         params = self.library.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
+        params.use_extra_bufts = repack
         params.vocab_only = vocabulary_only
         self.library.take_error()
         self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)
@@ -56,6 +61,6 @@ class Model:
             )
         if "invalid magic" in cause:
             return f"{self.path} is not a GGUF file. Check the path, or download it again."
-        if any(sign in cause for sign in ("within the file bounds", "failed to read", "EOF")):
+        if any(sign in cause for sign in _SIGNS_OF_DAMAGE):
             return f"{self.path} is cut off or damaged. Download or copy it again."
         return f"Cannot load {self.path}: {cause}"

@@ -31,6 +31,8 @@ class Layout:
     threads: int
     kv_type: str = "f16"
     flash_attention: bool = False
+    row_by_row: bool = False
+    """Attend for each token by itself and in order, whatever the step's size. Needs flash."""
 
 
 class GgmlRunner:
@@ -48,6 +50,12 @@ class GgmlRunner:
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
         params.flash_attn_type = _WHERE_SUPPORTED if layout.flash_attention else _NEVER
         params.kv_unified, params.swa_full = True, False
+        if layout.row_by_row:
+            params.swa_full = True  # a window that wraps round is summed out of order
+            # The CPU's flash attention has further kernels, for one token and for many, which it
+            # takes only if both keys and values are f16 or f32.
+            if layout.kv_type in ("f16", "f32"):
+                params.type_v = KV_TYPES["bf16"]
         lib.take_error()
         self._context = lib.llama_init_from_model(model.handle, params)
         if not self._context:

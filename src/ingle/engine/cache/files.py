@@ -16,7 +16,8 @@ from ingle.engine.tokens import Tokens, pack
 
 FORMAT_VERSION = 1
 _MAGIC = b"INGLEKV\0"
-_HEADER = struct.Struct("<8sIIIQ16s")  # magic, version, start, tokens, snapshot bytes, checksum
+# magic, version, start, token count, snapshot bytes, the checksums of tokens and of snapshot
+_HEADER = struct.Struct("<8sIIIQQQ")
 
 
 class Damaged(Exception):
@@ -30,10 +31,12 @@ def file_size(entry: Entry) -> int:
 def write_entry(path: Path, entry: Entry) -> None:
     """Readers see the whole file or none. One that a power cut tore fails its checksum."""
     sizes = entry.start, len(entry.tokens), len(entry.snapshot)
+    head_sum = _head_sum(entry.name, entry.start, entry.tokens)
+    sums = head_sum, xxhash.xxh3_64_intdigest(entry.snapshot)
     descriptor, partial = tempfile.mkstemp(suffix=PARTIAL_SUFFIX, dir=path.parent)
     try:
         with os.fdopen(descriptor, "wb") as file:
-            file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, *sizes, _checksum(entry)))
+            file.write(_HEADER.pack(_MAGIC, FORMAT_VERSION, *sizes, *sums))
             file.write(entry.tokens)
             file.write(entry.snapshot)
         Path(partial).replace(path)
@@ -43,39 +46,37 @@ def write_entry(path: Path, entry: Entry) -> None:
 
 
 def read_tokens(path: Path) -> Tokens:
-    """The tokens alone, which only `read_entry` can vouch for."""
     with path.open("rb", buffering=0) as file:
-        return _read_head(file)[1]
+        return _read_head(file, path.name)[1]
 
 
 def read_entry(path: Path) -> Entry:
     with path.open("rb") as file:
-        start, tokens, size, checksum = _read_head(file)
+        start, tokens, size, checksum = _read_head(file, path.name)
         snapshot = np.empty(size, np.uint8).data  # not zeroed, and on huge pages
         file.readinto(snapshot)
-    entry = Entry(path.name, start, tokens, snapshot)
-    if _checksum(entry) != checksum:
+    if xxhash.xxh3_64_intdigest(snapshot) != checksum:
         raise Damaged("its checksum is wrong")
-    return entry
+    return Entry(path.name, start, tokens, snapshot)
 
 
-def _read_head(file: BinaryIO) -> tuple[int, Tokens, int, bytes]:
+def _read_head(file: BinaryIO, name: str) -> tuple[int, Tokens, int, int]:
     header = file.read(_HEADER.size)
     if len(header) < _HEADER.size:
         raise Damaged("it is cut off")
-    magic, version, start, count, size, checksum = _HEADER.unpack(header)
+    magic, version, start, count, size, head_sum, checksum = _HEADER.unpack(header)
     if (magic, version) != (_MAGIC, FORMAT_VERSION):
         raise Damaged("it has another format")
     token_bytes = count * pack().itemsize
     expected = _HEADER.size + token_bytes + size
     if not 0 < count <= BLOCK_TOKENS or os.fstat(file.fileno()).st_size != expected:
         raise Damaged("its size is wrong")
-    return start, pack(file.read(token_bytes)), size, checksum
+    tokens = pack(file.read(token_bytes))
+    if _head_sum(name, start, tokens) != head_sum:
+        raise Damaged("it holds another entry")
+    return start, tokens, size, checksum
 
 
-def _checksum(entry: Entry) -> bytes:
+def _head_sum(name: str, start: int, tokens: Tokens) -> int:
     # The name stands for model, salt and prefix, so a file from elsewhere never passes.
-    digest = xxhash.xxh3_128(f"{entry.name}:{entry.start}:{len(entry.tokens)}:".encode())
-    digest.update(entry.tokens)
-    digest.update(entry.snapshot)
-    return digest.digest()
+    return xxhash.xxh3_64_intdigest(f"{name}:{start}:".encode() + tokens.tobytes())

@@ -48,3 +48,12 @@ def sweep(root: Path, budget: int) -> int:
             Path(file.path).unlink(missing_ok=True)
             size -= file.size
     return size
+
+
+def clear(root: Path) -> None:
+    """Safe while servers run: they take a missing file for a miss, and make folders anew."""
+    for file in cache_files(root):
+        Path(file.path).unlink(missing_ok=True)
+    for folder, _, _ in os.walk(root, topdown=False):
+        with contextlib.suppress(OSError):  # a server has just written to it
+            Path(folder).rmdir()

@@ -14,7 +14,9 @@ from ingle.engine.sequence import Sequence
 log = logging.getLogger(__name__)
 
 _MARGIN = 1.05  # chances and costs are estimates, so a draft must be clearly worth it
-_ALLOWED_LOSS = 0.015
+_ALLOWED_LOSS = 0.02
+_ADVANCE_STEPS = 256
+_RETRY_STEPS = 256
 _MOST_CREDIT_STEPS = 64
 _BEATS_A_MODEL = 0.7
 
@@ -49,6 +51,7 @@ class Drafting:
         self._credit = 0.0
         """Seconds that draft models may spend: what drafts saved, and a little of all steps."""
         self._model_step_seconds = 0.0
+        self._declined_steps = 0
 
     def extend(self, shares: list[Share], spare_cells: int) -> None:
         # A prompt's tokens are sure to be needed, and so are a better use of the step.
@@ -74,7 +77,7 @@ class Drafting:
             drafts |= self._ask_model(name, limits, known)
 
         if any(drafts.values()):
-            lengths = worthwhile(list(drafts.values()), known, self._pace)
+            lengths = self._lengths(list(drafts.values()), known)
             for share, length in zip(shares, lengths, strict=True):
                 share.draft = tuple(guess.token for guess in drafts[share.sequence][:length])
 
@@ -94,11 +97,23 @@ class Drafting:
         for model in self.models.values():
             model.release(sequence)
 
+    def _lengths(self, drafts: list[list[Guess]], known: int) -> list[int]:
+        lengths = worthwhile(drafts, known, self._pace)
+        self._declined_steps = 0 if any(lengths) else self._declined_steps + 1
+        if self._declined_steps < _RETRY_STEPS:
+            return lengths
+        # A size is measured only when it runs, so one slow step must not rule it out for good.
+        self._declined_steps = 0
+        return [sum(guess.chance >= 0.5 for guess in draft) for draft in drafts]
+
     def _ask_model(
         self, name: str, limits: dict[Sequence, int], known: int
     ) -> dict[Sequence, list[Guess]]:
         model, pace = self.models.get(name), self._pace
-        if model is None or self._credit <= 0 or not pace.step_seconds:
+        # The steps still to come are lent against, or it might never catch up and prove itself.
+        ahead = min(max(sequence.remaining for sequence in limits), _ADVANCE_STEPS)
+        advance = _ALLOWED_LOSS * ahead * pace.step_seconds
+        if model is None or self._credit + advance <= 0 or not pace.step_seconds:
             return {}
         # One more guess costs a step of the small model and a place in the large one's.
         checking = (pace.factor(known + 7) - pace.factor(known)) / 7

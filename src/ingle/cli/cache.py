@@ -1,0 +1,46 @@
+"""`ingle cache`."""
+
+import json
+from collections import defaultdict
+from typing import Annotated, Literal
+
+import typer
+
+from ingle.cli.terminal import harmless
+from ingle.errors import SettingsError
+from ingle.home import state_path
+
+
+def cache(
+    action: Annotated[Literal["show", "clear"], typer.Argument(help="What to do.")] = "show",
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show or clear the prefix cache on disk. A running server keeps what it has in RAM."""
+    from rich.filesize import decimal
+
+    from ingle.engine.cache.folder import FOLDER_NAME, CacheFile, cache_files, clear
+
+    root = state_path(FOLDER_NAME)
+    by_model: defaultdict[str, list[CacheFile]] = defaultdict(list)
+    for file in cache_files(root):
+        by_model[file.model].append(file)
+    sizes = {model: sum(file.size for file in files) for model, files in sorted(by_model.items())}
+    if action == "clear":
+        try:
+            clear(root)
+        except OSError as error:
+            raise SettingsError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+
+    total = sum(sizes.values())
+    if as_json:
+        models = [
+            {"model": model, "bytes": size, "entries": len(by_model[model])}
+            for model, size in sizes.items()
+        ]
+        print(json.dumps({"folder": str(root), "bytes": total, "models": models}, indent=2))
+    elif action == "clear":
+        print(harmless(f"Deleted {decimal(total)} from {root}."))
+    else:
+        for model, size in sizes.items():
+            print(harmless(f"{decimal(size):>10}  {len(by_model[model]):>7} entries  {model}"))
+        print(harmless(f"{decimal(total):>10}  in {root}"))

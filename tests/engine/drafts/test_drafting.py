@@ -1,0 +1,167 @@
+"""Drafts on a simulated clock, where a step takes what its cost function says."""
+
+from collections import Counter
+
+import numpy as np
+import pytest
+
+from ingle.engine.drafts.model import DraftModel
+from ingle.types import Sampling
+from tests.support.engine import GREEDY, Engine, expected, sequence
+from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
+
+SIZE = 200
+RANDOM = hashed_logits(SIZE)
+PASSAGE = np.random.default_rng(0).permutation(SIZE)[:97].tolist()
+COSTS = {
+    "gpu": lambda tokens: 1 + 0.02 * (tokens - 1),
+    "cpu": lambda tokens: 1 + 0.55 * (tokens - 1),
+    "stepped": lambda tokens: 1 if tokens == 1 else 2.3 + 0.2 * tokens,
+    "no gain": lambda tokens: 1.1 * tokens - 0.1,
+}
+
+
+def copying(error_rate):
+    """Goes round the passage, but for some slips."""
+
+    def script(tokens):
+        logits = RANDOM(tokens)
+        if np.random.default_rng(len(tokens)).random() < error_rate:
+            return logits
+        return certain(PASSAGE[len(tokens) % len(PASSAGE)], SIZE)
+
+    return script
+
+
+class Simulation(Engine):
+    def __init__(self, script, cost=COSTS["gpu"], **limits):
+        self.now = 0.0
+        runner = ScriptedRunner(script, self.costing(cost), **{"rollback": 16} | limits)
+        super().__init__(runner, clock=lambda: self.now)
+
+    def costing(self, cost):
+        def take_time(chunks):
+            self.now += 0.01 * cost(sum(len(chunk.tokens) for chunk in chunks))
+
+        return take_time
+
+    def with_model(self, script, cost=lambda tokens: 0.08 + 0.01 * tokens, size=SIZE, **limits):
+        self.small = ScriptedRunner(script, self.costing(cost), slots=8, **limits)
+        self.scheduler.drafting.models["small"] = DraftModel(self.small, size, SIZE)
+        return self
+
+    def timed(self, prompt, max_tokens=400, **job):
+        each, started = sequence(prompt, max_tokens, **job), self.now
+        assert self.run(each) == [expected(self.runner.script, each.job)]
+        return self.now - started
+
+
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("error_rate", [0, 0.1, 0.3, 0.6, 1])
+def test_lookups_never_lose_three_percent(cost, error_rate):
+    plain, drafted = (
+        Simulation(copying(error_rate), COSTS[cost]).timed(PASSAGE, draft_tokens=limit)
+        for limit in (0, 16)
+    )
+    assert drafted <= 1.03 * plain
+
+
+@pytest.mark.parametrize(("cost", "share"), [("gpu", 0.15), ("cpu", 0.7), ("stepped", 0.5)])
+def test_a_copied_passage_takes_far_less_time(cost, share):
+    plain, drafted = (
+        Simulation(copying(0), COSTS[cost]).timed(PASSAGE, draft_tokens=limit) for limit in (0, 16)
+    )
+    assert drafted <= share * plain
+
+
+def test_drafts_keep_to_the_requests_limit_and_the_runners():
+    for limit, rollback, longest in [(3, 16, 4), (16, 2, 3), (16, 0, 1), (0, 16, 1)]:
+        simulation = Simulation(copying(0), rollback=rollback)
+        simulation.timed(PASSAGE, 60, draft_tokens=limit)
+        assert max(len(step[0].tokens) for step in simulation.runner.steps[2:]) == longest
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "learns"),
+    [({}, {}, True), ({"keep": False}, {}, False), ({"salt": "a"}, {"salt": "b"}, False)],
+)
+def test_a_recent_reply_drafts_only_for_those_who_may_know_it(first, second, learns):
+    simulation = Simulation(copying(0))
+    simulation.timed([1], 50, draft_tokens=8, **first)
+    again = sequence([2], 50, draft_tokens=8, **second)
+    simulation.run(again)
+    assert again.accepted > 30 if learns else again.drafted == 0
+
+
+def test_a_rollback_that_fails_costs_time_but_no_correctness():
+    simulation = Simulation(copying(0.2))
+    simulation.runner.trim = lambda slot, length: False
+    simulation.timed(PASSAGE, 100, draft_tokens=8)
+    assert simulation.runner.computed > len(PASSAGE) + 200
+
+
+def agreeing(share):
+    """A small model that has the large one's logits at this share of positions."""
+    return lambda tokens: RANDOM(
+        tokens if np.random.default_rng(len(tokens)).random() < share else tokens[1:]
+    )
+
+
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("share", [0, 0.5, 0.9])
+@pytest.mark.parametrize("prompt_length", [10, 1000])
+def test_a_draft_model_never_loses_three_percent(cost, share, prompt_length):
+    prompt = (PASSAGE * 11)[:prompt_length]
+    plain = Simulation(RANDOM, COSTS[cost]).timed(prompt, 300)
+    simulation = Simulation(RANDOM, COSTS[cost]).with_model(agreeing(share))
+    assert simulation.timed(prompt, 300, draft_tokens=8, draft_model="small") <= 1.03 * plain
+
+
+@pytest.mark.parametrize("needs_checkpoints", [False, True])
+@pytest.mark.parametrize("sampling", [GREEDY, Sampling(temperature=1, seed=4)])
+def test_a_good_draft_model_gains_in_a_batch_and_changes_no_token(needs_checkpoints, sampling):
+    limits = {"needs_checkpoints": needs_checkpoints}
+    simulation = Simulation(RANDOM, slots=6, **limits).with_model(agreeing(0.9), **limits)
+    job = {"draft_tokens": 8, "draft_model": "small"}
+    sequences = [sequence([seed, *PASSAGE[:20]], 150, sampling, **job) for seed in range(6)]
+    assert simulation.run(*sequences) == [expected(RANDOM, each.job) for each in sequences]
+    assert sum(each.accepted for each in sequences) > 300
+
+
+def test_a_draft_model_does_not_compute_the_last_turn_again():
+    simulation = Simulation(RANDOM).with_model(RANDOM)
+    job = {"draft_tokens": 8, "draft_model": "small"}
+    (reply,) = simulation.run(sequence(PASSAGE, 200, **job))
+    steps = len(simulation.small.steps)
+    simulation.timed([*PASSAGE, *reply, 1, 2], 20, **job)
+    assert simulation.small.steps[steps][0].start > len(PASSAGE) + 180
+
+
+def test_a_draft_model_with_less_padding_drafts_too():
+    simulation = Simulation(RANDOM).with_model(lambda tokens: RANDOM(tokens)[:190], size=190)
+    simulation.timed([1], 100, draft_tokens=8, draft_model="small")
+    assert max(token for step in simulation.small.steps for token in step[0].tokens) < 190
+
+
+def test_a_draft_model_that_fails_is_dropped_and_the_reply_goes_on(caplog):
+    simulation = Simulation(RANDOM).with_model(lambda tokens: 1 / 0)
+    simulation.timed([1], 50, draft_tokens=8, draft_model="small")
+    assert caplog.text.count("no longer used") == 1
+
+
+def test_drafts_leave_the_distribution_as_it_is():
+    chances = np.array([[0.1, 0.8, 0.1], [0.15, 0.1, 0.75], [0.7, 0.2, 0.1]], np.float32)
+    simulation = Simulation(lambda tokens: np.log(chances[tokens[-1]]))
+    sequences = [
+        sequence([0, 1, 2] * 10, 100, Sampling(temperature=1, seed=seed), draft_tokens=8)
+        for seed in range(60)
+    ]
+    pairs = Counter()
+    for reply in simulation.run(*sequences):
+        pairs.update(zip([2, *reply], reply, strict=False))
+    stats = simulation.scheduler.stats()
+    assert 1000 < stats.accepted_draft_tokens < stats.drafted_tokens
+
+    seen = np.array([[pairs[before, after] for after in range(3)] for before in range(3)])
+    wanted = chances * seen.sum(axis=1, keepdims=True)
+    assert ((seen - wanted) ** 2 / wanted).sum() < 22.46  # chi-square, 6 degrees, p = 0.001

@@ -1,0 +1,30 @@
+import pytest
+
+from ingle.engine.pace import Pace
+
+
+def test_the_cost_of_each_size_is_learned_while_all_steps_slow_down():
+    pace, factors = Pace(), {1: 1, 2: 2.6, 8: 3.4}
+    for step, size in enumerate([1, 1, 2, 1, 8] * 40):
+        pace.record(size, 0, 0.01 * (1 + step / 200) * factors[size])
+    assert [pace.factor(size) for size in (2, 5, 8)] == pytest.approx([2.6, 3, 3.4], rel=0.03)
+    assert pace.step_seconds == pytest.approx(0.02, rel=0.05)
+
+
+@pytest.mark.parametrize(
+    ("step", "prompt_token", "alone", "beside_streams"),
+    [(0.1, 0.07, 64, 16), (0.011, 0.0021, 944, 32), (0.011, 0.00021, 9520, 416)],
+)
+def test_prompt_steps_are_sized_by_time(step, prompt_token, alone, beside_streams):
+    pace = Pace()
+    pace.record(0, 64, 64 * prompt_token)
+    pace.record(1, 0, step)
+    assert pace.prompt_tokens(beside_streams=False) == alone
+    assert pace.prompt_tokens(beside_streams=True) == beside_streams
+
+
+def test_a_steady_pace_cuts_prompts_alike_whatever_steps_take():
+    pace = Pace(steady=True)
+    before = pace.prompt_tokens(beside_streams=False)
+    pace.record(0, 64, 100.0)
+    assert pace.prompt_tokens(beside_streams=False) == before

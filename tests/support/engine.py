@@ -1,0 +1,74 @@
+"""Drives a scheduler by hand, and works out what it should have given."""
+
+from collections import defaultdict
+
+from ingle.engine.cache.disk import DiskTier
+from ingle.engine.cache.prefixes import PrefixCache
+from ingle.engine.cache.ram import RamTier
+from ingle.engine.sampling import Sampler
+from ingle.engine.scheduler import Scheduler
+from ingle.engine.sequence import Ended, Generated, Job, Sequence
+from ingle.engine.tokens import pack
+from ingle.errors import IngleError
+from ingle.types import Sampling
+
+GREEDY = Sampling(temperature=0)
+
+
+def sequence(prompt, max_tokens=4, sampling=GREEDY, choice=0, **job):
+    return Sequence(Job(pack(prompt), max_tokens, Sampler(sampling, len(prompt), choice), **job))
+
+
+def expected(script, job):
+    """The reply with no batch, cache or draft."""
+    tokens = pack(job.prompt)
+    for _ in range(job.max_tokens):
+        tokens.append(job.sampler.pick(script(list(tokens)).copy(), tokens))
+        if tokens[-1] in job.end_tokens:
+            break
+    return list(tokens[len(job.prompt) :])
+
+
+class Engine:
+    def __init__(self, runner, *, key="key", ram=2**30, disk=None, disk_bytes=2**30, **scheduler):
+        self.runner = runner
+        self.ram = ram if isinstance(ram, RamTier) else RamTier(ram)
+        self.disk = disk and DiskTier(disk, "model", disk_bytes)
+        self.cache = PrefixCache(runner, key, self.ram, self.disk)
+        self.scheduler = Scheduler(runner, self.cache, **scheduler)
+        self.outcomes = defaultdict(list)
+
+    def add(self, *sequences):
+        for each in sequences:
+            self.scheduler.add(each)
+
+    def step(self):
+        for each, outcome in self.scheduler.step():
+            self.outcomes[each].append(outcome)
+
+    def step_until(self, condition):
+        for _ in range(20_000):
+            if condition():
+                return
+            self.step()
+        raise AssertionError("the scheduler makes no progress")
+
+    def run(self, *sequences):
+        """Add the sequences and finish all work. Gives their replies."""
+        self.add(*sequences)
+        self.step_until(lambda: not self.scheduler.busy)
+        if self.disk:
+            assert self.disk.flush(30)
+        return [self.reply(each) for each in sequences]
+
+    def reply(self, each):
+        return [o.token for o in self.outcomes[each] if isinstance(o, Generated)]
+
+    def scores(self, each):
+        return [o.score for o in self.outcomes[each] if isinstance(o, Generated)]
+
+    def end(self, each):
+        """The one reason or error with which the sequence ended."""
+        (end,) = [o for o in self.outcomes[each] if isinstance(o, Ended | IngleError)]
+        assert self.outcomes[each][-1] is end
+        return end.reason if isinstance(end, Ended) else end

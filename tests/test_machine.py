@@ -1,0 +1,40 @@
+import os
+
+import pytest
+
+from ingle import machine
+
+V2 = {
+    "membership": "0::/pod/app",
+    "pod/cpu.max": "350000 100000",
+    "pod/memory.max": "5000",
+    "pod/memory.stat": "anon 1000\nfile 3000\nshmem 200",
+    "pod/app/cpu.max": "max 100000",
+    "pod/app/memory.max": "max",
+}
+V1 = {
+    "membership": "4:memory:/hidden\n3:cpu,cpuacct:/hidden",
+    "cpu,cpuacct/cpu.cfs_quota_us": "300000",
+    "cpu,cpuacct/cpu.cfs_period_us": "100000",
+    "memory/memory.limit_in_bytes": "5000",
+    "memory/memory.stat": "cache 3000\ntotal_rss 1200",
+}
+
+
+@pytest.fixture(autouse=True)
+def large_machine(monkeypatch):
+    monkeypatch.setattr(machine.psutil, "cpu_count", lambda logical: 16)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: range(12), raising=False)
+
+
+@pytest.mark.parametrize("files", [V1, V2])
+def test_a_containers_limits_count(tmp_path, files):
+    for name, content in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(content)
+    assert machine.usable_cores(tmp_path, tmp_path / "membership") == 3
+    assert machine.free_memory(tmp_path, tmp_path / "membership") == 3800
+
+
+def test_without_control_groups_affinity_counts(tmp_path):
+    assert machine.usable_cores(tmp_path, tmp_path / "none") == 12
