@@ -134,8 +134,8 @@ def test_a_call_and_its_result_get_the_same_short_id(answered_as):
 def test_tool_use_is_written_out_for_a_template_that_drops_it():
     messages = system("s"), system("t"), user("a"), assistant("b", call()), result("r")
     assert text_of(FORGETFUL, *messages) == (
-        "s\n\nt(user a)(assistant b\n<tool_call>\n"
-        '{"name": "weather", "arguments": {"town": "Ely"}}\n</tool_call>)'
+        "s\n\nt(user a)(assistant b\n<tool_call>"
+        '[{"name": "weather", "arguments": {"town": "Ely"}}]</tool_call>)'
         "(user <tool_response>\nr\n</tool_response>)"
     )
 

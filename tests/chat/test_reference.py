@@ -101,8 +101,8 @@ def test_templates_render_as_in_transformers(reference, vocabulary, template):
             theirs = apply(reference, dicts, tokenize=False, **options)
         except (TemplateError, TypeError):
             continue
-        # Where the reference loses a call or a result, Ingle differs on purpose.
-        if theirs.count(must_show) == ours.count(must_show):
+        # Where the reference loses a tool, a call or a result, Ingle differs on purpose.
+        if theirs.count(must_show) == ours.count(must_show) and '<tools>\n{"name' not in ours:
             assert ours == theirs
             compared += 1
     assert compared

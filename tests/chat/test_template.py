@@ -5,7 +5,7 @@ import pytest
 from ingle.chat.template import Template
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Message
-from tests.support.chat import WEATHER, assistant, build, builder, system, user
+from tests.support.chat import CAPABLE, WEATHER, assistant, build, builder, system, user
 from tests.support.vocabulary import ByteVocabulary
 
 HI = user("Hi.")
@@ -50,9 +50,9 @@ def test_whatever_a_template_raises_is_a_fault_of_the_messages(source, reason):
 
 
 def test_the_tool_use_template_is_for_requests_with_tools():
-    prompts = builder({"default": "plain", "tool_use": "{{ tools[0].function.name }}"})
+    prompts = builder({"default": "plain", "tool_use": CAPABLE})
     assert build(prompts, HI).text == "plain"
-    assert build(prompts, HI, tools=(WEATHER,)).text == "weather"
+    assert WEATHER.description in build(prompts, HI, tools=(WEATHER,)).text
 
 
 def test_the_flag_takes_text_a_file_or_the_name_of_a_template(tmp_path):

@@ -3,6 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 
+from ingle.chat.formats.calls import CallFormat
+from ingle.chat.formats.recognition import recognise_calls
 from ingle.chat.shapes import Shapes
 from ingle.chat.template import Template
 from ingle.errors import InvalidRequest
@@ -21,12 +23,15 @@ class Abilities:
     assistant_first: bool
     empty_assistant: bool
     repeated_roles: bool
+    tools: bool
     calls: bool
     results: bool
     parallel_calls: bool
     any_call_id: bool
     user_after_result: bool
     thought_and_text_with_call: bool
+    call_format: CallFormat | None
+    """None if the template has no tool calls, or has them in a form that is not known."""
 
 
 # Whatever must come through is a word of this form.
@@ -93,7 +98,9 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
         trial = trial.shaped(arguments_as_text=True)
 
     keeps, render = trial.keeps, trial.render
-    calls = "probe_placea" in render(_USER, call, result)
+    exchange = render(_USER, call, result)
+    calls = "probe_placea" in exchange
+    call_format = recognise_calls(template.source, exchange, ("find", {"place": "probe_placea"}))
     return Abilities(
         trial.shapes,
         system=_SYSTEM.content in render(_SYSTEM, _USER),
@@ -104,12 +111,16 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
         assistant_first=keeps(_ASSISTANT, _USER),
         empty_assistant=keeps(_USER, Message("assistant"), _NEXT_USER),
         repeated_roles=keeps(_USER, _NEXT_USER, _ASSISTANT, _NEXT_ASSISTANT),
+        tools=str(_TOOL.description) in render(_USER),
         calls=calls,
-        results=keeps(_USER, call, result),
+        results=keeps(_USER, call, result)
+        if calls
+        else call_format is not None and keeps(_USER, _ASSISTANT, result),
         parallel_calls=keeps(_USER, *_exchange("call00001", "call00002")),
         any_call_id=bool(render(_USER, *_exchange("call_of-any-length"))),
         user_after_result=keeps(_USER, call, result, _NEXT_USER),
         thought_and_text_with_call=bool(
             render(_USER, replace(call, content="Wait.", reasoning="Hm."), result)
         ),
+        call_format=call_format,
     )

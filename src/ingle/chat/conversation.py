@@ -5,44 +5,50 @@ Every change is local, so a conversation that grows keeps the beginning of its p
 
 import hashlib
 import itertools
-import json
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from ingle.chat.abilities import Abilities
-from ingle.chat.shapes import parse_arguments
 from ingle.types import Message, ToolCall
+
+WriteCalls: TypeAlias = Callable[[Sequence[ToolCall]], str]
 
 _NO_ANSWER = Message("assistant", "...")
 """Stands where a template insists on an answer and the conversation has none."""
 
 
-def adapt(messages: Sequence[Message], can: Abilities) -> list[Message]:
+def adapt(messages: Sequence[Message], can: Abilities, write: WriteCalls) -> list[Message]:
+    """`write` gives the text for calls that the template would drop."""
     adapted = [replace(m, role="system") if m.role == "developer" else m for m in messages]
-    adapted = list(_adapt_exchanges(adapted, can))
+    adapted = list(_adapt_exchanges(adapted, can, write))
     opening, turns = _adapt_system(adapted, can)
     if not can.repeated_roles:
         turns = list(_merge_repeats(turns))
     return opening + list(_fill_gaps(turns, can))
 
 
-def _adapt_exchanges(messages: Sequence[Message], can: Abilities) -> Iterator[Message]:
+def _adapt_exchanges(
+    messages: Sequence[Message], can: Abilities, write: WriteCalls
+) -> Iterator[Message]:
     """Adapt each message with calls together with the results that follow it."""
     starts = [at for at, message in enumerate(messages) if at == 0 or message.role != "tool"]
     for start, end in itertools.pairwise([*starts, len(messages)]):
         first, *results = messages[start:end]
-        if first.tool_calls:
+        if first.tool_calls and not can.calls:
+            written = filter(None, (first.content, write(first.tool_calls)))
+            yield replace(first, content="\n".join(written), tool_calls=())
+            answers, strays = _pair(first.tool_calls, results)
+            results = [*(answers[place] for place in sorted(answers)), *strays]
+            yield from results if can.results else _merge_repeats(map(_as_user_text, results))
+        elif first.tool_calls:
             yield from _adapt_exchange(first, results, can)
         else:
             yield from (_as_user_text(m) if m.role == "tool" else m for m in (first, *results))
 
 
 def _adapt_exchange(message: Message, results: list[Message], can: Abilities) -> list[Message]:
-    if not can.calls:
-        written = [message.content, *map(_call_as_text, message.tool_calls)]
-        message = replace(message, content="\n".join(filter(None, written)), tool_calls=())
-        return [message, *map(_as_user_text, results)]
     if message.reasoning and message.content and not can.thought_and_text_with_call:
         message = replace(message, content="", reasoning=_join(message.reasoning, message.content))
 
@@ -91,11 +97,6 @@ def _usable_id(call_id: str, can: Abilities) -> str:
     if can.any_call_id or (len(call_id) == 9 and call_id.isascii() and call_id.isalnum()):
         return call_id
     return hashlib.sha256(call_id.encode(errors="replace")).hexdigest()[:9]
-
-
-def _call_as_text(call: ToolCall) -> str:
-    written = {"name": call.name, "arguments": parse_arguments(call.arguments)}
-    return f"<tool_call>\n{json.dumps(written, ensure_ascii=False)}\n</tool_call>"
 
 
 def _as_user_text(result: Message) -> Message:

@@ -26,7 +26,9 @@ class Escaper:
         }
         # Digits pass unchanged through JSON, repr and changes of case. They are random, so that
         # nobody types them, and only the first is a zero, so that two cannot overlap.
-        self._stem = "0" + "".join(secrets.choice("123456789") for _ in range(15))
+        self._stem, self._trusted_stem = (
+            "0" + "".join(secrets.choice("123456789") for _ in range(15)) for _ in range(2)
+        )
         width = len(str(len(openings)))
         self._placeholders = {
             opening: f"{self._stem}{index:0{width}}"
@@ -39,6 +41,9 @@ class Escaper:
             for opening, placeholder in self._placeholders.items():
                 if opening:
                     value = value.replace(opening, placeholder)
+            if self._trusted_stem in value:
+                for opening, placeholder in self._trusted().items():
+                    value = value.replace(placeholder, opening)
             return value
         if isinstance(value, Mapping):
             return {self._escape_key(key): self.escape(item) for key, item in value.items()}
@@ -52,11 +57,24 @@ class Escaper:
         parts[::2] = self.escape(parts[::2])
         return "".join(parts)
 
+    def trust(self, text: str) -> str:
+        """Text whose markers will pass through `escape`. What is not Ingle's must be escaped."""
+        for opening, placeholder in self._trusted().items():
+            text = text.replace(opening, placeholder)
+        return text
+
     def restore(self, text: str) -> str:
         if self._stem in text:
             for opening, placeholder in self._placeholders.items():
                 text = text.replace(placeholder, opening)
         return text
+
+    def _trusted(self) -> dict[str, str]:
+        return {
+            opening: placeholder.replace(self._stem, self._trusted_stem)
+            for opening, placeholder in self._placeholders.items()
+            if opening
+        }
 
     def _escape_key(self, key: str) -> str:
         # Some templates write a key as a tag, which supplies the bracket.

@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ingle.chat.escaping import Escaper
+from ingle.chat.guides import marker_tokens
 from ingle.chat.renderer import Renderer
+from ingle.chat.structure import Structure, chat_structure, constrained
 from ingle.chat.template import CHATML, PLAIN, load_templates
 from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
 from ingle.chat.trimming import SYSTEM_ROLES, trim
@@ -25,6 +27,10 @@ class Prompt:
     text: str
     """The rendered conversation, or a completion's own prompt."""
     dropped_messages: int = 0
+    structure: Structure = Structure()  # noqa: RUF009 (it is frozen)
+    """What the reply may hold."""
+    markers: frozenset[int] = frozenset()
+    """The tokens that stand for markup in the reply, even if they are control tokens."""
 
 
 class PromptBuilder:
@@ -52,6 +58,14 @@ class PromptBuilder:
         self._escaper = Escaper(self._tokenizer)
         self._without_tools = Renderer(default, self._escaper, options, with_tools=False)
         self._with_tools = Renderer(tool_use, self._escaper, options, with_tools=True)
+        if self._with_tools.abilities.call_format is None:
+            self._with_tools = self._without_tools
+        renderers = (self._without_tools, self._with_tools)
+        thought_markup = [text for r in renderers if r.thoughts for text in r.thoughts.markup]
+        self._thought_markers = marker_tokens(vocabulary, thought_markup)
+        call_markers = marker_tokens(vocabulary, self._with_tools.calls.markup)
+        self.markers = self._thought_markers | call_markers
+        """The tokens that this model has for the markup of thoughts and calls."""
 
     def build(self, request: Request) -> Prompt:
         limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
@@ -68,7 +82,18 @@ class PromptBuilder:
             )
         if not prompt.tokens:
             raise InvalidRequest("The prompt is empty: there is nothing to continue.", param=param)
-        return prompt
+        structure = constrained(self._structure(request, prompt), request.constraint)
+        markers = self.markers if structure.needs_grammar else self._thought_markers
+        return replace(prompt, structure=structure, markers=markers)
+
+    def _structure(self, request: Request, prompt: Prompt) -> Structure:
+        if not isinstance(chat := request.prompt, Chat):
+            return Structure()
+        renderer = self._renderer(chat)
+        return chat_structure(chat, renderer.calls, renderer.thoughts, prompt.text)
+
+    def _renderer(self, chat: Chat) -> Renderer:
+        return self._with_tools if chat.tools else self._without_tools
 
     def _from_chat(self, chat: Chat, max_tokens: int | None) -> Prompt | None:
         if not chat.messages:
@@ -92,7 +117,7 @@ class PromptBuilder:
         """None if it has more than `limit` tokens."""
         if self._is_far_over(list(_texts(chat)), limit):
             return None
-        renderer = self._with_tools if chat.tools else self._without_tools
+        renderer = self._renderer(chat)
         text = renderer.render(chat)
         tokens = self._tokenizer.encode(text, limit=limit, restore=self._escaper.restore)
         if renderer.template.source in (PLAIN, CHATML) or not self._vocabulary.template_owns_bos:

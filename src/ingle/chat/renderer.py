@@ -1,22 +1,29 @@
 """A conversation as the text of a prompt: adapted, escaped and put through the right template."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from ingle.chat.abilities import probe
 from ingle.chat.conversation import adapt
 from ingle.chat.escaping import Escaper
+from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
+from ingle.chat.formats.recognition import recognise_thoughts
+from ingle.chat.formats.table import GENERIC
+from ingle.chat.shapes import parse_arguments
 from ingle.chat.template import PLAIN, Template
 from ingle.chat.tokenizer import well_formed
+from ingle.chat.trimming import SYSTEM_ROLES
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
-from ingle.types import Chat
+from ingle.types import Chat, Message, ToolCall
 
 _RESERVED = ("messages", "tools")
 
 
 class Renderer:
-    """Renders either the conversations that have tools, or those that have none."""
+    """Only one that is made `with_tools` hands tools to the template. Another describes them."""
 
     def __init__(
         self, template: Template, escaper: Escaper, options: ModelOptions, *, with_tools: bool
@@ -26,17 +33,31 @@ class Renderer:
                 raise LoadError(f"--chat-template-args may not set `{name}`.")
         self.template = template
         self.abilities = probe(template, with_tools=with_tools)
+        self.calls = self.abilities.call_format or GENERIC
+        self.thoughts = recognise_thoughts(template.source)
         self._escaper = escaper
         self._options = options
 
     def render(self, chat: Chat) -> str:
         """The text, still escaped: every marker in it is the template's own."""
-        shapes = self.abilities.shapes
+        if not chat.tools:
+            return self._render(chat)
+        if self.abilities.tools:
+            # Templates that turn schemas into signatures fail on some. Then Ingle lists the tools.
+            with contextlib.suppress(InvalidRequest):
+                return self._render(chat)
+        return self._render(replace(chat, messages=self._with_tools_described(chat)), listed=True)
+
+    def _render(self, chat: Chat, listed: bool = False) -> str:
+        can = self.abilities
+        if chat.tools and can.call_format is None:
+            # The model is to write the generic format, so it must see no other.
+            can = replace(can, calls=False, results=False)
         try:
-            messages = [shapes.message(message) for message in adapt(chat.messages, self.abilities)]
+            shaped = map(can.shapes.message, adapt(chat.messages, can, self._write_calls))
             return self.template.render(
-                [self._escape(message) for message in messages],
-                self._escaper.escape(shapes.tools(chat.tools)),
+                [self._escape(message) for message in shaped],
+                self._escaper.escape(can.shapes.tools(() if listed else chat.tools)),
                 self._variables(chat),
             )
         except InvalidRequest as error:
@@ -46,6 +67,18 @@ class Renderer:
             raise InvalidRequest(
                 "The arguments of a tool call are nested too deeply.", param="messages"
             ) from error
+
+    def _with_tools_described(self, chat: Chat) -> tuple[Message, ...]:
+        text = describe_tools(chat.tools, self._escaper.trust(self.calls.write([EXAMPLE_CALL])))
+        first, *others = chat.messages
+        if first.role in SYSTEM_ROLES:
+            return (replace(first, content=f"{first.content}\n\n{text}"), *others)
+        return (Message("system", text), *chat.messages)
+
+    def _write_calls(self, calls: Sequence[ToolCall]) -> str:
+        escape = self._escaper.escape
+        escaped = [(escape(call.name), escape(parse_arguments(call.arguments))) for call in calls]
+        return self._escaper.trust(self.calls.write(escaped))
 
     def _escape(self, message: Mapping[str, Any]) -> dict[str, Any]:
         escaped = {key: self._escaper.escape(value) for key, value in message.items()}

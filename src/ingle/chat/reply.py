@@ -1,30 +1,48 @@
 """Turns the tokens of one choice into events."""
 
 import codecs
+import secrets
 from collections import deque
+from itertools import groupby
 from typing import Literal
 
+from ingle.chat.parser import Piece, ReplyParser
 from ingle.chat.prompt import Prompt
 from ingle.chat.stops import StopScanner
 from ingle.chat.vocabulary import Vocabulary
-from ingle.types import Chat, Event, Finished, Request, Text, Timings, TokenLogprob
+from ingle.types import (
+    Chat,
+    Event,
+    Finished,
+    FinishReason,
+    Reasoning,
+    Request,
+    Text,
+    Timings,
+    TokenLogprob,
+    ToolCallDelta,
+)
 
 
 class Reply:
-    """Every token counts as a completion token, and all but an end token keep their logprob."""
+    """Every token counts as a completion token. Those of the answer keep their logprob."""
 
     def __init__(
         self, vocabulary: Vocabulary, prompt: Prompt, request: Request, choice: int
     ) -> None:
         self._vocabulary = vocabulary
+        self._prompt = prompt
         self._choice = choice
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
-        self._stops = StopScanner(request.stop)
         # SentencePiece's space is no part of a new text, but one that continues a prompt needs it.
-        self._drops_space = vocabulary.space_prefix is not None and (
+        drops_space = vocabulary.space_prefix is not None and (
             isinstance(request.prompt, Chat) or prompt.tokens[-1] in vocabulary.control_tokens
         )
+        self._parser = ReplyParser(prompt.structure, drops_space)
+        self._stops = StopScanner(request.stop)
         self._tokens = 0
+        self._reasoning_tokens = 0
+        self._calls = 0
         self._characters_read = 0
         self._characters_sent = 0
         self._logprobs: deque[tuple[int, TokenLogprob]] = deque()
@@ -44,33 +62,72 @@ class Reply:
         if logprob is not None:
             in_character = bool(self._decoder.getstate()[0])
             self._logprobs.append((self._characters_read + in_character, logprob))
-        text = self._stops.feed(text)
+        was_thinking = self._parser.part == "thought"
+        pieces = self._parser.feed(text)
+        self._reasoning_tokens += was_thinking or self._parser.part == "thought"
+        return self._events(pieces)
+
+    def finish(self, reason: Literal["stop", "length"], timings: Timings) -> list[Event]:
+        pieces = self._parser.feed(self._decoder.decode(b"", final=True))
+        events = self._events(pieces + self._parser.end(cut=reason == "length"))
+        text = self._stops.flush()
+        if text or self._parser.part == "answer":
+            entries = self._take_logprobs(self._characters_read + 1)
+            events += [Text(self._choice, text, entries)] if text or entries else []
+        finished = Finished(
+            self._choice,
+            self._reason(reason),
+            self._tokens,
+            self._reasoning_tokens,
+            self._stops.matched,
+            timings,
+        )
+        return [*events, finished]
+
+    def _reason(self, reason: Literal["stop", "length"]) -> FinishReason:
+        if self.stopped:
+            # An answer that is cut short of its grammar's end must not pass for a whole one.
+            return "stop" if self._prompt.structure.answer is None else "length"
+        return "tool_calls" if reason == "stop" and self._calls else reason
+
+    def _events(self, pieces: list[Piece]) -> list[Event]:
+        events: list[Event] = []
+        for kind, group in groupby(pieces, key=lambda piece: piece.kind):
+            if self.stopped:
+                break
+            text = "".join(piece.text for piece in group)
+            if kind == "answer":
+                events += self._text(self._stops.feed(text))
+            elif kind == "thought":
+                events.append(Reasoning(self._choice, text))
+            elif kind == "arguments":
+                events.append(ToolCallDelta(self._choice, self._calls - 1, text))
+            else:
+                events += self._text(self._stops.flush())  # the answer is over
+                call_id = f"call_{secrets.token_hex(12)}"
+                events.append(ToolCallDelta(self._choice, self._calls, "", call_id, text))
+                self._calls += 1
+        return events
+
+    def _text(self, text: str) -> list[Event]:
         if not text:
             return []
         self._characters_sent += len(text)
-        entries = []
-        while self._logprobs and self._logprobs[0][0] <= self._characters_sent:
-            entries.append(self._logprobs.popleft()[1])
-        return [Text(self._choice, text, tuple(entries))]
+        end = self._parser.answer_offset + self._characters_sent
+        return [Text(self._choice, text, self._take_logprobs(end))]
 
-    def finish(self, reason: Literal["stop", "length"], timings: Timings) -> list[Event]:
-        text = self._stops.feed(self._decoder.decode(b"", final=True)) + self._stops.flush()
-        entries = tuple(entry for _, entry in self._logprobs)
-        finished = Finished(
-            self._choice,
-            "stop" if self.stopped else reason,
-            self._tokens,
-            stop_string=self._stops.matched,
-            timings=timings,
-        )
-        return [Text(self._choice, text, entries), finished] if text or entries else [finished]
+    def _take_logprobs(self, end: int) -> tuple[TokenLogprob, ...]:
+        entries = []
+        while self._logprobs and self._logprobs[0][0] <= end:
+            place, entry = self._logprobs.popleft()
+            if place > self._parser.answer_offset or not self._reasoning_tokens:
+                entries.append(entry)
+        return tuple(entries)
 
     def _decode(self, token: int) -> str:
         """The characters that this token completes."""
         if token in self._vocabulary.control_tokens:
-            return ""
-        piece = self._vocabulary.piece(token)
-        if self._drops_space:
-            self._drops_space = False
-            piece = piece.removeprefix(b" ")
-        return self._decoder.decode(piece)
+            expects_markup = self._prompt.structure.needs_grammar or self._parser.part != "answer"
+            if not (expects_markup and token in self._prompt.markers):
+                return ""
+        return self._decoder.decode(self._vocabulary.piece(token))

@@ -1,0 +1,1 @@
+"""How models write tool calls and thoughts. `table.py` lists the formats."""

@@ -1,0 +1,1 @@
+"""The notations in which formats write the arguments of a call. Each is read back as JSON."""

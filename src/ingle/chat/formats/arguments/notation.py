@@ -1,0 +1,107 @@
+"""What a notation must do, and the pieces of grammar that several of them share."""
+
+import json
+from collections.abc import Callable, Mapping
+from typing import Any, Protocol
+
+from ingle.chat.formats.cursor import Cursor, Emit, Reading
+from ingle.chat.formats.lark import ANY, Lark, ending_with, literal, one_of, regex
+from ingle.chat.schemas.proofs import Schema
+from ingle.chat.schemas.reduce import Unenforceable
+from ingle.chat.schemas.shapes import Parameters, Shape
+
+# Templates print these values as Python does, so models write both.
+JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_UNDECLARED_NAME = "/[A-Za-z0-9_$@][A-Za-z0-9_.$@ -]{0,127}/"
+
+
+class Notation(Protocol):
+    @property
+    def markup(self) -> tuple[str, ...]:
+        """Its fixed texts, in which a vocabulary may have tokens of its own."""
+
+    def rule(self, lark: Lark, parameters: Parameters) -> str:
+        """The grammar of valid arguments. Raises `Unenforceable`."""
+
+    def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
+        """Pass on, as JSON, arguments that `rule` accepts."""
+
+    def write(self, arguments: Mapping[str, Any]) -> str: ...
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def escaping(emit: Emit) -> Emit:
+    """Passes raw text on as the inside of a JSON string."""
+    return lambda text: emit(to_json(text)[1:-1])
+
+
+def ends_at(text: str, closer: str) -> bool:
+    """Whether a parser that looks for `closer` would read all of `text`."""
+    return (text + closer).index(closer) == len(text)
+
+
+def words(parameters: Parameters, shape: Shape) -> list[str]:
+    """The spellings of a boolean or null shape."""
+    return [word for v in parameters.constants(shape) or () for word in (to_json(v), str(v))]
+
+
+def raw_string(lark: Lark, parameters: Parameters, shape: Shape, closer: str) -> str:
+    """A string that is written as it is, and its closer."""
+    if (constants := parameters.constants(shape)) is not None:
+        if any(not ends_at(text, closer) for text in constants):
+            raise Unenforceable("enum", f"a value holds {closer!r}, which would end it")
+        return lark.terminal(one_of(text + closer for text in constants))
+    conditions = [_search(pattern) for pattern in shape.all("pattern")]
+    shortest, longest = max(shape.all("minLength"), default=0), shape.all("maxLength")
+    if shortest or longest:
+        conditions.append(f"/(?s:.{{{shortest},{min(longest, default='')}}})/")
+    return lark.terminal(ending_with(closer, f"({' & '.join(conditions or [ANY])})"))
+
+
+def members(
+    lark: Lark,
+    parameters: Parameters,
+    shape: Shape,
+    before: str,
+    after: str,
+    value: Callable[[Schema], str],
+    is_readable: Callable[[str], bool],
+) -> tuple[dict[str, tuple[str, bool]], str | None]:
+    """An object's properties, each written as `before` NAME `after` VALUE.
+
+    Gives (rule, required) for each declared name, and the rule for any other if one may occur.
+    """
+    for keyword in ("patternProperties", "minProperties", "maxProperties"):
+        if any(keyword != "minProperties" or limit for limit in shape.all(keyword)):
+            parameters.cannot_enforce(keyword)
+    declared = {}
+    for name in shape.names:
+        if not is_readable(name):
+            if name in shape.required:
+                raise Unenforceable("required", f"this model cannot write the name {name!r}")
+            parameters.cannot_enforce("properties")
+        elif parameters.shapes(shape.member(name)):
+            rule = lark.rule(f"{literal(before + name + after)} {value(shape.member(name))}")
+            declared[name] = (rule, name in shape.required)
+    if not parameters.shapes(shape.member(None)):
+        return declared, None
+    name = _UNDECLARED_NAME + (f" & ~{one_of(shape.names)}" if shape.names else "")
+    key = lark.terminal(f"{literal(before)} ({name}) {literal(after)}")
+    return declared, lark.rule(f"{key} {value(shape.member(None))}")
+
+
+def separated(
+    lark: Lark, declared: list[tuple[str, bool]], other: str | None, separator: str
+) -> str:
+    others = [(lark.rule(f"{other} ({literal(separator)} {other})*"), False)] if other else []
+    return lark.in_order(declared + others, separator)
+
+
+def _search(pattern: str) -> str:
+    """A schema's pattern may match anywhere in the string, unless it is anchored."""
+    before = "" if "^" in pattern.replace("[^", "") else ANY
+    after = "" if "$" in pattern else ANY
+    return f"({before} {regex(pattern)} {after})"

@@ -1,0 +1,137 @@
+"""Arguments as one element each: strings as they are, and other values as JSON."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ingle.chat.formats.arguments.notation import (
+    JSON_WORDS,
+    ends_at,
+    escaping,
+    members,
+    raw_string,
+    to_json,
+    words,
+)
+from ingle.chat.formats.arguments.plain_json import copy_json
+from ingle.chat.formats.cursor import Cursor, Emit, Reading
+from ingle.chat.formats.lark import EMPTY, Lark, either, literal, one_of
+from ingle.chat.schemas.enforce import accepts, json_rule
+from ingle.chat.schemas.proofs import Schema
+from ingle.chat.schemas.shapes import Parameters, Shape
+
+_MOST_IN_ANY_ORDER = 64
+_BEGINNINGS = {
+    "object": ("{",),
+    "array": ("[",),
+    "number": tuple("-0123456789"),
+    "integer": tuple("-0123456789"),
+    "boolean": ("true", "false", "True", "False"),
+    "null": ("null", "None"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Tagged:
+    """Each argument is `before` NAME `after` VALUE `closer`."""
+
+    before: str
+    after: str
+    closer: str
+    flags: tuple[str, str] = ("", "")
+    """What precedes a string and any other value, in a format that tells them apart."""
+
+    @property
+    def markup(self) -> tuple[str, ...]:
+        return (self.before, self.after, self.closer)
+
+    def rule(self, lark: Lark, parameters: Parameters) -> str:
+        options = []
+        for shape in parameters.shapes(parameters.root):
+            declared, other = members(
+                lark,
+                parameters,
+                shape,
+                self.before,
+                self.after,
+                lambda node: self._value_rule(lark, parameters, node),
+                lambda name: ends_at(name, self.after),
+            )
+            for name in shape.names:
+                self._check_readable(parameters, shape.member(name), name)
+            items = list(declared.values())
+            # Models write these in the order that they think of them.
+            if len(items) <= _MOST_IN_ANY_ORDER:
+                sequence = lark.any_order(items)
+            else:
+                sequence = " ".join(rule if required else f"{rule}?" for rule, required in items)
+            options.append(f"{sequence} {f'{other}*' if other else EMPTY}")
+        return lark.rule(either(options))
+
+    def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
+        separator = ""
+        emit("{")
+        while (yield from cursor.skip((self.before,))):
+            name = yield from cursor.word((self.after,))
+            yield from cursor.expect((self.after,))
+            emit(f"{separator}{to_json(name)}: ")
+            yield from self._read_value(cursor, parameters, parameters.argument(name), emit)
+            separator = ", "
+        yield from cursor.more()
+        emit("}")
+
+    def write(self, arguments: Mapping[str, Any]) -> str:
+        def value(item: Any) -> str:
+            return self.flags[0] + item if isinstance(item, str) else self.flags[1] + to_json(item)
+
+        return "".join(
+            f"{self.before}{name}{self.after}{value(item)}{self.closer}"
+            for name, item in arguments.items()
+        )
+
+    def _value_rule(self, lark: Lark, parameters: Parameters, node: Schema) -> str:
+        shapes = parameters.shapes(node)
+        strings = [
+            raw_string(lark, parameters, shape, self.closer)
+            for shape in shapes
+            if shape.type == "string"
+        ]
+        others = [self._json_rule(lark, parameters, s) for s in shapes if s.type != "string"]
+        return either(
+            f"{literal(flag)} {either(rules)}"
+            for flag, rules in zip(self.flags, (strings, others), strict=True)
+            if rules
+        )
+
+    def _json_rule(self, lark: Lark, parameters: Parameters, shape: Shape) -> str:
+        if shape.type in ("boolean", "null"):
+            return lark.terminal(one_of(word + self.closer for word in words(parameters, shape)))
+        return f"{lark.rule(json_rule(parameters.standalone(shape.schema)))} {literal(self.closer)}"
+
+    def _check_readable(self, parameters: Parameters, node: Schema, name: str) -> None:
+        """`5` is read as a number if any alternative of the whole object allows that."""
+        own, overall = parameters.types(node), parameters.types(parameters.argument(name))
+        if "string" in own and own != overall and not any(self.flags):
+            parameters.cannot_enforce("anyOf")
+
+    def _read_value(
+        self, cursor: Cursor, parameters: Parameters, node: Schema, emit: Emit
+    ) -> Reading[None]:
+        types = parameters.types(node)
+        if any(self.flags):
+            flag = yield from cursor.expect(self.flags)
+            types = {"string"} if flag == self.flags[0] else types - {"string"}
+        beginnings = [text for name in types - {"string"} for text in _BEGINNINGS[name]]
+        beginning = yield from cursor.peek(beginnings)
+        if beginning is None:
+            emit('"')
+            yield from cursor.until((self.closer,), escaping(emit))
+            emit('"')
+        elif beginning in ("{", "[") and "string" not in types:
+            yield from copy_json(cursor, emit)
+        else:
+            text = yield from cursor.word((self.closer,))
+            value = JSON_WORDS.get(text, text)
+            is_value = "string" not in types or accepts(parameters.standalone(node), value)
+            emit(value if is_value else to_json(text))
+        yield from cursor.expect((self.closer,))

@@ -1,0 +1,82 @@
+"""The grammar of a whole reply: its thought, and then its answer or its calls."""
+
+from functools import lru_cache
+
+from ingle.chat.formats.calls import CallFormat
+from ingle.chat.formats.lark import ANY, EMPTY, Lark, either, ending_with, literal, one_of
+from ingle.chat.schemas.reduce import Unenforceable
+from ingle.chat.structure import Structure, tool_error
+from ingle.engine.compiler import Grammar
+
+
+@lru_cache(maxsize=32)
+def reply_grammar(structure: Structure, control_markers: tuple[str, ...]) -> Grammar:
+    """`control_markers` spell the markup that this model never uses as text."""
+    lark = Lark()
+    text = _text(lark, structure, control_markers)
+    calls = []
+    if structure.calls and structure.tools:
+        before = one_of(structure.leads()) if structure.calls_lead else text
+        calls.append(_calls(lark, structure, structure.calls, before))
+
+    def body(gap: str) -> str:
+        return either(
+            calls + ([] if structure.must_call else [_answer(lark, structure, text, gap)])
+        )
+
+    options = [] if structure.thought == "open" else [body("")]
+    if structure.thoughts and structure.thought != "closed":
+        thoughts = structure.thoughts
+        thought = lark.terminal(ending_with(thoughts.closing))
+        if structure.thought == "allowed":
+            thought = f"{lark.lazy(one_of(thoughts.openings))} {thought}"
+        if thoughts.channels and structure.thinking_budget is None:
+            thought = f"({thought})+"
+        options.append(f"{thought} {body(thoughts.gap)}")
+    parts = () if structure.answer is None else (("answer", structure.answer),)
+    return Grammar(lark.text(either(options)), parts)
+
+
+def _text(lark: Lark, structure: Structure, control_markers: tuple[str, ...]) -> str:
+    """Free text, in which no markup can leak."""
+    forbidden = list(control_markers)
+    conditions = [ANY]
+    if structure.thoughts and structure.thoughts.answer_closing:
+        forbidden.append(structure.thoughts.answer_closing)
+    if structure.calls:
+        forbidden += structure.calls.closing_tags
+        if structure.calls.stands_alone:
+            conditions.append(f"~({one_of(structure.triggers())} {ANY})")
+        else:
+            forbidden += structure.triggers()
+    if forbidden:
+        conditions.append(f"~({ANY} {one_of(forbidden)} {ANY})")
+    return lark.terminal(" & ".join(conditions))
+
+
+def _answer(lark: Lark, structure: Structure, text: str, gap: str) -> str:
+    thoughts = structure.thoughts
+    opening = one_of(thoughts.answer_openings) if thoughts and thoughts.answer_openings else EMPTY
+    if structure.answer is not None:
+        return f"{literal(gap)} {opening} @answer"
+    if thoughts and thoughts.answer_closing:
+        text = lark.terminal(f"{text} {literal(thoughts.answer_closing)}?")
+    return f"{opening} {text}"
+
+
+def _calls(lark: Lark, structure: Structure, calls: CallFormat, before: str) -> str:
+    arguments = {}
+    for tool in structure.tools:
+        try:
+            arguments[tool.name] = calls.arguments.rule(lark, tool.parameters())
+        except Unenforceable as error:
+            raise tool_error(tool.name, error) from None
+        except RecursionError:
+            raise tool_error(tool.name, Unenforceable("$ref", "it nests too deeply")) from None
+    return lark.rule(
+        either(
+            f"{lark.lazy(f'{before} {literal(trigger)}')} "
+            + calls.rule(lark, arguments, opening, structure.many_calls)
+            for trigger, opening in structure.triggers().items()
+        )
+    )

@@ -1,0 +1,69 @@
+"""Makes the guide that holds a reply to its structure."""
+
+from collections.abc import Iterable
+
+from ingle.chat.grammar import reply_grammar
+from ingle.chat.structure import Structure
+from ingle.chat.tokenizer import CHUNK
+from ingle.chat.vocabulary import Vocabulary
+from ingle.engine.budget import ThinkingBudget
+from ingle.engine.compiler import GrammarError
+from ingle.engine.grammar import Grammars
+from ingle.engine.guide import Guide
+from ingle.engine.lexicon import Lexicon
+from ingle.errors import InvalidRequest
+
+
+def marker_tokens(vocabulary: Vocabulary, markup: Iterable[str]) -> frozenset[int]:
+    """The tokens that this vocabulary has for parts of `markup`, such as `<tool_call>`."""
+    text = "\0".join(markup)
+    return frozenset(
+        token
+        for spelling, token in vocabulary.added_tokens.items()
+        if len(spelling.strip()) > 2 and spelling in text and token not in vocabulary.end_tokens
+    )
+
+
+class Guides:
+    """One for each model. Any thread may call it."""
+
+    def __init__(self, vocabulary: Vocabulary, markers: frozenset[int]) -> None:
+        self._vocabulary = vocabulary
+        self._markers = markers
+        self._grammars = Grammars(self._make_lexicon)
+        control = sorted(markers & vocabulary.control_tokens)
+        self._control_markers = tuple(vocabulary.piece(token).decode() for token in control)
+
+    def guide(self, structure: Structure) -> Guide | None:
+        """None if any reply will do."""
+        if not structure.needs_grammar:
+            return None
+        param = structure.answer_param or ("tools" if structure.calls else "thinking_budget")
+        if not self._vocabulary.end_tokens:
+            raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
+        try:
+            guide = self._grammars.guide(reply_grammar(structure, self._control_markers))
+        except GrammarError as error:
+            raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
+        thoughts, budget = structure.thoughts, structure.thinking_budget
+        if thoughts is None or budget is None:
+            return guide
+        openings = () if structure.thought == "open" else thoughts.openings
+        return ThinkingBudget(guide, self._grammars.lexicon, openings, thoughts.closing, budget)
+
+    def _make_lexicon(self) -> Lexicon:
+        vocabulary = self._vocabulary
+        return Lexicon(
+            [vocabulary.piece(token) for token in range(vocabulary.size)],
+            control=vocabulary.control_tokens,
+            markers=self._markers,
+            end_tokens=vocabulary.end_tokens,
+            encode=self._encode,
+        )
+
+    def _encode(self, text: str) -> list[int]:
+        return [
+            token
+            for start in range(0, len(text), CHUNK)
+            for token in self._vocabulary.encode(text[start : start + CHUNK])
+        ]

@@ -1,0 +1,69 @@
+"""What llguidance cannot tell about a reduced schema, because it does not look behind `$ref`."""
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations
+from typing import Any, TypeAlias
+
+Schema: TypeAlias = dict[str, Any]
+
+REFERENCE = "#/$defs/"
+_MOST_OPTIONS = 256
+
+
+def definition_name(node: Schema) -> str:
+    return str(node["$ref"]).removeprefix(REFERENCE)
+
+
+def types_of(node: Schema) -> list[str]:
+    """Empty if the node does not say."""
+    named = node.get("type", [])
+    return named if isinstance(named, list) else [named]
+
+
+def are_disjoint(options: Sequence[Schema], definitions: Mapping[str, Schema]) -> bool:
+    """True if types or a discriminating property keep any value from fitting two options."""
+
+    def resolved(node: Schema) -> Schema:
+        return definitions[definition_name(node)] if "$ref" in node else node
+
+    def differ(one: Schema, other: Schema) -> bool:
+        one, other = resolved(one), resolved(other)
+        if "enum" in one and "enum" in other:
+            return not any(value in other["enum"] for value in one["enum"])
+        kinds = [{name.replace("integer", "number") for name in types_of(n)} for n in (one, other)]
+        return all(kinds) and kinds[0].isdisjoint(kinds[1])
+
+    def discriminated(one: Schema, other: Schema) -> bool:
+        one, other = resolved(one), resolved(other)
+        return types_of(one) == types_of(other) == ["object"] and any(
+            differ(one["properties"][name], other["properties"][name])
+            for name in one.get("required", ())
+            if name in other.get("required", ())
+            and name in one.get("properties", ())
+            and name in other.get("properties", ())
+        )
+
+    return len(options) <= _MOST_OPTIONS and all(
+        differ(*pair) or discriminated(*pair) for pair in combinations(options, 2)
+    )
+
+
+def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
+    """False if every value would have to hold another like itself."""
+    ending: set[str] = set()
+
+    def ends(node: Schema) -> bool:
+        needed = list(node.get("allOf", ()))
+        if types_of(node) == ["object"]:
+            needed += [node.get("properties", {}).get(n, {}) for n in node.get("required", ())]
+        if types_of(node) == ["array"] and node.get("minItems"):
+            needed += node.get("prefixItems", [node.get("items", {})])[:1]
+        return (
+            ("$ref" not in node or definition_name(node) in ending)
+            and all(map(ends, needed))
+            and all(any(map(ends, node[key])) for key in ("anyOf", "oneOf") if key in node)
+        )
+
+    while found := {n for n, node in definitions.items() if n not in ending and ends(node)}:
+        ending |= found
+    return ends(root)

@@ -1,0 +1,162 @@
+"""What a request allows its reply to hold. The grammar and the parser both follow from this."""
+
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Any
+
+from ingle.chat.formats.calls import CallFormat
+from ingle.chat.formats.lark import one_of, regex
+from ingle.chat.formats.thoughts import ThoughtFormat, ThoughtState
+from ingle.chat.schemas.enforce import enforceable, json_rule
+from ingle.chat.schemas.reduce import Unenforceable
+from ingle.chat.schemas.shapes import Parameters
+from ingle.errors import InvalidRequest
+from ingle.types import Chat, Constraint, Tool
+
+_LONGEST_SCHEMA = 1_000_000
+_LONGEST_GRAMMAR = 100_000
+_MAY_DECLARE = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties", "minProperties", "required")
+
+
+@dataclass(frozen=True, slots=True)
+class CallableTool:
+    name: str
+    schema: str
+    """Reduced, and as JSON, so that a structure can be the key of a cache."""
+    strict: bool
+
+    def parameters(self) -> Parameters:
+        return Parameters(json.loads(self.schema), self.strict)
+
+
+@dataclass(frozen=True, slots=True)
+class Structure:
+    thoughts: ThoughtFormat | None = None
+    thought: ThoughtState = "closed"
+    thinking_budget: int | None = None
+    calls: CallFormat | None = None
+    """Set if the prompt shows tools, even if none may be called."""
+    tools: tuple[CallableTool, ...] = ()
+    must_call: bool = False
+    many_calls: bool = False
+    answer: str | None = None
+    """The Lark grammar of the answer, if it has one."""
+    answer_param: str | None = None
+    """The field of the request that gave it."""
+
+    @property
+    def needs_grammar(self) -> bool:
+        return bool(self.calls or self.answer is not None or self.thinking_budget is not None)
+
+    @property
+    def calls_lead(self) -> bool:
+        """Whether a call can only stand in the place of the answer, and not after it."""
+        return (
+            self.must_call
+            or self.answer is not None
+            or bool(self.calls and self.calls.stands_alone)
+        )
+
+    def triggers(self) -> dict[str, str]:
+        """Each text that commits the reply to calls, and the opening that it begins."""
+        openings = self.calls.openings if self.calls else {}
+        if self.answer is not None and not self.must_call:
+            # Llama's plain opening could as well begin the answer.
+            openings = {text: begin for text, begin in openings.items() if text[0] != "{"}
+        return {trigger: opening for opening, trigger in openings.items()}
+
+    def leads(self) -> tuple[str, ...]:
+        """What a model may put before its calls, where they begin the reply."""
+        spaced = self.thoughts and self.thoughts.gap and self.thought != "closed"
+        return ("", "\n", "\n\n") if spaced else ("",)
+
+
+def chat_structure(
+    chat: Chat, calls: CallFormat, thoughts: ThoughtFormat | None, prompt: str
+) -> Structure:
+    thought = thoughts.state_after(prompt) if thoughts else "closed"
+    # Some templates have no way to switch thinking off.
+    budget = 0 if chat.reasoning_effort == "none" else chat.thinking_budget
+    structure = Structure(thoughts, thought, None if thought == "closed" else budget)
+    must_call = chat.tool_choice == "required"
+    tools = tuple(map(_callable, _allowed(chat)))
+    if must_call and not tools:
+        raise InvalidRequest("A tool call is required, but no tool is given.", param="tool_choice")
+    is_named = must_call and len(chat.allowed_tools or ()) == 1
+    return replace(
+        structure,
+        calls=calls if chat.tools else None,
+        tools=tools,
+        must_call=must_call,
+        many_calls=chat.parallel_tool_calls and not is_named,
+    )
+
+
+def constrained(structure: Structure, constraint: Constraint | None) -> Structure:
+    if constraint is None:
+        return structure
+    param = constraint.param
+    try:
+        return replace(structure, answer=_answer_grammar(constraint), answer_param=param)
+    except Unenforceable as error:
+        raise InvalidRequest(f"{param}: {error}.", param=param) from None
+
+
+def _answer_grammar(constraint: Constraint) -> str:
+    kind, value, param = constraint.kind, constraint.value, constraint.param
+    source = value if isinstance(value, str) else json.dumps(value)
+    longest = _LONGEST_GRAMMAR if kind in ("lark", "regex") else _LONGEST_SCHEMA
+    if len(source) > longest:
+        raise InvalidRequest(f"{param} is longer than {longest} characters.", param=param)
+    if kind == "lark":
+        return source
+    if kind == "json_schema":
+        return f"start: {json_rule(json.loads(_reduced(source, strict=True)))}"
+    if kind == "choice" and not value:
+        raise InvalidRequest(f"{param} has nothing to choose from.", param=param)
+    # As one terminal, so that an option may be the beginning of another.
+    return f"start: ANSWER\nANSWER: {regex(source) if kind == 'regex' else one_of(value)}"
+
+
+def tool_error(name: str, error: Unenforceable) -> InvalidRequest:
+    return InvalidRequest(f"Tool {name!r}: {error}.", param="tools")
+
+
+def _allowed(chat: Chat) -> Iterator[Tool]:
+    tools: dict[str, Tool] = {}
+    for tool in chat.tools:
+        if not tool.name.strip():
+            raise InvalidRequest(f"A tool cannot have the name {tool.name!r}.", param="tools")
+        if tools.setdefault(tool.name, tool) != tool:
+            raise InvalidRequest(f"Two different tools are named {tool.name!r}.", param="tools")
+    for name in dict.fromkeys(tools if chat.allowed_tools is None else chat.allowed_tools):
+        if name not in tools:
+            raise InvalidRequest(f"No tool is named {name!r}.", param="tool_choice")
+        if chat.tool_choice != "none":
+            yield tools[name]
+
+
+def _callable(tool: Tool) -> CallableTool:
+    try:
+        schema = _reduced(json.dumps(_as_object(tool.parameters)), tool.strict)
+    except Unenforceable as error:
+        raise tool_error(tool.name, error) from None
+    return CallableTool(tool.name, schema, tool.strict)
+
+
+def _as_object(parameters: Mapping[str, Any] | None) -> Mapping[str, Any]:
+    parameters = parameters or {"properties": {}}
+    given = parameters.get("type", "object")
+    if "object" not in (given if isinstance(given, list) else [given]):
+        raise Unenforceable("type", "the parameters must be an object")
+    lists_none = parameters.get("properties") == {} and not any(map(parameters.get, _MAY_DECLARE))
+    closed = {"additionalProperties": False} if lists_none else {}
+    return {**closed, **parameters, "type": "object"}
+
+
+@lru_cache(maxsize=1024)
+def _reduced(source: str, strict: bool) -> str:
+    """Agents send the same tools with every turn."""
+    return json.dumps(enforceable(json.loads(source), strict))

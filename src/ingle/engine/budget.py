@@ -1,0 +1,79 @@
+"""Ends a thought that has used up its tokens."""
+
+import codecs
+from collections.abc import Sequence
+
+import numpy as np
+
+from ingle.engine.guide import Guide
+from ingle.engine.lexicon import Lexicon
+from ingle.engine.runner import Logits
+
+
+class ThinkingBudget:
+    """Wraps the guide of a reply that may begin with one thought.
+
+    The thought begins after one of `openings`, or at once if there are none. After `tokens` tokens
+    of it, `closing` is forced.
+    """
+
+    def __init__(
+        self, guide: Guide, lexicon: Lexicon, openings: Sequence[str], closing: str, tokens: int
+    ) -> None:
+        self._guide = guide
+        self._lexicon = lexicon
+        self._openings = openings
+        self._closing = closing
+        self._tokens_left = tokens
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._recent = ""
+        self._state = "waiting" if openings else "thinking"
+        self._due: list[int] = []
+        self._close_if_spent()
+
+    def restrict(self, logits: Logits) -> None:
+        if self._due:
+            kept = logits[self._due[0]]
+            logits.fill(-np.inf)
+            logits[self._due[0]] = kept
+        else:
+            self._guide.restrict(logits)
+
+    def forced(self) -> list[int]:
+        return list(self._due) or self._guide.forced()
+
+    def advance(self, token: int) -> None:
+        self._guide.advance(token)
+        if self._state == "done":
+            del self._due[:1]
+            return
+        self._recent += self._decoder.decode(self._lexicon.pieces[token])
+        if self._state == "waiting":
+            self._look_for_opening()
+        else:
+            self._tokens_left -= 1
+        if self._state == "thinking" and self._closing in self._recent:
+            self._state = "done"
+        self._close_if_spent()
+
+    def _look_for_opening(self) -> None:
+        for opening in self._openings:
+            if self._recent.startswith(opening):
+                self._state, self._recent = "thinking", self._recent.removeprefix(opening)
+                return
+        if not any(opening.startswith(self._recent) for opening in self._openings):
+            self._state = "done"
+
+    def _close_if_spent(self) -> None:
+        if self._state != "thinking":
+            return
+        self._recent = self._recent[-len(self._closing) :]
+        half_a_character, _ = self._decoder.getstate()
+        if self._tokens_left <= 0 and not half_a_character:
+            begun = max(
+                size
+                for size in range(len(self._closing))
+                if self._recent.endswith(self._closing[:size])
+            )
+            self._state = "done"
+            self._due = self._lexicon.tokenize(self._closing[begun:])

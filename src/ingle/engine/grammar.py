@@ -1,0 +1,108 @@
+"""Holds a sequence to a grammar."""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from llguidance import LLMatcher
+from numpy.typing import NDArray
+
+from ingle.engine.compiler import Grammar, compile_grammar, one_line
+from ingle.engine.lexicon import Lexicon
+from ingle.engine.runner import Logits
+from ingle.errors import EngineError
+
+_CACHED_GRAMMARS = 32
+
+
+class GrammarGuide:
+    def __init__(self, matcher: LLMatcher, lexicon: Lexicon, on_error: Callable[[], None]) -> None:
+        self._matcher = matcher
+        self._lexicon = lexicon
+        self._on_error = on_error
+
+    def restrict(self, logits: Logits) -> None:
+        allowed = self._allowed(len(logits))
+        if self._lexicon.markers and self._matcher.compute_ff_tokens():
+            # The mask holds only the first forced token, which may be a scrap of a marker.
+            for marker in self._lexicon.markers:
+                allowed[marker] = self._matcher.validate_tokens([marker])
+        np.copyto(logits, -np.inf, where=~allowed)
+
+    def forced(self) -> list[int]:
+        text = self._matcher.compute_ff_bytes()
+        self._check()
+        if self._matcher.is_stopped():
+            return self._lexicon.end_tokens[:1]
+        tokens = (self._matcher.compute_ff_tokens() or self._held_back(text)) if text else []
+        # Where one of several markers must follow, their common beginning is not spelled out:
+        # the model knows each only as a whole token.
+        start = 0
+        for index, token in enumerate(tokens):
+            if self._lexicon.may_become_marker(text[start : start + 256]):
+                return tokens[:index]
+            start += len(self._lexicon.pieces[token])
+        return tokens
+
+    def advance(self, token: int) -> None:
+        self._matcher.consume_token(token)
+        self._check()
+
+    def _held_back(self, text: bytes) -> list[int]:
+        """llguidance keeps a token back even if only a part of it could grow into a longer one.
+
+        Tokenizers do not split so, and a step is saved if no longer token can begin here.
+        """
+        lengths = self._lexicon.lengths
+        if lengths[self._allowed(len(lengths))].max(initial=0) > len(text):
+            return []
+        return self._lexicon.tokenizer.tokenize_bytes(text)[:1]
+
+    def _allowed(self, size: int) -> NDArray[np.bool_]:
+        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
+        self._check()
+        return np.unpackbits(bits, count=size, bitorder="little").view(np.bool_)
+
+    def _check(self) -> None:
+        if self._matcher.is_error():
+            self._on_error()
+            raise EngineError(f"The grammar failed: {one_line(self._matcher.get_error())}.")
+
+
+class Grammars:
+    """Compiles grammars and keeps the latest. Any thread may call it."""
+
+    def __init__(self, make_lexicon: Callable[[], Lexicon]) -> None:
+        self._make_lexicon = make_lexicon
+        self._lexicon: Lexicon | None = None
+        self._lexicon_lock = threading.Lock()
+        self._compiled: OrderedDict[Grammar, LLMatcher] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @property
+    def lexicon(self) -> Lexicon:
+        with self._lexicon_lock:
+            if self._lexicon is None:
+                self._lexicon = self._make_lexicon()
+            return self._lexicon
+
+    def guide(self, grammar: Grammar) -> GrammarGuide:
+        """A guide at the start of `grammar`. Raises `GrammarError`."""
+        lexicon = self.lexicon
+        with self._lock:
+            matcher = self._compiled.get(grammar)
+        if matcher is None:
+            matcher = compile_grammar(lexicon.tokenizer, grammar)
+        with self._lock:
+            self._compiled[grammar] = matcher
+            self._compiled.move_to_end(grammar)
+            if len(self._compiled) > _CACHED_GRAMMARS:
+                self._compiled.popitem(last=False)
+        return GrammarGuide(matcher.deep_copy(), lexicon, partial(self._forget, grammar))
+
+    def _forget(self, grammar: Grammar) -> None:
+        """Copies of a matcher share one lexer, which stays broken once it has hit a limit."""
+        with self._lock:
+            self._compiled.pop(grammar, None)

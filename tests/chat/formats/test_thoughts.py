@@ -1,0 +1,109 @@
+import json
+
+import pytest
+
+from ingle.types import Constraint, Tool
+from tests.support.guided import SPELLINGS, model, parse, parse_at_every_split, validate
+
+TIDE = Constraint("json_schema", {"enum": ["ebb", "flood"]}, "response_format")
+WAIT = Tool("wait")
+GPT_OSS_THOUGHT = "<|channel|>analysis<|message|>Hm, a < b.<|end|><|start|>assistant"
+
+# The formats of calls and of thoughts, the prompt's end, the thought, and the answer around `@`.
+REPLIES = [
+    ("Hermes", "think tags", "", "<think>\nHm, a < b.\n</think>", "\n\n@"),
+    ("GLM 4.5", "think tags", "", "\n<think>Hm, a < b.</think>", "\n\n@"),
+    ("Qwen XML", "think tags", "assistant\n<think>\n", "Hm, a < b.\n</think>", "\n\n@"),
+    ("LongCat", "LongCat", "<longcat_think>\n", "Hm, a < b.</longcat_think>", "\n\n@"),
+    ("Mistral", "Mistral", "[/INST]", "[THINK]Hm, a < b.[/THINK]", "@"),
+    ("Gemma 4", "Gemma 4", "model\n", "<|channel>thought\nHm, a < b.\n<channel|>", "@"),
+    ("gpt-oss", "gpt-oss", "<|end|><|start|>assistant", GPT_OSS_THOUGHT,
+     "<|channel|>final<|message|>@"),
+    ("Command R7B", "Command R7B", "", "<|START_THINKING|>Hm, a < b.<|END_THINKING|>",
+     "<|START_RESPONSE|>@"),
+]  # fmt: skip
+replies = pytest.mark.parametrize(
+    ("calls", "thoughts", "prompt", "thought", "answer"), REPLIES, ids=[row[0] for row in REPLIES]
+)
+
+
+@replies
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_thought_is_split_from_what_follows(calls, thoughts, prompt, thought, answer, spelling):
+    speaker = model(calls, thoughts, spelling)
+    call = speaker.calls.write([("wait", {})])
+    for structure, rest, expected in [
+        (speaker.structure(prompt=prompt), answer.replace("@", " So.\n"), (" So.\n", [])),
+        (speaker.structure(WAIT, prompt=prompt), answer.replace("@", "So."), ("So.", [])),
+        (speaker.structure(WAIT, prompt=prompt), call, ("", [("wait", {})])),
+        (
+            speaker.structure(WAIT, prompt=prompt, tool_choice="required"),
+            call,
+            ("", [("wait", {})]),
+        ),
+        (
+            speaker.structure(prompt=prompt, constraint=TIDE),
+            answer.replace("@", '"ebb"'),
+            ('"ebb"', []),
+        ),
+    ]:
+        assert parse_at_every_split(structure, thought + rest) == ("Hm, a < b.", *expected)
+        assert not structure.needs_grammar or speaker.accepts(structure, thought + rest)
+
+
+@replies
+def test_a_thought_that_is_cut_off_is_no_answer(calls, thoughts, prompt, thought, answer):
+    structure = model(calls, thoughts).structure(prompt=prompt)
+    for end in range(4, len(thought)):
+        said, answered, _ = parse(structure, thought[:end], cut=True)
+        assert answered == ""
+        assert "Hm, a < b.".startswith(said.rstrip("\n<["))
+
+
+@replies
+def test_random_replies_keep_to_schema_and_budget(calls, thoughts, prompt, thought, answer):
+    speaker = model(calls, thoughts)
+    structure = speaker.structure(WAIT, prompt=prompt, constraint=TIDE, thinking_budget=3)
+    longest_token = max(len(speaker.vocabulary.piece(t)) for t in range(speaker.vocabulary.size))
+    for seed in range(20):
+        said, answered, called = parse(structure, *speaker.ramble(structure, seed))
+        assert len(said) <= 4 * longest_token
+        if called:
+            assert (answered, called[0]) == ("", ("wait", "{}"))
+        else:
+            validate(TIDE.value, json.loads(answered))
+
+
+def test_after_a_closed_thought_everything_is_the_answer():
+    speaker = model("Hermes", "think tags")
+    prompt = "assistant\n<think>\n\n</think>\n\n"
+    text = "<think> and </think> are tags."
+    assert parse(speaker.structure(prompt=prompt), *text) == ("", text, [])
+    assert speaker.guide(speaker.structure(prompt=prompt, thinking_budget=5)) is None
+    assert speaker.guide(speaker.structure(prompt=prompt, constraint=TIDE)).forced() == [ord('"')]
+
+
+def test_a_model_that_may_think_need_not():
+    speaker = model("Hermes", "think tags")
+    assert speaker.guide(speaker.structure()) is None
+    assert parse_at_every_split(speaker.structure(), "\n<thin> ice") == ("", "\n<thin> ice", [])
+    assert speaker.accepts(speaker.structure(constraint=TIDE), '"ebb"')
+
+
+def test_no_effort_closes_a_thought_that_the_template_opens():
+    speaker = model("Hermes", "think tags")
+    guide = speaker.guide(speaker.structure(prompt="<think>\n", reasoning_effort="none"))
+    assert guide.forced() == [speaker.vocabulary.token("</think>")]
+
+
+def test_a_remark_before_a_call_is_reasoning_and_a_closing_tag_is_no_answer():
+    speaker = model("gpt-oss", "gpt-oss")
+    remark = "<|channel|>commentary<|message|>Wait.<|end|><|start|>assistant"
+    text = GPT_OSS_THOUGHT + remark + speaker.calls.write([("wait", {})])
+    assert speaker.accepts(speaker.structure(WAIT), text)
+    assert parse(speaker.structure(WAIT), *text) == ("Hm, a < b.\n\nWait.", "", [("wait", "{}")])
+
+    speaker = model("Command R7B", "Command R7B")
+    text = "<|START_RESPONSE|>So.<|END_RESPONSE|>"
+    assert speaker.accepts(speaker.structure(WAIT), text)
+    assert parse_at_every_split(speaker.structure(WAIT), text) == ("", "So.", [])

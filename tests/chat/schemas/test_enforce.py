@@ -1,0 +1,224 @@
+import json
+import socket
+
+import pytest
+
+from ingle.chat.schemas.string_formats import FORMATS
+from ingle.errors import EngineError, InvalidRequest
+from ingle.types import Constraint, Tool
+from tests.support.guided import allowed, corpus_schemas, model, parse, validate
+
+MODEL = model()
+
+
+def answer(schema):
+    return MODEL.structure(constraint=Constraint("json_schema", schema, "response_format"))
+
+
+def fits(schema, value):
+    return MODEL.accepts(answer(schema), json.dumps(value, ensure_ascii=False))
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
+DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
+PETS = {
+    "oneOf": [{"$ref": "#/$defs/cat"}, {"$ref": "#/$defs/dog"}],
+    "$defs": {
+        kind: record(kind={"const": kind}, **{kind: {"enum": [1]}}) for kind in ("cat", "dog")
+    },
+}
+TREE = record(children={"type": "array", "items": {"$ref": "#"}, "maxItems": 1})
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "object"}, {"a": [1, {"b": None}]}, [1]),
+        ({"type": "integer", "minimum": -3, "exclusiveMaximum": 12}, 11, 12),
+        ({"type": "integer", "minimum": 0, "maximum": 2**64 - 1}, 2**60, 2**64),
+        ({"type": "integer", "maximum": 2**53 + 3}, 2**53, 2**53 + 4),
+        ({**DRAFT_4, "type": "number", "minimum": 0, "exclusiveMinimum": True}, 0.5, 0),
+        ({**DRAFT_4, "const": "ebb"}, "ebb", "flood"),
+        ({"type": "string", "pattern": r"^\w{2}-\d{3}$"}, "ab-123", "ab-١٢٣"),
+        ({"type": "string", "pattern": "[a-z]"}, "1a1", "111"),
+        ({"type": "string", "format": "date"}, "2024-02-29", "2023-02-29"),
+        ({"type": "string", "format": "date", "pattern": "^19"}, "1904-02-29", "1900-02-29"),
+        ({"type": "string", "format": "path"}, "any text", 1),
+        ({"type": "array", "items": [{"const": 1}], "additionalItems": False}, [1], [1, 1]),
+        ({"const": "🦦 <tool_call>"}, "🦦 <tool_call>", "🦦"),
+        (PETS, {"kind": "dog", "dog": 1}, {"kind": "dog", "cat": 1}),
+        (TREE, {"children": [{"children": []}]}, {"children": [{}]}),
+        ({"allOf": [record(a={"const": 1}), record(b={"const": 2})]}, {"a": 1, "b": 2}, {"a": 1}),
+        ({**record(a={"const": 1}), "additionalProperties": True}, {"a": 1, "z": 2}, {"z": 2}),
+        (record(a={"const": 1}), {"a": 1}, {"a": 1, "invented": 2}),
+        (record(**{"not": {"const": 1}, "$ref": {"const": 2}}), {"not": 1, "$ref": 2}, {}),
+        (
+            {"$id": "urn:a", "$ref": "#tide", "$defs": {"x": {"$anchor": "tide", "const": 1}}},
+            1,
+            2,
+        ),
+    ],
+)
+def test_a_schema_is_enforced(schema, good, bad):
+    assert fits(schema, good)
+    assert not fits(schema, bad)
+
+
+def test_there_is_one_layout_whatever_the_schema_asks_of_llguidance():
+    options = {"x-guidance": {"whitespace_flexible": True, "lenient": True}}
+    structure = answer({**record(a={"type": "array"}), **options})
+    assert MODEL.accepts(structure, '{"a": [1, "\\u00e9"]}')
+    for text in ('{"a":[]}', '{"a":  []}', '{"a": []\n}', ' {"a": []}', '{"a": []} '):
+        assert not MODEL.accepts(structure, text)
+    with pytest.raises(InvalidRequest, match="`not`"):
+        answer({"not": {"const": 1}, **options})
+
+
+UNENFORCEABLE = [
+    ("uniqueItems", {"type": "array", "uniqueItems": True}),
+    ("not", {"type": "string", "not": {"const": ""}}),
+    ("if", {"if": {"const": 1}, "then": False}),
+    ("dependencies", {"type": "object", "dependencies": {"a": ["b"]}}),
+    ("dependentRequired", {**DRAFT_4, "type": "object", "dependentRequired": {"a": ["b"]}}),
+    ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}),
+    ("pattern", {"type": "string", "pattern": "^(ab$"}),
+    ("pattern", {"type": "string", "pattern": "^(?=a).$"}),
+    ("format", {"type": "string", "format": "regex"}),
+    ("minimum", {"type": "integer", "minimum": 5, "maximum": 2}),
+    ("minimum", {"type": "integer", "minimum": "5"}),
+    ("const", {"const": 2**53 + 1}),
+    ("type", {"type": "text"}),
+    ("required", {"type": "object", "required": True}),
+    (
+        "maxProperties",
+        {"type": "object", "properties": dict.fromkeys("abc", True), "maxProperties": 2},
+    ),
+    ("$ref", {"$ref": "#/$defs/missing"}),
+]
+
+
+@pytest.mark.parametrize(("keyword", "schema"), UNENFORCEABLE)
+def test_what_cannot_be_enforced_is_refused_by_name(keyword, schema):
+    with pytest.raises(InvalidRequest) as caught:
+        answer(record(field=schema))
+    assert f"`{keyword}`" in caught.value.message
+    assert caught.value.param == "response_format"
+    with pytest.raises(InvalidRequest) as caught:
+        MODEL.structure(Tool("note", None, record(field=schema), strict=True))
+    assert f"'note': cannot enforce `{keyword}`" in caught.value.message
+    assert caught.value.param == "tools"
+
+
+@pytest.mark.parametrize(("keyword", "schema"), UNENFORCEABLE)
+def test_a_tool_that_is_not_strict_is_held_to_the_rest(keyword, schema):
+    rest = record(code={"type": "string", "pattern": "^[a-c]{2}$"}, field={})
+    tool = Tool("note", None, record(**{**rest["properties"], "field": schema}))
+    structure = MODEL.structure(tool, tool_choice="required", parallel_tool_calls=False)
+    [(_, arguments)] = parse(structure, MODEL.ramble(structure, seed=1))[2]
+    validate(rest, json.loads(arguments))
+
+
+@pytest.mark.parametrize("schema", [{"$ref": "#"}, record(next={"$ref": "#"})])
+def test_a_schema_that_no_finite_value_fits_is_refused(schema):
+    with pytest.raises(InvalidRequest, match=r"`\$ref`.*contain itself"):
+        answer(schema)
+
+
+def test_a_reference_is_never_fetched(tmp_path):
+    (tmp_path / "schema.json").write_text("{}")
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        listener.setblocking(False)
+        address = f"http://127.0.0.1:{listener.getsockname()[1]}/schema.json"
+        for reference in (address, (tmp_path / "schema.json").as_uri()):
+            with pytest.raises(InvalidRequest, match=r"`\$ref`.*never fetched"):
+                answer({"$ref": reference})
+            lark = Constraint("lark", f"start: %json {json.dumps({'$ref': reference})}", "grammar")
+            with pytest.raises(InvalidRequest):
+                MODEL.guide(MODEL.structure(constraint=lark))
+        with pytest.raises(BlockingIOError):
+            listener.accept()
+
+
+EXAMPLES = {
+    "date": "2026-12-31",
+    "time": "23:59:01.5+02:00",
+    "date-time": "2000-02-29T00:00:00Z",
+    "duration": "P1Y2MT3H",
+    "email": "a.b+c@mail.example.org",
+    "hostname": "a-b.example.org",
+    "ipv4": "192.0.2.255",
+    "ipv6": "2001:db8::1",
+    "uuid": "123e4567-e89b-12d3-a456-426614174000",
+    "uri": "https://me@example.org:8/a/b%20c?d=e#f",
+    "uri-reference": "../a/b?c",
+    "json-pointer": "/a~1b/0",
+}
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_formats(name):
+    schema = {"type": "string", "format": name}
+    assert name not in EXAMPLES or fits(schema, EXAMPLES[name])
+    assert not fits(schema, "no such thing")
+    for seed in range(10):
+        validate(schema, json.loads(MODEL.ramble(answer(schema), seed)))
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "good", "bad"),
+    [
+        ("regex", r"^\d+/\d+$", "3/4", "3/"),
+        ("choice", ("no", "not sure", 'a "b"\n'), 'a "b"\n', "not"),
+        ("choice", ("no", "not sure"), "no", ""),
+        ("lark", 'start: "(" start* ")"', "(()())", "(()"),
+    ],
+)
+def test_other_constraints(kind, value, good, bad):
+    structure = MODEL.structure(constraint=Constraint(kind, value, kind))
+    assert MODEL.accepts(structure, good)
+    assert not MODEL.accepts(structure, bad)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value"),
+    [("regex", "(a"), ("choice", ()), ("lark", "start: x"), ("lark", " " * 10**6)],
+    ids=["regex", "choice", "lark", "long"],
+)
+def test_other_constraints_are_refused_too(kind, value):
+    with pytest.raises(InvalidRequest) as caught:
+        MODEL.guide(MODEL.structure(constraint=Constraint(kind, value, kind)))
+    assert "\n" not in caught.value.message
+
+
+def test_the_corpus_compiles_and_no_invalid_instance_is_accepted():
+    rows, compiled, outcomes = corpus_schemas(), 0, {True: [], False: []}
+    for row in rows:
+        try:
+            structure = answer(row["schema"])
+        except InvalidRequest as error:
+            keyword = error.message.split("`")[1]
+            assert f'"{keyword}":' in json.dumps(row["schema"]), row["name"]
+            continue
+        compiled += 1
+        for case in row["tests"]:
+            text = json.dumps(case["data"], ensure_ascii=False)
+            guide = MODEL.guide(structure)
+            outcomes[case["valid"]].append(takes(guide, text))
+    print(f"{compiled} of {len(rows)} compile;", {k: (sum(v), len(v)) for k, v in outcomes.items()})
+    assert compiled >= 0.9 * len(rows)
+    assert not any(outcomes[False])
+    # The rest have properties that their schemas do not list.
+    assert sum(outcomes[True]) >= 0.9 * len(outcomes[True])
+
+
+def takes(guide, text):
+    """Quicker than `accepts`, which computes a mask for each token."""
+    try:
+        for byte in text.encode():
+            guide.advance(byte)
+    except EngineError:
+        return False
+    return bool(allowed(guide, MODEL.vocabulary)[MODEL.vocabulary.eos])

@@ -1,0 +1,187 @@
+import json
+import threading
+
+import numpy as np
+import pytest
+
+from ingle.engine import grammar as grammar_module
+from ingle.engine.budget import ThinkingBudget
+from ingle.engine.compiler import Grammar, GrammarError
+from ingle.engine.grammar import Grammars
+from ingle.engine.lexicon import Lexicon
+from ingle.errors import EngineError
+
+WORDS = ["<stop>", "<pad>", "<|calls_begin|>", "<|calls_end|>", "</think>", ' "', '"r', " true"]
+PIECES = [bytes([byte]) for byte in range(256)] + [word.encode() for word in WORDS]
+STOP, PAD, BEGIN, END, CLOSE, SPACE_QUOTE, QUOTE_R, TRUE = range(256, len(PIECES))
+ANYTHING = Grammar("start: /(?s:.*)/")
+
+
+def encode(text):
+    return [SPACE_QUOTE if byte == 1 else byte for byte in text.replace(' "', "\1").encode()]
+
+
+def grammars(encode=encode):
+    return Grammars(
+        lambda: Lexicon(
+            PIECES,
+            control=frozenset({STOP, PAD, BEGIN, END}),
+            markers=frozenset({BEGIN, END, CLOSE}),
+            end_tokens=frozenset({STOP}),
+            encode=encode,
+        )
+    )
+
+
+def allowed(guide, padding=0):
+    logits = np.ones(len(PIECES) + padding, np.float32)
+    guide.restrict(logits)
+    assert set(logits) <= {1, -np.inf}
+    return set(np.flatnonzero(logits == 1))
+
+
+def take(guide, tokens):
+    for token in tokens:
+        guide.advance(token)
+
+
+def take_forced(guide):
+    taken = []
+    while (tokens := guide.forced()) and tokens != [STOP]:
+        take(guide, tokens)
+        taken += tokens
+    return taken
+
+
+def test_all_that_follows_from_a_unique_prefix_is_forced_and_then_the_end():
+    guide = grammars().guide(Grammar('start: "tide: " ("ebb" | "flood") "."'))
+    assert guide.forced() == guide.forced()
+    assert bytes(take_forced(guide)) == b"tide: "
+    assert allowed(guide) == set(b"ef")
+    guide.advance(ord("f"))
+    assert bytes(take_forced(guide)) == b"lood."
+    assert guide.forced() == [STOP]
+    assert allowed(guide) == {STOP}
+
+
+def test_a_token_is_not_forced_if_a_longer_one_could_stand_there():
+    guide = grammars().guide(Grammar('start: "a: " ("true" | "false")'))
+    assert bytes(take_forced(guide)) == b"a:"
+    assert allowed(guide) == {ord(" "), TRUE}
+
+
+def test_a_token_is_forced_though_a_part_of_it_begins_a_longer_one():
+    guide = grammars().guide(Grammar('start: "a: \\"" ("red" | "blue")'))
+    assert take_forced(guide) == [*b"a:", SPACE_QUOTE]
+
+
+def test_a_forced_marker_is_its_token_and_a_choice_of_markers_is_left_to_the_model():
+    guide = grammars().guide(
+        Grammar('start: "<|calls_begin|>x" ("<|calls_begin|>" | "<|calls_end|>")')
+    )
+    assert take_forced(guide) == [BEGIN, ord("x")]
+    assert {BEGIN, END} <= allowed(guide)
+    guide.advance(END)
+    assert guide.forced() == [STOP]
+
+
+def test_control_tokens_and_padding_rows_are_never_allowed_as_text():
+    permitted = allowed(grammars().guide(ANYTHING), padding=100)
+    assert STOP in permitted
+    assert PAD not in permitted
+    assert max(permitted) < len(PIECES)
+
+
+@pytest.mark.parametrize("wrong", [lambda text: list(text.lower().encode()), lambda text: [PAD]])
+def test_forced_text_is_exact_whatever_the_tokenizer_makes_of_it(wrong):
+    assert (
+        bytes(take_forced(grammars(wrong).guide(Grammar('start: "<pad>É"')))) == "<pad>É".encode()
+    )
+
+
+@pytest.mark.parametrize(
+    ("lark", "cause"),
+    [("start: nowhere", "nowhere"), ("start: start", "no text fits"), ("start: /(a/", "unclosed")],
+)
+def test_a_bad_grammar_is_refused_in_one_line(lark, cause):
+    with pytest.raises(GrammarError, match=cause) as caught:
+        grammars().guide(Grammar(lark))
+    assert "\n" not in str(caught.value)
+
+
+def test_a_long_chain_of_rules_does_not_overflow_the_stack():
+    chain = "".join(f"r{index}: r{index + 1}\n" for index in range(6000))
+    made = []
+    thread = threading.Thread(
+        target=lambda: made.append(grammars().guide(Grammar(f'start: r0\n{chain}r6000: "x"')))
+    )
+    thread.start()
+    thread.join()
+    assert take_forced(made[0]) == [ord("x")]
+
+
+def test_endless_forced_text_is_an_error():
+    with pytest.raises(EngineError, match="too many states"):
+        take_forced(grammars().guide(Grammar("start: /a{999999999}/")))
+
+
+def test_a_failure_in_one_reply_leaves_the_others_alone():
+    shared, grammar = grammars(), Grammar("start: /[a-z]+/")
+    failing, other = shared.guide(grammar), shared.guide(grammar)
+    with pytest.raises(EngineError, match="The grammar failed"):
+        failing.advance(ord("1"))
+    for guide in (other, shared.guide(grammar)):
+        guide.advance(ord("a"))
+        assert STOP in allowed(guide)
+
+
+def test_the_latest_grammars_are_compiled_once(monkeypatch):
+    compiled, real = [], grammar_module.compile_grammar
+    monkeypatch.setattr(
+        grammar_module, "compile_grammar", lambda *given: compiled.append(given[1]) or real(*given)
+    )
+    shared = grammars()
+    numbered = [Grammar(f"start: {json.dumps(str(number))}") for number in range(100)]
+    for grammar in numbered:
+        shared.guide(ANYTHING)
+        shared.guide(grammar)
+    shared.guide(numbered[0])
+    assert compiled == [ANYTHING, *numbered, numbered[0]]
+
+
+def budget(tokens, openings=()):
+    shared = grammars()
+    return ThinkingBudget(shared.guide(ANYTHING), shared.lexicon, openings, "</think>", tokens)
+
+
+@pytest.mark.parametrize("tokens", [0, 1, 5])
+def test_a_thought_is_closed_when_its_budget_is_spent(tokens):
+    guide = budget(tokens)
+    for _ in range(tokens):
+        assert guide.forced() == []
+        guide.advance(ord("a"))
+    assert guide.forced() == [CLOSE]
+    assert allowed(guide) == {CLOSE}
+    take(guide, [CLOSE, *b"a long answer"])
+    assert guide.forced() == []
+
+
+def test_the_budget_counts_from_the_opening_and_only_if_there_is_one():
+    thinking, answering = budget(2, ["<think>"]), budget(2, ["<think>"])
+    take(thinking, b"<think>a")
+    assert thinking.forced() == []
+    take(thinking, b"b")
+    assert thinking.forced() == [CLOSE]
+    take(answering, b"<this> is no <think> tag")
+    assert answering.forced() == []
+
+
+@pytest.mark.parametrize(
+    ("written", "rest"), [("aé".encode(), [CLOSE]), (b"</", list(b"think>")), ([97, CLOSE], [])]
+)
+def test_the_budget_cuts_neither_a_character_nor_the_closing_tag(written, rest):
+    guide = budget(2)
+    for token in written:
+        assert guide.forced() == []
+        guide.advance(token)
+    assert guide.forced() == rest
