@@ -61,6 +61,7 @@ async def test_a_hung_worker_is_killed_though_clients_come_and_go(make_pool):
     assert await text_of(pool) == "Hello"
 
 
+@pytest.mark.slow
 async def test_neither_a_long_reply_nor_a_slow_reader_is_silence(make_pool):
     pool = make_pool(response_timeout=1)
     assert await text_of(pool, scripted(say="twelve bytes", step_seconds=0.12)) == "twelve bytes"
