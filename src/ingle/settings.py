@@ -41,7 +41,7 @@ class ModelOptions:
     draft_model: Annotated[str | None, Option(
         "A small model with the same vocabulary, to draft tokens.", "Model")] = None
     num_draft_tokens: Annotated[int, Option(
-        "The longest draft. 0 turns drafting off.", "Model", minimum=0, maximum=64)] = 16
+        "The longest draft. 0 turns drafting off.", "Model", minimum=0, maximum=64)] = 63
 
     system_prompt: Annotated[str | None, Option(
         "The system message of requests that have none.", "Prompt")] = None

@@ -58,7 +58,7 @@ class LoadFailed:
 
 @dataclass(frozen=True, slots=True)
 class Update:
-    """What happened to which request. A busy worker sends one at least after every step."""
+    """What happened to which request. A busy worker sends one after each long step."""
 
     events: list[tuple[int, Event | Encoded]]
     stats: Stats | None = None

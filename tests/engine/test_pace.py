@@ -13,18 +13,18 @@ def test_the_cost_of_each_size_is_learned_while_all_steps_slow_down():
 
 @pytest.mark.parametrize(
     ("step", "prompt_token", "alone", "beside_streams"),
-    [(0.1, 0.07, 64, 16), (0.011, 0.0021, 944, 32), (0.011, 0.00021, 9520, 416)],
+    [(0.1, 0.07, 64, 7), (0.011, 0.0021, 952, 27), (0.011, 0.00021, 9520, 311)],
 )
 def test_prompt_steps_are_sized_by_time(step, prompt_token, alone, beside_streams):
     pace = Pace()
     pace.record(0, 64, 64 * prompt_token)
     pace.record(1, 0, step)
-    assert pace.prompt_tokens(beside_streams=False) == alone
-    assert pace.prompt_tokens(beside_streams=True) == beside_streams
+    assert pace.prompt_tokens(0) == alone
+    assert pace.prompt_tokens(1) == beside_streams
 
 
 def test_a_steady_pace_cuts_prompts_alike_whatever_steps_take():
     pace = Pace(steady=True)
-    before = pace.prompt_tokens(beside_streams=False)
+    before = pace.prompt_tokens(0)
     pace.record(0, 64, 100.0)
-    assert pace.prompt_tokens(beside_streams=False) == before
+    assert pace.prompt_tokens(0) == before

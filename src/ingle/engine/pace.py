@@ -3,8 +3,10 @@
 from bisect import bisect_left, insort
 
 _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
-_STREAM_SLOWDOWN = 8  # a prompt may stretch a stream's gap to this many plain steps
-_GRAIN = 16
+_STREAM_SLOWDOWN = 6  # a prompt may stretch a stream's gap to this many plain steps
+_GRAIN = 4  # kernels work on so many tokens at a time
+_LEAST_ALONE = 64
+_LEAST_BESIDE_STREAMS = 7
 _STEADY_TOKENS = 128
 _ASSUMED_MARGINAL = 0.25
 
@@ -37,27 +39,27 @@ class Pace:
         if place < len(self._sizes):
             above = self._sizes[place]
             slope = (self._factors[above] - self._factors[below]) / (above - below)
-        elif self._prompt_token_seconds and self.step_seconds:
-            # Beyond the sizes seen, a further token costs what a prompt's token does.
-            slope = min(self._prompt_token_seconds / self.step_seconds, 1)
         else:
-            slope = _ASSUMED_MARGINAL
+            slope = self._marginal_beyond(below)
         return self._factors[below] + slope * (tokens - below)
 
-    def prompt_tokens(self, *, beside_streams: bool) -> int:
+    def prompt_tokens(self, stream_tokens: int) -> int:
         """How many prompt tokens the next step should take."""
         if self._steady:
             return _STEADY_TOKENS
-        least = _GRAIN if beside_streams else 4 * _GRAIN
-        if not self._prompt_token_seconds:
-            return least
-        seconds = _STREAM_SLOWDOWN * self.step_seconds if beside_streams else _LONE_STEP_SECONDS
-        return max(least, int(seconds / self._prompt_token_seconds) // _GRAIN * _GRAIN)
+        if stream_tokens:
+            least = _LEAST_BESIDE_STREAMS
+            seconds = _STREAM_SLOWDOWN * self.step_seconds * self.factor(stream_tokens)
+        else:
+            least, seconds = _LEAST_ALONE, _LONE_STEP_SECONDS
+        each = self._prompt_token_seconds
+        tokens = int(min(seconds, _LONE_STEP_SECONDS) / each) if each else 0
+        return max(least, tokens // _GRAIN * _GRAIN - stream_tokens)
 
     def record(self, stream_tokens: int, prompt_tokens: int, seconds: float) -> None:
         previous, self._previous = self._previous, None
         if prompt_tokens:
-            if prompt_tokens >= _GRAIN:
+            if prompt_tokens >= _LEAST_BESIDE_STREAMS:
                 each = seconds / (stream_tokens + prompt_tokens)
                 self._prompt_token_seconds = _blend(self._prompt_token_seconds, each, 0.5)
             return
@@ -66,6 +68,13 @@ class Pace:
         if previous and previous[0] != stream_tokens:
             self._compare(*sorted([previous, self._previous]))
         self.step_seconds = _blend(self.step_seconds, seconds / self.factor(stream_tokens), 0.2)
+
+    def _marginal_beyond(self, size: int) -> float:
+        """The lower of two estimates, so that a larger size gets tried and then measured."""
+        seen = (self._factors[size] - 1) / (size - 1) if size > 1 else _ASSUMED_MARGINAL
+        if self._prompt_token_seconds and self.step_seconds:
+            return min(seen, self._prompt_token_seconds / self.step_seconds)
+        return seen
 
     def _compare(self, small: tuple[int, float], large: tuple[int, float]) -> None:
         size, seen = large[0], large[0] in self._factors

@@ -51,7 +51,7 @@ def plan(running: list[Sequence], limits: Limits, pace: Pace) -> list[Share]:
         if sequence.streaming:
             give(sequence, tokens)
     if prompts := [sequence for sequence in running if not sequence.streaming]:
-        tokens = min(tokens, pace.prompt_tokens(beside_streams=bool(shares)))
+        tokens = min(tokens, pace.prompt_tokens(limits.step_tokens - tokens))
         oldest = prompts[0]
         # Held back for the oldest, so that a flow of short prompts cannot starve a long one.
         reserve = tokens // 4

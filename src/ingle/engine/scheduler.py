@@ -10,7 +10,7 @@ from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.drafts.drafting import Drafting
 from ingle.engine.pace import Pace
 from ingle.engine.planning import Share, plan
-from ingle.engine.runner import Logits, PoolFull, Runner
+from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sequence import Computed, Generated, Outcome, Sequence
 from ingle.engine.slots import Seating, Slots
 from ingle.engine.tokens import common_prefix, pack
@@ -18,6 +18,8 @@ from ingle.errors import EngineError, IngleError
 from ingle.types import Stats
 
 log = logging.getLogger(__name__)
+
+_TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
 
 
 class Scheduler:
@@ -47,6 +49,16 @@ class Scheduler:
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._slots.running)
+
+    def warm_up(self) -> None:
+        """Time a few steps, so that the first drafts need not learn their cost by losing."""
+        limits = self._runner.limits
+        for size in _TIMED_SIZES:
+            if size <= min(limits.rollback + 1, limits.step_tokens, limits.step_outputs):
+                started = self._clock()
+                self._runner.forward([Chunk(0, 0, [0] * size, size)])
+                self._pace.record(size, 0, self._clock() - started)
+                self._runner.drop(0)
 
     def add(self, sequence: Sequence) -> None:
         self._waiting.append(sequence)
@@ -124,6 +136,9 @@ class Scheduler:
         prompt_tokens = sum(share.known for share in shares if not share.sequence.streaming)
         stream_tokens = sum(len(chunk.tokens) for chunk in chunks) - prompt_tokens
         self._pace.record(stream_tokens, prompt_tokens, seconds)
+        log.debug(
+            "Step: %d streamed, %d prompt tokens, %.4f s", stream_tokens, prompt_tokens, seconds
+        )
         accepted_before = self._accepted
         for share, rows in zip(shares, logits, strict=True):
             self._record(share, rows)

@@ -10,6 +10,7 @@ from ingle.engine.tokens import common_prefix
 from ingle.types import CacheReport
 
 CHECKPOINT_INTERVAL = 1024
+_WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
 _CHECKPOINT_WORTH = 16  # tokens; a shorter way back is cheaper to compute than to store
 
 
@@ -57,7 +58,8 @@ class Slots:
 
         coming = [(length, other) for length, other in relatives if other.computed < length]
         length, leader = max(coming, key=lambda pair: pair[0], default=(0, sequence))
-        if length > max(shared, hit.length):
+        gain = length - max(shared, hit.length)
+        if gain >= _WAITING_WORTH or (gain > 0 and length == len(wanted)):
             leader.pauses.add(length)
             sequence.awaited = leader, length
             return Seating.PREFIX_COMING
@@ -79,13 +81,15 @@ class Slots:
         return Seating.SEATED
 
     def save(self, sequence: Sequence) -> None:
-        """Offer the cache what a step added, once that is a whole block or ends at a pause."""
+        """Offer the cache what steps have added, without waiting for the sequence to end."""
         paused = sequence.computed in sequence.pauses
         sequence.pauses.discard(sequence.computed)
         checkpoint = paused or _crossed(sequence, CHECKPOINT_INTERVAL)
         if checkpoint and self._limits.needs_checkpoints:
             self._store(sequence, sequence.computed, checkpoint=True)
-        elif paused or sequence.saved < len(sequence.job.prompt) <= sequence.computed:
+        elif not sequence.streaming and sequence.gap <= self._limits.step_tokens:
+            return  # its first token is near, and should not wait for this
+        elif sequence.saved < len(sequence.job.prompt) <= sequence.computed:
             self._store(sequence, sequence.computed, checkpoint=False)
         elif _crossed(sequence, BLOCK_TOKENS):
             whole_blocks = sequence.computed // BLOCK_TOKENS * BLOCK_TOKENS

@@ -229,8 +229,9 @@ def _environment() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().endswith(("_KEY", "_TOKEN"))
     }
-    # numpy's idle BLAS threads would take turns with the engine's.
-    return shared | {"OPENBLAS_NUM_THREADS": "1"}
+    # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
+    # weights and state, which is quicker on huge pages.
+    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def _describe_exit(status: int) -> str:

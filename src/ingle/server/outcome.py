@@ -70,10 +70,14 @@ class Usage:
         """With llama-server's names. Choices run together, so the slowest one's time counts."""
         first, every = self._first, self._timings
         computed = self.prompt_tokens - self.cached_tokens
+        # A choice's first token comes with the prompt's last step, and takes none of its own.
+        later_tokens = max(0, self.completion_tokens - len(every))
         return {
             "queue_ms": round(1000 * max(t.queue_seconds for t in first), 3),
+            "prompt_n": computed,
             **_rates("prompt", computed, max(t.prompt_seconds for t in first)),
-            **_rates("predicted", self.completion_tokens, max(t.reply_seconds for t in every)),
+            "predicted_n": self.completion_tokens,
+            **_rates("predicted", later_tokens, max(t.reply_seconds for t in every)),
             "cache_n": self.cached_tokens,
             "cache_running_n": sum(t.cache.running for t in first),
             "cache_ram_n": sum(t.cache.ram for t in first),
@@ -87,7 +91,6 @@ class Usage:
 
 def _rates(stage: str, tokens: int, seconds: float) -> dict[str, float]:
     return {
-        f"{stage}_n": tokens,
         f"{stage}_ms": round(1000 * seconds, 3),
         f"{stage}_per_token_ms": round(1000 * seconds / tokens, 3) if tokens else 0.0,
         f"{stage}_per_second": round(tokens / seconds, 3) if seconds else 0.0,

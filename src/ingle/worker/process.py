@@ -107,6 +107,7 @@ def _start(load: wire.Load, opener: Opener, pipes: _Pipes) -> tuple[Service, Mod
         prompt_concurrency=options.prompt_concurrency,
         steady=options.deterministic and not limits.reusable,
     )
+    scheduler.warm_up()
     drafts = DraftModels(backend, options, opener, scheduler.drafting.models)
     if load.draft:
         drafts.ensure(load.draft)

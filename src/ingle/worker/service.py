@@ -2,7 +2,6 @@
 
 import logging
 import queue
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -13,12 +12,12 @@ from ingle.engine.sequence import Outcome, Sequence
 from ingle.errors import EngineError, IngleError
 from ingle.types import Encoded, Event, Failed, ModelSource
 from ingle.worker.choice import Choice
+from ingle.worker.outbox import Outbox
 from ingle.worker.preparation import Preparation
 
 log = logging.getLogger(__name__)
 
 _PREPARING_THREADS = 4
-_STATS_SECONDS = 0.25
 
 
 class Service:
@@ -51,18 +50,15 @@ class Service:
             self._preparers.submit(self._prepare, command)
 
     def run(self) -> None:
-        stats_due = 0.0
+        outbox = Outbox(self._send, self._scheduler.stats)
         while True:
             while not (self._scheduler.busy and self._inbox.empty()):
+                outbox.flush()
                 self._inbox.get()()
-            events: list[tuple[int, Event | Encoded]] = []
             for sequence, outcome in self._scheduler.step():
                 if owner := self._owners.get(sequence):
-                    events += [(owner[0], event) for event in self._take(*owner, outcome)]
-            stats, now = None, time.monotonic()
-            if now >= stats_due or not self._requests:
-                stats, stats_due = self._scheduler.stats(), now + _STATS_SECONDS
-            self._send(wire.Update(events, stats))
+                    outbox.add(owner[0], self._take(*owner, outcome))
+            outbox.end_step(idle=not self._requests)
 
     def _prepare(self, command: wire.Generate | wire.Encode) -> None:
         if command.id not in self._wanted:

@@ -13,7 +13,7 @@ def test_recurrent_state_gives_up_sequences_then_drafts_then_more_sequences():
 
 def test_window_layers_hold_only_their_windows():
     footprint = Footprint(per_cell=1, per_window_cell=10, window=16)
-    assert footprint.of(WANTED) == (4096 + 256) + 10 * (16 * 33 + 512)
+    assert footprint.of(WANTED) == (4096 + 256) * (1 + 4 * 512) + 10 * (16 * 33 + 512)
 
 
 def test_gpu_layers_are_those_that_fit():

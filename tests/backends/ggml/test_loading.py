@@ -49,10 +49,10 @@ def test_a_missing_part_is_named(model):
 def test_the_context_is_the_models_own_if_that_fits_and_less_if_not(tmp_path, monkeypatch):
     model = tiny_gguf(tmp_path, max_position_embeddings=32768)
     assert load(model).runner.limits.cells == 32768
-    monkeypatch.setattr(loading.machine, "free_memory", lambda: 100 * 2**20)
-    # A cell takes 512 bytes of state and 4,096 of attention scores, out of half the memory.
-    assert load(model).runner.limits.cells == 10240
-    with pytest.raises(LoadError, match=r"32768 tokens needs .* Use --context 21504"):
+    monkeypatch.setattr(loading.machine, "free_memory", lambda: 60 * 2**20)
+    # A cell takes 512 bytes of state and 2,048 of attention mask, out of half the memory.
+    assert load(model).runner.limits.cells == 11264
+    with pytest.raises(LoadError, match=r"32768 tokens needs .* Use --context 23552"):
         load(model, context=32768)
 
 

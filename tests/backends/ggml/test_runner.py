@@ -86,6 +86,18 @@ def test_a_batch_gives_what_each_gets_alone(engine, model):
     assert_fresh(engine, model, *sequences)
 
 
+def test_a_step_that_is_padded_to_a_tile_gives_the_same(tmp_path):
+    path = tiny_gguf(tmp_path)
+    with serving(path) as engine:
+        engine.run(asked(text(400)))
+        assert engine.runner._padding.tokens([Chunk(0, 400, text(50), 1)]) == 14
+        assert engine.runner._padding.tokens([Chunk(0, 400, text(20), 1)]) == 0
+        turns = [asked(text(400) + text(50, seed)) for seed in (1, 2)]
+        for turn in turns:
+            engine.run(turn)
+        assert_fresh(engine, path, *turns)
+
+
 def test_the_next_turn(engine, model):
     (reply,) = engine.run(asked(text(300)))
     turn = asked(text(300) + reply + text(20, 1))
@@ -137,7 +149,8 @@ def test_drafts_and_the_turn_after_them(model, engine, monkeypatch):
     guess_with_slips(monkeypatch, lambda each: plain[each.tokens[0] - 3].tokens)
     drafted = [asked(text(30, seed), 40, draft_tokens=8) for seed in range(3)]
     engine.run(*drafted)
-    assert all(15 < each.accepted < each.drafted for each in drafted)
+    # A near tie may go the other way in a batch, after which all guesses for that one are wrong.
+    assert 30 < sum(each.accepted for each in drafted) < sum(each.drafted for each in drafted)
     turn = asked([*drafted[0].tokens, *text(5, 9)])
     engine.run(turn)
     assert turn.reuse.ram >= 69

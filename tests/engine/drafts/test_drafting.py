@@ -38,6 +38,8 @@ class Simulation(Engine):
         self.now = 0.0
         runner = ScriptedRunner(script, self.costing(cost), **{"rollback": 16} | limits)
         super().__init__(runner, clock=lambda: self.now)
+        self.scheduler.warm_up()
+        runner.steps.clear()
 
     def costing(self, cost):
         def take_time(chunks):

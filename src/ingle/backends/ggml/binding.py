@@ -85,8 +85,8 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
     """Each function's result type, then its argument types."""
     token, sequence, position, flags = c_int32, c_int32, c_int32, c_uint32
     special_tokens = ("bos", "eos", "fim_pre", "fim_suf", "fim_mid")
-    model_sizes = ("n_ctx_train", "n_embd", "n_layer", "n_head", "n_swa")
-    model_kinds = ("is_recurrent", "is_hybrid", "is_diffusion", "has_encoder", "has_decoder")
+    model_sizes = ("n_ctx_train", "n_embd", "n_layer", "n_swa")
+    model_kinds = ("is_recurrent", "is_hybrid", "is_diffusion", "has_encoder")
     return {
         "llama_backend_init": (None,),
         "llama_log_set": (None, _LogCallback, pointer),
@@ -95,7 +95,7 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "llama_model_load_from_file": (pointer, c_char_p, ModelParams),
         "llama_model_free": (None, pointer),
         "llama_model_get_vocab": (pointer, pointer),
-        "llama_model_size": (c_uint64, pointer),
+        "llama_model_n_params": (c_uint64, pointer),
         "llama_model_meta_count": (c_int32, pointer),
         "llama_model_meta_key_by_index": (c_int32, pointer, c_int32, pointer, c_size_t),
         "llama_model_meta_val_str_by_index": (c_int32, pointer, c_int32, pointer, c_size_t),

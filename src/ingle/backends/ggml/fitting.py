@@ -19,7 +19,6 @@ class Footprint:
     window: int = 0
     per_slot: int = 0
     """The recurrent state. It is held once more for each token of rollback."""
-    heads: int = 0
 
     def of_slots(self, layout: Layout) -> int:
         return self.per_slot * (layout.slots + 1) * (layout.rollback + 1)
@@ -28,8 +27,8 @@ class Footprint:
         cells = layout.cells + BLOCK_TOKENS
         windows = self.window * (layout.slots + 1) + layout.step_tokens
         window_cells = cells if layout.row_by_row else min(cells, windows)
-        scores = 0 if layout.flash_attention else 4 * self.heads * layout.step_tokens
-        state = cells * (self.per_cell + scores) + window_cells * self.per_window_cell
+        mask = 4 * layout.step_tokens
+        state = cells * (self.per_cell + mask) + window_cells * self.per_window_cell
         return state + self.of_slots(layout)
 
 

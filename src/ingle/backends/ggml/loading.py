@@ -39,7 +39,9 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
     if options.deterministic:
         # Tiled and repacked products round differently for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    model = Model(path, gpu_layers=gpu_layers, repack=not options.deterministic)
+    # A copy lies on huge pages, which speeds up decoding. A mapping can be larger than memory.
+    copy = not gpu_layers and weight_bytes < host_free / 4
+    model = Model(path, gpu_layers=gpu_layers, repack=not options.deterministic, copy=copy)
     _require_generative(model)
     gpu_share = min(1, gpu_layers / (model.library.llama_model_n_layer(model.handle) + 1))
     host_free -= int(weight_bytes * (1 - gpu_share))
@@ -55,6 +57,7 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
 
     runner = GgmlRunner(model, layout)
     runner.limits = replace(runner.limits, reusable=reusable)
+    # The build and the devices also decide whether attention is flash attention.
     causes = (
         files.identity(path),
         model.library.build,
@@ -62,7 +65,6 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
         [name for name, _ in _gpus()],
         gpu_layers,
         layout.kv_type,
-        layout.flash_attention,
         options.deterministic,
     )
     return Opened(model, runner, hashlib.sha256(repr(causes).encode()).hexdigest())
@@ -126,8 +128,7 @@ def _wanted_layout(model: Model, options: ModelOptions, *, on_gpu: bool) -> Layo
         rollback=recurrent_draft if model.recurrent else _LONGEST_DRAFT,
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
-        # On a CPU it slows decoding and small steps, so it is used only where it is needed.
-        flash_attention=on_gpu or options.deterministic or options.kv_type.startswith("q"),
+        on_gpu=on_gpu,
         row_by_row=options.deterministic and not on_gpu,
     )
 

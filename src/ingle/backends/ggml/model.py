@@ -8,18 +8,27 @@ from typing import Any
 from ingle.backends.ggml.binding import library
 from ingle.errors import LoadError
 
+_LOAD_WITHOUT_MAPPING = 0
 _SIGNS_OF_DAMAGE = ("within the file bounds", "exceeds remaining", "failed to read", "EOF")
 
 
 class Model:
     def __init__(
-        self, path: Path, *, gpu_layers: int = 0, vocabulary_only: bool = False, repack: bool = True
+        self,
+        path: Path,
+        *,
+        gpu_layers: int = 0,
+        vocabulary_only: bool = False,
+        repack: bool = True,
+        copy: bool = False,
     ) -> None:
         self.path = path
         self.library = library()
         params = self.library.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.use_extra_bufts = repack
+        if copy:
+            params.load_mode = _LOAD_WITHOUT_MAPPING
         params.vocab_only = vocabulary_only
         self.library.take_error()
         self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)

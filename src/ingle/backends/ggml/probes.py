@@ -27,7 +27,6 @@ def measure_footprint(model: Model, runner: GgmlRunner) -> Footprint:
         per_window_cell=per_window_cell,
         window=model.window,
         per_slot=partial - per_window_cell if model.recurrent else 0,
-        heads=model.library.llama_model_n_head(model.handle),
     )
 
 

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding import Batch
 from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.padding import TILE_TOKENS, Padding
 from ingle.engine.runner import BLOCK_TOKENS, Chunk, Limits, Logits, PoolFull, Snapshot
 from ingle.errors import EngineError, LoadError
 
@@ -16,7 +17,6 @@ KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
 _STATE_HEADER_BYTES = 8
 _NO_ROOM = 1
-_WHERE_SUPPORTED, _NEVER = -1, 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,9 +30,9 @@ class Layout:
     rollback: int
     threads: int
     kv_type: str = "f16"
-    flash_attention: bool = False
+    on_gpu: bool = False
     row_by_row: bool = False
-    """Attend for each token by itself and in order, whatever the step's size. Needs flash."""
+    """Attend for each token by itself and in order, whatever the step's size."""
 
 
 class GgmlRunner:
@@ -48,7 +48,6 @@ class GgmlRunner:
         params.n_rs_seq = layout.rollback if model.recurrent else 0
         params.n_threads = params.n_threads_batch = layout.threads
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
-        params.flash_attn_type = _WHERE_SUPPORTED if layout.flash_attention else _NEVER
         params.kv_unified, params.swa_full = True, False
         if layout.row_by_row:
             params.swa_full = True  # a window that wraps round is summed out of order
@@ -66,7 +65,8 @@ class GgmlRunner:
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
         self._rolled_back: set[int] = set()
-        self._batch = _BatchBuffer(params.n_batch, layout.slots)
+        self._batch = _BatchBuffer(params.n_batch, params.n_seq_max)
+        self._padding = Padding.of(model) if _has_tiles(model, layout) else Padding(0)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
         self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
@@ -88,7 +88,12 @@ class GgmlRunner:
         self._lib.llama_free(self._context)
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
-        status = self._lib.llama_decode(self._context, self._batch.fill(chunks))
+        filler = (
+            [Chunk(self._scratch, 0, [0] * n, 0)] if (n := self._padding.tokens(chunks)) else []
+        )
+        status = self._lib.llama_decode(self._context, self._batch.fill([*chunks, *filler]))
+        if filler:
+            self.drop(self._scratch)
         if status == _NO_ROOM:
             raise PoolFull("the context has no room for this step")
         if status:
@@ -180,6 +185,12 @@ class GgmlRunner:
             return True
         self._lib.take_error()
         return False
+
+
+def _has_tiles(model: Model, layout: Layout) -> bool:
+    # A recurrent model's step is cut into parts, and a window bounds what tiles could gain.
+    plain = not (model.recurrent or model.window or layout.on_gpu or layout.row_by_row)
+    return plain and layout.kv_type in ("f16", "f32") and layout.step_tokens >= TILE_TOKENS
 
 
 class _BatchBuffer:

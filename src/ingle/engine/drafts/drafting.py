@@ -14,6 +14,7 @@ from ingle.engine.sequence import Sequence
 log = logging.getLogger(__name__)
 
 _MARGIN = 1.05  # chances and costs are estimates, so a draft must be clearly worth it
+_MARGIN_IN_DEBT = 1.5
 _ALLOWED_LOSS = 0.02
 _ADVANCE_STEPS = 256
 _RETRY_STEPS = 256
@@ -21,14 +22,14 @@ _MOST_CREDIT_STEPS = 64
 _BEATS_A_MODEL = 0.7
 
 
-def worthwhile(drafts: list[list[Guess]], known: int, pace: Pace) -> list[int]:
+def worthwhile(drafts: list[list[Guess]], known: int, pace: Pace, margin: float) -> list[int]:
     """How much of each stream's draft gives the step the most tokens a second."""
     ranked = sorted(
         ((guess.chance, stream) for stream, draft in enumerate(drafts) for guess in draft),
         reverse=True,
     )
     expected = float(len(drafts))
-    best_rate, best_count = _MARGIN * expected / pace.factor(known), 0
+    best_rate, best_count = margin * expected / pace.factor(known), 0
     for count, (chance, _) in enumerate(ranked, 1):
         expected += chance
         if (rate := expected / pace.factor(known + count)) > best_rate:
@@ -49,7 +50,7 @@ class Drafting:
         self._memory = Memory()
         self._lookups: dict[Sequence, Lookup] = {}
         self._credit = 0.0
-        """Seconds that draft models may spend: what drafts saved, and a little of all steps."""
+        """Seconds that drafts may lose: what they saved before, and a little of all steps."""
         self._model_step_seconds = 0.0
         self._declined_steps = 0
 
@@ -73,16 +74,17 @@ class Drafting:
             draft = drafts[sequence] = self._lookups[sequence].propose(limit)
             if sequence.job.draft_model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
                 for_models.setdefault(sequence.job.draft_model, {})[sequence] = limit
-        for name, limits in for_models.items():
+        solvent = self._is_solvent(shares)
+        for name, limits in for_models.items() if solvent else ():
             drafts |= self._ask_model(name, limits, known)
 
         if any(drafts.values()):
-            lengths = self._lengths(list(drafts.values()), known)
+            lengths = self._lengths(list(drafts.values()), known, solvent)
             for share, length in zip(shares, lengths, strict=True):
                 share.draft = tuple(guess.token for guess in drafts[share.sequence][:length])
 
     def account(self, shares: list[Share], accepted: int, seconds: float) -> None:
-        """Book a finished step: draft models earn the time that drafts saved in it."""
+        """Book a finished step: the time that its drafts saved or lost."""
         self._credit += _ALLOWED_LOSS * seconds
         if drafted := sum(len(share.draft) for share in shares):
             known = sum(share.known for share in shares)
@@ -97,8 +99,13 @@ class Drafting:
         for model in self.models.values():
             model.release(sequence)
 
-    def _lengths(self, drafts: list[list[Guess]], known: int) -> list[int]:
-        lengths = worthwhile(drafts, known, self._pace)
+    def _is_solvent(self, shares: list[Share]) -> bool:
+        # The steps still to come are lent against, or a draft model might never catch up.
+        ahead = min(max(share.sequence.remaining for share in shares), _ADVANCE_STEPS)
+        return self._credit + _ALLOWED_LOSS * ahead * self._pace.step_seconds >= 0
+
+    def _lengths(self, drafts: list[list[Guess]], known: int, solvent: bool) -> list[int]:
+        lengths = worthwhile(drafts, known, self._pace, _MARGIN if solvent else _MARGIN_IN_DEBT)
         self._declined_steps = 0 if any(lengths) else self._declined_steps + 1
         if self._declined_steps < _RETRY_STEPS:
             return lengths
@@ -110,10 +117,7 @@ class Drafting:
         self, name: str, limits: dict[Sequence, int], known: int
     ) -> dict[Sequence, list[Guess]]:
         model, pace = self.models.get(name), self._pace
-        # The steps still to come are lent against, or it might never catch up and prove itself.
-        ahead = min(max(sequence.remaining for sequence in limits), _ADVANCE_STEPS)
-        advance = _ALLOWED_LOSS * ahead * pace.step_seconds
-        if model is None or self._credit + advance <= 0 or not pace.step_seconds:
+        if model is None or not pace.step_seconds:
             return {}
         # One more guess costs a step of the small model and a place in the large one's.
         checking = (pace.factor(known + 7) - pace.factor(known)) / 7

@@ -13,10 +13,12 @@ from ingle.engine.sequence import Sequence
 _SHORTEST_MATCH = 2
 _LONGEST_MATCH = 32
 _LEAST_CHANCE = 0.05
+_DOUBT = 2  # the misses, seen and expected, that a reply starts with
+_FADING = 0.98
 _SEARCHED_TOKENS = 65536
 _REMEMBERED_TOKENS = 16384
 _REMEMBERED_REPLIES = 32
-_PRIORS = (0.25, 0.45, 0.65, 0.8, 0.9)  # for matches from 2, 4, 8, 16 and 32 tokens
+_PRIORS = (0.25, 0.45, 0.65, 0.85, 0.95)  # for matches from 2, 4, 8, 16 and 32 tokens
 
 
 def _text(tokens: Iterable[int]) -> str:
@@ -31,7 +33,7 @@ class Memory:
     """What all sequences' lookups share: recent replies, and how reliable matches have been."""
 
     def __init__(self) -> None:
-        self.odds = Odds(_PRIORS, learning_rate=0.03)
+        self.odds = Odds(_PRIORS, learning_rate=0.02)
         self._replies: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
 
     def remember(self, sequence: Sequence) -> None:
@@ -47,8 +49,9 @@ class Lookup:
 
     def __init__(self, sequence: Sequence, memory: Memory) -> None:
         self._sequence = sequence
-        self._shared_odds = memory.odds
-        self._odds = Odds(memory.odds.rates, learning_rate=0.08)
+        self._odds = memory.odds
+        self._misses = self._expected_misses = 0.0
+        """Of late. A reply that copies misses far less than the shared odds expect."""
         self._text = memory.replies(sequence.job.salt) + _text(sequence.tokens[-_SEARCHED_TOKENS:])
         self._seen = len(sequence.tokens)
         self._next = 0
@@ -64,9 +67,9 @@ class Lookup:
         # A match that runs into the end of the text is a repetition, which may go on.
         period = self._text[self._next : self._next + limit]
         draft: list[Guess] = []
-        chance = 1.0
+        chance, luck = 1.0, (self._misses + _DOUBT) / (self._expected_misses + _DOUBT)
         while len(draft) < limit:
-            chance *= self._odds.rates[_kind(self._matched + len(draft))]
+            chance *= 1 - luck * (1 - self._odds.rates[_kind(self._matched + len(draft))])
             if chance < _LEAST_CHANCE:
                 break
             draft.append(Guess(ord(period[len(draft) % len(period)]), chance))
@@ -80,8 +83,10 @@ class Lookup:
             if not self._matched:
                 return
             right = self._text[self._next] == character
-            self._odds.learn(_kind(self._matched), right)
-            self._shared_odds.learn(_kind(self._matched), right)
+            kind = _kind(self._matched)
+            self._misses = _FADING * self._misses + (not right)
+            self._expected_misses = _FADING * self._expected_misses + 1 - self._odds.rates[kind]
+            self._odds.learn(kind, right)
             self._next += 1
             self._matched = self._matched + 1 if right else 0
 

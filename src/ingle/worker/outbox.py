@@ -1,0 +1,53 @@
+"""Gathers the step loop's events into updates for the server."""
+
+import time
+from collections.abc import Callable
+
+from ingle import wire
+from ingle.types import Encoded, Event, Reasoning, Stats, Text, ToolCallDelta
+
+_GATHER_SECONDS = 0.04
+_STATS_SECONDS = 0.25
+
+
+class Outbox:
+    """Each update wakes the server and a client, which take their time from the model's cores.
+
+    So text that comes faster than anyone can see is sent a few tokens at a time. The first text
+    after a prompt, and any other event, goes at once.
+    """
+
+    def __init__(
+        self,
+        send: Callable[[wire.Update], None],
+        stats: Callable[[], Stats],
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._send = send
+        self._stats = stats
+        self._clock = clock
+        self._events: list[tuple[int, Event | Encoded]] = []
+        self._urgent = False
+        self._sent = self._stepped = self._stats_sent = clock()
+
+    def add(self, request: int, events: list[Event]) -> None:
+        for event in events:
+            self._events.append((request, event))
+            self._urgent |= not isinstance(event, Text | Reasoning | ToolCallDelta)
+
+    def end_step(self, *, idle: bool) -> None:
+        now = self._clock()
+        next_step_ends, self._stepped = 2 * now - self._stepped, now
+        if idle or now - self._stats_sent >= _STATS_SECONDS:
+            self._stats_sent = now
+            self._post(self._stats())
+        elif self._urgent or next_step_ends - self._sent > _GATHER_SECONDS:
+            self._post(None)
+
+    def flush(self) -> None:
+        if self._events:
+            self._post(None)
+
+    def _post(self, stats: Stats | None) -> None:
+        self._send(wire.Update(self._events, stats))
+        self._events, self._urgent, self._sent = [], False, self._clock()
