@@ -107,7 +107,7 @@ def test_tools_without_descriptions_render(template):
         ([assistant("a"), user("b")], "(user )(assistant a)(user b)"),
         ([user("a"), assistant(), user("b")], "(user a)(assistant ...)(user b)"),
         ([user("a"), assistant("b"), system("s"), user("c")], "(user a)(assistant b)(user s\n\nc)"),
-        ([result("r")], "(user <tool_response>\nr\n</tool_response>)"),
+        ([result("r")], "(user A function returned:\nr)"),
         (
             [
                 user("a"),
@@ -136,7 +136,7 @@ def test_tool_use_is_written_out_for_a_template_that_drops_it():
     assert text_of(FORGETFUL, *messages) == (
         "s\n\nt(user a)(assistant b\n<tool_call>"
         '[{"name": "weather", "arguments": {"town": "Ely"}}]</tool_call>)'
-        "(user <tool_response>\nr\n</tool_response>)"
+        "(user The function weather returned:\nr)"
     )
 
 

@@ -89,7 +89,7 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
     trial = _Trial(template, (_TOOL,) if with_tools else (), Shapes())
     call, result = _exchange("call00001")
 
-    if not trial.render(_USER):
+    if not replace(trial, tools=()).render(_USER):
         trial = trial.shaped(tools_never_none=True)
     if with_tools and not replace(trial, tools=_BARE_TOOLS).render(_USER):
         trial = trial.shaped(tools_fully_described=True)

@@ -40,7 +40,8 @@ def _adapt_exchanges(
             written = filter(None, (first.content, write(first.tool_calls)))
             yield replace(first, content="\n".join(written), tool_calls=())
             answers, strays = _pair(first.tool_calls, results)
-            results = [*(answers[place] for place in sorted(answers)), *strays]
+            named = (replace(answers[at], name=first.tool_calls[at].name) for at in sorted(answers))
+            results = [*named, *strays]
             yield from results if can.results else _merge_repeats(map(_as_user_text, results))
         elif first.tool_calls:
             yield from _adapt_exchange(first, results, can)
@@ -100,7 +101,9 @@ def _usable_id(call_id: str, can: Abilities) -> str:
 
 
 def _as_user_text(result: Message) -> Message:
-    return Message("user", f"<tool_response>\n{result.content}\n</tool_response>")
+    """In plain words, since the model has learnt no markup for it."""
+    function = f"The function {result.name}" if result.name else "A function"
+    return Message("user", f"{function} returned:\n{result.content}")
 
 
 def _adapt_system(messages: list[Message], can: Abilities) -> tuple[list[Message], list[Message]]:

@@ -1,5 +1,6 @@
 """The grammar of a whole reply: its thought, and then its answer or its calls."""
 
+from dataclasses import dataclass
 from functools import lru_cache
 
 from ingle.chat.formats.calls import CallFormat
@@ -9,11 +10,18 @@ from ingle.chat.structure import Structure, tool_error
 from ingle.engine.compiler import Grammar
 
 
+@dataclass(frozen=True, slots=True)
+class Spellings:
+    """The markup for which a vocabulary has tokens, and those of them that never stand for text."""
+
+    markers: tuple[str, ...]
+    control: tuple[str, ...]
+
+
 @lru_cache(maxsize=32)
-def reply_grammar(structure: Structure, control_markers: tuple[str, ...]) -> Grammar:
-    """`control_markers` spell the markup that this model never uses as text."""
+def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     lark = Lark()
-    text = _text(lark, structure, control_markers)
+    text = _text(lark, structure, spellings)
     calls = []
     if structure.calls and structure.tools:
         before = one_of(structure.leads()) if structure.calls_lead else text
@@ -37,9 +45,9 @@ def reply_grammar(structure: Structure, control_markers: tuple[str, ...]) -> Gra
     return Grammar(lark.text(either(options)), parts)
 
 
-def _text(lark: Lark, structure: Structure, control_markers: tuple[str, ...]) -> str:
+def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
     """Free text, in which no markup can leak."""
-    forbidden = list(control_markers)
+    forbidden = list(spellings.control)
     conditions = [ANY]
     if structure.thoughts and structure.thoughts.answer_closing:
         forbidden.append(structure.thoughts.answer_closing)
@@ -49,6 +57,14 @@ def _text(lark: Lark, structure: Structure, control_markers: tuple[str, ...]) ->
             conditions.append(f"~({one_of(structure.triggers())} {ANY})")
         else:
             forbidden += structure.triggers()
+        spelled = [
+            trigger
+            for trigger in structure.triggers()
+            if not any(marker in trigger for marker in spellings.markers)
+        ]
+        if spelled and not structure.tools:
+            # Stopped only at a trigger's last letter, the model would write a misspelled call.
+            conditions.append(f"~({one_of(trigger[0] for trigger in spelled)} {ANY})")
     if forbidden:
         conditions.append(f"~({ANY} {one_of(forbidden)} {ANY})")
     return lark.terminal(" & ".join(conditions))

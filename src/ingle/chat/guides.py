@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ingle.chat.grammar import reply_grammar
+from ingle.chat.grammar import Spellings, reply_grammar
 from ingle.chat.structure import Structure
 from ingle.chat.tokenizer import CHUNK
 from ingle.chat.vocabulary import Vocabulary
@@ -31,8 +31,9 @@ class Guides:
         self._vocabulary = vocabulary
         self._markers = markers
         self._grammars = Grammars(self._make_lexicon)
-        control = sorted(markers & vocabulary.control_tokens)
-        self._control_markers = tuple(vocabulary.piece(token).decode() for token in control)
+        spelled = {token: vocabulary.piece(token).decode() for token in sorted(markers)}
+        control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
+        self._spellings = Spellings(tuple(spelled.values()), tuple(control))
 
     def guide(self, structure: Structure) -> Guide | None:
         """None if any reply will do."""
@@ -42,7 +43,7 @@ class Guides:
         if not self._vocabulary.end_tokens:
             raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
         try:
-            guide = self._grammars.guide(reply_grammar(structure, self._control_markers))
+            guide = self._grammars.guide(reply_grammar(structure, self._spellings))
         except GrammarError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
         thoughts, budget = structure.thoughts, structure.thinking_budget

@@ -193,7 +193,7 @@ def round_trip(source):
     if can.calls and can.call_format:
         messages = map(can.shapes.message, [user("Go."), assistant("", *made)])
         variables = {"add_generation_prompt": False}
-        text = template.render(list(messages), can.shapes.tools(TOOLS), variables)
+        text = template.render(list(messages), can.shapes.tools([WEATHER]), variables)
     else:  # Ingle writes the calls for it
         text = build(prompts, user("Go."), assistant("", *made), tools=TOOLS).text
     text = text.rpartition("Go.")[2]
@@ -259,7 +259,7 @@ def test_a_format_that_is_not_known_is_kept_from_the_model():
     assert prompt.text.count(WEATHER.description) == 1
     assert "system\nBe brief.\n\nYou can call" in prompt.text
     assert '<tool_call>[{"name": "weather", "arguments": {"town": "Ely"}}]' in prompt.text
-    assert "<tool_response>\nDrizzle.\n</tool_response>" in prompt.text
+    assert "user\nThe function weather returned:\nDrizzle." in prompt.text
 
 
 def test_calls_that_ingle_writes_have_real_markers_and_their_arguments_none():
@@ -278,9 +278,9 @@ def test_calls_that_ingle_writes_have_real_markers_and_their_arguments_none():
 
 
 def test_tools_that_a_template_fails_on_are_listed_for_it():
-    source = "{% for tool in tools or [] %}{{ tool.function.parameters.type.upper() }}{% endfor %}"
+    source = "{% for tool in tools or [] %}{{ 1 // (tool.function.name != 'odd') }}{% endfor %}"
     prompts = builder(source + OWN["Hermes"])
     assert "You can call" not in build(prompts, user("a"), tools=(WEATHER,)).text
-    prompt = build(prompts, user("a"), tools=(Tool("odd", "Has no type.", {"properties": {}}),))
-    assert "Has no type." in prompt.text
+    prompt = build(prompts, user("a"), tools=(Tool("odd", "Fails."),))
+    assert "Fails." in prompt.text
     assert '<tool_call>\n{"name": "function_name"' in prompt.text

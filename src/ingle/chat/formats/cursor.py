@@ -13,7 +13,7 @@ _T = TypeVar("_T")
 Reading: TypeAlias = Generator[None, None, _T]
 Emit: TypeAlias = Callable[[str], None]
 
-_VISIBLE = re.compile(r"\S")
+_TELLING = re.compile(r"\S\S")
 
 
 class EndOfText(Exception):
@@ -69,8 +69,8 @@ class Cursor:
         return found
 
     def more(self) -> Reading[None]:
-        """Wait until something other than whitespace comes next."""
-        while not _VISIBLE.search(self._text, self._position):
+        """Wait until so much follows that it cannot be the cut-off beginning of a marker."""
+        while not _TELLING.search(self._text, self._position):
             if self._ended:
                 raise EndOfText
             yield
