@@ -10,7 +10,7 @@ from typing import TypeAlias
 
 from ingle.errors import IngleError
 from ingle.settings import ModelOptions
-from ingle.types import Chat, Encoded, Event, ModelInfo, ModelSource, Request, Stats
+from ingle.types import Encoded, Event, ModelInfo, ModelSource, Request, Stats
 
 FRAME_LENGTH = struct.Struct("<I")
 
@@ -38,7 +38,7 @@ class Encode:
     """Answered with one `Encoded` or `Failed`."""
 
     id: int
-    chat: Chat
+    request: Request
 
 
 @dataclass(frozen=True, slots=True)

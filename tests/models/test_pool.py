@@ -10,7 +10,7 @@ import pytest
 
 from ingle.errors import EngineError, InvalidRequest, LoadError, ModelNotFound, Overloaded
 from ingle.models.pool import WORKER_COMMAND, Health
-from ingle.types import Chat, Finished, Message, Sampling
+from ingle.types import Chat, Finished, Message, Request, Sampling
 from tests.support.hub import put_in_cache
 from tests.support.pool import is_worker, scripted, text_of, until, workers
 from tests.support.scripted_worker import scripted_model
@@ -41,7 +41,7 @@ async def test_requests_share_one_worker_and_fail_alone(make_pool, model, monkey
     assert sorted(ends) == [0, 1, 2]
     assert generation.model == model
     long = "pebble " * 50
-    assert long in (await pool.encode(None, Chat((Message("user", long),)))).text
+    assert long in (await pool.encode(None, Request(Chat((Message("user", long),))))).text
 
     (worker,) = workers()
     assert "secret" not in worker.environ().values()

@@ -62,6 +62,22 @@ def test_encode_gives_what_chat_runs(scripted, path):
     assert refused.json()["detail"] == error_of(refused)["message"] == "messages is required."
 
 
+@pytest.mark.parametrize(
+    ("limit", "trimmed"),
+    [
+        ({"max_tokens": 2}, False),
+        ({"max_completion_tokens": 2}, False),
+        ({"max_tokens": 300}, True),
+    ],
+)
+def test_encode_leaves_the_same_room_for_the_reply_as_chat(scripted, limit, trimmed):
+    messages = [*user("q" * 400), {"role": "assistant", "content": "a" * 400}, *user("Go on")]
+    asked = {"messages": messages, "truncation": "auto", "max_tokens": None, "stop": " "} | limit
+    count = scripted.encode(**asked)["num_tokens"]
+    assert count == scripted.reply(**asked)["usage"]["prompt_tokens"]
+    assert (count < 400) is trimmed
+
+
 def test_unknown_routes_and_methods_get_openais_error(scripted):
     assert "/v2/chat" in error_of(scripted.http.post("/v2/chat"), 404)["message"]
     for path in (CHAT, "/quit"):

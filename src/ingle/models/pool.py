@@ -19,7 +19,6 @@ from ingle.models.supervisor import Admission, Supervisor, share, shutting_down
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
-    Chat,
     Encoded,
     Event,
     Failed,
@@ -128,9 +127,9 @@ class Pool:
                 assert isinstance(accepted, Accepted) and worker.info
                 yield Generation(supervisor.name, worker.info, accepted, answers, request.choices)
 
-    async def encode(self, model: str | None, chat: Chat) -> Encoded:
+    async def encode(self, model: str | None, request: Request) -> Encoded:
         async with (await self._supervisor(model)).use() as worker:
-            with worker.ask(partial(wire.Encode, chat=chat)) as answers:
+            with worker.ask(partial(wire.Encode, request=request)) as answers:
                 return cast(Encoded, await _first(answers))
 
     def health(self) -> Health:

@@ -10,7 +10,7 @@ from ingle.engine.sequence import Job, Sequence
 from ingle.engine.tokens import Tokens, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
-from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request, Sampling
+from ingle.types import Accepted, Completion, Encoded, ModelSource, Request, Sampling
 from ingle.worker.backend import Backend
 from ingle.worker.choice import Choice
 from ingle.worker.draft_models import DraftModels
@@ -30,8 +30,8 @@ class Preparation:
         flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
         self._sampling = _with_defaults(flags, _with_defaults(backend.sampling, _FALLBACK))
 
-    def encode(self, chat: Chat) -> Encoded:
-        prompt = self._prompts.build(Request(chat))
+    def encode(self, request: Request) -> Encoded:
+        prompt = self._prompts.build(request)
         return Encoded(prompt.text, tuple(prompt.tokens))
 
     def prepare(self, request: Request, draft: ModelSource | None) -> tuple[Accepted, list[Choice]]:

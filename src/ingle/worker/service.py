@@ -71,7 +71,7 @@ class Service:
                 self._send(wire.Update([(command.id, accepted)]))
                 self._inbox.put(partial(self._open, command.id, choices))
                 return
-            answer = self._preparation.encode(command.chat)
+            answer = self._preparation.encode(command.request)
         except Exception as error:
             answer = _failure(error)
         self._wanted.discard(command.id)

@@ -7,7 +7,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ingle.errors import IngleError
 from ingle.server.call import Call, Route
-from ingle.server.dialects.openai.conversation import Conversation
+from ingle.server.dialects.openai.chat import ChatRequest
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.metrics import Metrics
 
@@ -24,7 +24,7 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
 
     encode_paths = ("/v1/chat/token/encode", "/chat/token/encode")
     return [
-        Route("POST", encode_paths, _encode, _error_with_detail, Conversation),
+        Route("POST", encode_paths, _encode, _error_with_detail, ChatRequest),
         Route("GET", ("/health",), _health, error_body, access="open"),
         Route("GET", ("/healthcheck",), _alive, error_body, access="open"),
         Route("GET", ("/metrics",), report, error_body),
@@ -34,8 +34,8 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
 
 async def _encode(call: Call) -> None:
     """The exact text and tokens that a chat completion would run."""
-    model, chat = await call.read(Conversation, lambda body: (body.model, body.chat()))
-    encoded = await call.pool.encode(model, chat)
+    model, [request] = await call.read(ChatRequest, lambda body: (body.model, body.requests()))
+    encoded = await call.pool.encode(model, request)
     await call.send_json(
         {
             "length": len(encoded.text),
