@@ -1,0 +1,138 @@
+"""The prefix cache and drafts as a client sees them, on tiny real models behind real HTTP."""
+
+import json
+import subprocess
+
+import pytest
+
+from tests.support.models import tiny_gguf
+from tests.support.server import (
+    COMPLETIONS,
+    command,
+    environment,
+    error_of,
+    serving,
+    user,
+    wait_until,
+)
+
+KINDS = ("llama", "gemma3", "lfm2")
+RULES = " ".join(f"Rule {number}: mind the tide." for number in range(14))
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models")
+    paths = {kind: tiny_gguf(folder / kind, kind, quantize="8bit") for kind in KINDS}
+    return paths | {"wide": tiny_gguf(folder / "wide", vocab_size=1024)}
+
+
+def flags(models, *others):
+    aliases = [f"--alias={name}={path}" for name, path in models.items()]
+    return ["--model", models["llama"], "--threads", 1, "--deterministic", *aliases, *others]
+
+
+@pytest.fixture(scope="module")
+def server(models, tmp_path_factory):
+    with serving(tmp_path_factory.mktemp("server"), *flags(models)) as running:
+        yield running
+
+
+def ask(server, path="/v1/chat/completions", **fields):
+    """The reply's logprobs, and its timings."""
+    wanted = {"logprobs": 5} if path == COMPLETIONS else {"logprobs": True, "top_logprobs": 5}
+    reply = server.reply(path, max_tokens=6, **wanted, **fields)
+    assert reply["usage"]["prompt_tokens_details"]["cached_tokens"] == reply["timings"]["cache_n"]
+    return reply["choices"][0]["logprobs"], reply["timings"]
+
+
+def same_as_cold(server, *path, **fields):
+    cold, timings = ask(server, *path, **fields, cache=False, cache_salt="never used")
+    assert timings["cache_n"] == 0
+    warm, timings = ask(server, *path, **fields)
+    assert warm == cold
+    return timings
+
+
+def talk(*turns):
+    roles = ["user", "assistant"] * len(turns)
+    return [
+        {"role": "system", "content": RULES},
+        *({"role": role, "content": text} for role, text in zip(roles, turns, strict=False)),
+    ]
+
+
+@pytest.mark.parametrize("model", KINDS)
+def test_a_prompt_that_parts_from_a_known_one_beyond_the_window(server, model):
+    shared, first, second = [9, *range(20, 119)], list(range(120, 180)), list(range(190, 250))
+    timings = [
+        same_as_cold(server, COMPLETIONS, model=model, prompt=shared + rest)
+        for rest in (first, second, second)
+    ]
+    assert [each["cache_known_n"] for each in timings] == [0, 100, 159]
+    assert [each["cache_n"] for each in timings] == [0, 100 if model == "llama" else 0, 159]
+
+
+@pytest.mark.parametrize("model", KINDS)
+def test_an_edited_question_and_an_added_turn(server, model):
+    system = server.encode(model=model, messages=talk("?"))["encoded_tokens"].index(2) + 1
+    first = same_as_cold(server, model=model, messages=talk("Name a lake."))
+    edited = same_as_cold(server, model=model, messages=talk("Name a hill."))
+    assert system <= edited["cache_n"] <= edited["cache_known_n"] < first["prompt_n"]
+    # The client sends back another answer than it got, so reuse ends with the first prompt.
+    added = same_as_cold(server, model=model, messages=talk("Name a hill.", "Fell.", "Another."))
+    assert added["cache_known_n"] >= first["prompt_n"] > added["prompt_n"]
+    assert added["cache_n"] >= first["prompt_n"] - 16
+
+
+def test_a_draft_model_with_another_vocabulary_is_refused(server):
+    error = error_of(server.post(messages=user("Hello."), draft_model="wide"))
+    assert error["param"] == "draft_model"
+    assert "vocabulary differs" in error["message"]
+
+
+def test_a_request_may_name_a_draft_model_and_gets_the_same_text(server):
+    fields = {"messages": user("Go on."), "max_tokens": 300, "logit_bias": {"0": -100, "2": -100}}
+    drafted = server.reply(**fields, draft_model="gemma3", num_draft_tokens=4)
+    assert drafted["choices"] == server.reply(**fields, num_draft_tokens=0)["choices"]
+
+
+def ingle_cache(folder, *arguments):
+    run = command("cache", *arguments)
+    return subprocess.run(run, env=environment(folder), capture_output=True, text=True, check=True)
+
+
+def entries(folder):
+    return sum(
+        each["entries"] for each in json.loads(ingle_cache(folder, "--json").stdout)["models"]
+    )
+
+
+def test_the_cache_outlives_a_swap_and_a_kill_until_it_is_cleared(models, tmp_path):
+    fields = {"messages": talk("Name a lake.")}
+    with serving(tmp_path, *flags(models, "--keep-alive", 0)) as server:
+        fresh, _ = ask(server, **fields)
+        wait_until(lambda: entries(tmp_path) >= 2)
+        before, _ = ask(server, model="lfm2", **fields)
+        wait_until(lambda: len(server.workers) == 1)
+        after, timings = ask(server, model="lfm2", **fields)
+        assert after == before
+        assert timings["cache_disk_n"] > 10 * timings["prompt_n"]
+        for process in (*server.workers, server.process):
+            process.kill()
+
+    with serving(tmp_path, *flags(models)) as server:
+        restored, timings = ask(server, **fields)
+        assert restored == fresh
+        assert (timings["prompt_n"], timings["cache_disk_n"]) == (1, timings["cache_n"])
+
+    shown = ingle_cache(tmp_path).stdout
+    assert [line.split()[-1].partition("-")[0] for line in shown.splitlines()[:-1]] == [
+        "lfm2",
+        "llama",
+    ]
+    assert "Deleted" in ingle_cache(tmp_path, "clear").stdout
+    assert entries(tmp_path) == 0
+    with serving(tmp_path, *flags(models, "--disk-cache-bytes", 0)) as server:
+        assert ask(server, **fields)[1]["cache_n"] == 0
+    assert entries(tmp_path) == 0
