@@ -74,6 +74,14 @@ def test_a_mistyped_variable_gets_a_warning(monkeypatch, capsys):
     assert warning == "warning: INGLE_API_KY is not a setting. Did you mean INGLE_API_KEY?"
 
 
+def test_the_variable_of_a_missing_feature_is_not_ignored(monkeypatch):
+    monkeypatch.setenv("INGLE_ADAPTER_PATH", "")
+    assert load_settings({}) == Settings()
+    monkeypatch.setenv("INGLE_ADAPTER_PATH", "adapters")
+    with pytest.raises(SettingsError, match=r"^INGLE_ADAPTER_PATH is not supported yet"):
+        load_settings({})
+
+
 def test_a_model_table_beats_the_top_of_the_file_but_not_a_flag():
     settings = from_file("context = 64\n" + FILE)
     assert settings.for_model("org/small").context == 512
@@ -115,6 +123,7 @@ def test_the_example_in_the_docs_loads():
         ("allowed_origins", ["http://a, http://b", "c"], ("http://a", "http://b", "c")),
         ("chat_template_args", '{"on": false}', {"on": False}),
         ("temp", "0", 0.0),
+        ("quantize", "Q5_K", "Q5_K"),
     ],
 )
 def test_values_as_people_type_them(name, typed, value):
@@ -133,6 +142,7 @@ def test_values_as_people_type_them(name, typed, value):
         ("threads", "1.5", "a whole number"),
         ("temp", "nan", "a number"),
         ("log_level", "loud", "one of debug, info"),
+        ("quantize", "Q4_K_M", "--quantize must be one of 8bit, 4bit, none"),
         ("chat_template_args", "[]", "a JSON object"),
         ("api_key", "", "not empty"),
     ],
@@ -150,6 +160,7 @@ def test_a_bad_value_names_its_flag_and_what_is_wanted(name, typed, complaint):
         ('[models."a/b"]\nport = 1', "port is for the whole server"),
         ("[models.qwen3.5]\ncontext = 64", "with the name in quotes"),
         ('[model."a/b"]\ncontext = 64', r"\[models.\"NAME\"\]"),
+        ('max-memory = "4G"', "max-memory is not supported yet"),
         ("models = 3", r"under \[models"),
         ("top_p = 0.5\ntop-p = 0.6", "set twice"),
         ("port = true", "port must be a whole number"),

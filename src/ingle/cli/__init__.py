@@ -9,6 +9,7 @@ from ingle import __version__
 from ingle.cli.bench import bench
 from ingle.cli.cache import cache
 from ingle.cli.flags import GroupedHelp
+from ingle.cli.options import refuse_missing_feature
 from ingle.cli.run import run
 from ingle.cli.serve import serve
 from ingle.cli.terminal import tell
@@ -41,7 +42,13 @@ def _without_command(
 def main() -> None:
     """Runs a command. Each failure that Ingle expects is one line and a non-zero exit."""
     try:
-        sys.exit(app(prog_name="ingle", standalone_mode=False))
+        try:
+            sys.exit(app(prog_name="ingle", standalone_mode=False))
+        except typer.TyperException as error:
+            # Typer does not export the class that it raises for an unknown flag.
+            flag = getattr(error, "option_name", "")
+            refuse_missing_feature(flag.removeprefix("--"), flag)
+            raise
     except typer.TyperException as error:
         tell(f"error: {error.format_message().rstrip('.')}. See --help.")
         sys.exit(error.exit_code)

@@ -41,11 +41,12 @@ _RECIPES = {
 }
 # Q4_0 fits all common row sizes, has fast CPU kernels, and converts 7 times as fast as Q4_K.
 _ALIASES = {"8bit": "q8_0", "4bit": "q4_0"}
+RECIPE_NAMES = (*_ALIASES, *_RECIPES)
 
 
 def choose_recipe(quantize: str) -> Recipe:
     name = _ALIASES.get(quantize.lower(), quantize.lower())
     if name not in _RECIPES:
-        choices = ", ".join([*_ALIASES, *_RECIPES])
+        choices = ", ".join(RECIPE_NAMES)
         raise LoadError(f"--quantize cannot be {quantize!r}. Choose one of: {choices}.")
     return _RECIPES[name]
