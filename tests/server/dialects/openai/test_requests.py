@@ -85,6 +85,8 @@ def test_sampling_fields_arrive():
         ({"logprobs": True}, {"top_logprobs": 0}),
         ({"top_logprobs": 20}, {"top_logprobs": 20}),
         ({"logprobs": False, "top_logprobs": 0}, {}),
+        ({"logprobs": False, "top_logprobs": -1}, {}),
+        ({"logprobs": True, "top_logprobs": -1}, {"top_logprobs": 0}),
         ({"top_k": -1}, {"sampling": Sampling(top_k=0)}),
         ({"repetition_penalty": 0}, {"sampling": Sampling(repetition_penalty=1)}),
         ({"cache": False, "cache_salt": "s"}, {"cache": False, "cache_salt": "s"}),

@@ -64,7 +64,7 @@ class CompletionRequest(GenerationFields):
         if self.logprobs is None or isinstance(self.logprobs, bool):
             alternatives = self.alternatives(self.logprobs)
         else:
-            alternatives = max(self.logprobs, self.top_logprobs or 0)
+            alternatives = max(self.logprobs, self.top_logprobs)
         prompts = [Completion(prompt, self.suffix or None, self.echo) for prompt in self.prompt]
         first = self.request(prompts[0], alternatives)
         return [replace(first, prompt=prompt) for prompt in prompts]

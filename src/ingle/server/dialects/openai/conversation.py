@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, FailFast, Field
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.openai.shapes import Count, ModelName, text_or_list, unsupported
+from ingle.server.dialects.openai.shapes import Count, text_or_list, unsupported
 from ingle.types import Chat, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
@@ -137,8 +137,6 @@ class ToolChoice(Fields):
 
 
 class Conversation(Fields):
-    model: ModelName | None = None
-    """Unset means the default model."""
     messages: Annotated[
         list[ChatMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
     ]

@@ -74,7 +74,8 @@ class GenerationFields(ConstraintFields):
         dict[int, float], BeforeValidator(_by_token, json_schema_input_type=dict[str, float])
     ] = Field(default_factory=dict)
     """By token id, from -100 to 100."""
-    top_logprobs: Annotated[int, Field(ge=0, le=limits.TOP_LOGPROBS)] | None = None
+    top_logprobs: Annotated[int, Field(ge=-1, le=limits.TOP_LOGPROBS)] = 0
+    """-1 is the same as 0."""
     cache: bool = True
     """False keeps nothing of this request."""
     cache_salt: str = ""
@@ -111,9 +112,10 @@ class GenerationFields(ConstraintFields):
 
     def alternatives(self, logprobs: bool | None) -> int | None:
         """`Request.top_logprobs` for a boolean `logprobs`, which `top_logprobs` alone implies."""
-        if logprobs is False and self.top_logprobs:
+        count = max(self.top_logprobs, 0)
+        if logprobs is False and count:
             raise InvalidRequest("top_logprobs needs logprobs to be true.", param="top_logprobs")
-        return (self.top_logprobs or 0) if logprobs or self.top_logprobs else None
+        return count if logprobs or count else None
 
     def _sampling(self) -> Sampling:
         return Sampling(
