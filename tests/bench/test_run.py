@@ -56,6 +56,12 @@ def test_mistakes_are_refused_before_any_request(workload, url, message):
         measure(plan(workload), url, None, None)
 
 
+@pytest.mark.parametrize("url", ["http://[::1", "http://127.0.0.1:x"])
+def test_a_malformed_url_is_one_line(url):
+    with pytest.raises(BenchError, match=r"A request to .* failed"):
+        measure(plan("cold"), url, None, None)
+
+
 def test_a_server_that_does_not_start_is_quoted(tmp_path):
     (tmp_path / "model.gguf").touch()
     before = psutil.Process().children()

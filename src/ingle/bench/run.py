@@ -10,7 +10,6 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from urllib.parse import urlsplit
 
 from ingle.bench import servers
 from ingle.bench.client import BenchError, Client
@@ -126,7 +125,7 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
     workloads = [name for name in _workloads(plan.workloads) if name != "restart"]
     if not url.startswith(("http://", "https://")):
         raise SettingsError(f"--url must begin with http:// or https://, unlike {url!r}.")
-    name, url = urlsplit(url).netloc, url.rstrip("/").removesuffix("/v1")
+    name, url = url.split("/")[2], url.rstrip("/").removesuffix("/v1")
     model = model or _first_model(Client(name, url, api_key=api_key))
     client = Client(name, url, model, api_key)
     try:
