@@ -64,7 +64,7 @@ async def test_a_cancelled_download_ends_at_once_and_leaves_no_model_and_no_litt
         (HubName("a/absent"), "neither a path here nor a repo .* Check the name"),
         (HubName("a/huge", revision="v9"), "no revision v9"),
         (HubName("a/gated"), "is gated. Accept its terms .* HF_TOKEN"),
-        (HubName("a/pickled"), "neither GGUF files nor safetensors"),
+        (HubName("a/pickled"), "only pickled weights"),
         (HubName("a/huge"), "needs 1,000,000,000.0 GB, but .* HF_HOME"),
     ],
     ids=str,

@@ -43,7 +43,8 @@ def test_a_lone_gguf_needs_no_tag():
         (["t-Q8_0.gguf", "t-F16.gguf"], None, "no Q4_K_M file. Name one of F16, Q8_0"),
         (["t-Q8_0.gguf"], "Q4_0", "no Q4_0 file"),
         (["config.json", "model.safetensors"], "Q4_0", "--quantize"),
-        (["config.json", "pytorch_model.bin"], None, "neither GGUF files nor safetensors"),
+        (["config.json", "pytorch_model.bin"], None, "only pickled weights"),
+        (["config.json", "training_args.bin"], None, "neither GGUF files nor safetensors"),
         (["config.json", "onnx/model.safetensors"], None, "neither"),
     ],
 )

@@ -13,6 +13,7 @@ _TAG = re.compile(r"(?<![A-Z0-9])(?:UD-)?(?:[IT]?Q\d|MXFP\d|BF16|FP?16|FP?32)\w*
 _NOT_A_MODEL = re.compile("mmproj|imatrix", re.IGNORECASE)
 # Top-level only. Names such as `consolidated` or `adapter_model` are copies or add-ons.
 _SAFETENSORS = re.compile(r"model[^/]*\.safetensors")
+_PICKLED = re.compile(r"pytorch_model[^/]*\.bin|[^/]+\.(pt|pth|ckpt)")
 _COMPANION = re.compile(
     r"""
     (config|generation_config|tokenizer|tokenizer_config|special_tokens_map|chat_template)\.json
@@ -32,6 +33,11 @@ def model_files(source: str, files: Collection[str], tag: str | None) -> list[st
     if not offered and has_safetensors(files):
         raise LoadError(
             f"{source} has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
+        )
+    if not offered and any(map(_PICKLED.fullmatch, files)):
+        raise LoadError(
+            f"{source} has only pickled weights, which can run code when they are read. "
+            "Use a safetensors or GGUF version of this model."
         )
     if not offered:
         raise LoadError(

@@ -139,7 +139,7 @@ def test_saved_rotary_frequencies_are_not_unexpected(folder):
 
 def test_pickled_weights(folder):
     (folder / "model.safetensors").rename(folder / "pytorch_model.bin")
-    assert "only pickled weights" in refusal(folder)
+    assert "has no model.safetensors" in refusal(folder)
 
 
 def test_shards_give_the_same_file(folder, sharded):

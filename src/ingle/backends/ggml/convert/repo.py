@@ -38,11 +38,6 @@ def weight_files(folder: Path) -> list[Path]:
         return [folder / _WEIGHTS]
     if (folder / _INDEX).is_file():
         return _shards(folder / _INDEX)
-    if any(file.suffix in (".bin", ".pt", ".pth", ".ckpt") for file in folder.glob("*")):
-        raise LoadError(
-            f"{folder} has only pickled weights, which can run code when they are read. "
-            "Use a safetensors or GGUF version of this model."
-        )
     raise LoadError(f"{folder} has no {_WEIGHTS} or {_INDEX}. Check the path, or download again.")
 
 
