@@ -36,6 +36,13 @@ async def test_who_answers(asked, answering):
     assert (await models.resolve(asked, "model")).name == answering
 
 
+async def test_options_under_a_name_that_is_no_model_get_a_warning(caplog):
+    tables = {name: {"context": 64} for name in ("Otter-1B", "acme/Heron-3B", "acme/later")}
+    await library(models=tables).download_required()
+    [warning] = caplog.messages
+    assert warning.startswith("The settings for Otter-1B fit no model.")
+
+
 async def test_a_catch_all_alias_leaves_held_models_alone():
     models = library(model=None, alias=("*=acme/Otter-1B",))
     for asked in ("whatever", "no/such", "default_model"):

@@ -26,6 +26,11 @@ class Library:
     async def download_required(self) -> None:
         # All are looked up first, so that a mistyped path does not wait behind a long download.
         absent = [name for name in self._names.required if not await self._find(name)]
+        for name in self._names.with_own_options:
+            try:
+                await self._find(name)
+            except LoadError as error:
+                log.warning("The settings for %s fit no model. %s", name, error.message)
         for repo in filter(None, map(hub_name, absent)):
             log.info("Downloading %s", repo)
             self.downloading = str(repo)

@@ -60,7 +60,8 @@ class Names:
         required = filter(None, [self.default, *self.aliases.values(), *drafts])
         self.required = list(dict.fromkeys(map(canonical, required)))
         """The models that are downloaded at the start."""
-        self.configured = [*self.required, *self._sections]
+        self.with_own_options = list(self._sections)
+        self.configured = [*self.required, *self.with_own_options]
 
     def direct(self, name: str) -> str:
         """The model that `name` means if this machine holds it."""
