@@ -5,6 +5,7 @@ import subprocess
 
 import pytest
 
+from tests.support.hub import put_in_cache
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import command, environment, serving, wait_until
 
@@ -65,6 +66,16 @@ def test_it_does_not_take_a_servers_stand_in_for_the_model(server):
     status, output, notes = run(server.folder, "org/other", script(say="wrong"), scripted=False)
     assert (status, output) == (1, "")
     assert "org/other" in notes
+
+
+def test_it_does_not_take_another_revision_for_the_one_asked_for(tmp_path):
+    weights = scripted_model(tmp_path / "m").read_text()
+    put_in_cache(tmp_path / "hub", "org/name", {"t-Q4_K_M.gguf": weights})
+    with serving(tmp_path, "--alias", "*=org/name", scripted=True):
+        assert run(tmp_path, "org/name", script(say="held"), scripted=False)[:2] == (0, "held\n")
+        status, output, notes = run(tmp_path, "org/name@v2", script(say="wrong"), scripted=False)
+    assert (status, output) == (1, "")
+    assert "org/name@v2" in notes
 
 
 def test_a_failure_in_mid_reply_is_an_error(server):

@@ -124,7 +124,7 @@ async def _held_as(client: httpx2.AsyncClient, server: Presence, name: str) -> s
     if held is None or (asked := hub_name(name)) is None:
         return held
     found = hub_name(held)
-    same = found and (found.repo, asked.tag and found.tag) == (asked.repo, asked.tag)
+    same = found and replace(found, tag=asked.tag and found.tag) == asked
     return held if same else None
 
 
