@@ -121,8 +121,9 @@ def test_timings():
         "prompt_per_second": 10,
         "predicted_n": 10,
         "predicted_ms": 2000,
-        "predicted_per_token_ms": 200,
-        "predicted_per_second": 5,
+        # Two of the ten tokens came with the prompt, one for each choice.
+        "predicted_per_token_ms": 250,
+        "predicted_per_second": 4,
         "cache_n": 5,
         "cache_running_n": 0,
         "cache_ram_n": 1,
