@@ -64,6 +64,7 @@ def repetitive(tokens):
             "step_tokens": st.sampled_from([8, 64]),
             "step_outputs": st.sampled_from([5, 32]),
             "needs_checkpoints": st.booleans(),
+            "rolls_back_in_company": st.booleans(),
             "reusable": st.sampled_from([True, True, False]),
             "ram": st.sampled_from([0, 2500, 2**30]),
             "prompt_concurrency": st.sampled_from([1, 8]),
@@ -157,6 +158,46 @@ def test_a_runner_that_is_full_sooner_than_it_said_causes_no_failure():
     sequences = [sequence(text(20, seed), 40) for seed in range(3)]
     running.run(*sequences)
     assert_right(running, *sequences)
+
+
+def test_a_request_that_fits_passes_one_that_has_no_room_but_not_for_ever():
+    running = engine(cells=200)
+    first, large = sequence(text(100), 90), sequence(text(150, 1), 1)
+    small = [sequence(text(2, seed), 1) for seed in range(2, 22)]
+    running.add(first, large, *small)
+    running.step_until(lambda: first.ended)
+    assert sum(each.ended for each in small) == 16
+    running.run()
+    assert_right(running, first, large, *small)
+
+
+def test_a_restore_that_finds_no_room_waits_and_loses_no_entry():
+    running = engine(needs_checkpoints=True)
+    running.run(sequence(text(100)))
+    restore, tries = running.runner.restore_checkpoint, []
+
+    def only_alone(slot, checkpoint):
+        tries.append(slot)
+        if len(running.runner.cells) > 1:
+            raise PoolFull
+        return restore(slot, checkpoint)
+
+    running.runner.restore_checkpoint = only_alone
+    other, again = sequence(text(5, 1), 30), sequence(text(100))
+    running.add(other)
+    running.step_until(lambda: other.streaming)
+    running.run(again)
+    assert_right(running, other, again)
+    assert (again.reuse.ram, len(tries)) == (99, 2)
+
+
+def test_choices_score_their_prompt_once():
+    running, scores = engine(), []
+    choices = [sequence([3, *text(100)[1:]], 1, score_prompt=True) for _ in range(3)]
+    for each in choices:
+        each.prompt_scores = scores
+    running.run(*choices)
+    assert (len(scores), running.runner.computed) == (99, 100 + 2)
 
 
 @pytest.mark.parametrize("when", ["queued", "prompt", "reply"])

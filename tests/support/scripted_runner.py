@@ -90,6 +90,7 @@ class ScriptedRunner:
         back = len(self.cells[slot]) - length
         if self.limits.needs_checkpoints and back:
             assert back <= min(self.limits.rollback, self._last_chunk[slot] - 1)
+            assert self.limits.rolls_back_in_company or len(self.steps[-1]) == 1
             self._rolled_back.add(slot)
         del self.cells[slot][length:]
         self._summaries[slot] = self.tokens(slot)

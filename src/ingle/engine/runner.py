@@ -34,6 +34,8 @@ class Limits:
     step_outputs: int
     rollback: int
     """How many tokens of its last chunk a sequence can take back."""
+    rolls_back_in_company: bool = True
+    """Whether it can do so after a step that held other sequences too."""
     needs_checkpoints: bool = False
     """Whether a sequence resumes only where a checkpoint was taken."""
     reusable: bool = True
@@ -45,7 +47,10 @@ class PoolFull(Exception):
 
 
 class Runner(Protocol):
-    """One model's state and compute. Only one thread calls it."""
+    """One model's state and compute. Only one thread calls it.
+
+    Forks and restores may raise `PoolFull` too. The slot that they were filling is then unusable.
+    """
 
     @property
     def limits(self) -> Limits: ...

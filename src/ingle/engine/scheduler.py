@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import deque
+from collections import OrderedDict
 from collections.abc import Callable, Iterator
 
 from ingle.engine import decoding
@@ -20,6 +20,7 @@ from ingle.types import Stats
 log = logging.getLogger(__name__)
 
 _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
+_MOST_OVERTAKINGS = 16
 
 
 class Scheduler:
@@ -39,9 +40,7 @@ class Scheduler:
         self._pace = Pace(steady=steady)
         self._slots = Slots(runner, cache)
         self.drafting = Drafting(self._pace, runner.limits, clock)
-        self._waiting: deque[Sequence] = deque()
-        self._crowded = False
-        """A sequence had to leave for want of cells. None enters until another one ends."""
+        self._waiting: OrderedDict[Sequence, None] = OrderedDict()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         self._computed = self._reused = self._generated = 0
         self._drafted = self._accepted = self._preemptions = 0
@@ -61,18 +60,18 @@ class Scheduler:
                 self._runner.drop(0)
 
     def add(self, sequence: Sequence) -> None:
-        self._waiting.append(sequence)
+        self._waiting[sequence] = None
 
     def cancel(self, sequence: Sequence) -> None:
         """End a sequence before the next step. What it computed stays in the cache."""
         sequence.ended = True
-        if sequence in self._waiting:
-            self._waiting.remove(sequence)
+        self._waiting.pop(sequence, None)
 
     def step(self) -> list[tuple[Sequence, Outcome]]:
         # The last step's state is saved only now, so that its tokens did not wait for that.
         self._settle()
-        self._admit()
+        if self._waiting:
+            self._admit()
         if not self._outcomes and (shares := self._plan()):
             self._run(shares)
         outcomes, self._outcomes = self._outcomes, []
@@ -100,21 +99,31 @@ class Scheduler:
                 self._slots.save(sequence)
 
     def _admit(self) -> None:
-        running = self._slots.running
-        if self._crowded and running:
-            return
-        for sequence in list(self._waiting):
-            prompts = sum(not other.streaming and other.gap > 1 for other in running)
-            if prompts >= self._prompt_concurrency:
-                return
+        """In order of arrival. Only what fits to its very end may pass one that has no room."""
+        blocked: Sequence | None = None
+        spare = self._slots.spare_cells
+        for sequence in list(self._waiting) if self._can_admit() else ():
+            if blocked and len(sequence.tokens) + sequence.remaining > spare:
+                continue
+            is_new = sequence.reuse is None
             seating = self._slots.seat(sequence)
-            if seating is Seating.NO_ROOM:
-                return  # later ones do not overtake, or a long prompt might never fit
             if seating is Seating.SEATED:
-                self._waiting.remove(sequence)
-                self._reused += min(sequence.computed, len(sequence.job.prompt))
+                del self._waiting[sequence]
+                self._reused += sequence.computed if is_new else 0
                 self._report_progress(sequence)
                 self._collect(sequence, decoding.force(sequence))
+                spare = self._slots.spare_cells
+                if blocked:
+                    blocked.overtaken += 1
+            elif seating is Seating.NO_ROOM:
+                blocked = blocked or sequence
+            if not self._can_admit() or (blocked and blocked.overtaken >= _MOST_OVERTAKINGS):
+                return
+
+    def _can_admit(self) -> bool:
+        running = self._slots.running
+        prompts = sum(not sequence.streaming and sequence.gap > 1 for sequence in running)
+        return len(running) < self._runner.limits.slots and prompts < self._prompt_concurrency
 
     def _plan(self) -> list[Share]:
         running = self._slots.running
@@ -208,14 +217,14 @@ class Scheduler:
     def _preempt(self, sequence: Sequence) -> None:
         self._preemptions += 1
         self._requeue(sequence, sound=True)
-        self._crowded = True
+        self._slots.hold_back(sequence)
 
     def _requeue(self, sequence: Sequence, *, sound: bool) -> None:
         self._release(sequence, sound=sound)
         if not sequence.ended:
-            self._waiting.appendleft(sequence)
+            self._waiting[sequence] = None
+            self._waiting.move_to_end(sequence, last=False)
 
     def _release(self, sequence: Sequence, *, sound: bool = True) -> None:
         self.drafting.release(sequence)
         self._slots.release(sequence, sound=sound)
-        self._crowded = False

@@ -49,7 +49,9 @@ class Sequence:
     """How far the cache has been offered its state."""
     awaited: tuple["Sequence", int] | None = None
     """The running sequence that is computing this one's prefix, and that prefix's length."""
+    overtaken: int = 0
     prompt_scores: list[Score] = field(default_factory=list)
+    """The choices of a request share this list, and the first to run fills it."""
     reuse: CacheReport | None = None
     drafted: int = 0
     accepted: int = 0

@@ -1,10 +1,12 @@
 """Gives a sequence a slot that already holds as much of its prefix as anyone has computed."""
 
+from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import TypeAlias
 
 from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.cells import CellCount
-from ingle.engine.runner import BLOCK_TOKENS, Runner
+from ingle.engine.runner import BLOCK_TOKENS, PoolFull, Runner
 from ingle.engine.sequence import Sequence
 from ingle.engine.tokens import common_prefix
 from ingle.types import CacheReport
@@ -20,6 +22,21 @@ class Seating(Enum):
     NO_ROOM = auto()
 
 
+_Relatives: TypeAlias = list[tuple[int, Sequence]]
+"""Running sequences, each with the length of the prefix that it has in common with another."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Start:
+    """Fork `shared` tokens from `source`, and then perhaps restore the rest of `hit`."""
+
+    source: Sequence | None
+    shared: int
+    hit: Hit
+    known: int
+    from_cache: bool
+
+
 class Slots:
     """The running sequences, oldest first, and the movement of state in and out of them."""
 
@@ -30,6 +47,7 @@ class Slots:
         self._free = list(reversed(range(self._limits.slots)))
         self.cells = CellCount(self._limits.cells)
         self.running: list[Sequence] = []
+        self._held_back: set[Sequence] = set()
 
     @property
     def spare_cells(self) -> int:
@@ -37,63 +55,54 @@ class Slots:
         return self.cells.free - sum(sequence.gap for sequence in self.running)
 
     def seat(self, sequence: Sequence) -> Seating:
-        if not self._free:
+        """There must be a free slot."""
+        if sequence in self._held_back and self.running:
             return Seating.NO_ROOM
-        if sequence.awaited:
-            leader, length = sequence.awaited
-            if leader in self.running and leader.computed < length:
-                return Seating.PREFIX_COMING
-            sequence.awaited = None
-
+        if self._is_still_waiting(sequence):
+            return Seating.PREFIX_COMING
         wanted = sequence.reusable if self._limits.reusable else sequence.tokens[:0]
         relatives = [
             (common_prefix(wanted, other.tokens), other)
             for other in self.running
             if other.job.salt == sequence.job.salt
         ]
+        # At best it shares this much, so a hopeless case costs no lookup.
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
             return Seating.NO_ROOM
-        hit = self._cache.find(sequence.job.salt, wanted)
-        source, shared, whole = self._best_source(relatives, hit)
+        while True:
+            start = self._best_start(relatives, self._cache.find(sequence.job.salt, wanted))
+            if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
+                return Seating.PREFIX_COMING
+            if len(sequence.tokens) - start.shared > self.spare_cells:
+                return Seating.NO_ROOM
+            try:
+                if self._fill(sequence, start):
+                    return Seating.SEATED
+            except PoolFull:
+                if self.running:
+                    self.hold_back(sequence)
+                    return Seating.NO_ROOM
+                wanted = wanted[:0]
 
-        coming = [(length, other) for length, other in relatives if other.computed < length]
-        length, leader = max(coming, key=lambda pair: pair[0], default=(0, sequence))
-        gain = length - max(shared, hit.length)
-        if gain >= _WAITING_WORTH or (gain > 0 and length == len(wanted)):
-            leader.pauses.add(length)
-            sequence.awaited = leader, length
-            return Seating.PREFIX_COMING
-        if len(sequence.tokens) - shared > self.spare_cells:
-            return Seating.NO_ROOM
-
-        slot = self._free[-1]
-        if source:
-            self._runner.fork(source.slot, slot, shared)
-        report = CacheReport() if whole else self._cache.restore(hit, slot, shared)
-        if report is None:
-            # The cache has forgotten the entry that failed, so the next try gets less far.
-            self._runner.drop(slot)
-            return self.seat(sequence)
-        if sequence.job.keep:
-            self._cache.credit(hit)
-        known = max([hit.known, *(min(length, other.computed) for length, other in relatives)])
-        self._occupy(sequence, source, CacheReport(shared, report.ram, report.disk, known))
-        return Seating.SEATED
+    def hold_back(self, sequence: Sequence) -> None:
+        """It found no room after all, and tries again only when another sequence has ended."""
+        self._held_back.add(sequence)
 
     def save(self, sequence: Sequence) -> None:
         """Offer the cache what steps have added, without waiting for the sequence to end."""
-        paused = sequence.computed in sequence.pauses
-        sequence.pauses.discard(sequence.computed)
-        checkpoint = paused or _crossed(sequence, CHECKPOINT_INTERVAL)
-        if checkpoint and self._limits.needs_checkpoints:
-            self._store(sequence, sequence.computed, checkpoint=True)
-        elif not sequence.streaming and sequence.gap <= self._limits.step_tokens:
-            return  # its first token is near, and should not wait for this
-        elif sequence.saved < len(sequence.job.prompt) <= sequence.computed:
-            self._store(sequence, sequence.computed, checkpoint=False)
-        elif _crossed(sequence, BLOCK_TOKENS):
-            whole_blocks = sequence.computed // BLOCK_TOKENS * BLOCK_TOKENS
-            self._store(sequence, whole_blocks, checkpoint=False)
+        computed, saved = sequence.computed, sequence.saved
+        paused = computed in sequence.pauses
+        sequence.pauses.discard(computed)
+        if self._limits.needs_checkpoints and (
+            paused or computed // CHECKPOINT_INTERVAL > saved // CHECKPOINT_INTERVAL
+        ):
+            self._store(sequence, computed, checkpoint=True)
+        # A first token that is near does not wait for this.
+        elif sequence.streaming or sequence.gap > self._limits.step_tokens:
+            prompt = len(sequence.job.prompt)
+            due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
+            if due > saved:
+                self._store(sequence, due, checkpoint=False)
 
     def release(self, sequence: Sequence, *, sound: bool = True) -> None:
         """Free the slot. Sound state goes to the cache first, also that of a cancelled prompt."""
@@ -104,19 +113,61 @@ class Slots:
         self._free.append(sequence.slot)
         self.running.remove(sequence)
         sequence.computed, sequence.streaming = 0, False
+        if sequence.ended:
+            self._held_back.clear()
 
-    def _best_source(
-        self, relatives: list[tuple[int, Sequence]], hit: Hit
-    ) -> tuple[Sequence | None, int, bool]:
-        """Whom to fork, how far, and whether that needs nothing from the cache."""
+    def _is_still_waiting(self, sequence: Sequence) -> bool:
+        if sequence.scoring:
+            return any(other.prompt_scores is sequence.prompt_scores for other in self.running)
+        leader, length = sequence.awaited or (sequence, 0)
+        if leader.computed < length and leader in self.running:
+            return True
+        sequence.awaited = None
+        return False
+
+    def _finds_leader(self, sequence: Sequence, relatives: _Relatives, available: int) -> bool:
+        """Wait for a running sequence that is about to compute more of this one's prefix."""
+        coming = [(length, other) for length, other in relatives if other.computed < length]
+        length, leader = max(coming, key=lambda pair: pair[0], default=(0, sequence))
+        is_all = length == len(sequence.tokens) - 1
+        if length - available < (1 if is_all else _WAITING_WORTH):
+            return False
+        leader.pauses.add(length)
+        sequence.awaited = leader, length
+        return True
+
+    def _best_start(self, relatives: _Relatives, hit: Hit) -> _Start:
         ready = [(min(length, other.computed), other) for length, other in relatives]
         ready.sort(key=lambda pair: -pair[0])
+        longest, longest_source = ready[0] if ready else (0, None)
+        known = max(longest, hit.known)
         for length, other in ready:
             if length and length >= hit.length and self._runner.can_fork(other.slot, length):
-                return other, length, True
-        if ready and (length := min(ready[0][0], hit.length)):
-            return ready[0][1], length, False
-        return None, 0, False
+                return _Start(other, length, hit, known, from_cache=False)
+        shared = min(longest, hit.length)
+        return _Start(longest_source if shared else None, shared, hit, known, from_cache=True)
+
+    def _fill(self, sequence: Sequence, start: _Start) -> bool:
+        """False if a cache entry was bad. The cache then forgets it, and a new try gets less."""
+        slot, restored = self._free[-1], None
+        try:
+            if start.source:
+                self._runner.fork(start.source.slot, slot, start.shared)
+            if start.from_cache:
+                restored = self._cache.restore(start.hit, slot, start.shared)
+            else:
+                restored = CacheReport()
+        finally:
+            if restored is None:
+                self._runner.drop(slot)
+        if restored is None:
+            return False
+        if sequence.job.keep:
+            self._cache.credit(start.hit)
+        self._occupy(
+            sequence, start.source, replace(restored, running=start.shared, known=start.known)
+        )
+        return True
 
     def _occupy(self, sequence: Sequence, source: Sequence | None, reuse: CacheReport) -> None:
         sequence.slot = self._free.pop()
@@ -139,7 +190,3 @@ class Slots:
         if sequence.job.keep and self._limits.reusable:
             tokens = sequence.tokens[:length]
             self._cache.store(sequence.job.salt, tokens, sequence.slot, checkpoint=checkpoint)
-
-
-def _crossed(sequence: Sequence, interval: int) -> bool:
-    return sequence.computed // interval > sequence.saved // interval

@@ -5,7 +5,7 @@ from dataclasses import replace
 from ingle.chat.guides import Guides
 from ingle.chat.prompt import PromptBuilder
 from ingle.chat.reply import Reply
-from ingle.engine.sampling import Sampler
+from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Job, Sequence
 from ingle.engine.tokens import Tokens, pack
 from ingle.errors import InvalidRequest
@@ -43,14 +43,14 @@ class Preparation:
         sampling = _with_defaults(request.sampling, self._sampling)
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
         room = self._context - len(tokens)
+        max_tokens = min(_first_set(request.max_tokens, self._options.max_tokens, room), room)
         boundaries = self._message_ends(tokens)
+        prompt_scores: list[Score] = []
         choices = []
         for index in range(request.choices):
             job = Job(
                 prompt=tokens,
-                max_tokens=min(
-                    _first_set(request.max_tokens, self._options.max_tokens, room), room
-                ),
+                max_tokens=max_tokens,
                 sampler=Sampler(sampling, len(tokens), index),
                 end_tokens=self._vocabulary.end_tokens,
                 guide=self._guides.guide(prompt.structure),
@@ -64,7 +64,8 @@ class Preparation:
             )
             reply = Reply(self._vocabulary, prompt, request, index)
             echoed = prompt.text if echo else None
-            choices.append(Choice(index, Sequence(job), reply, self._vocabulary, echoed))
+            sequence = Sequence(job, prompt_scores=prompt_scores)
+            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed))
         return Accepted(len(tokens), prompt.dropped_messages), choices
 
     def _check_bias(self, sampling: Sampling) -> None:

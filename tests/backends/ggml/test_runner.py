@@ -133,6 +133,41 @@ def test_a_latecomer_joins_a_sequence_whose_window_has_moved_on(engine, model):
     assert_fresh(engine, model, first, late)
 
 
+def test_choices_share_a_prompt_that_is_longer_than_the_pool_of_windows(model):
+    with serving(model, context=2048, decode_concurrency=4) as engine:
+        choices = [asked(text(1500), choice=choice, keep=False) for choice in range(4)]
+        engine.run(*choices)
+        stats = engine.scheduler.stats()
+        assert (stats.preemptions, stats.prompt_tokens_computed) == (0, 1503)
+        assert_fresh(engine, model, choices[-1])
+
+
+def test_many_short_streams_whose_drafts_differ_in_length(model, monkeypatch):
+    monkeypatch.setattr("ingle.engine.pace.Pace.factor", lambda pace, tokens: 1)
+    repetitive = Sampling(temperature=1, seed=0, logit_bias={10: 12, 11: 11})
+    job = {"sampling": repetitive, "draft_tokens": 8}
+    sequences = [asked(text(3 + n % 9, n), 5 + n * 7 % 55, choice=n, **job) for n in range(60)]
+    with serving(model, decode_concurrency=8) as engine:
+        engine.run(*sequences)
+        assert_fresh(engine, model, *sequences)
+
+
+def test_a_recurrent_state_is_not_rolled_back_after_a_shared_step(tmp_path):
+    with opened(tiny_gguf(tmp_path, "lfm2")) as loaded:
+        loaded.runner.forward([Chunk(0, 0, text(6), 6), Chunk(1, 0, text(3), 3)])
+        assert not loaded.runner.trim(1, 1)
+
+
+@pytest.mark.parametrize("deterministic", [False, True])
+def test_the_smallest_steps(model, deterministic):
+    options = {"prefill_step_size": 1, "decode_concurrency": 1, "deterministic": deterministic}
+    with serving(model, **options) as engine:
+        engine.scheduler.warm_up()
+        each = asked(text(20))
+        engine.run(each)
+        assert_fresh(engine, model, each)
+
+
 def test_a_restart(model, tmp_path):
     with serving(model, disk=tmp_path / "cache") as engine:
         engine.run(asked(text(300)))
@@ -145,10 +180,12 @@ def test_a_restart(model, tmp_path):
 
 def test_drafts_and_the_turn_after_them(model, engine, monkeypatch):
     plain = [asked(text(30, seed), 40, keep=False) for seed in range(3)]
-    engine.run(*plain)
+    for each in plain:
+        engine.run(each)
     guess_with_slips(monkeypatch, lambda each: plain[each.tokens[0] - 3].tokens)
     drafted = [asked(text(30, seed), 40, draft_tokens=8) for seed in range(3)]
-    engine.run(*drafted)
+    for each in drafted:
+        engine.run(each)
     # A near tie may go the other way in a batch, after which all guesses for that one are wrong.
     assert 30 < sum(each.accepted for each in drafted) < sum(each.drafted for each in drafted)
     turn = asked([*drafted[0].tokens, *text(5, 9)])
@@ -164,7 +201,10 @@ def test_a_draft_model(model, engine, monkeypatch):
         engine.scheduler.drafting.models["same"] = DraftModel(small.runner, VOCABULARY, VOCABULARY)
         job = {"draft_tokens": 4, "draft_model": "same", "sampling": Sampling(seed=1)}
         sequences = [asked(text(30, seed), 40, **job) for seed in range(2)]
-        engine.run(*sequences)
+        for together in (
+            [sequences] if engine.runner.limits.rolls_back_in_company else zip(sequences)
+        ):
+            engine.run(*together)
     assert all(each.accepted >= 15 for each in sequences)
     assert_fresh(engine, model, *sequences)
 

@@ -10,7 +10,7 @@ import pytest
 
 from ingle.engine.cache import disk
 from ingle.engine.cache.disk import WriteAllowance
-from ingle.engine.cache.folder import LIFETIME_SECONDS, cache_files
+from ingle.engine.cache.folder import LIFETIME_SECONDS, cache_files, sweep
 from tests.support.engine import Engine, expected, sequence
 from tests.support.scripted_runner import ScriptedRunner, hashed_logits
 
@@ -170,6 +170,15 @@ def test_the_budget_holds_and_what_was_reused_stays(start, folder):
     assert ask(start(), text(300)).disk == 299
     assert ask(start(), text(300, 39)).disk == 299
     assert ask(start(), text(300, 1)).disk == 0
+
+
+def test_a_prefix_is_evicted_from_its_end(folder):
+    def start():
+        return Engine(ScriptedRunner(SCRIPT), disk=folder)
+
+    ask(start(), text(1000), max_tokens=1)
+    sweep(folder, sum(file.size for file in cache_files(folder)) - 1)
+    assert ask(start(), text(1000)).disk == 768
 
 
 def test_a_bulk_job_writes_few_documents_but_one_that_is_reused_is_written(start, folder):

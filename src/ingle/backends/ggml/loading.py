@@ -51,12 +51,11 @@ def open_model(path: Path, options: ModelOptions) -> Opened:
         footprint = probes.measure_footprint(model, small)
         reusable = _is_reusable(small, layout, options)
     if not reusable:
-        layout = replace(layout, rollback=0)
+        layout = replace(layout, rollback=0, reusable=False)
     budget = fitting.state_budget(host_free, sum(free for _, free in _gpus()), gpu_share)
     layout = _fit(layout, footprint, budget, options, gpu_share)
 
     runner = GgmlRunner(model, layout)
-    runner.limits = replace(runner.limits, reusable=reusable)
     # The build and the devices also decide whether attention is flash attention.
     causes = (
         files.identity(path),

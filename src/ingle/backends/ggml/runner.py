@@ -17,6 +17,8 @@ KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
 _STATE_HEADER_BYTES = 8
 _NO_ROOM = 1
+_NO_ROOM_TO_LOAD = "available cells"
+_SMALLEST_BATCH = 32  # more than a rollback and than any probe
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +32,7 @@ class Layout:
     rollback: int
     threads: int
     kv_type: str = "f16"
+    reusable: bool = True
     on_gpu: bool = False
     row_by_row: bool = False
     """Attend for each token by itself and in order, whatever the step's size."""
@@ -43,7 +46,9 @@ class GgmlRunner:
         self._scratch = layout.slots
         params.n_seq_max = layout.slots + 1
         params.n_ctx = layout.cells + BLOCK_TOKENS
-        params.n_batch = params.n_ubatch = max(layout.step_tokens, params.n_seq_max)
+        params.n_batch = params.n_ubatch = max(
+            layout.step_tokens, params.n_seq_max, _SMALLEST_BATCH
+        )
         params.n_outputs_max = max(layout.step_outputs, params.n_seq_max)
         params.n_rs_seq = layout.rollback if model.recurrent else 0
         params.n_threads = params.n_threads_batch = layout.threads
@@ -65,6 +70,7 @@ class GgmlRunner:
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
         self._rolled_back: set[int] = set()
+        self._stepped_alone = True
         self._batch = _BatchBuffer(params.n_batch, params.n_seq_max)
         self._padding = Padding.of(model) if _has_tiles(model, layout) else Padding(0)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
@@ -80,8 +86,10 @@ class GgmlRunner:
             step_outputs=layout.step_outputs,
             # A hybrid's step is computed in parts, and a later part may push the window on.
             rollback=rollback if understood and not (model.recurrent and model.window) else 0,
+            # A later part of a step may move a recurrent state, and leaves its snapshots behind.
+            rolls_back_in_company=not model.recurrent,
             needs_checkpoints=has_partial or model.recurrent,
-            reusable=understood,
+            reusable=understood and layout.reusable,
         )
 
     def close(self) -> None:
@@ -99,6 +107,7 @@ class GgmlRunner:
         if status:
             raise EngineError(f"llama.cpp could not compute a step: {self._lib.take_error()}")
         self._rolled_back.difference_update(chunk.slot for chunk in chunks)
+        self._stepped_alone = len(chunks) == 1
         rows = self._logits(sum(chunk.outputs for chunk in chunks))
         results, start = [], 0
         for chunk in chunks:
@@ -112,6 +121,8 @@ class GgmlRunner:
 
     def trim(self, slot: int, length: int) -> bool:
         if self._recurrent and length < self._length(slot):
+            if not self._stepped_alone:
+                return False
             self._rolled_back.add(slot)
         return bool(self._lib.llama_memory_seq_rm(self._memory, slot, length, -1))
 
@@ -124,6 +135,10 @@ class GgmlRunner:
 
     def fork(self, source: int, target: int, length: int) -> None:
         self._lib.llama_memory_seq_cp(self._memory, source, target, 0, length)
+        # llama.cpp never reuses a shared cell, so shared windows would clog their small pool.
+        needs_own_window = self._window and self.can_fork(source, length)
+        if needs_own_window and not self.restore_checkpoint(target, self.save_checkpoint(target)):
+            raise PoolFull("the window could not be copied")
 
     def save(self, slot: int, start: int, end: int) -> Snapshot:
         self._lib.llama_memory_seq_cp(self._memory, slot, self._scratch, start, end)
@@ -139,11 +154,12 @@ class GgmlRunner:
 
     def restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
         # Loading wipes its destination, so it cannot append to the slot itself.
-        loaded = self._load(self._scratch, block, _WHOLE)
-        if loaded:
-            self._lib.llama_memory_seq_cp(self._memory, self._scratch, slot, start, end)
-        self.drop(self._scratch)
-        return loaded
+        try:
+            if loaded := self._load(self._scratch, block, _WHOLE):
+                self._lib.llama_memory_seq_cp(self._memory, self._scratch, slot, start, end)
+            return loaded
+        finally:
+            self.drop(self._scratch)
 
     def save_checkpoint(self, slot: int) -> Snapshot:
         return self._state(slot, _PARTIAL).data
@@ -181,9 +197,11 @@ class GgmlRunner:
     def _load(self, slot: int, snapshot: Snapshot, flags: int) -> bool:
         state = np.frombuffer(snapshot, np.uint8)
         load = self._lib.llama_state_seq_set_data_ext
+        self._lib.take_error()
         if load(self._context, state.ctypes.data, len(state), slot, flags) == len(state):
             return True
-        self._lib.take_error()
+        if _NO_ROOM_TO_LOAD in (cause := self._lib.take_error()):
+            raise PoolFull(cause)
         return False
 
 

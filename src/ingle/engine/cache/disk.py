@@ -47,6 +47,10 @@ class WriteAllowance:
         return True
 
 
+def _date(reused: bool) -> float:
+    return time.time() - (0 if reused else _ONE_OFF_HANDICAP_SECONDS)
+
+
 class DiskTier:
     """The file system is the index, so servers share the folder without knowing of each other."""
 
@@ -91,14 +95,15 @@ class DiskTier:
         self._chores.put(lambda: self._write(entry, reused))
         return True
 
-    def touch(self, names: list[str]) -> None:
+    def touch(self, names: list[str], *, reused: bool) -> None:
         """Renew the entries of a prefix, so that its start is the last to be evicted."""
 
         def renew() -> None:
-            now = time.time()
-            for depth, name in enumerate(names):
+            for name in reversed(names):
                 with contextlib.suppress(FileNotFoundError):
-                    os.utime(self._path(name), (now, now - depth / 1000))
+                    path, used = self._path(name), _date(reused)
+                    if path.stat().st_mtime < used:
+                        os.utime(path, (used, used))
 
         self._chores.put(renew)
 
@@ -130,11 +135,15 @@ class DiskTier:
             return None
 
     def _work(self) -> None:
+        sweep_due = time.monotonic() + _SWEEP_SECONDS
         while True:
+            if (wait := sweep_due - time.monotonic()) <= 0:
+                self._chores.put(self._sweep)
+                sweep_due, wait = time.monotonic() + _SWEEP_SECONDS, _SWEEP_SECONDS
             try:
-                chore = self._chores.get(timeout=_SWEEP_SECONDS)
+                chore = self._chores.get(timeout=wait)
             except queue.Empty:
-                chore = self._sweep
+                continue
             try:
                 chore()
             except OSError as error:
@@ -158,9 +167,7 @@ class DiskTier:
             self._written_since_sweep += size
             self._refused.discard(entry.name)
             self._failing = False
-            if not reused:
-                now = time.time()
-                os.utime(path, (now, now - _ONE_OFF_HANDICAP_SECONDS))
+            os.utime(path, (used := _date(reused), used))
         finally:
             self._pending.pop(entry.name, None)
 

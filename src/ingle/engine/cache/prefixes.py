@@ -7,6 +7,7 @@ cache.
 """
 
 import hashlib
+import logging
 from dataclasses import dataclass
 
 from ingle.engine.cache.disk import DiskTier
@@ -15,6 +16,8 @@ from ingle.engine.cache.ram import RamTier
 from ingle.engine.runner import BLOCK_TOKENS, Runner
 from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,6 +97,7 @@ class PrefixCache:
             else:
                 restored = self._runner.restore(slot, entry.snapshot, first, link.end)
             if not restored:
+                log.warning("A cache entry could not be restored, and is dropped.")
                 self._forget(link.name)
                 return None
         return CacheReport(ram=hit.length - start - from_disk, disk=from_disk)
@@ -108,7 +112,7 @@ class PrefixCache:
             if entry and self._disk and not self._disk.holds(link.name):
                 self._disk.offer(entry, link.parent, reused=True)
         if self._disk and links:
-            self._disk.touch([link.name for link in links])
+            self._disk.touch([link.name for link in links], reused=True)
 
     def store(self, salt: str, tokens: Tokens, slot: int, *, checkpoint: bool) -> None:
         """Keep what is new of the slot's state for `tokens`. A checkpoint is taken as it stands."""
@@ -116,6 +120,21 @@ class PrefixCache:
             return
         names = _Names(self._key, salt, tokens)
         links = self._walk(names, tokens)
+        if self._add_blocks(names, links, tokens, slot) and checkpoint:
+            last = links[-1]
+            name, covered = checkpoint_name(last.name, len(tokens)), tokens[last.start :]
+            if self._tokens(name) != covered:
+                snapshot = self._runner.save_checkpoint(slot)
+                self._add(Entry(name, last.start, covered, snapshot), last.name)
+        if self._disk:
+            self._disk.touch([link.name for link in links], reused=False)
+
+    def flush(self, timeout: float) -> None:
+        if self._disk:
+            self._disk.flush(timeout)
+
+    def _add_blocks(self, names: _Names, links: list[_Link], tokens: Tokens, slot: int) -> bool:
+        """Extend `links` to the end of `tokens`. False if no tier would keep a block."""
         last = links[-1] if links else _Link("", "", 0, 0)
         while (start := last.end) < len(tokens):
             # Aligned ends let blocks that were stored at different times fit together.
@@ -123,15 +142,9 @@ class PrefixCache:
             last = _Link(names.at(start), last.name, start, end)
             snapshot = self._runner.save(slot, start, end)
             if not self._add(Entry(last.name, start, tokens[start:end], snapshot), last.parent):
-                return
-        name, covered = checkpoint_name(last.name, len(tokens)), tokens[last.start :]
-        if checkpoint and self._tokens(name) != covered:
-            snapshot = self._runner.save_checkpoint(slot)
-            self._add(Entry(name, last.start, covered, snapshot), last.name)
-
-    def flush(self, timeout: float) -> None:
-        if self._disk:
-            self._disk.flush(timeout)
+                return False
+            links.append(last)
+        return True
 
     def _walk(self, names: _Names, tokens: Tokens) -> list[_Link]:
         links: list[_Link] = []

@@ -58,6 +58,8 @@ class Drafting:
         # A prompt's tokens are sure to be needed, and so are a better use of the step.
         if not shares or not all(share.sequence.streaming for share in shares):
             return
+        if len(shares) > 1 and not self._limits.rolls_back_in_company:
+            return
         known = sum(share.known for share in shares)
         room = min(self._limits.step_tokens - known, self._limits.step_outputs - len(shares))
         each = min(min(room, spare_cells) // len(shares), self._limits.rollback)
@@ -96,7 +98,7 @@ class Drafting:
     def release(self, sequence: Sequence) -> None:
         if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
             self._memory.remember(sequence)
-        for model in self.models.values():
+        for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
 
     def _is_solvent(self, shares: list[Share]) -> bool:
