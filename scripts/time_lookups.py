@@ -45,6 +45,5 @@ if __name__ == "__main__":
     for count in (100, 1000, 10_000):
         with tempfile.TemporaryDirectory() as folder:
             on_disk = milliseconds(count, DiskTier(Path(folder), "model", 2**40))
-        print(
-            f"{count:>6} conversations: RAM {milliseconds(count, None):.2f} ms, disk {on_disk:.2f} ms"
-        )
+        in_ram = milliseconds(count, None)
+        print(f"{count:>6} conversations: RAM {in_ram:.2f} ms, disk {on_disk:.2f} ms")

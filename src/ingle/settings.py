@@ -28,7 +28,7 @@ class ModelOptions:
         "How to store converted weights: 8bit, 4bit, none or a ggml type.", "Model")] = "8bit"
     context: Annotated[int | None, Option(
         "Tokens of context. Default: the model's own, cut to fit free memory.", "Model",
-        minimum=16)] = None
+        minimum=16, maximum=2**30)] = None
     threads: Annotated[int | None, Option(
         "CPU threads. Default: the cores that affinity and cgroup allow.", "Model",
         minimum=1, maximum=512)] = None
@@ -86,8 +86,6 @@ class ModelOptions:
     prompt_cache_bytes: Annotated[int | None, Option(
         "Size of the RAM cache. Default: a quarter of free memory, up to 8G.", "Cache",
         minimum=0, unit="bytes")] = None
-    disk_cache_bytes: Annotated[int, Option(
-        "Size of the disk cache. 0 turns it off.", "Cache", minimum=0, unit="bytes")] = 16 * GIB
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -114,6 +112,10 @@ class Settings(ModelOptions):
     ssl_keyfile: Annotated[str | None, Option("The certificate's key.", "Network")] = None
     log_level: Annotated[Literal["debug", "info", "warning", "error", "critical"], Option(
         "How much to log. Only debug may show prompts.", "Network")] = "info"
+
+    disk_cache_bytes: Annotated[int, Option(
+        "Size of the disk cache, for all models. 0 turns it off.", "Cache",
+        minimum=0, unit="bytes")] = 16 * GIB
 
     models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Checked `ModelOptions` values by model name, from the settings file."""

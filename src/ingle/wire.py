@@ -23,6 +23,7 @@ class Load:
     options: ModelOptions
     draft: ModelSource | None = None
     log_level: str = "info"
+    disk_cache_bytes: int = 0
 
 
 @dataclass(frozen=True, slots=True)

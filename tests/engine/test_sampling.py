@@ -83,6 +83,8 @@ def test_a_seed_fixes_each_position_and_choice_apart():
         ([-2, -3], {"reply": [0]}, {"repetition_penalty": 2}, 1),
         ([3, 2], {"reply": [0]}, {"repetition_penalty": 0}, 0),
         ([3, 2], {"reply": [0, 0]}, {"repetition_penalty": 1.4}, 0),
+        ([3, 2], {"reply": [0]}, {"repetition_penalty": 1e308}, 1),
+        ([3, 2], {"reply": [1]}, {"repetition_penalty": 1e-320}, 1),
         ([3, 2, 0], {"reply": [0] + [2] * 19}, {"repetition_penalty": 2}, 1),
         ([3, 2, 0], {"reply": [0] + [2] * 20}, {"repetition_penalty": 2}, 0),
         ([3, 2], {"prompt": [0]}, {"presence_penalty": 2, "frequency_penalty": 2}, 0),
@@ -94,6 +96,7 @@ def test_a_seed_fixes_each_position_and_choice_apart():
         ([3, 2], {"reply": [0, 0]}, {"frequency_penalty": 0.6, "frequency_context_size": 1}, 0),
     ],
 )
+@pytest.mark.filterwarnings("error")
 def test_penalties(logits, history, sampling, token):
     assert pick(logits, **history, **sampling) == token
 

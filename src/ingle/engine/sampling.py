@@ -66,7 +66,7 @@ class Sampler:
         sampling = self._sampling
         if penalty := sampling.repetition_penalty:
             seen = _recent(tokens, 0, sampling.repetition_context_size)
-            values = logits[seen]
+            values, penalty = logits[seen], min(max(penalty, 1e-15), 1e15)  # to fit float32
             logits[seen] = np.where(values > 0, values / penalty, values * penalty)
         if sampling.presence_penalty:
             seen = _recent(tokens, self._prompt_length, sampling.presence_context_size)

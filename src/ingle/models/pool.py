@@ -78,7 +78,7 @@ class Generation:
 
 class Pool:
     def __init__(self, settings: Settings, worker_command: Sequence[str] = WORKER_COMMAND) -> None:
-        self._log_level = settings.log_level
+        self._settings = settings
         self._worker_command = worker_command
         self._names = Names(settings)
         self._library = Library(self._names, lambda path: self._info(path) is not None)
@@ -179,7 +179,8 @@ class Pool:
         async def plan() -> wire.Load:
             name = options.draft_model
             draft = await self._library.configured(canonical(name)) if name else None
-            return wire.Load(source, options, draft, self._log_level)
+            settings = self._settings
+            return wire.Load(source, options, draft, settings.log_level, settings.disk_cache_bytes)
 
         is_default = source.name == self._names.default
         supervisor = Supervisor(source.name, options, plan, self._worker_command, stays=is_default)

@@ -121,10 +121,10 @@ def _start(load: wire.Load, opener: Opener, pipes: _Pipes) -> tuple[Service, Mod
 
 def _cache(load: wire.Load, backend: Backend) -> PrefixCache:
     options, disk = load.options, None
-    if options.disk_cache_bytes:
+    if load.disk_cache_bytes:
         try:
             name = model_folder_name(load.model.name, backend.state_key)
-            disk = DiskTier(state_folder(FOLDER_NAME), name, options.disk_cache_bytes)
+            disk = DiskTier(state_folder(FOLDER_NAME), name, load.disk_cache_bytes)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)
     budget = options.prompt_cache_bytes

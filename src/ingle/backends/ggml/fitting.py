@@ -1,5 +1,6 @@
 """Sizes a context to the memory that is free."""
 
+from bisect import bisect_right
 from dataclasses import dataclass, replace
 
 from ingle.backends.ggml.runner import Layout
@@ -43,10 +44,11 @@ def fit_slots(layout: Layout, footprint: Footprint, budget: int) -> Layout:
 
 
 def fit_cells(layout: Layout, footprint: Footprint, budget: int) -> Layout:
-    while footprint.of(layout) > budget and layout.cells > SMALLEST_CONTEXT:
-        smaller = (layout.cells - 1) // SMALLEST_CONTEXT * SMALLEST_CONTEXT
-        layout = replace(layout, cells=smaller)
-    return layout
+    if footprint.of(layout) <= budget or layout.cells <= SMALLEST_CONTEXT:
+        return layout
+    sizes = range(SMALLEST_CONTEXT, layout.cells, SMALLEST_CONTEXT)
+    fitting = bisect_right(sizes, budget, key=lambda n: footprint.of(replace(layout, cells=n)))
+    return replace(layout, cells=sizes[max(0, fitting - 1)])
 
 
 def fit_gpu_layers(layers: int, weight_bytes: int, gpu_free: int) -> int:
