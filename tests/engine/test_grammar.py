@@ -23,7 +23,7 @@ def encode(text):
 
 def grammars(encode=encode):
     return Grammars(
-        lambda: Lexicon(
+        Lexicon(
             PIECES,
             control=frozenset({STOP, PAD, BEGIN, END}),
             markers=frozenset({BEGIN, END, CLOSE}),

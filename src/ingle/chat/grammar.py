@@ -9,6 +9,8 @@ from ingle.chat.schemas.reduce import Unenforceable
 from ingle.chat.structure import Structure, tool_error
 from ingle.engine.compiler import Grammar
 
+_TELLING_LETTERS = 5
+
 
 @dataclass(frozen=True, slots=True)
 class Spellings:
@@ -35,7 +37,7 @@ def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     options = [] if structure.thought == "open" else [body("")]
     if structure.thoughts and structure.thought != "closed":
         thoughts = structure.thoughts
-        thought = lark.terminal(ending_with(thoughts.closing))
+        thought = lark.terminal(ending_with(thoughts.closing, _thought_text(structure)))
         if structure.thought == "allowed":
             thought = f"{lark.lazy(one_of(thoughts.openings))} {thought}"
         if thoughts.channels and structure.thinking_budget is None:
@@ -45,26 +47,33 @@ def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     return Grammar(lark.text(either(options)), parts)
 
 
+def _thought_text(structure: Structure) -> str:
+    """A call within a thought would never be made, so the model must close the thought first."""
+    if structure.calls is None or structure.calls.stands_alone:
+        return ANY
+    return f"({ANY} & ~({ANY} {one_of(structure.triggers())} {ANY}))"
+
+
 def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
     """Free text, in which no markup can leak."""
     forbidden = list(spellings.control)
     conditions = [ANY]
-    if structure.thoughts and structure.thoughts.answer_closing:
-        forbidden.append(structure.thoughts.answer_closing)
+    if thoughts := structure.thoughts:
+        forbidden += filter(None, (thoughts.closing, thoughts.answer_closing))
     if structure.calls:
         forbidden += structure.calls.closing_tags
         if structure.calls.stands_alone:
             conditions.append(f"~({one_of(structure.triggers())} {ANY})")
         else:
             forbidden += structure.triggers()
-        spelled = [
-            trigger
-            for trigger in structure.triggers()
-            if not any(marker in trigger for marker in spellings.markers)
-        ]
-        if spelled and not structure.tools:
-            # Stopped only at a trigger's last letter, the model would write a misspelled call.
-            conditions.append(f"~({one_of(trigger[0] for trigger in spelled)} {ANY})")
+            spelled = [
+                trigger[:_TELLING_LETTERS]
+                for trigger in structure.triggers()
+                if not any(marker in trigger for marker in spellings.markers)
+            ]
+            if spelled and not structure.tools:
+                # Stopped only at a trigger's last letter, the model would misspell a call.
+                conditions.append(f"~({one_of(spelled)} {ANY})")
     if forbidden:
         conditions.append(f"~({ANY} {one_of(forbidden)} {ANY})")
     return lark.terminal(" & ".join(conditions))

@@ -30,7 +30,8 @@ class Guides:
     def __init__(self, vocabulary: Vocabulary, markers: frozenset[int]) -> None:
         self._vocabulary = vocabulary
         self._markers = markers
-        self._grammars = Grammars(self._make_lexicon)
+        # Made at load, because making it holds the interpreter and would stall running streams.
+        self._grammars = Grammars(self._make_lexicon())
         spelled = {token: vocabulary.piece(token).decode() for token in sorted(markers)}
         control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
         self._spellings = Spellings(tuple(spelled.values()), tuple(control))

@@ -149,7 +149,9 @@ def _callable(tool: Tool) -> CallableTool:
 def _as_object(parameters: Mapping[str, Any] | None) -> Mapping[str, Any]:
     parameters = parameters or {"properties": {}}
     given = parameters.get("type", "object")
-    if "object" not in (given if isinstance(given, list) else [given]):
+    if "object" not in [
+        str(name).lower() for name in (given if isinstance(given, list) else [given])
+    ]:
         raise Unenforceable("type", "the parameters must be an object")
     lists_none = parameters.get("properties") == {} and not any(map(parameters.get, _MAY_DECLARE))
     closed = {"additionalProperties": False} if lists_none else {}

@@ -74,33 +74,23 @@ class GrammarGuide:
 class Grammars:
     """Compiles grammars and keeps the latest. Any thread may call it."""
 
-    def __init__(self, make_lexicon: Callable[[], Lexicon]) -> None:
-        self._make_lexicon = make_lexicon
-        self._lexicon: Lexicon | None = None
-        self._lexicon_lock = threading.Lock()
+    def __init__(self, lexicon: Lexicon) -> None:
+        self.lexicon = lexicon
         self._compiled: OrderedDict[Grammar, LLMatcher] = OrderedDict()
         self._lock = threading.Lock()
 
-    @property
-    def lexicon(self) -> Lexicon:
-        with self._lexicon_lock:
-            if self._lexicon is None:
-                self._lexicon = self._make_lexicon()
-            return self._lexicon
-
     def guide(self, grammar: Grammar) -> GrammarGuide:
         """A guide at the start of `grammar`. Raises `GrammarError`."""
-        lexicon = self.lexicon
         with self._lock:
             matcher = self._compiled.get(grammar)
         if matcher is None:
-            matcher = compile_grammar(lexicon.tokenizer, grammar)
+            matcher = compile_grammar(self.lexicon.tokenizer, grammar)
         with self._lock:
             self._compiled[grammar] = matcher
             self._compiled.move_to_end(grammar)
             if len(self._compiled) > _CACHED_GRAMMARS:
                 self._compiled.popitem(last=False)
-        return GrammarGuide(matcher.deep_copy(), lexicon, partial(self._forget, grammar))
+        return GrammarGuide(matcher.deep_copy(), self.lexicon, partial(self._forget, grammar))
 
     def _forget(self, grammar: Grammar) -> None:
         """Copies of a matcher share one lexer, which stays broken once it has hit a limit."""

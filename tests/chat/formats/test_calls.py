@@ -191,7 +191,7 @@ def test_a_long_string_streams(name, schema):
         ({"type": "string"}, "12", "12"),
         ({"type": "string"}, ' {"a": 1}\n', ' {"a": 1}\n'),
         ({"type": "string"}, "", ""),
-        ({"type": "string"}, "a </parameter> b", "a </parameter> b"),
+        ({"type": "string"}, "a </function> b", "a </function> b"),
         ({"type": "integer"}, "12", 12),
         ({"type": "boolean"}, "True", True),
         ({"type": ["string", "null"]}, "None", None),

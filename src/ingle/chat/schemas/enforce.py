@@ -8,7 +8,7 @@ from typing import Any
 from llguidance import LLMatcher, LLTokenizer
 
 from ingle.chat.schemas.proofs import Schema
-from ingle.chat.schemas.reduce import Unenforceable, reduce_schema
+from ingle.chat.schemas.reduce import Unenforceable, places_of, reduce_schema
 from ingle.engine.compiler import Grammar, GrammarError, compile_grammar, grammar_error
 
 _ESCAPES = {"json_allow_general_unicode_escapes": True}
@@ -20,6 +20,7 @@ _LAYOUT = {
     **_ESCAPES,
 }
 _BYTES = LLTokenizer("byte")
+_MOST_TRIALS = 128
 
 # Keywords that llguidance enforces only in some uses, or that may contradict one another.
 _SUSPECTS = (
@@ -37,7 +38,22 @@ def enforceable(schema: Mapping[str, Any], strict: bool) -> Schema:
         if strict:
             raise Unenforceable(culprit, error)
         culprits.append(culprit)
-    return reduced
+    return reduce_schema(schema, strict, _faulty_places(schema, culprits)) if culprits else reduced
+
+
+def _faulty_places(schema: Mapping[str, Any], keywords: list[str]) -> set[str]:
+    """Put the keywords back wherever they do no harm, by halving."""
+    groups = [places_of(schema, keywords)]
+    ignored = set(groups[0])
+    for _ in range(_MOST_TRIALS):
+        if not groups:
+            break
+        group = groups.pop()
+        if not schema_error(reduce_schema(schema, False, ignored.difference(group))):
+            ignored.difference_update(group)
+        elif len(group) > 1:
+            groups += [group[len(group) // 2 :], group[: len(group) // 2]]
+    return ignored
 
 
 def _next_culprit(schema: Mapping[str, Any], strict: bool, known: list[str]) -> tuple[str, str]:

@@ -28,6 +28,7 @@ _UNENFORCEABLE = {
     *("dependencies", "dependentRequired", "dependentSchemas", "unevaluatedItems"),
     *("unevaluatedProperties", "extends", "disallow", "divisibleBy"),
 }
+_MAY_ADD_PROPERTIES = {"if", "dependencies", "dependentSchemas", "extends"}
 _HARMLESS: dict[str, list[Any]] = {
     "uniqueItems": [False],
     "propertyNames": [True, {}, {"type": "string"}],
@@ -53,15 +54,22 @@ class Unenforceable(Exception):
 def reduce_schema(schema: Mapping[str, Any], strict: bool, ignored: Collection[str] = ()) -> Schema:
     """The copy. Its references all lead to its own `$defs`, and its `format`s are patterns.
 
-    What cannot be enforced raises `Unenforceable` if `strict`, and is left out otherwise.
+    What cannot be enforced raises `Unenforceable` if `strict`, and is left out otherwise. So is
+    what `ignored` names: a keyword everywhere, or in one place, as in `#/items/enum`.
     """
     return _Reduction(schema, strict, ignored).result
+
+
+def places_of(schema: Mapping[str, Any], keywords: Collection[str]) -> list[str]:
+    places = _Reduction(schema, strict=False, ignored=()).places
+    return [place for place, keyword in places.items() if keyword in keywords]
 
 
 class _Reduction:
     def __init__(self, schema: Mapping[str, Any], strict: bool, ignored: Collection[str]) -> None:
         self._strict = strict
-        self._ignored = ignored
+        self._ignored = set(ignored)
+        self.places: dict[str, str] = {}
         self._names: dict[int, str] = {}
         self._unvisited: list[tuple[str, Any, Resolver[Any]]] = []
         self._objects: list[Schema] = []
@@ -87,6 +95,9 @@ class _Reduction:
                 self._merges_objects = True
         self._close_objects()
 
+    def _ignores(self, keyword: str, place: str) -> bool:
+        return keyword in self._ignored or place in self._ignored
+
     def _close_objects(self) -> None:
         """Keep a model from inventing properties, unless other subschemas may declare more."""
         if not self._merges_objects:
@@ -103,13 +114,16 @@ class _Reduction:
             resolver = resolver.in_subresource(self._draft.create_resource(node))
         reduced: Schema = {}
         for keyword, value in node.items():
-            if keyword in self._ignored and keyword != "oneOf":
+            place = f"{path}/{keyword}"
+            self.places[place] = keyword
+            if self._ignores(keyword, place) and keyword != "oneOf":
                 continue
             try:
-                addition = self._keyword(keyword, value, node, resolver, f"{path}/{keyword}")
+                addition = self._keyword(keyword, value, node, resolver, place)
             except (ValueError, OverflowError) as error:
                 if self._strict:
                     raise Unenforceable(keyword, f"{error} (at {path})") from None
+                self._merges_objects |= keyword in _MAY_ADD_PROPERTIES
                 continue
             if "allOf" in addition or not reduced.keys().isdisjoint(addition):
                 reduced.setdefault("allOf", []).extend(addition.get("allOf", [addition]))
@@ -137,7 +151,7 @@ class _Reduction:
         elif keyword in _COMBINATORS:
             _need(isinstance(value, list) and value != [], "it must be a list of schemas")
             options = [self._schema(item, at, f"{path}/{i}") for i, item in enumerate(value)]
-            return {"anyOf" if keyword in self._ignored else keyword: options}
+            return {"anyOf" if self._ignores(keyword, path) else keyword: options}
         elif keyword in ("properties", "patternProperties"):
             _need(isinstance(value, Mapping), "it must be an object")
             return {keyword: {k: self._schema(v, at, f"{path}/{k}") for k, v in value.items()}}
@@ -148,7 +162,8 @@ class _Reduction:
                 return {"items": self._schema(value, at, path)}
         elif keyword == "additionalProperties":
             # Without its patterns, this would apply to the properties that they stood for.
-            if not ("patternProperties" in node and "patternProperties" in self._ignored):
+            patterns = path.removesuffix(keyword) + "patternProperties"
+            if not ("patternProperties" in node and self._ignores("patternProperties", patterns)):
                 return {keyword: self._schema(value, at, path)}
         elif keyword in ("items", "prefixItems"):
             _need(keyword == "items", "it must be a list of schemas")
@@ -173,8 +188,10 @@ class _Reduction:
 def _assertion(keyword: str, value: Any, node: Mapping[str, Any]) -> Schema:
     """The same for keywords that hold no schema. Annotations leave nothing."""
     if keyword == "type":
-        names = value if isinstance(value, list) else [value]
+        # Schemas that were written for Gemini have them in capitals.
+        names = [str(name).lower() for name in (value if isinstance(value, list) else [value])]
         _need(names != [] and all(name in TYPES for name in names), f"{value!r} is not a type")
+        value = names if isinstance(value, list) else names[0]
     elif keyword in ("enum", "const"):
         values = [value] if keyword == "const" else value
         _need(isinstance(values, list), "it must be a list")

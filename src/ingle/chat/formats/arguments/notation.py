@@ -5,13 +5,14 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import ANY, Lark, ending_with, literal, one_of, regex
+from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of, regex
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.reduce import Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 # Templates print these values as Python does, so models write both.
 JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_LONGEST_COUNTED = 256  # beyond it, counting while watching for a closer exhausts the lexer
 _UNDECLARED_NAME = "/[A-Za-z0-9_$@][A-Za-z0-9_.$@ -]{0,127}/"
 
 
@@ -48,17 +49,35 @@ def words(parameters: Parameters, shape: Shape) -> list[str]:
     return [word for v in parameters.constants(shape) or () for word in (to_json(v), str(v))]
 
 
+def closers(closer: str) -> tuple[str, ...]:
+    """Models sometimes leave out the line break before a closing tag."""
+    return tuple(dict.fromkeys((closer, closer.removeprefix("\n"))))
+
+
 def raw_string(lark: Lark, parameters: Parameters, shape: Shape, closer: str) -> str:
     """A string that is written as it is, and its closer."""
+    tag = closers(closer)[-1]
     if (constants := parameters.constants(shape)) is not None:
-        if any(not ends_at(text, closer) for text in constants):
-            raise Unenforceable("enum", f"a value holds {closer!r}, which would end it")
+        if any(not ends_at(text, tag) for text in constants):
+            raise Unenforceable("enum", f"a value holds {tag!r}, which would end it")
         return lark.terminal(one_of(text + closer for text in constants))
     conditions = [_search(pattern) for pattern in shape.all("pattern")]
-    shortest, longest = max(shape.all("minLength"), default=0), shape.all("maxLength")
+    shortest = max(_lengths(parameters, shape, "minLength"), default=0)
+    longest = _lengths(parameters, shape, "maxLength")
     if shortest or longest:
         conditions.append(f"/(?s:.{{{shortest},{min(longest, default='')}}})/")
-    return lark.terminal(ending_with(closer, f"({' & '.join(conditions or [ANY])})"))
+    body = f"({' & '.join(conditions or [ANY])})"
+    if tag != closer:
+        line_break = literal("\n")
+        body = either([f"{body} {line_break}", f"({body} & ~({ANY} {line_break}))"])
+    return lark.terminal(ending_with(tag, body))
+
+
+def _lengths(parameters: Parameters, shape: Shape, keyword: str) -> list[int]:
+    lengths = [length for length in shape.all(keyword) if length <= _LONGEST_COUNTED]
+    if len(lengths) < len(shape.all(keyword)):
+        parameters.cannot_enforce(keyword)
+    return lengths
 
 
 def members(

@@ -16,7 +16,13 @@ class Json:
     markup = ()
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        return lark.rule(json_rule(parameters.root))
+        # Properties come in order, and a model that starts with a required one must still be
+        # able to add the others.
+        root = dict(parameters.root)
+        if properties := root.get("properties"):
+            names = sorted(properties, key=lambda name: name not in root.get("required", ()))
+            root["properties"] = {name: properties[name] for name in names}
+        return lark.rule(json_rule(root))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         return copy_json(cursor, emit)

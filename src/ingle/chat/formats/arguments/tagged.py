@@ -6,6 +6,7 @@ from typing import Any
 
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
+    closers,
     ends_at,
     escaping,
     members,
@@ -117,7 +118,7 @@ class Tagged:
     def _read_value(
         self, cursor: Cursor, parameters: Parameters, node: Schema, emit: Emit
     ) -> Reading[None]:
-        types = parameters.types(node)
+        types, endings = parameters.types(node), closers(self.closer)
         if any(self.flags):
             flag = yield from cursor.expect(self.flags)
             types = {"string"} if flag == self.flags[0] else types - {"string"}
@@ -125,13 +126,13 @@ class Tagged:
         beginning = yield from cursor.peek(beginnings)
         if beginning is None:
             emit('"')
-            yield from cursor.until((self.closer,), escaping(emit))
+            yield from cursor.until(endings, escaping(emit))
             emit('"')
         elif beginning in ("{", "[") and "string" not in types:
             yield from copy_json(cursor, emit)
         else:
-            text = yield from cursor.word((self.closer,))
+            text = yield from cursor.word(endings)
             value = JSON_WORDS.get(text, text)
             is_value = "string" not in types or accepts(parameters.standalone(node), value)
             emit(value if is_value else to_json(text))
-        yield from cursor.expect((self.closer,))
+        yield from cursor.expect(endings)
