@@ -3,11 +3,12 @@
 import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding import Batch
+from ingle.backends.ggml.batch import BatchBuffer
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.padding import TILE_TOKENS, Padding
 from ingle.engine.runner import BLOCK_TOKENS, Chunk, Limits, Logits, PoolFull, Snapshot
@@ -71,7 +72,7 @@ class GgmlRunner:
         self._recurrent, self._window = model.recurrent, model.window
         self._rolled_back: set[int] = set()
         self._stepped_alone = True
-        self._batch = _BatchBuffer(params.n_batch, params.n_seq_max)
+        self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
         self._padding = Padding.of(model) if _has_tiles(model, layout) else Padding(0)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
@@ -183,9 +184,7 @@ class GgmlRunner:
         if not count:
             self._lib.llama_synchronize(self._context)  # a GPU is still at work
             return np.empty((0, self._vocabulary_size), np.float32)
-        size = count * self._vocabulary_size
-        buffer = (ctypes.c_float * size).from_address(self._lib.llama_get_logits(self._context))
-        return np.frombuffer(buffer, np.float32).reshape(count, -1)
+        return _rows_at(self._lib.llama_get_logits(self._context), count, self._vocabulary_size)
 
     def _state(self, slot: int, flags: int) -> NDArray[np.uint8]:
         state = np.empty(self.state_size(slot, partial=flags == _PARTIAL), np.uint8)
@@ -205,40 +204,14 @@ class GgmlRunner:
         return False
 
 
+@lru_cache(maxsize=64)
+def _rows_at(address: int, count: int, width: int) -> Logits:
+    """A view that owns nothing, so it is good whenever llama.cpp gives the same address."""
+    buffer = (ctypes.c_float * (count * width)).from_address(address)
+    return np.frombuffer(buffer, np.float32).reshape(count, width)
+
+
 def _has_tiles(model: Model, layout: Layout) -> bool:
     # A recurrent model's step is cut into parts, and a window bounds what tiles could gain.
     plain = not (model.recurrent or model.window or layout.on_gpu or layout.row_by_row)
     return plain and layout.kv_type in ("f16", "f32") and layout.step_tokens >= TILE_TOKENS
-
-
-class _BatchBuffer:
-    """The arrays behind a `llama_batch`, made once."""
-
-    def __init__(self, size: int, slots: int) -> None:
-        self._slot_ids = np.arange(slots, dtype=np.int32)
-        self._first_slot_address = self._slot_ids.ctypes.data
-        self._counting = np.arange(size, dtype=np.int32)
-        self._tokens, self._positions = np.zeros((2, size), np.int32)
-        self._slot_counts = np.ones(size, np.int32)
-        self._slot_addresses = np.zeros(size, np.uintp)
-        self._wanted = np.zeros(size, np.int8)
-        self._batch = Batch(
-            token=self._tokens.ctypes.data,
-            pos=self._positions.ctypes.data,
-            n_seq_id=self._slot_counts.ctypes.data,
-            seq_id=self._slot_addresses.ctypes.data,
-            logits=self._wanted.ctypes.data,
-        )
-
-    def fill(self, chunks: Sequence[Chunk]) -> object:
-        end = 0
-        for chunk in chunks:
-            start, end = end, end + len(chunk.tokens)
-            self._tokens[start:end] = chunk.tokens
-            self._positions[start:end] = self._counting[: end - start] + chunk.start
-            offset = chunk.slot * self._slot_ids.itemsize
-            self._slot_addresses[start:end] = self._first_slot_address + offset
-            self._wanted[start : end - chunk.outputs] = False
-            self._wanted[end - chunk.outputs : end] = True
-        self._batch.n_tokens = end
-        return self._batch
