@@ -4,7 +4,7 @@ from ingle.types import Finished, Progress, Stats, Text
 from ingle.worker.outbox import Outbox
 
 
-@pytest.mark.parametrize(("step_seconds", "sizes"), [(0.009, [2, 4, 4, 2]), (0.03, [2] + [1] * 10)])
+@pytest.mark.parametrize(("step_seconds", "sizes"), [(0.014, [2, 4, 4, 2]), (0.04, [2] + [1] * 10)])
 def test_only_quick_text_is_gathered_and_the_first_and_last_never_wait(step_seconds, sizes):
     now, updates = [0.0], []
     outbox = Outbox(updates.append, Stats, lambda: now[0])

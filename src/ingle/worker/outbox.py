@@ -6,7 +6,7 @@ from collections.abc import Callable
 from ingle import wire
 from ingle.types import Encoded, Event, Reasoning, Stats, Text, ToolCallDelta
 
-_GATHER_SECONDS = 0.04
+_GATHER_SECONDS = 0.06
 _STATS_SECONDS = 0.25
 
 

@@ -13,7 +13,7 @@ from ingle.engine.sequence import Sequence
 
 log = logging.getLogger(__name__)
 
-_MARGIN = 1.05  # chances and costs are estimates, so a draft must be clearly worth it
+_MARGIN = 1.2  # the drafts that look best tend to be those whose chances were overrated
 _MARGIN_IN_DEBT = 1.5
 _ALLOWED_LOSS = 0.02
 _ADVANCE_STEPS = 256
