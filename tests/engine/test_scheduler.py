@@ -271,6 +271,13 @@ def test_forced_tokens_are_computed_together_and_a_forced_end_is_not_computed():
     assert (running.end(each), each.forced) == ("stop", 7)
 
 
+def test_no_draft_rides_with_forced_tokens():
+    running = engine(lambda tokens: certain(7, 12))
+    each = sequence([1, 2, 7] * 20, 30, guide=Form(*[1, 2, None] * 11), draft_tokens=8)
+    assert running.run(each) == [[1, 2, 7] * 10]
+    assert each.drafted == 0
+
+
 def test_forced_tokens_stop_at_the_limit():
     running, each = engine(), sequence([9], 2, guide=Form(1, 2, 3, None))
     assert running.run(each) == [[1, 2]]

@@ -13,6 +13,7 @@ from ingle.types import CacheReport
 
 CHECKPOINT_INTERVAL = 1024
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
+_SHORT_REPLY = 32
 _CHECKPOINT_WORTH = 16  # tokens; a shorter way back is cheaper to compute than to store
 
 
@@ -90,16 +91,15 @@ class Slots:
 
     def save(self, sequence: Sequence) -> None:
         """Offer the cache what steps have added, without waiting for the sequence to end."""
-        computed, saved = sequence.computed, sequence.saved
+        computed, saved, prompt = sequence.computed, sequence.saved, len(sequence.job.prompt)
         paused = computed in sequence.pauses
         sequence.pauses.discard(computed)
         if self._limits.needs_checkpoints and (
             paused or computed // CHECKPOINT_INTERVAL > saved // CHECKPOINT_INTERVAL
         ):
             self._store(sequence, computed, checkpoint=True)
-        # A first token that is near does not wait for this.
-        elif sequence.streaming or sequence.gap > self._limits.step_tokens:
-            prompt = len(sequence.job.prompt)
+        # Neither a first token that is near nor a short reply waits for this.
+        elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
             due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
             if due > saved:
                 self._store(sequence, due, checkpoint=False)

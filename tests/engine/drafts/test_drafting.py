@@ -95,6 +95,13 @@ def test_a_recent_reply_drafts_only_for_those_who_may_know_it(first, second, lea
     assert again.accepted > 30 if learns else again.drafted == 0
 
 
+def test_a_draft_stops_before_an_end_token():
+    simulation, end = Simulation(copying(0)), PASSAGE[60]
+    simulation.timed(PASSAGE, 90, draft_tokens=16, end_tokens=frozenset({end}))
+    assert simulation.scheduler.stats().accepted_draft_tokens > 40
+    assert all(end not in step[0].tokens for step in simulation.runner.steps[2:])
+
+
 def test_a_rollback_that_fails_costs_time_but_no_correctness():
     simulation = Simulation(copying(0.2))
     simulation.runner.trim = lambda slot, length: False

@@ -69,7 +69,8 @@ class Drafting:
         for share in shares:
             sequence = share.sequence
             limit = min(each, sequence.job.draft_tokens, sequence.remaining - 1)
-            if limit <= 0 or not share.catches_up:
+            # Amid forced tokens, a right guess mostly names what would be forced anyway.
+            if limit <= 0 or sequence.gap > 1:
                 continue
             if sequence not in self._lookups:
                 self._lookups[sequence] = Lookup(sequence, self._memory)

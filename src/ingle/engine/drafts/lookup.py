@@ -70,9 +70,10 @@ class Lookup:
         chance, luck = 1.0, (self._misses + _DOUBT) / (self._expected_misses + _DOUBT)
         while len(draft) < limit:
             chance *= 1 - luck * (1 - self._odds.rates[_kind(self._matched + len(draft))])
-            if chance < _LEAST_CHANCE:
+            token = ord(period[len(draft) % len(period)])
+            if chance < _LEAST_CHANCE or token in self._sequence.job.end_tokens:
                 break
-            draft.append(Guess(ord(period[len(draft) % len(period)]), chance))
+            draft.append(Guess(token, chance))
         return draft
 
     def _follow(self) -> None:
