@@ -42,7 +42,7 @@ def milliseconds(conversations: int, disk: DiskTier | None) -> float:
 
 
 if __name__ == "__main__":
-    for count in (100, 1000, 10_000):
+    for count in (100, 1000):
         with tempfile.TemporaryDirectory() as folder:
             on_disk = milliseconds(count, DiskTier(Path(folder), "model", 2**40))
         in_ram = milliseconds(count, None)
