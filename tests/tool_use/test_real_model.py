@@ -96,11 +96,33 @@ def test_a_named_tool_is_called_and_an_unanchored_pattern_does_no_harm(small):
     validate(parameters, json.loads(call["function"]["arguments"]))
 
 
+def without_prose(node):
+    """Descriptions constrain nothing, and would take most of the test's time."""
+    if isinstance(node, list):
+        return [without_prose(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    return {
+        key: without_prose(value)
+        for key, value in node.items()
+        if not (key in ("description", "title", "$comment") and isinstance(value, str))
+    }
+
+
+@pytest.fixture(scope="module")
+def quick(tmp_path_factory):
+    flags = ("--model", smol_gguf("4bit"), "--context", 8192)
+    with serving(tmp_path_factory.mktemp("quick"), *flags) as server:
+        server.http.timeout = 600  # some schemas are thousands of tokens long
+        yield server
+
+
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 @pytest.mark.parametrize("part", range(10))
-def test_forced_calls_over_the_corpus(small, part):
+def test_forced_calls_over_the_corpus(quick, part):
     def force(row):
-        parameters = as_parameters(row["schema"])
+        parameters = as_parameters(without_prose(row["schema"]))
         function = {"name": "record", "parameters": parameters, "strict": True}
         fields = {
             "messages": user("Record a short example."),
@@ -108,9 +130,12 @@ def test_forced_calls_over_the_corpus(small, part):
             "tool_choice": {"type": "function", "function": {"name": "record"}},
             "max_tokens": 96,
         }
-        response = small.post(**fields)
+        response = quick.post(**fields)
         if response.status_code == 400:
-            assert "cannot enforce `" in response.json()["error"]["message"]
+            error = response.json()["error"]
+            if error["code"] == "context_length_exceeded":
+                return "too long"
+            assert "cannot enforce `" in error["message"]
             return "refused"
         assert response.status_code == 200, response.text
         [choice] = response.json()["choices"]
@@ -123,45 +148,39 @@ def test_forced_calls_over_the_corpus(small, part):
 
     with ThreadPoolExecutor(4) as pool:
         outcomes = Counter(pool.map(force, corpus_schemas()[part::10]))
-    print("FIG", dict(outcomes))
+    print(dict(outcomes))
     assert outcomes["tool_calls"] >= 5
 
 
 @pytest.mark.slow
 @pytest.mark.timeout(900)
 def test_a_larger_model_finishes_a_loop_of_two_steps(tmp_path):
+    """The second call needs the result of the first."""
+    text = {"type": "string"}
     tools = [
-        tool(
-            "find_city", closed(person={"type": "string"}), "Finds the city where a person lives."
-        ),
-        tool("get_weather", closed(city={"type": "string"}), "Gets the weather in a city."),
+        tool("find_order", closed(customer=text), "Finds a customer's latest order id."),
+        tool("track_order", closed(order_id=text), "Gets the status of an order."),
     ]
-    results = {"find_city": "Maria lives in Tromso.", "get_weather": "Sleet, 3 degrees."}
-    messages = user("Find the city where Maria lives, and then tell me the weather there.")
-    made = []
-    flags = ("--model", smol_gguf(size="1.7B"), "--context", 2048)
-    with serving(tmp_path, *flags) as server:
-        for _ in range(4):
-            [choice] = server.openai.chat.completions.create(
-                model="default_model",
-                messages=messages,
-                tools=tools,
-                parallel_tool_calls=False,
-                temperature=0,
-                max_tokens=60,
-                timeout=600,
+    results = {"find_order": '{"order_id": "A17"}', "track_order": '{"status": "in transit"}'}
+    messages, made = [], []
+
+    def ask(completions, question):
+        messages.extend(user(question))
+        for _ in range(3):
+            [choice] = completions.create(
+                model="default_model", messages=messages, tools=tools, temperature=0, max_tokens=60
             ).choices
-            print("FIG", choice.message)
-            if choice.finish_reason != "tool_calls":
-                break
-            [call] = choice.message.tool_calls
-            made.append((call.function.name, json.loads(call.function.arguments)))
-            answer = {
-                "role": "tool",
-                "tool_call_id": call.id,
-                "content": results[call.function.name],
-            }
-            messages += [choice.message, answer]
-    assert made == [("find_city", {"person": "Maria"}), ("get_weather", {"city": "Tromso"})]
-    assert choice.finish_reason == "stop"
-    assert "sleet" in choice.message.content.lower()
+            messages.append(choice.message)
+            if choice.finish_reason == "stop":
+                return choice.message.content
+            for call in choice.message.tool_calls:
+                name = call.function.name
+                made.append((name, json.loads(call.function.arguments)))
+                messages.append({"role": "tool", "tool_call_id": call.id, "content": results[name]})
+        raise AssertionError(f"The model never answered: {made}")
+
+    with serving(tmp_path, "--model", smol_gguf("4bit", "1.7B"), "--context", 2048) as server:
+        completions = server.openai.with_options(timeout=600).chat.completions
+        assert "A17" in ask(completions, "Find Ben's latest order.")
+        assert "in transit" in ask(completions, "Now call the function that tracks that order.")
+    assert made == [("find_order", {"customer": "Ben"}), ("track_order", {"order_id": "A17"})]

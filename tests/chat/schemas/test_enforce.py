@@ -210,7 +210,7 @@ def test_the_corpus_compiles_and_no_invalid_instance_is_accepted():
     print(f"{compiled} of {len(rows)} compile;", {k: (sum(v), len(v)) for k, v in outcomes.items()})
     assert compiled >= 0.9 * len(rows)
     assert not any(outcomes[False])
-    # The rest have properties that their schemas do not list.
+    # The rest have properties that their schemas do not list, or in another order.
     assert sum(outcomes[True]) >= 0.9 * len(outcomes[True])
 
 
