@@ -179,7 +179,8 @@ def test_a_larger_model_finishes_a_loop_of_two_steps(tmp_path):
                 messages.append({"role": "tool", "tool_call_id": call.id, "content": results[name]})
         raise AssertionError(f"The model never answered: {made}")
 
-    with serving(tmp_path, "--model", smol_gguf("4bit", "1.7B"), "--context", 2048) as server:
+    flags = ("--model", smol_gguf("4bit", "1.7B"), "--context", 2048, "--deterministic")
+    with serving(tmp_path, *flags) as server:
         completions = server.openai.with_options(timeout=600).chat.completions
         assert "A17" in ask(completions, "Find Ben's latest order.")
         assert "in transit" in ask(completions, "Now call the function that tracks that order.")

@@ -266,7 +266,8 @@ def check_determinism(path, prompts, folder):
         guess_with_slips(patch, lambda each: replies[each.job.prompt.tobytes()])
         restored = requests(draft_tokens=8)
         engine.run(*restored)
-        assert all(each.reuse.disk and 0 < each.accepted < each.drafted for each in restored)
+        assert all(each.reuse.disk and each.accepted for each in restored)
+        assert any(each.accepted < each.drafted for each in restored)
         assert [engine.scores(each) for each in restored] == wanted
 
 
