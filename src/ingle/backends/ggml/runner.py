@@ -77,7 +77,9 @@ class GgmlRunner:
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
         self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
-        has_partial = self.state_size(0, partial=True) != self.state_size(0, partial=False)
+        # Asked for a partial state that it lacks, one build gives the whole and the other nothing.
+        lacking = _STATE_HEADER_BYTES, self.state_size(0, partial=False)
+        has_partial = self.state_size(0, partial=True) not in lacking
         understood = model.recurrent or model.window > 0 or not has_partial
         rollback = lib.llama_n_rs_seq(self._context) if model.recurrent else layout.rollback
         self.limits = Limits(
@@ -207,8 +209,9 @@ class GgmlRunner:
 @lru_cache(maxsize=64)
 def _rows_at(address: int, count: int, width: int) -> Logits:
     """A view that owns nothing, so it is good whenever llama.cpp gives the same address."""
-    buffer = (ctypes.c_float * (count * width)).from_address(address)
-    return np.frombuffer(buffer, np.float32).reshape(count, width)
+    start = ctypes.cast(address, ctypes.POINTER(ctypes.c_float))
+    rows: Logits = np.ctypeslib.as_array(start, (count, width))
+    return rows
 
 
 def _has_tiles(model: Model, layout: Layout) -> bool:

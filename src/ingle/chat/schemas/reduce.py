@@ -189,9 +189,9 @@ def _assertion(keyword: str, value: Any, node: Mapping[str, Any]) -> Schema:
     """The same for keywords that hold no schema. Annotations leave nothing."""
     if keyword == "type":
         # Schemas that were written for Gemini have them in capitals.
-        names = [str(name).lower() for name in (value if isinstance(value, list) else [value])]
-        _need(names != [] and all(name in TYPES for name in names), f"{value!r} is not a type")
-        value = names if isinstance(value, list) else names[0]
+        types = [str(name).lower() for name in (value if isinstance(value, list) else [value])]
+        _need(types != [] and all(name in TYPES for name in types), f"{value!r} is not a type")
+        value = types if isinstance(value, list) else types[0]
     elif keyword in ("enum", "const"):
         values = [value] if keyword == "const" else value
         _need(isinstance(values, list), "it must be a list")
