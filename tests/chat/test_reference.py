@@ -1,6 +1,7 @@
 """Prompts against transformers' `apply_chat_template`."""
 
 import json
+from contextlib import suppress
 
 import pytest
 
@@ -92,14 +93,20 @@ def test_templates_render_as_in_transformers(reference, vocabulary, template):
     compared = 0
     for messages, dicts, with_tools, must_show in [
         (PLAIN, as_dicts(PLAIN), False, "Go on."),
+        (PLAIN[1:], as_dicts(PLAIN[1:]), False, "Go on."),
         (PLAIN[1:], as_dicts(PLAIN[1:]), True, "Go on."),
         ([user("Rain?"), *exchange], as_dicts([user("Rain?")]) + exchange_dicts, True, "12345"),
     ]:
         ours = build(prompts, *messages, tools=(WEATHER,) * with_tools).text
-        options = {"chat_template": template, "tools": tools if with_tools else None}
-        try:
-            theirs = apply(reference, dicts, tokenize=False, **options)
-        except (TemplateError, TypeError):
+        theirs = None
+        # A template that is only for tools fails on None.
+        for given in [tools] if with_tools else [None, []]:
+            with suppress(TemplateError, TypeError):
+                theirs = apply(
+                    reference, dicts, tokenize=False, chat_template=template, tools=given
+                )
+                break
+        if theirs is None:
             continue
         # Where the reference loses a tool, a call or a result, Ingle differs on purpose.
         if theirs.count(must_show) == ours.count(must_show) and '<tools>\n{"name' not in ours:
