@@ -43,6 +43,10 @@ class LoadError(IngleError):
     code = "model_load_failed"
 
 
+class Unconvertible(LoadError):
+    """The files may be sound, but the converter cannot reproduce this model exactly."""
+
+
 class EngineError(IngleError):
     """A valid request failed while it ran."""
 

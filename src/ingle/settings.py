@@ -24,6 +24,10 @@ class Option:
 class ModelOptions:
     """The options that a settings file may also set for one model."""
 
+    backend: Annotated[Literal["auto", "ggml", "transformers", "mlx", "litert"], Option(
+        "The runtime. `auto` goes by the model's files.", "Model")] = "auto"
+    trust_remote_code: Annotated[bool, Option(
+        "Run a model's own Python code, and read pickled weights.", "Model")] = False
     quantize: Annotated[str, Option(
         "How to store converted weights: 8bit, 4bit, none or a ggml type.", "Model")] = "8bit"
     context: Annotated[int | None, Option(
@@ -34,10 +38,16 @@ class ModelOptions:
         minimum=1, maximum=512)] = None
     gpu_layers: Annotated[int | None, Option(
         "Layers to run on the GPU. Default: as many as fit.", "Model", minimum=0)] = None
+    cpu_moe: Annotated[bool, Option(
+        "Keep a mixture's experts off the GPU, so that more layers fit.", "Model")] = False
     kv_type: Annotated[Literal["f32", "f16", "bf16", "q8_0", "q4_0"], Option(
         "Number format of the attention state.", "Model")] = "f16"
     deterministic: Annotated[bool, Option(
         "Give a greedy or seeded request the same tokens whatever else runs.", "Model")] = False
+    adapter_path: Annotated[str | None, Option(
+        "The LoRA adapter of requests that name none: PEFT, MLX or GGUF.", "Model")] = None
+    adapter: Annotated[tuple[str, ...], Option(
+        "NAME=PATH: a further adapter that requests may name.", "Model")] = ()
     draft_model: Annotated[str | None, Option(
         "A small model with the same vocabulary, to draft tokens.", "Model")] = None
     num_draft_tokens: Annotated[int, Option(
@@ -53,6 +63,9 @@ class ModelOptions:
         "Template variables, as a JSON object.", "Prompt")] = field(default_factory=dict)
     context_overflow: Annotated[Literal["error", "trim"], Option(
         "Refuse a conversation that is too long, or drop its oldest turns.", "Prompt")] = "error"
+    image_size: Annotated[int, Option(
+        "Pixels on an image's longer side. Larger images are scaled down.", "Prompt",
+        minimum=16, maximum=16384)] = 1024
 
     temp: Annotated[float | None, Option(
         "Temperature of requests that set none.", "Sampling", minimum=0)] = None
@@ -95,6 +108,8 @@ class Settings(ModelOptions):
         also=("--default-model",))] = None
     alias: Annotated[tuple[str, ...], Option(
         "PATTERN=MODEL: answer for matching names with that model.", "Model")] = ()
+    models_dir: Annotated[tuple[str, ...], Option(
+        "A folder of models to serve in place, such as LM Studio's.", "Model")] = ()
 
     host: Annotated[str, Option("The address to listen on.", "Network")] = "127.0.0.1"
     port: Annotated[int, Option(
@@ -102,17 +117,22 @@ class Settings(ModelOptions):
         minimum=0, maximum=65535)] = 8080
     api_key: Annotated[str | None, Option("The key that clients must send.", "Network")] = None
     admin_key: Annotated[str | None, Option(
-        "The only key that may stop the server.", "Network")] = None
+        "The only key that may pull, delete, unload or quit.", "Network")] = None
     no_auth: Annotated[bool, Option("Ask for no key, even off loopback.", "Network")] = False
     allowed_origins: Annotated[tuple[str, ...], Option(
         "Origins of web pages that may call the server.", "Network")] = ()
     allowed_hosts: Annotated[tuple[str, ...], Option(
         "Further names that the Host header may carry.", "Network")] = ()
+    allow_image_urls: Annotated[tuple[str, ...], Option(
+        "Hosts from which images may be fetched.", "Network")] = ()
     ssl_certfile: Annotated[str | None, Option("The certificate for HTTPS.", "Network")] = None
     ssl_keyfile: Annotated[str | None, Option("The certificate's key.", "Network")] = None
     log_level: Annotated[Literal["debug", "info", "warning", "error", "critical"], Option(
         "How much to log. Only debug may show prompts.", "Network")] = "info"
 
+    max_memory: Annotated[int | None, Option(
+        "Memory for all models together. Default: what is free.", "Load",
+        minimum=1, unit="bytes")] = None
     disk_cache_bytes: Annotated[int, Option(
         "Size of the disk cache, for all models. 0 turns it off.", "Cache",
         minimum=0, unit="bytes")] = 16 * GIB

@@ -8,6 +8,7 @@ from typing import Any, Literal, TypeAlias
 from ingle.errors import IngleError
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
+Detail: TypeAlias = Literal["auto", "low", "high"]
 FinishReason: TypeAlias = Literal["stop", "length", "tool_calls"]
 
 
@@ -20,6 +21,17 @@ class ToolCall:
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    source: bytes | str
+    """The file's bytes, not yet checked. Or a URL, which the server fetches before a worker."""
+    param: str
+    """The request field to name if it cannot be used."""
+    detail: Detail = "auto"
+    offset: int = 0
+    """How many characters of its message's content come before it."""
+
+
+@dataclass(frozen=True, slots=True)
 class Message:
     role: Role
     content: str = ""
@@ -27,6 +39,7 @@ class Message:
     reasoning: str | None = None
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str | None = None
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +66,8 @@ class Chat:
     role_mapping: Mapping[str, str] | None = None
     trim: bool | None = None
     """Whether old turns may go when the context is too small. None leaves it to the settings."""
+    prefill: bool = False
+    """Whether the reply goes on with the last message, which is the assistant's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,6 +124,40 @@ class Request:
     cache_salt: str = ""
     draft_model: str | None = None
     num_draft_tokens: int | None = None
+    adapter: str | None = None
+    keep_alive: float | None = None
+    """Seconds for which the model then stays loaded. None leaves it to the settings."""
+
+
+@dataclass(frozen=True, slots=True)
+class Embed:
+    texts: tuple[str, ...]
+    param: str
+    """The request field to name if a text cannot be used."""
+    dimensions: int | None = None
+    truncate: bool = False
+    """Whether a text that is too long is cut, and not refused."""
+    keep_alive: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Embedded:
+    vectors: tuple[bytes, ...]
+    """In the order of the texts, each of unit length, as little-endian float32."""
+    tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Rerank:
+    query: str
+    documents: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Ranked:
+    scores: tuple[float, ...]
+    """In the order of the documents."""
+    tokens: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -218,10 +267,31 @@ class Encoded:
 
 @dataclass(frozen=True, slots=True)
 class ModelSource:
-    """A model on this machine: a GGUF file or a folder of safetensors."""
+    """A model or an adapter on this machine: a file, or a folder of safetensors."""
 
     name: str
     path: Path
+    projector: Path | None = None
+    """The GGUF file that lets a GGUF model see."""
+
+
+@dataclass(frozen=True, slots=True)
+class Memory:
+    """Bytes."""
+
+    host: int = 0
+    gpu: int = 0
+
+
+@dataclass(frozen=True, slots=True)
+class Placement:
+    """Where a model runs."""
+
+    backend: str
+    memory: Memory = Memory()
+    """An estimate for the weights and a full context."""
+    layers: int = 0
+    gpu_layers: int = 0
 
 
 @dataclass(frozen=True, slots=True)
@@ -232,6 +302,7 @@ class ModelInfo:
     fingerprint: str
     """Changes with anything that may change the model's output."""
     capabilities: tuple[str, ...]
+    placement: Placement
 
 
 @dataclass(frozen=True, slots=True)

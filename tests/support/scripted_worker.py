@@ -19,9 +19,9 @@ from pathlib import Path
 
 import numpy as np
 
+from ingle.backends.contract import Backend
 from ingle.errors import LoadError
-from ingle.types import Sampling
-from ingle.worker.backend import Backend
+from ingle.types import Placement, Sampling
 from ingle.worker.process import main
 from tests.support.models import CHATML
 from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
@@ -87,7 +87,7 @@ class _Player:
         return [t for part in parts for t in ([added[part]] if part in added else part.encode())]
 
 
-def _open(source, options):
+def _open(source, options, room):
     config = json.loads(source.path.read_text())
     time.sleep(config["load_seconds"])
     if config["load_error"]:
@@ -108,7 +108,8 @@ def _open(source, options):
         step_outputs=options.decode_concurrency + 64,
     )
     templates = {"default": config["template"]} if config["template"] else {}
-    return Backend(runner, vocabulary, templates, Sampling(), source.path.name, lambda: None)
+    key, placement = source.path.name, Placement("scripted")
+    return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None)
 
 
 def serve():

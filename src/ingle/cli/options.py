@@ -18,16 +18,7 @@ _DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
-_MISSING_FEATURES = {
-    "backend": "runs only on ggml",
-    "adapter_path": "loads no adapters",
-    "trust_remote_code": "runs no code of a model's",
-    "cpu_moe": "cannot place experts apart from their layers",
-    "models_dir": "lists no folder of models",
-    "allow_image_urls": "takes no images",
-    "max_memory": "has no memory budget",
-    **dict.fromkeys(("cluster", "peer", "pipeline"), "runs on one machine"),
-}
+_MISSING_FEATURES = dict.fromkeys(("cluster", "peer", "pipeline"), "runs on one machine")
 
 
 def refuse_missing_feature(key: str, source: str) -> None:

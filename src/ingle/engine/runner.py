@@ -7,11 +7,21 @@ from typing import Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from ingle.engine.media import Media, Span
+
 Logits: TypeAlias = NDArray[np.float32]
 Snapshot: TypeAlias = bytes | memoryview
 
 BLOCK_TOKENS = 256
 """The longest range that is saved as one snapshot."""
+
+
+class Adapter(Protocol):
+    """Changes to the weights, in a form that only its backend knows."""
+
+    @property
+    def key(self) -> str:
+        """A digest of those changes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,6 +33,8 @@ class Chunk:
     tokens: Sequence[int]
     outputs: int
     """How many of the last tokens need their logits."""
+    media: Media | None = None
+    """What `tokens` stand for, already encoded. The chunk is then alone, and of any length."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +66,13 @@ class Runner(Protocol):
 
     @property
     def limits(self) -> Limits: ...
+
+    def bind(self, slot: int, adapter: Adapter | None, spans: Sequence[Span]) -> None:
+        """Say what an empty slot is about to hold. Until then and after `drop`, it is plain text.
+
+        The slots of a step have one adapter. No sequence is forked, trimmed or resumed inside a
+        span, but a saved range may begin or end there.
+        """
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
         """Compute one step. Gives each chunk its rows of logits, valid until the next call.

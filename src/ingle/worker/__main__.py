@@ -1,4 +1,4 @@
-from ingle.worker.backend import open_ggml
+from ingle.backends.choice import open_model
 from ingle.worker.process import main
 
-main(open_ggml)
+main(open_model)

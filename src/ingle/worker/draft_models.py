@@ -3,12 +3,12 @@
 import threading
 from dataclasses import replace
 
+from ingle.backends.contract import Backend, Opener, Room
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.drafts.model import SLOTS, DraftModel
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from ingle.worker.backend import Backend, Opener
 
 _LONGEST_CONTEXT = 32768
 _MOST_PADDING = 512
@@ -16,10 +16,16 @@ _MOST_PADDING = 512
 
 class DraftModels:
     def __init__(
-        self, target: Backend, options: ModelOptions, opener: Opener, loaded: dict[str, DraftModel]
+        self,
+        target: Backend,
+        options: ModelOptions,
+        opener: Opener,
+        room: Room,
+        loaded: dict[str, DraftModel],
     ) -> None:
         self._target = target
         self._opener = opener
+        self._room = room
         self._loaded = loaded
         self._lock = threading.Lock()
         self._options = replace(
@@ -41,7 +47,7 @@ class DraftModels:
         if not self._target.runner.limits.rollback:
             raise _refusal(source, "this model cannot take back tokens as it is set up")
         try:
-            draft = self._opener(source, self._options)
+            draft = self._opener(source, self._options, self._room)
         except LoadError as error:
             raise _refusal(source, error.message.rstrip(".")) from error
         own, target = draft.vocabulary, self._target.vocabulary

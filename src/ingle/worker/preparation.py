@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from ingle.backends.contract import Backend
 from ingle.chat.guides import Guides
 from ingle.chat.prompt import PromptBuilder
 from ingle.chat.reply import Reply
@@ -11,7 +12,6 @@ from ingle.engine.tokens import Tokens, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Completion, Encoded, ModelSource, Request, Sampling
-from ingle.worker.backend import Backend
 from ingle.worker.choice import Choice
 from ingle.worker.draft_models import DraftModels
 

@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ingle import __version__, machine, wire
+from ingle.backends.contract import Backend, Opener
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
@@ -20,9 +21,9 @@ from ingle.home import state_folder
 from ingle.logs import start_logging
 from ingle.settings import GIB
 from ingle.types import ModelInfo
-from ingle.worker.backend import Backend, Opener
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.preparation import Preparation
+from ingle.worker.room import Unbounded
 from ingle.worker.service import Service
 
 log = logging.getLogger(__name__)
@@ -97,7 +98,8 @@ def main(opener: Opener) -> None:
 
 def _start(load: wire.Load, opener: Opener, pipes: _Pipes) -> tuple[Service, ModelInfo]:
     options = load.options
-    backend = opener(load.model, options)
+    room = Unbounded()
+    backend = opener(load.model, options, room)
     cache = _cache(load, backend)
     pipes.before_exit = lambda: cache.flush(_FLUSH_SECONDS)
     limits = backend.runner.limits
@@ -108,14 +110,13 @@ def _start(load: wire.Load, opener: Opener, pipes: _Pipes) -> tuple[Service, Mod
         steady=options.deterministic and not limits.reusable,
     )
     scheduler.warm_up()
-    drafts = DraftModels(backend, options, opener, scheduler.drafting.models)
+    drafts = DraftModels(backend, options, opener, room, scheduler.drafting.models)
     if load.draft:
         drafts.ensure(load.draft)
     preparation = Preparation(backend, options, drafts)
     digest = hashlib.sha256(ascii((__version__, backend.state_key, options)).encode()).hexdigest()
-    info = ModelInfo(
-        limits.cells, f"fp_{digest[:12]}", capabilities=("chat", "completion", "tools")
-    )
+    capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
+    info = ModelInfo(limits.cells, f"fp_{digest[:12]}", capabilities, backend.placement)
     return Service(scheduler, preparation, load.draft, pipes.send), info
 
 

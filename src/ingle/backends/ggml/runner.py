@@ -11,7 +11,8 @@ from numpy.typing import NDArray
 from ingle.backends.ggml.batch import BatchBuffer
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.padding import TILE_TOKENS, Padding
-from ingle.engine.runner import BLOCK_TOKENS, Chunk, Limits, Logits, PoolFull, Snapshot
+from ingle.engine.media import Span
+from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
 from ingle.errors import EngineError, LoadError
 
 KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
@@ -97,6 +98,9 @@ class GgmlRunner:
 
     def close(self) -> None:
         self._lib.llama_free(self._context)
+
+    def bind(self, slot: int, adapter: Adapter | None, spans: Sequence[Span]) -> None:
+        pass
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
         filler = (

@@ -21,6 +21,7 @@ from ingle.types import (
     CacheReport,
     Finished,
     ModelInfo,
+    Placement,
     Progress,
     Reasoning,
     Text,
@@ -53,7 +54,8 @@ class Replaying:
         events = asyncio.Queue()
         for event in EVENTS:
             events.put_nowait(event)
-        yield Generation("m", ModelInfo(64, "fp", ()), Accepted(10), events, choices=2)
+        info = ModelInfo(64, "fp", (), Placement("scripted"))
+        yield Generation("m", info, Accepted(10), events, choices=2)
 
 
 def writes(**fields):

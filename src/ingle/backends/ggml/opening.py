@@ -1,37 +1,18 @@
-"""A loaded model, as the rest of the worker sees it."""
+"""A GGUF file, or a folder that converts to one, as the worker's backend."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
-from typing import TypeAlias
-
+from ingle.backends.contract import Backend, Room
+from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted
-from ingle.backends.ggml.loading import open_model
 from ingle.backends.ggml.vocabulary import GgmlVocabulary
-from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.runner import Runner
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource, Sampling
+from ingle.types import ModelSource, Placement, Sampling
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
 
 
-@dataclass(frozen=True, slots=True)
-class Backend:
-    runner: Runner
-    vocabulary: Vocabulary
-    templates: Mapping[str, str]
-    sampling: Sampling
-    """What the model's own files recommend."""
-    state_key: str
-    close: Callable[[], None]
-
-
-Opener: TypeAlias = Callable[[ModelSource, ModelOptions], Backend]
-
-
-def open_ggml(source: ModelSource, options: ModelOptions) -> Backend:
+def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
     path = converted(source.path, options.quantize) if source.path.is_dir() else source.path
-    opened = open_model(path, options)
+    opened = loading.open_model(path, options)
     metadata = opened.model.metadata
     templates = {
         key.removeprefix(_TEMPLATE_KEY).lstrip(".") or "default": text
@@ -57,4 +38,7 @@ def open_ggml(source: ModelSource, options: ModelOptions) -> Backend:
         opened.model.close()
 
     vocabulary = GgmlVocabulary(opened.model)
-    return Backend(opened.runner, vocabulary, templates, sampling, opened.state_key, close)
+    placement = Placement("ggml")
+    return Backend(
+        opened.runner, vocabulary, templates, sampling, opened.state_key, placement, close
+    )
