@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
@@ -17,6 +17,7 @@ from ingle.server.body import read_body
 from ingle.server.call import Call, Route
 from ingle.server.dialects import native, openai
 from ingle.server.dialects.openai.errors import error_body
+from ingle.server.fetching import ImageFetcher
 from ingle.server.guard import Guard, preflight_headers
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import UnknownRoute, WrongMethod
@@ -27,9 +28,12 @@ log = logging.getLogger(__name__)
 
 
 class App:
-    def __init__(self, pool: Pool, guard: Guard, stop: Callable[[], None]) -> None:
+    def __init__(
+        self, pool: Pool, guard: Guard, stop: Callable[[], None], image_hosts: Iterable[str] = ()
+    ) -> None:
         self._pool = pool
         self._guard = guard
+        self._images = ImageFetcher(image_hosts)
         self._metrics = Metrics(pool)
         routes = [*openai.ROUTES, *native.routes(self._metrics, stop)]
         routes += reference.routes(routes)

@@ -32,8 +32,9 @@ class Service:
         self._key = api_key(settings, listener.loopback)
         self._stopping = asyncio.Event()
         self._hurrying = asyncio.Event()
+        guard = Guard(settings, self._key, listener.loopback)
         config = uvicorn.Config(
-            App(pool, Guard(settings, self._key, listener.loopback), self.stop),
+            App(pool, guard, self.stop, settings.allow_image_urls),
             # uvicorn prefers httptools if that is installed, and then takes headers of any size.
             http="h11",
             lifespan="off",

@@ -11,7 +11,17 @@ from ingle.errors import InvalidRequest
 from ingle.server.body import checked, parse_json
 from ingle.server.dialects.openai.chat import ChatRequest
 from ingle.server.dialects.openai.completions import CompletionRequest
-from ingle.types import Chat, Completion, Constraint, Message, Request, Sampling, Tool, ToolCall
+from ingle.types import (
+    Chat,
+    Completion,
+    Constraint,
+    Image,
+    Message,
+    Request,
+    Sampling,
+    Tool,
+    ToolCall,
+)
 from tests.support.server import user
 
 SCHEMA = {"type": "object", "properties": {"note": {"default": None}}}
@@ -91,6 +101,7 @@ def test_sampling_fields_arrive():
         ({"repetition_penalty": 0}, {"sampling": Sampling(repetition_penalty=1)}),
         ({"cache": False, "cache_salt": "s"}, {"cache": False, "cache_salt": "s"}),
         ({"draft_model": "d", "num_draft_tokens": 0}, {"draft_model": "d", "num_draft_tokens": 0}),
+        ({"adapters": "pirate"}, {"adapter": "pirate"}),
         ({"modalities": ["text"], "adapters": "", "user": "u", "store": True, "mood": 1}, {}),
         ({"response_format": {"type": "text"}, "structured_outputs": {}}, {}),
     ],
@@ -193,6 +204,22 @@ def test_logprobs_of_a_completion_are_a_count_or_a_flag(sent, wanted):
     assert completions(logprobs=sent)[0].top_logprobs == wanted
 
 
+@pytest.mark.parametrize(
+    ("fields", "detail"),
+    [
+        ({"type": "image_url", "image_url": {"url": "data:image/png;base64,cG5n"}}, "auto"),
+        ({"type": "image_url", "image_url": {"url": "cG5n", "detail": "low"}}, "low"),
+        ({"type": "image_url", "image_url": {"url": "cG5n", "detail": "original"}}, "high"),
+        ({"type": "image_url", "image_url": "cG5n"}, "auto"),
+        ({"type": "input_image", "image_url": "cG5n", "detail": "high"}, "high"),
+        ({"type": "image", "image": "cG5n"}, "auto"),
+    ],
+)
+def test_each_shape_of_an_image_part_arrives(fields, detail):
+    image = Image(b"png", "messages[0].content[1]", detail, offset=3)
+    assert chat(**part(**fields)).prompt.messages == (Message("user", "See", images=(image,)),)
+
+
 def test_half_an_emoji_becomes_a_replacement_character_everywhere():
     request = chat(
         messages=user("cut \ud83e, whole 🦉"), chat_template_kwargs={"\udc00": ["\ud800"]}
@@ -214,10 +241,11 @@ def test_half_an_emoji_becomes_a_replacement_character_everywhere():
         ({"messages": user(5)}, "messages[0].content"),
         (part(type="text"), "messages[0].content[1].text"),
         (part(type="image_url", image_url={"url": "data:,"}), "messages[0].content[1]"),
-        (part(type="image", image="AAAA"), "messages[0].content[1]"),
+        (part(type="image", image="/home/me/cat.png"), "messages[0].content[1]"),
+        (part(type="image_url"), "messages[0].content[1].image_url"),
+        (part(type="image", image="AAAA", detail="some"), "messages[0].content[1].detail"),
         (part(type="input_audio"), "messages[0].content[1]"),
         (part(type="file"), "messages[0].content[1]"),
-        ({"messages": user([{"type": "image_url"}] * 65)}, "messages"),
         ({"model": 3}, "model"),
         ({"max_tokens": -2}, "max_tokens"),
         ({"max_tokens": True}, "max_tokens"),
@@ -241,7 +269,7 @@ def test_half_an_emoji_becomes_a_replacement_character_everywhere():
         ({"logprobs": False, "top_logprobs": 2}, "top_logprobs"),
         ({"stream": "yes"}, "stream"),
         ({"best_of": 2}, "best_of"),
-        ({"adapters": "lora"}, "adapters"),
+        ({"adapters": ["lora"]}, "adapters"),
         ({"prompt_logprobs": 0}, "prompt_logprobs"),
         ({"modalities": ["text", "audio"]}, "modalities[1]"),
         ({"audio": {"voice": "ash"}}, "audio"),

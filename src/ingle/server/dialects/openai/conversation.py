@@ -10,7 +10,8 @@ from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.openai.shapes import Count, text_or_list, unsupported
-from ingle.types import Chat, Message, Role, Tool, ToolCall
+from ingle.server.images import image_from, joined
+from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _IMAGE_PARTS = ("image_url", "image", "input_image")
@@ -29,16 +30,48 @@ def _as_choice(value: object) -> object:
     return {"type": value} if isinstance(value, str) else value
 
 
+def _as_link(value: object) -> object:
+    return {"url": value} if isinstance(value, str) else value
+
+
+def _as_detail(value: object) -> object:
+    return "high" if value == "original" else value
+
+
+DetailField = Annotated[Detail, BeforeValidator(_as_detail)]
+
+
+class ImageLink(Fields):
+    url: str
+    """A data URL, base64, or an address on a host of `--allow-image-urls`."""
+    detail: DetailField | None = None
+
+
+_Link = Annotated[
+    ImageLink | None, BeforeValidator(_as_link, json_schema_input_type=str | ImageLink | None)
+]
+
+
 class ContentPart(Fields):
     type: str
-    """Only text is accepted."""
+    """`text` or `image_url`."""
     text: str | None = None
     refusal: str | None = None
+    image_url: _Link = None
+    image: _Link = None
+    detail: DetailField = "auto"
+    """`low` is one tile. Only `high` scales a small image up into several."""
 
-    def as_text(self, param: str) -> str:
+    def read(self, param: str) -> str | Image:
+        if self.type in _IMAGE_PARTS:
+            link = self.image_url or self.image
+            if link is None:
+                raise _required(f"{param}.{'image' if self.type == 'image' else 'image_url'}")
+            return image_from(link.url, param, link.detail or self.detail)
         if self.type not in _TEXT_PARTS:
             raise InvalidRequest(
-                f"{param} has the type {self.type[:64]!r}, but only text is supported.", param=param
+                f"{param} has the type {self.type[:64]!r}, but only text and images are supported.",
+                param=param,
             )
         text = self.refusal if self.type == "refusal" else self.text
         if text is None:
@@ -66,7 +99,7 @@ class ChatMessage(Fields):
         Field(fail_fast=True),
         text_or_list(lambda text: {"type": "text", "text": text}, str | list[ContentPart] | None),
     ] = None
-    """Parts are joined with newlines."""
+    """Texts that touch are joined with a newline."""
     name: str | None = None
     refusal: str | None = None
     reasoning: str | None = None
@@ -75,7 +108,7 @@ class ChatMessage(Fields):
     tool_call_id: str | None = None
     function_call: _Legacy = None
     """Refused."""
-    audio: Annotated[Any, unsupported("only text is")] = None
+    audio: Annotated[Any, unsupported("only text and images are")] = None
     """Refused."""
 
     def message(self, param: str) -> Message:
@@ -85,7 +118,7 @@ class ChatMessage(Fields):
             param += ".tool_calls"
             raise InvalidRequest(f"{param} is only for the assistant's messages.", param=param)
         parts = enumerate(self.content or ())
-        text = "\n".join(part.as_text(f"{param}.content[{index}]") for index, part in parts)
+        text, images = joined(part.read(f"{param}.content[{index}]") for index, part in parts)
         return Message(
             role=self.role,
             content=text or self.refusal or "",
@@ -96,6 +129,7 @@ class ChatMessage(Fields):
                 for call in self.tool_calls
             ),
             tool_call_id=self.tool_call_id,
+            images=images,
         )
 
 
@@ -168,7 +202,6 @@ class Conversation(Fields):
     """Refused."""
 
     def chat(self) -> Chat:
-        self._count_images()
         functions = (tool.function for tool in self.tools)
         tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
         mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
@@ -185,14 +218,6 @@ class Conversation(Fields):
             role_mapping=self.role_mapping or None,
             trim=None if self.truncation is None else self.truncation == "auto",
         )
-
-    def _count_images(self) -> None:
-        parts = (part for message in self.messages for part in message.content or ())
-        if (images := sum(part.type in _IMAGE_PARTS for part in parts)) > limits.IMAGES:
-            raise InvalidRequest(
-                f"messages holds {images} images, and the limit is {limits.IMAGES}.",
-                param="messages",
-            )
 
 
 def _check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:

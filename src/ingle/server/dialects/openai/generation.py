@@ -84,8 +84,8 @@ class GenerationFields(ConstraintFields):
     num_draft_tokens: Annotated[int, Field(ge=0, le=64)] | None = None
     best_of: Count | None = None
     """Refused if above `n`."""
-    adapters: Annotated[Any, unsupported("no adapter can be loaded")] = None
-    """Refused."""
+    adapters: ModelName | None = None
+    """A LoRA adapter that the server was started with."""
     prompt_logprobs: Annotated[Any, unsupported("use echo and logprobs on /v1/completions")] = None
     """Refused."""
 
@@ -108,6 +108,7 @@ class GenerationFields(ConstraintFields):
             cache_salt=self.cache_salt,
             draft_model=self.draft_model or None,
             num_draft_tokens=self.num_draft_tokens,
+            adapter=self.adapters or None,
         )
 
     def alternatives(self, logprobs: bool | None) -> int | None:

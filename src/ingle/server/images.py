@@ -1,0 +1,57 @@
+"""Images as requests spell them. The server leaves their bytes unread: that is for a worker."""
+
+import binascii
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from urllib.parse import unquote_to_bytes
+
+from ingle.errors import InvalidRequest
+from ingle.types import Detail, Image
+
+_WEB_URL = re.compile(r"\s*https?://", re.IGNORECASE)
+_DATA_URL = re.compile(r"\s*data:([^,]{0,1024}),", re.IGNORECASE)
+_URL_SAFE = bytes.maketrans(b"-_", b"+/")
+
+
+def image_from(text: str, param: str, detail: Detail = "auto") -> Image:
+    """`text` is a data URL, bare base64 or a web address. A declared media type is ignored."""
+    if _WEB_URL.match(text):
+        return Image(text.strip(), param, detail)
+    header = _DATA_URL.match(text)
+    payload = text[header.end() :] if header else text
+    data = unquote_to_bytes(payload) if "%" in payload else payload.encode()
+    try:
+        data = _from_base64(data)
+    except binascii.Error:
+        if header is None:
+            raise InvalidRequest(
+                f"{param} must be a data URL, base64, or an http or https URL.", param=param
+            ) from None
+        # Otherwise the URL holds the bytes themselves.
+        if "base64" in header[1].lower():
+            raise InvalidRequest(f"{param} is not valid base64.", param=param) from None
+    if not data:
+        raise InvalidRequest(f"{param} is empty.", param=param)
+    return Image(data, param, detail)
+
+
+def joined(parts: Iterable[str | Image]) -> tuple[str, tuple[Image, ...]]:
+    """A message's content and images. A newline stands between two texts that touch."""
+    texts: list[str] = []
+    images: list[Image] = []
+    length, after_text = 0, False
+    for part in parts:
+        if isinstance(part, Image):
+            images.append(replace(part, offset=length))
+        else:
+            texts.append(f"\n{part}" if after_text else part)
+            length += len(texts[-1])
+        after_text = isinstance(part, str)
+    return "".join(texts), tuple(images)
+
+
+def _from_base64(data: bytes) -> bytes:
+    """Takes either alphabet, with any line breaks, padded or not."""
+    data = data.translate(_URL_SAFE, b" \t\r\n").rstrip(b"=")
+    return binascii.a2b_base64(data + b"=" * (-len(data) % 4), strict_mode=True)
