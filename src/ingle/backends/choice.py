@@ -1,10 +1,126 @@
-"""Picks the backend for a model."""
+"""Picks the backend for a model: the one that --backend names, or else by the model's files."""
 
-from ingle.backends.contract import Opened, Room
-from ingle.backends.ggml import opening
+import importlib
+import importlib.util
+import logging
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from ingle.backends.contract import Opened, Opener, Room
+from ingle.backends.ggml.convert.repo import read_json
+from ingle.errors import LoadError, Unconvertible
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Needs:
+    modules: tuple[str, ...] = ()
+    """What the extra of the backend's name installs."""
+    unset: tuple[str, ...] = ()
+    """The options that it cannot honour."""
+    quantize: tuple[str, ...] | None = None
+    """The values that it takes beside `auto`, if not all."""
+
+
+_GGML_ONLY = ("kv_type", "cpu_moe", "deterministic")
+_BITS = ("8bit", "4bit", "none")
+_BACKENDS = {
+    "ggml": _Needs(),
+    "transformers": _Needs(("torch", "transformers", "accelerate"), _GGML_ONLY, _BITS),
+    "mlx": _Needs(("mlx", "mlx_lm"), (*_GGML_ONLY, "gpu_layers"), _BITS),
+    "litert": _Needs(("litert_lm",), (*_GGML_ONLY, "adapter_path", "adapter", "draft_model"), ()),
+}
+_SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
+_LONGEST_HEADER = 100_000_000
+
 
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Opened:
-    return opening.open_model(source, options, room)
+    reasons: list[str] = []
+    for name in _candidates(source, options):
+        if obstacle := _obstacle(name, options):
+            reasons.append(obstacle)
+            continue
+        if reasons:
+            log.info("Trying the %s backend for %s. %s", name, source.name, " ".join(reasons))
+        try:
+            return _opener(name)(source, options, room)
+        except Unconvertible as error:
+            reasons.append(error.message)
+        except LoadError as error:
+            if not reasons:
+                raise
+            raise LoadError(" ".join([*reasons, error.message])) from error
+    raise LoadError(" ".join(reasons))
+
+
+def _candidates(source: ModelSource, options: ModelOptions) -> tuple[str, ...]:
+    """The backends to try, in order."""
+    path = source.path
+    try:
+        able = _for_folder(path) if path.is_dir() else (_for_file(path),)
+    except OSError as error:
+        raise LoadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    if options.backend == "auto":
+        return able
+    takes_folders = options.backend != "litert"
+    if options.backend in able or (path.is_dir() and takes_folders and able != ("mlx",)):
+        return (options.backend,)
+    raise LoadError(
+        f"The {options.backend} backend cannot read {source.name}, whose files are for "
+        f"{' or '.join(able)}. Leave out --backend."
+    )
+
+
+def _for_file(path: Path) -> str:
+    # Ollama's files have no suffix.
+    with path.open("rb") as file:
+        magic = file.read(8)
+    is_litert = magic == b"LITERTLM" or (path.suffix == ".litertlm" and magic[:4] != b"GGUF")
+    return "litert" if is_litert else "ggml"
+
+
+def _for_folder(folder: Path) -> tuple[str, ...]:
+    config = read_json(folder / "config.json", optional=True)
+    if isinstance(config.get("quantization"), dict) and "bits" in config["quantization"]:
+        return ("mlx",)
+    weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
+    if weights is None:
+        return ("transformers",) if any(folder.glob("pytorch_model*.bin")) else ("ggml",)
+    with weights.open("rb") as file:
+        header = file.read(min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER))
+    # MLX lays some tensors out in its own way. The converter checks shapes and names for that.
+    return ("mlx", "ggml") if _SAVED_BY_MLX.search(header) else ("ggml", "transformers")
+
+
+def _obstacle(name: str, options: ModelOptions) -> str | None:
+    needs, defaults = _BACKENDS[name], ModelOptions()
+    if not all(map(importlib.util.find_spec, needs.modules)):
+        return (
+            f"The {name} backend is not installed: "
+            f"run `pip install '.[{name}]'` in your clone of Ingle."
+        )
+    for option in needs.unset:
+        if getattr(options, option) != getattr(defaults, option):
+            flag = "--" + option.replace("_", "-")
+            return f"The {name} backend cannot honour {flag}. Leave it unset for this model."
+    if needs.quantize is not None:
+        allowed = dict.fromkeys((defaults.quantize, *needs.quantize))
+        if options.quantize.lower() not in allowed:
+            return (
+                f"The {name} backend cannot honour --quantize {options.quantize}. "
+                f"It takes: {', '.join(allowed)}."
+            )
+    return None
+
+
+def _opener(name: str) -> Opener:
+    """Imported late, because torch alone takes seconds."""
+    try:
+        opener: Opener = importlib.import_module(f"ingle.backends.{name}.opening").open_model
+    except (ImportError, OSError) as error:
+        raise LoadError(f"The {name} backend is installed but does not start: {error}") from error
+    return opener

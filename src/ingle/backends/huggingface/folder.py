@@ -1,0 +1,57 @@
+"""What a model's folder says beside its weights and its tokenizer."""
+
+import hashlib
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from ingle.backends.ggml import files
+from ingle.backends.ggml.convert.schemas import GenerationConfig, TokenIds, read_optional
+from ingle.backends.ggml.convert.tokenizer import _read_settings, _template_keys
+from ingle.types import Sampling
+
+_BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
+
+
+class _TokenIds(BaseModel):
+    bos_token_id: TokenIds = []
+    eos_token_id: TokenIds = []
+
+
+class _Config(_TokenIds):
+    text_config: _TokenIds | None = None
+
+
+def declared_tokens(folder: Path) -> tuple[list[int], list[int]]:
+    """The start tokens and the end tokens that any of the configs names."""
+    config = read_optional(_Config, folder / "config.json")
+    generation = read_optional(_TokenIds, folder / "generation_config.json")
+    sources = (generation, config, config.text_config or _TokenIds())
+    return (
+        [token for source in sources for token in source.bos_token_id],
+        [token for source in sources for token in source.eos_token_id],
+    )
+
+
+def read_templates(folder: Path) -> dict[str, str]:
+    keys = _template_keys(folder, _read_settings(folder))
+    return {key[24:] or "default": text for key, text in keys.items()}
+
+
+def read_sampling(folder: Path) -> Sampling:
+    generation = read_optional(GenerationConfig, folder / "generation_config.json")
+    return Sampling(
+        temperature=generation.temperature,
+        top_p=generation.top_p,
+        # Some files say "no limit" with -1.
+        top_k=generation.top_k and max(generation.top_k, 0),
+        min_p=generation.min_p,
+        repetition_penalty=generation.repetition_penalty,
+    )
+
+
+def state_key(folder: Path, *causes: object) -> str:
+    """Stands for the folder's weights, configs and code, and for the `repr` of each cause."""
+    bearing = (file for file in sorted(folder.iterdir()) if file.suffix in _BEARING_ON_STATE)
+    identities = [(file.name, files.identity(file)) for file in bearing if file.is_file()]
+    return hashlib.sha256(ascii((identities, causes)).encode()).hexdigest()
