@@ -5,14 +5,28 @@ Frames are pickled: both ends are the same installation, and nothing else can re
 
 import pickle
 import struct
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TypeAlias
 
 from ingle.errors import IngleError
 from ingle.settings import ModelOptions
-from ingle.types import Encoded, Event, ModelInfo, ModelSource, Request, Stats
+from ingle.types import (
+    Embed,
+    Embedded,
+    Encoded,
+    Event,
+    ModelInfo,
+    ModelSource,
+    Ranked,
+    Request,
+    Rerank,
+    Stats,
+)
 
 FRAME_LENGTH = struct.Struct("<I")
+
+Answer: TypeAlias = Event | Encoded | Embedded | Ranked
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,6 +38,8 @@ class Load:
     draft: ModelSource | None = None
     log_level: str = "info"
     disk_cache_bytes: int = 0
+    adapters: tuple[ModelSource, ...] = ()
+    """All that the settings give this model, so that a bad one fails the load."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +48,8 @@ class Generate:
     request: Request
     draft: ModelSource | None = None
     """Where the request's `draft_model` is."""
+    adapter: ModelSource | None = None
+    """One of the load's adapters. None is the base model."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +58,14 @@ class Encode:
 
     id: int
     request: Request
+
+
+@dataclass(frozen=True, slots=True)
+class Measure:
+    """Answered with one `Embedded`, `Ranked` or `Failed`."""
+
+    id: int
+    task: Embed | Rerank
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,12 +87,12 @@ class LoadFailed:
 class Update:
     """What happened to which request. A busy worker sends one after each long step."""
 
-    events: list[tuple[int, Event | Encoded]]
+    events: Sequence[tuple[int, Answer]]
     stats: Stats | None = None
 
 
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Cancel
+Command: TypeAlias = Load | Generate | Encode | Measure | Cancel
 Report: TypeAlias = Loaded | LoadFailed | Update
 
 

@@ -11,21 +11,26 @@ from pathlib import Path
 from typing import Literal, Self, cast
 
 from ingle import wire
-from ingle.errors import IngleError
+from ingle.errors import IngleError, InvalidRequest
+from ingle.models.adapters import Adapters
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, canonical
-from ingle.models.process import Answers
-from ingle.models.supervisor import Admission, Supervisor, share, shutting_down
+from ingle.models.process import Answers, WorkerProcess
+from ingle.models.supervisor import Admission, Running, Supervisor, share, shutting_down
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
+    Embed,
+    Embedded,
     Encoded,
     Event,
     Failed,
     Finished,
     ModelInfo,
     ModelSource,
+    Ranked,
     Request,
+    Rerank,
     Stats,
 )
 
@@ -81,7 +86,10 @@ class Pool:
         self._settings = settings
         self._worker_command = worker_command
         self._names = Names(settings)
-        self._library = Library(self._names, lambda path: self._info(path) is not None)
+        self.library = Library(self._names, lambda path: self._info(path) is not None)
+        # A mistake in them then shows at the start, and not at some model's first request.
+        for options in (settings, *map(settings.for_model, settings.models)):
+            Adapters(options)
         self._downloads: asyncio.Task[None] | None = None
         self._early_requests = Admission(settings)
         self._supervisors: dict[Path, Supervisor] = {}
@@ -94,7 +102,7 @@ class Pool:
         """Download the models that the settings name, and load the default one."""
         if self._closed:
             raise shutting_down()
-        self._downloads = asyncio.create_task(self._library.download_required())
+        self._downloads = asyncio.create_task(self.library.download_required())
         try:
             await share(self._downloads)
             if self._names.default:
@@ -119,25 +127,56 @@ class Pool:
             # mlx-lm's clients say this for the server's own draft model.
             request = replace(request, draft_model=None)
         elif request.draft_model:
-            draft = await self._library.resolve(request.draft_model, "draft_model")
-        command = partial(wire.Generate, request=request, draft=draft)
-        async with supervisor.use() as worker:
+            draft = await self.library.resolve(request.draft_model, "draft_model")
+        adapter = supervisor.adapters.resolve(request.adapter)
+        command = partial(wire.Generate, request=request, draft=draft, adapter=adapter)
+        async with supervisor.use(request.keep_alive) as worker:
+            _require(supervisor, worker, "chat", "write text")
             with worker.ask(command, request.choices) as answers:
                 accepted = await _first(answers)
                 assert isinstance(accepted, Accepted) and worker.info
                 yield Generation(supervisor.name, worker.info, accepted, answers, request.choices)
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
-        async with (await self._supervisor(model)).use() as worker:
+        supervisor = await self._supervisor(model)
+        async with supervisor.use() as worker:
+            _require(supervisor, worker, "chat", "read conversations")
             with worker.ask(partial(wire.Encode, request=request)) as answers:
                 return cast(Encoded, await _first(answers))
+
+    async def embed(self, model: str | None, task: Embed) -> tuple[str, Embedded]:
+        """The model's name, and its answer."""
+        supervisor = await self._supervisor(model)
+        async with supervisor.use(task.keep_alive) as worker:
+            _require(supervisor, worker, "embedding", "make embeddings")
+            return supervisor.name, cast(Embedded, await _measure(worker, task))
+
+    async def rerank(self, model: str | None, task: Rerank) -> tuple[str, Ranked]:
+        supervisor = await self._supervisor(model)
+        async with supervisor.use() as worker:
+            _require(supervisor, worker, "rerank", "rank documents")
+            return supervisor.name, cast(Ranked, await _measure(worker, task))
+
+    async def load(self, model: str | None, keep_alive: float | None = None) -> ModelEntry:
+        """A `keep_alive` of math.inf is for ever."""
+        async with (await self._supervisor(model)).use(keep_alive):
+            return await self.model(model or DEFAULT_NAME)
+
+    async def unload(self, model: str | None) -> None:
+        """Returns when an idle model is gone. A busy one goes as soon as its replies are over."""
+        source = await self.library.resolve(model or DEFAULT_NAME, "model")
+        if supervisor := self._supervisors.get(source.path):
+            await supervisor.unload()
+
+    def running(self) -> list[Running]:
+        return [running for each in self._supervisors.values() if (running := each.running)]
 
     def health(self) -> Health:
         """The state of the default model. Other models' trouble shows only in `detail`."""
         name, default = self._names.default, self._default
         if failure := default.failure if default else self._start_failure:
             return Health("error", name, detail=failure.message)
-        if downloading := self._library.downloading:
+        if downloading := self.library.downloading:
             return Health("loading", name, detail=f"Downloading {downloading}.")
         info = default.info if default else None
         if name and not info:
@@ -147,7 +186,7 @@ class Pool:
 
     async def models(self) -> list[ModelEntry]:
         """The default model, even before it is downloaded, and the others on this machine."""
-        entries = [await self._entry(source) for source in await self._library.held()]
+        entries = [await self._entry(source) for source in await self.library.held()]
         default = self._names.default
         if default and not any(entry.name == default for entry in entries):
             entries.insert(0, self._unlisted_default(default))
@@ -155,9 +194,9 @@ class Pool:
 
     async def model(self, name: str) -> ModelEntry:
         direct = self._names.direct(name)
-        if self._library.downloading and direct == self._names.default:
+        if self.library.downloading and direct == self._names.default:
             return self._unlisted_default(direct)
-        return await self._entry(await self._library.resolve(name, "model"))
+        return await self._entry(await self.library.resolve(name, "model"))
 
     def stats(self) -> Mapping[str, Stats]:
         return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
@@ -166,7 +205,7 @@ class Pool:
         if self._downloads and not self._downloads.done():
             with self._early_requests.enter():
                 await share(self._downloads)
-        source = await self._library.resolve(model or DEFAULT_NAME, "model")
+        source = await self.library.resolve(model or DEFAULT_NAME, "model")
         if self._closed:
             raise shutting_down()
         if source.path not in self._supervisors:
@@ -178,9 +217,9 @@ class Pool:
 
         async def plan() -> wire.Load:
             name = options.draft_model
-            draft = await self._library.configured(canonical(name)) if name else None
-            settings = self._settings
-            return wire.Load(source, options, draft, settings.log_level, settings.disk_cache_bytes)
+            draft = await self.library.configured(canonical(name)) if name else None
+            log_level, disk = self._settings.log_level, self._settings.disk_cache_bytes
+            return wire.Load(source, options, draft, log_level, disk, supervisor.adapters.all)
 
         is_default = source.name == self._names.default
         supervisor = Supervisor(source.name, options, plan, self._worker_command, stays=is_default)
@@ -204,7 +243,22 @@ class Pool:
         return ModelEntry(name, int(time.time()), info is not None, info)
 
 
-async def _first(answers: Answers) -> Event | Encoded:
+def _require(supervisor: Supervisor, worker: WorkerProcess, capability: str, work: str) -> None:
+    assert worker.info
+    if capability not in worker.info.capabilities:
+        raise InvalidRequest(
+            f"{supervisor.name} cannot {work}. It is for: {', '.join(worker.info.capabilities)}. "
+            f"Choose a model with the capability `{capability}`.",
+            param="model",
+        )
+
+
+async def _measure(worker: WorkerProcess, task: Embed | Rerank) -> wire.Answer:
+    with worker.ask(partial(wire.Measure, task=task)) as answers:
+        return await _first(answers)
+
+
+async def _first(answers: Answers) -> wire.Answer:
     answer = await answers.get()
     if isinstance(answer, Failed):
         raise answer.error

@@ -13,9 +13,9 @@ import psutil
 
 from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
-from ingle.types import Accepted, Encoded, Event, Failed, Finished, ModelInfo, Stats
+from ingle.types import Accepted, Embedded, Encoded, Failed, Finished, ModelInfo, Ranked, Stats
 
-Answers = asyncio.Queue[Event | Encoded]
+Answers = asyncio.Queue[wire.Answer]
 
 _SECONDS_TO_STOP = 10
 """A worker that is told to stop may still be writing its cache to disk."""
@@ -83,6 +83,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self._transport and self._transport.get_returncode() is None:
             with suppress(ProcessLookupError):
                 self._transport.kill()
+
+    @property
+    def resident_bytes(self) -> int:
+        with suppress(psutil.Error):
+            if self._transport:
+                return int(psutil.Process(self._transport.get_pid()).memory_info().rss)
+        return 0
 
     @contextmanager
     def ask(self, command: Callable[[int], wire.Command], choices: int = 1) -> Iterator[Answers]:
@@ -153,13 +160,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             case wire.LoadFailed():
                 self.stop(report.error)
 
-    def _deliver(self, request: int, event: Event | Encoded) -> None:
+    def _deliver(self, request: int, event: wire.Answer) -> None:
         # Events may cross a `Cancel` in the pipes.
         if (answers := self._answers.get(request)) is None:
             return
         answers.put_nowait(event)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
-        if isinstance(event, (Finished, Failed, Encoded)):
+        if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked)):
             self._unfinished_choices[request] -= 1
             if isinstance(event, Failed) or not self._unfinished_choices[request]:
                 self._forget(request)

@@ -2,14 +2,16 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from typing import TypeVar
 
 from ingle.errors import EngineError, IngleError, Overloaded
+from ingle.models.adapters import Adapters
 from ingle.models.process import WorkerProcess
 from ingle.settings import ModelOptions
 from ingle.types import ModelInfo, Stats
@@ -35,6 +37,16 @@ async def share(task: asyncio.Task[T]) -> T:
     if task.cancelled():
         raise shutting_down()
     return task.result()
+
+
+@dataclass(frozen=True, slots=True)
+class Running:
+    name: str
+    info: ModelInfo
+    resident_bytes: int
+    expires_at: float | None
+    """Unix time, as if its requests ended now. None if it stays."""
+    requests: int
 
 
 class Admission:
@@ -69,7 +81,9 @@ class Supervisor:
         stays: bool,
     ) -> None:
         self.name = name
-        self._keep_alive = options.keep_alive
+        self.adapters = Adapters(options)
+        self._usual_keep_alive = self._keep_alive = math.inf if stays else options.keep_alive
+        self._last_used = time.time()
         self._plan = plan
         self._command = command
         self._stays = stays
@@ -96,15 +110,32 @@ class Supervisor:
             return _add_counters(self._worker.stats, self._earlier_counters)
         return replace(self._counters(), waiting=self._admission.count)
 
+    @property
+    def busy(self) -> bool:
+        return self._admission.count > 0
+
+    @property
+    def running(self) -> Running | None:
+        if not (self._worker and self.info):
+            return None
+        expiry = (time.time() if self.busy else self._last_used) + self._keep_alive
+        expires_at = expiry if math.isfinite(expiry) else None
+        resident = self._worker.resident_bytes
+        return Running(self.name, self.info, resident, expires_at, self._admission.count)
+
     @asynccontextmanager
-    async def use(self) -> AsyncIterator[WorkerProcess]:
+    async def use(self, keep_alive: float | None = None) -> AsyncIterator[WorkerProcess]:
+        """`keep_alive` holds until the model is unloaded or another request gives one."""
         with self._admission.enter():
+            if keep_alive is not None and not self._stays:
+                self._keep_alive = keep_alive
             if self._idle_timer:
                 self._idle_timer.cancel()
             try:
                 yield await self.load()
             finally:
-                if self._admission.count == 1 and not self._stays:
+                self._last_used = time.time()
+                if self._admission.count == 1 and math.isfinite(self._keep_alive):
                     loop = asyncio.get_running_loop()
                     self._idle_timer = loop.call_later(self._keep_alive, self._unload_idle)
 
@@ -115,6 +146,15 @@ class Supervisor:
         if self._worker and self.info:
             return self._worker
         return await share(self._loading or self._begin_loading(pause=0))
+
+    async def unload(self) -> None:
+        """At once if the model is idle, or else when its replies are over."""
+        if self.busy:
+            self._keep_alive = 0
+            return
+        self._unload_idle()
+        if self._worker:
+            await self._worker.ended.wait()
 
     async def close(self) -> None:
         self._closed = True
@@ -178,6 +218,9 @@ class Supervisor:
     def _unload(self) -> None:
         if self._loading:
             self._loading.cancel()
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._keep_alive = self._usual_keep_alive
         self.failure = self._loading = self._loaded_at = None
         if self._worker:
             self._worker.stop(shutting_down())

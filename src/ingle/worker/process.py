@@ -1,7 +1,6 @@
 """The worker as a process: its pipes, its start and its end."""
 
 import gc
-import hashlib
 import logging
 import os
 import pickle
@@ -9,26 +8,14 @@ import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from ingle import __version__, machine, wire
-from ingle.backends.contract import Backend, Opener
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
-from ingle.engine.cache.prefixes import PrefixCache
-from ingle.engine.cache.ram import RamTier
-from ingle.engine.scheduler import Scheduler
-from ingle.errors import IngleError, LoadError, SettingsError
-from ingle.home import state_folder
+from ingle import wire
+from ingle.backends.contract import Opener
+from ingle.errors import IngleError, LoadError
 from ingle.logs import start_logging
-from ingle.settings import GIB
-from ingle.types import ModelInfo
-from ingle.worker.draft_models import DraftModels
-from ingle.worker.preparation import Preparation
 from ingle.worker.room import Unbounded
-from ingle.worker.service import Service
+from ingle.worker.startup import Serving, start
 
 log = logging.getLogger(__name__)
-
-_FLUSH_SECONDS = 2.0
 
 
 class _Pipes:
@@ -69,7 +56,7 @@ def main(opener: Opener) -> None:
     pipes = _Pipes()
     load: wire.Load = pipes.receive()
     start_logging(load.log_level)
-    service: Service | None = None
+    service: Serving | None = None
 
     def read_commands() -> None:
         # It starts before the load, to notice a server that dies meanwhile.
@@ -83,53 +70,15 @@ def main(opener: Opener) -> None:
 
     threading.Thread(target=read_commands, name="commands", daemon=True).start()
     try:
-        service, info = _start(load, opener, pipes)
+        started = start(load, opener, Unbounded(), pipes.send)
     except IngleError as error:
         pipes.send(wire.LoadFailed(LoadError(error.message)))
         pipes.exit(1)
+    service, pipes.before_exit = started.service, started.before_exit
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
-    pipes.send(wire.Loaded(info))
+    pipes.send(wire.Loaded(started.info))
     try:
         service.run()
     except Exception:
         log.exception("The worker's loop failed.")
         pipes.exit(1)
-
-
-def _start(load: wire.Load, opener: Opener, pipes: _Pipes) -> tuple[Service, ModelInfo]:
-    options = load.options
-    room = Unbounded()
-    backend = opener(load.model, options, room)
-    cache = _cache(load, backend)
-    pipes.before_exit = lambda: cache.flush(_FLUSH_SECONDS)
-    limits = backend.runner.limits
-    scheduler = Scheduler(
-        backend.runner,
-        cache,
-        prompt_concurrency=options.prompt_concurrency,
-        steady=options.deterministic and not limits.reusable,
-    )
-    scheduler.warm_up()
-    drafts = DraftModels(backend, options, opener, room, scheduler.drafting.models)
-    if load.draft:
-        drafts.ensure(load.draft)
-    preparation = Preparation(backend, options, drafts)
-    digest = hashlib.sha256(ascii((__version__, backend.state_key, options)).encode()).hexdigest()
-    capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
-    info = ModelInfo(limits.cells, f"fp_{digest[:12]}", capabilities, backend.placement)
-    return Service(scheduler, preparation, load.draft, pipes.send), info
-
-
-def _cache(load: wire.Load, backend: Backend) -> PrefixCache:
-    options, disk = load.options, None
-    if load.disk_cache_bytes:
-        try:
-            name = model_folder_name(load.model.name, backend.state_key)
-            disk = DiskTier(state_folder(FOLDER_NAME), name, load.disk_cache_bytes)
-        except SettingsError as error:
-            log.warning("The disk cache is off. %s", error.message)
-    budget = options.prompt_cache_bytes
-    if budget is None:
-        budget = min(machine.free_memory() // 4, 8 * GIB)
-    ram = RamTier(budget, options.prompt_cache_size)
-    return PrefixCache(backend.runner, backend.state_key, ram, disk)

@@ -1,0 +1,92 @@
+"""Opens the worker's model, and builds the service that suits its kind."""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeAlias
+
+from ingle import __version__, machine, wire
+from ingle.backends.contract import Backend, Opener, Room
+from ingle.engine.cache.disk import DiskTier
+from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
+from ingle.engine.cache.prefixes import PrefixCache
+from ingle.engine.cache.ram import RamTier
+from ingle.engine.scheduler import Scheduler
+from ingle.errors import SettingsError
+from ingle.home import state_folder
+from ingle.settings import GIB
+from ingle.types import ModelInfo
+from ingle.worker.draft_models import DraftModels
+from ingle.worker.preparation import Preparation
+from ingle.worker.service import Service
+
+log = logging.getLogger(__name__)
+
+_FLUSH_SECONDS = 2.0
+
+Send: TypeAlias = Callable[[wire.Report], None]
+
+
+class Serving(Protocol):
+    def receive(self, command: Any) -> None:
+        """Take a `Cancel`, or a command that the model's capabilities allow. Must not block."""
+
+    def run(self) -> None:
+        """Work on the main thread until the process ends."""
+
+
+@dataclass(frozen=True, slots=True)
+class Started:
+    service: Serving
+    info: ModelInfo
+    before_exit: Callable[[], None] = lambda: None
+
+
+def start(load: wire.Load, opener: Opener, room: Room, send: Send) -> Started:
+    match opener(load.model, load.options, room):
+        case Backend() as backend:
+            return _scheduled(load, backend, opener, room, send)
+
+
+def _fingerprint(load: wire.Load, key: str) -> str:
+    digest = hashlib.sha256(ascii((__version__, key, load.options)).encode()).hexdigest()
+    return f"fp_{digest[:12]}"
+
+
+def _scheduled(
+    load: wire.Load, backend: Backend, opener: Opener, room: Room, send: Send
+) -> Started:
+    options, limits = load.options, backend.runner.limits
+    cache = _cache(load, backend)
+    scheduler = Scheduler(
+        backend.runner,
+        cache,
+        prompt_concurrency=options.prompt_concurrency,
+        steady=options.deterministic and not limits.reusable,
+    )
+    scheduler.warm_up()
+    drafts = DraftModels(backend, options, opener, room, scheduler.drafting.models)
+    if load.draft:
+        drafts.ensure(load.draft)
+    preparation = Preparation(backend, options, drafts)
+    capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
+    fingerprint = _fingerprint(load, backend.state_key)
+    info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
+    service = Service(scheduler, preparation, load.draft, send)
+    return Started(service, info, lambda: cache.flush(_FLUSH_SECONDS))
+
+
+def _cache(load: wire.Load, backend: Backend) -> PrefixCache:
+    options, disk = load.options, None
+    if load.disk_cache_bytes:
+        try:
+            name = model_folder_name(load.model.name, backend.state_key)
+            disk = DiskTier(state_folder(FOLDER_NAME), name, load.disk_cache_bytes)
+        except SettingsError as error:
+            log.warning("The disk cache is off. %s", error.message)
+    budget = options.prompt_cache_bytes
+    if budget is None:
+        budget = min(machine.free_memory() // 4, 8 * GIB)
+    ram = RamTier(budget, options.prompt_cache_size)
+    return PrefixCache(backend.runner, backend.state_key, ram, disk)
