@@ -10,7 +10,13 @@ from ingle.engine.sequence import Computed
 from ingle.errors import EngineError
 from ingle.types import Sampling
 from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
+from tests.support.scripted_runner import (
+    ScriptedAdapter,
+    ScriptedMedia,
+    ScriptedRunner,
+    certain,
+    hashed_logits,
+)
 
 SCRIPT = hashed_logits(12)
 
@@ -34,6 +40,9 @@ def arrivals(draw):
     """Prompts that share stems, and that come and go at odd times."""
     stem = text(draw(st.sampled_from([1, 7, 40, 270])), draw(st.integers(0, 1)))
     prompt = stem[: draw(st.integers(max(1, len(stem) - 20), len(stem)))]
+    has_image = draw(st.sampled_from([False, False, True]))
+    if has_image:
+        prompt[-12:] = [ScriptedMedia(draw(st.sampled_from([b"a", b"b"])), 11), 0]
     prompt += draw(st.lists(st.integers(0, 2), max_size=12))
     job = {
         "max_tokens": draw(st.integers(0, 20)),
@@ -42,8 +51,10 @@ def arrivals(draw):
         "keep": draw(st.booleans()),
         "draft_tokens": draw(st.sampled_from([0, 8])),
         "boundaries": (len(prompt) // 2,),
-        "score_prompt": len(prompt) < 30 and draw(st.booleans()),
+        "score_prompt": len(prompt) < 30 and not has_image and draw(st.booleans()),
     }
+    if not job["score_prompt"]:
+        job["adapter"] = draw(st.sampled_from([None, None, ScriptedAdapter("a")]))
     return prompt, job, draw(st.integers(0, 6)), draw(st.none() | st.integers(0, 8))
 
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.cache.ram import RamTier
+from ingle.engine.media import lay_out
 from ingle.engine.sampling import Sampler
 from ingle.engine.scheduler import Scheduler
 from ingle.engine.sequence import Ended, Generated, Job, Sequence
@@ -16,12 +17,15 @@ GREEDY = Sampling(temperature=0)
 
 
 def sequence(prompt, max_tokens=4, sampling=GREEDY, choice=0, **job):
-    return Sequence(Job(pack(prompt), max_tokens, Sampler(sampling, len(prompt), choice), **job))
+    tokens, spans = lay_out(prompt)
+    sampler = Sampler(sampling, len(tokens), choice)
+    return Sequence(Job(tokens, max_tokens, sampler, spans=spans, **job))
 
 
 def expected(script, job):
     """The reply with no batch, cache or draft."""
     tokens = pack(job.prompt)
+    script = job.adapter.applied(script) if job.adapter else script
     for _ in range(job.max_tokens):
         tokens.append(job.sampler.pick(script(list(tokens)).copy(), tokens))
         if tokens[-1] in job.end_tokens:

@@ -5,6 +5,8 @@ Its state is the tokens themselves. So a wrong fork, restore or trim changes wha
 
 import hashlib
 import json
+from concurrent.futures import Future
+from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
@@ -28,6 +30,29 @@ def certain(token, size):
     return logits
 
 
+@dataclass(frozen=True)
+class ScriptedAdapter:
+    key: str
+
+    def applied(self, script):
+        """The script under this adapter."""
+        return lambda tokens: np.roll(script(tokens), sum(self.key.encode()))
+
+
+class ScriptedMedia:
+    """Encoded at once, or with `held` when the test resolves `future`."""
+
+    def __init__(self, digest, cells, held=False):
+        self.digest, self.cells = digest, cells
+        self.future, self.started = Future(), False
+        if not held:
+            self.future.set_result(None)
+
+    def encoding(self):
+        self.started = True
+        return self.future
+
+
 class ScriptedRunner:
     """With `needs_checkpoints` it is as strict as a recurrent model."""
 
@@ -42,6 +67,7 @@ class ScriptedRunner:
         self._rolled_back = set()
         self._last_chunk = {}
         self._ids = count()
+        self._bound = {}
 
     @property
     def computed(self):
@@ -54,9 +80,27 @@ class ScriptedRunner:
     def tokens(self, slot):
         return [token for _, token in self.cells.get(slot, [])]
 
+    def bind(self, slot, adapter, spans):
+        assert not self.cells.get(slot)
+        self._bound[slot] = adapter, spans
+
+    def adapter(self, slot):
+        return self._bound.get(slot, (None, ()))[0]
+
+    def _adapter_key(self, slot):
+        return getattr(self.adapter(slot), "key", None)
+
+    def _check_outside_spans(self, slot, position):
+        assert not any(s.start < position < s.end for s in self._bound.get(slot, (None, ()))[1])
+
     def forward(self, chunks):
         added = sum(len(chunk.tokens) for chunk in chunks)
-        assert 0 < added <= self.limits.step_tokens
+        if media := chunks[0].media:
+            assert len(chunks) == 1 and added == media.cells and media.encoding().done()
+        else:
+            assert 0 < added <= self.limits.step_tokens
+        assert all((token < 0) == bool(media) for chunk in chunks for token in chunk.tokens)
+        assert len({self._adapter_key(chunk.slot) for chunk in chunks}) == 1
         assert sum(chunk.outputs for chunk in chunks) <= self.limits.step_outputs
         assert len({chunk.slot for chunk in chunks}) == len(chunks)
         if self.used + added > self.limits.cells:
@@ -69,6 +113,7 @@ class ScriptedRunner:
         slot = chunk.slot
         assert 0 <= slot < self.limits.slots
         assert chunk.start == len(self.tokens(slot))
+        self._check_outside_spans(slot, chunk.start)
         if self.limits.needs_checkpoints:
             assert self._summaries.get(slot, []) == self.tokens(slot)
         self._append(slot, chunk.tokens)
@@ -76,13 +121,15 @@ class ScriptedRunner:
         self._rolled_back.discard(slot)
         self._last_chunk[slot] = len(chunk.tokens)
         ends = range(len(tokens) - chunk.outputs + 1, len(tokens) + 1)
-        return np.array([self.script(tokens[:end]) for end in ends], np.float32)
+        script = adapter.applied(self.script) if (adapter := self.adapter(slot)) else self.script
+        return np.array([script(tokens[:end]) for end in ends], np.float32)
 
     def _append(self, slot, tokens):
         self.cells.setdefault(slot, []).extend((next(self._ids), token) for token in tokens)
 
     def drop(self, slot):
         self.cells.pop(slot, None)
+        self._bound.pop(slot, None)
         self._summaries.pop(slot, None)
         self._rolled_back.discard(slot)
 
@@ -103,16 +150,19 @@ class ScriptedRunner:
     def fork(self, source, target, length):
         assert not self.cells.get(target)
         assert 0 < length <= len(self.cells[source])
+        assert self._adapter_key(source) == self._adapter_key(target)
+        self._check_outside_spans(target, length)
         self.cells[target] = self.cells[source][:length]
         self._summaries[target] = self.tokens(target) if self.can_fork(source, length) else None
 
     def save(self, slot, start, end):
         assert 0 < end - start <= BLOCK_TOKENS
         assert end <= len(self.cells[slot])
-        return json.dumps([start, self.tokens(slot)[start:end]]).encode()
+        return json.dumps([start, self._adapter_key(slot), self.tokens(slot)[start:end]]).encode()
 
     def restore(self, slot, block, start, end):
-        first, tokens = json.loads(bytes(block))
+        first, adapter, tokens = json.loads(bytes(block))
+        assert adapter == self._adapter_key(slot)
         assert first <= start == len(self.tokens(slot))
         assert start < end <= first + len(tokens)
         self._append(slot, tokens[start - first : end - first])

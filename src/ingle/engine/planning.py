@@ -27,18 +27,23 @@ class Share:
         sequence = self.sequence
         tokens = sequence.tokens[sequence.computed : sequence.computed + self.known]
         tokens.extend(self.draft)
-        return Chunk(sequence.slot, sequence.computed, tokens, self.outputs)
+        return Chunk(sequence.slot, sequence.computed, tokens, self.outputs, sequence.media)
 
 
-def plan(running: list[Sequence], limits: Limits, pace: Pace) -> list[Share]:
-    """Streams come first. Prompts get what is left of the budget, the shortest first."""
-    running = [sequence for sequence in running if sequence.suspect][:1] or running
+def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> list[Share]:
+    """Streams come first. Prompts get what is left of the budget, the shortest first.
+
+    `streams` also counts those that wait for their turn.
+    """
+    if media := group[0].media:
+        return [Share(group[0], media.cells)]
     shares = []
     tokens, outputs = limits.step_tokens, limits.step_outputs
 
     def give(sequence: Sequence, at_most: int) -> None:
         nonlocal tokens, outputs
-        pauses = (pause - sequence.computed for pause in sequence.pauses)
+        stops = (*sequence.pauses, *(span.start for span in sequence.job.spans))
+        pauses = (stop - sequence.computed for stop in stops)
         known = min(at_most, sequence.gap, *(ahead for ahead in pauses if ahead > 0))
         if sequence.scoring:
             known = min(known, outputs)
@@ -47,11 +52,11 @@ def plan(running: list[Sequence], limits: Limits, pace: Pace) -> list[Share]:
             tokens -= known
             outputs -= shares[-1].outputs
 
-    for sequence in running:
+    for sequence in group:
         if sequence.streaming:
             give(sequence, tokens)
-    if prompts := [sequence for sequence in running if not sequence.streaming]:
-        tokens = min(tokens, pace.prompt_tokens(limits.step_tokens - tokens))
+    if prompts := [sequence for sequence in group if not sequence.streaming]:
+        tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
         oldest = prompts[0]
         # Held back for the oldest, so that a flow of short prompts cannot starve a long one.
         reserve = tokens // 4

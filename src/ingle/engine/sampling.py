@@ -79,7 +79,8 @@ class Sampler:
 
 
 def _recent(tokens: Tokens, start: int, count: int) -> NDArray[np.intc]:
-    return np.array(tokens[max(start, len(tokens) - count) if count else start :], np.intc)
+    ids = np.array(tokens[max(start, len(tokens) - count) if count else start :], np.intc)
+    return ids[ids >= 0]  # the others are media
 
 
 def _cutoff(weights: Logits, sampling: Sampling) -> float:

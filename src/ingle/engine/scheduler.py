@@ -4,6 +4,7 @@ import logging
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Iterator
+from concurrent import futures
 
 from ingle.engine import decoding
 from ingle.engine.cache.prefixes import PrefixCache
@@ -14,6 +15,7 @@ from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sequence import Computed, Generated, Outcome, Sequence
 from ingle.engine.slots import Seating, Slots
 from ingle.engine.tokens import common_prefix, pack
+from ingle.engine.turns import Turns
 from ingle.errors import EngineError, IngleError
 from ingle.types import Stats
 
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
 _MOST_OVERTAKINGS = 16
+_ENCODER_WAIT_SECONDS = 0.05  # then the loop looks for new requests
 
 
 class Scheduler:
@@ -39,6 +42,7 @@ class Scheduler:
         self._clock = clock
         self._pace = Pace(steady=steady)
         self._slots = Slots(runner, cache)
+        self._turns = Turns()
         self.drafting = Drafting(self._pace, runner.limits, clock)
         self._waiting: OrderedDict[Sequence, None] = OrderedDict()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
@@ -129,9 +133,33 @@ class Scheduler:
         running = self._slots.running
         while self._slots.spare_cells < 0:
             self._preempt(running[-1])
-        shares = plan(running, self._runner.limits, self._pace)
+        if not (ready := self._ready()):
+            return []
+        group = [sequence for sequence in ready if sequence.suspect][:1]
+        streams = sum(sequence.streaming for sequence in running)
+        shares = plan(
+            group or self._turns.next_group(ready), self._runner.limits, self._pace, streams
+        )
         self.drafting.extend(shares, self._slots.spare_cells)
         return shares
+
+    def _ready(self) -> list[Sequence]:
+        """The running sequences that wait for no encoder."""
+        ready, encodings = [], []
+        for sequence in list(self._slots.running):
+            try:
+                encoding = media.encoding() if (media := sequence.media) else None
+                if encoding and not encoding.done():
+                    encodings.append(encoding)
+                    continue
+                if encoding:
+                    encoding.result()
+                ready.append(sequence)
+            except Exception as error:
+                self._fail(sequence, error)
+        if not ready:
+            futures.wait(encodings, _ENCODER_WAIT_SECONDS, futures.FIRST_COMPLETED)
+        return ready
 
     def _run(self, shares: list[Share]) -> None:
         chunks = [share.chunk() for share in shares]
@@ -144,7 +172,8 @@ class Scheduler:
         seconds = self._clock() - started
         prompt_tokens = sum(share.known for share in shares if not share.sequence.streaming)
         stream_tokens = sum(len(chunk.tokens) for chunk in chunks) - prompt_tokens
-        self._pace.record(stream_tokens, prompt_tokens, seconds)
+        if not chunks[0].media:
+            self._pace.record(stream_tokens, prompt_tokens, seconds)
         log.debug(
             "Step: %d streamed, %d prompt tokens, %.4f s", stream_tokens, prompt_tokens, seconds
         )

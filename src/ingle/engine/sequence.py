@@ -4,10 +4,14 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ingle.engine.guide import Guide
+from ingle.engine.media import Media, Span
+from ingle.engine.runner import Adapter
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.tokens import Tokens, pack
 from ingle.errors import IngleError
 from ingle.types import CacheReport
+
+Realm: TypeAlias = str | tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,6 +31,14 @@ class Job:
     """Positions at which a later prompt is likely to leave this one."""
     draft_tokens: int = 0
     draft_model: str | None = None
+    spans: tuple[Span, ...] = ()
+    """Where the prompt holds media. It ends with a token."""
+    adapter: Adapter | None = None
+
+    @property
+    def realm(self) -> Realm:
+        """Equal tokens give equal state only within one realm."""
+        return (self.salt, self.adapter.key) if self.adapter else self.salt
 
 
 @dataclass(eq=False, slots=True)
@@ -63,6 +75,13 @@ class Sequence:
     @property
     def gap(self) -> int:
         return len(self.tokens) - self.computed
+
+    @property
+    def media(self) -> Media | None:
+        """The media that it must compute next, if that is no token."""
+        if self.job.spans and self.gap and self.tokens[self.computed] < 0:
+            return next(span.media for span in self.job.spans if span.start == self.computed)
+        return None
 
     @property
     def remaining(self) -> int:

@@ -6,9 +6,10 @@ from typing import TypeAlias
 
 from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.cells import CellCount
+from ingle.engine.media import outside
 from ingle.engine.runner import BLOCK_TOKENS, PoolFull, Runner
 from ingle.engine.sequence import Sequence
-from ingle.engine.tokens import common_prefix
+from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
 
 CHECKPOINT_INTERVAL = 1024
@@ -63,15 +64,15 @@ class Slots:
             return Seating.PREFIX_COMING
         wanted = sequence.reusable if self._limits.reusable else sequence.tokens[:0]
         relatives = [
-            (common_prefix(wanted, other.tokens), other)
+            (outside(sequence.job.spans, common_prefix(wanted, other.tokens)), other)
             for other in self.running
-            if other.job.salt == sequence.job.salt
+            if other.job.realm == sequence.job.realm
         ]
         # At best it shares this much, so a hopeless case costs no lookup.
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
             return Seating.NO_ROOM
         while True:
-            start = self._best_start(relatives, self._cache.find(sequence.job.salt, wanted))
+            start = self._best_start(relatives, self._find(sequence, wanted))
             if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
                 return Seating.PREFIX_COMING
             if len(sequence.tokens) - start.shared > self.spare_cells:
@@ -116,6 +117,12 @@ class Slots:
         if sequence.ended:
             self._held_back.clear()
 
+    def _find(self, sequence: Sequence, wanted: Tokens) -> Hit:
+        job = sequence.job
+        hit = self._cache.find(job.realm, wanted)
+        whole = outside(job.spans, hit.length)
+        return hit if whole == hit.length else self._cache.find(job.realm, wanted[:whole])
+
     def _is_still_waiting(self, sequence: Sequence) -> bool:
         if sequence.scoring:
             return any(other.prompt_scores is sequence.prompt_scores for other in self.running)
@@ -151,6 +158,7 @@ class Slots:
         """False if a cache entry was bad. The cache then forgets it, and a new try gets less."""
         slot, restored = self._free[-1], None
         try:
+            self._runner.bind(slot, sequence.job.adapter, sequence.job.spans)
             if start.source:
                 self._runner.fork(start.source.slot, slot, start.shared)
             if start.from_cache:
@@ -189,4 +197,4 @@ class Slots:
         sequence.saved = length
         if sequence.job.keep and self._limits.reusable:
             tokens = sequence.tokens[:length]
-            self._cache.store(sequence.job.salt, tokens, sequence.slot, checkpoint=checkpoint)
+            self._cache.store(sequence.job.realm, tokens, sequence.slot, checkpoint=checkpoint)

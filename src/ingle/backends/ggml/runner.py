@@ -8,6 +8,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ingle.backends.ggml.adapters import Adapters
 from ingle.backends.ggml.batch import BatchBuffer
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.padding import TILE_TOKENS, Padding
@@ -71,6 +72,8 @@ class GgmlRunner:
             )
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
+        self.adapters = Adapters(model, self._context)
+        self._slot_adapters: dict[int, Adapter | None] = {}
         self._rolled_back: set[int] = set()
         self._stepped_alone = True
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
@@ -100,13 +103,15 @@ class GgmlRunner:
         self._lib.llama_free(self._context)
 
     def bind(self, slot: int, adapter: Adapter | None, spans: Sequence[Span]) -> None:
-        pass
+        self._slot_adapters[slot] = adapter
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
         filler = (
             [Chunk(self._scratch, 0, [0] * n, 0)] if (n := self._padding.tokens(chunks)) else []
         )
-        status = self._lib.llama_decode(self._context, self._batch.fill([*chunks, *filler]))
+        with self.adapters.lock:
+            self.adapters.use(self._slot_adapters.get(chunks[0].slot))
+            status = self._lib.llama_decode(self._context, self._batch.fill([*chunks, *filler]))
         if filler:
             self.drop(self._scratch)
         if status == _NO_ROOM:
@@ -124,6 +129,7 @@ class GgmlRunner:
 
     def drop(self, slot: int) -> None:
         self._lib.llama_memory_seq_rm(self._memory, slot, -1, -1)
+        self._slot_adapters.pop(slot, None)
         self._rolled_back.discard(slot)
 
     def trim(self, slot: int, length: int) -> bool:

@@ -14,6 +14,7 @@ from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.entry import Entry, checkpoint_name, checkpoint_position, is_checkpoint
 from ingle.engine.cache.ram import RamTier
 from ingle.engine.runner import BLOCK_TOKENS, Runner
+from ingle.engine.sequence import Realm
 from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
 
@@ -46,8 +47,8 @@ class Hit:
 class _Names:
     """The names of the blocks that could start at ever later positions of `tokens`."""
 
-    def __init__(self, key: str, salt: str, tokens: Tokens) -> None:
-        self._hash = hashlib.sha256(hashlib.sha256(ascii((key, salt)).encode()).digest())
+    def __init__(self, key: str, realm: Realm, tokens: Tokens) -> None:
+        self._hash = hashlib.sha256(hashlib.sha256(ascii((key, realm)).encode()).digest())
         self._tokens = tokens
         self._hashed = 0
 
@@ -69,9 +70,9 @@ class PrefixCache:
     def ram_bytes(self) -> int:
         return self._ram.size
 
-    def find(self, salt: str, tokens: Tokens) -> Hit:
+    def find(self, realm: Realm, tokens: Tokens) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume."""
-        links = self._walk(_Names(self._key, salt, tokens), tokens)
+        links = self._walk(_Names(self._key, realm, tokens), tokens)
         known = links[-1].end if links else 0
         if self._runner.limits.needs_checkpoints:
             links = self._back_to_checkpoint(links, tokens)
@@ -114,11 +115,11 @@ class PrefixCache:
         if self._disk and links:
             self._disk.touch([link.name for link in links], reused=True)
 
-    def store(self, salt: str, tokens: Tokens, slot: int, *, checkpoint: bool) -> None:
+    def store(self, realm: Realm, tokens: Tokens, slot: int, *, checkpoint: bool) -> None:
         """Keep what is new of the slot's state for `tokens`. A checkpoint is taken as it stands."""
         if not tokens or not (self._ram.enabled or self._disk):
             return
-        names = _Names(self._key, salt, tokens)
+        names = _Names(self._key, realm, tokens)
         links = self._walk(names, tokens)
         if self._add_blocks(names, links, tokens, slot) and checkpoint:
             last = links[-1]

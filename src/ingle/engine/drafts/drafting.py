@@ -75,8 +75,9 @@ class Drafting:
             if sequence not in self._lookups:
                 self._lookups[sequence] = Lookup(sequence, self._memory)
             draft = drafts[sequence] = self._lookups[sequence].propose(limit)
-            if sequence.job.draft_model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
-                for_models.setdefault(sequence.job.draft_model, {})[sequence] = limit
+            model = None if sequence.job.spans else sequence.job.draft_model  # it cannot see
+            if model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
+                for_models.setdefault(model, {})[sequence] = limit
         solvent = self._is_solvent(shares)
         for name, limits in for_models.items() if solvent else ():
             drafts |= self._ask_model(name, limits, known)

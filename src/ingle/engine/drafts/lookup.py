@@ -52,7 +52,8 @@ class Lookup:
         self._odds = memory.odds
         self._misses = self._expected_misses = 0.0
         """Of late. A reply that copies misses far less than the shared odds expect."""
-        self._text = memory.replies(sequence.job.salt) + _text(sequence.tokens[-_SEARCHED_TOKENS:])
+        words = (token for token in sequence.tokens[-_SEARCHED_TOKENS:] if token >= 0)  # no media
+        self._text = memory.replies(sequence.job.salt) + _text(words)
         self._seen = len(sequence.tokens)
         self._next = 0
         """Where the text goes on after the earlier occurrence."""
