@@ -12,6 +12,7 @@ from ingle.engine.tokens import Tokens, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Completion, Encoded, ModelSource, Request, Sampling
+from ingle.worker.adapters import Adapters
 from ingle.worker.choice import Choice
 from ingle.worker.draft_models import DraftModels
 
@@ -24,6 +25,7 @@ class Preparation:
         self._vocabulary = backend.vocabulary
         self._options = options
         self._drafts = drafts
+        self.adapters = Adapters(backend)
         self._context = backend.runner.limits.cells
         self._prompts = PromptBuilder(backend.vocabulary, backend.templates, options, self._context)
         self._guides = Guides(backend.vocabulary, self._prompts.markers)
@@ -34,11 +36,14 @@ class Preparation:
         prompt = self._prompts.build(request)
         return Encoded(prompt.text, tuple(prompt.tokens))
 
-    def prepare(self, request: Request, draft: ModelSource | None) -> tuple[Accepted, list[Choice]]:
+    def prepare(
+        self, request: Request, draft: ModelSource | None, adapter: ModelSource | None
+    ) -> tuple[Accepted, list[Choice]]:
         self._check_bias(request.sampling)
         prompt = self._prompts.build(request)
         if draft:
             self._drafts.ensure(draft)
+        changes = self.adapters.get(adapter) if adapter else None
         tokens = pack(prompt.tokens)
         sampling = _with_defaults(request.sampling, self._sampling)
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
@@ -61,6 +66,7 @@ class Preparation:
                 boundaries=boundaries,
                 draft_tokens=_first_set(request.num_draft_tokens, self._options.num_draft_tokens),
                 draft_model=draft.name if draft else None,
+                adapter=changes,
             )
             reply = Reply(self._vocabulary, prompt, request, index)
             echoed = prompt.text if echo else None

@@ -67,7 +67,9 @@ class Service:
         try:
             if isinstance(command, wire.Generate):
                 draft = command.draft or self._default_draft
-                accepted, choices = self._preparation.prepare(command.request, draft)
+                accepted, choices = self._preparation.prepare(
+                    command.request, draft, command.adapter
+                )
                 self._send(wire.Update([(command.id, accepted)]))
                 self._inbox.put(partial(self._open, command.id, choices))
                 return

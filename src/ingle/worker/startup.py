@@ -70,6 +70,8 @@ def _scheduled(
     if load.draft:
         drafts.ensure(load.draft)
     preparation = Preparation(backend, options, drafts)
+    for adapter in load.adapters:
+        preparation.adapters.get(adapter)
     capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
     fingerprint = _fingerprint(load, backend.state_key)
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)

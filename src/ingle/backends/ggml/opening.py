@@ -40,5 +40,12 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backen
     vocabulary = GgmlVocabulary(opened.model)
     placement = Placement("ggml")
     return Backend(
-        opened.runner, vocabulary, templates, sampling, opened.state_key, placement, close
+        opened.runner,
+        vocabulary,
+        templates,
+        sampling,
+        opened.state_key,
+        placement,
+        close,
+        read_adapter=opened.runner.adapters.read,
     )

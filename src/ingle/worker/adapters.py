@@ -1,0 +1,40 @@
+"""Reads each adapter once, and again when its files change."""
+
+import threading
+from pathlib import Path
+
+from ingle.backends.contract import Backend
+from ingle.engine.runner import Adapter
+from ingle.errors import InvalidRequest, LoadError
+from ingle.types import ModelSource
+
+
+class Adapters:
+    def __init__(self, backend: Backend) -> None:
+        self._backend = backend
+        self._lock = threading.Lock()
+        self._read: dict[Path, tuple[object, Adapter]] = {}
+
+    def get(self, source: ModelSource) -> Adapter:
+        if self._backend.read_adapter is None:
+            backend = self._backend.placement.backend
+            raise InvalidRequest(f"The {backend} backend takes no adapters.", param="adapters")
+        with self._lock:
+            try:
+                version = _version(source.path)
+                known = self._read.get(source.path)
+                if known is None or known[0] != version:
+                    known = version, self._backend.read_adapter(source.path)
+                    self._read[source.path] = known
+            except OSError as error:
+                raise LoadError(
+                    f"Cannot read the adapter {source.path}: {error.strerror}.", param="adapters"
+                ) from error
+        return known[1]
+
+
+def _version(path: Path) -> object:
+    """A file's config lies beside it."""
+    files = sorted(path.iterdir()) if path.is_dir() else [path, *path.parent.glob("adapter_*.json")]
+    states = ((file.name, file.stat()) for file in files if file == path or file.is_file())
+    return [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
