@@ -1,6 +1,7 @@
 """A conversation as the text of a prompt: adapted, escaped and put through the right template."""
 
 import contextlib
+import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -40,6 +41,28 @@ class Renderer:
 
     def render(self, chat: Chat) -> str:
         """The text, still escaped: every marker in it is the template's own."""
+        return self._left_open(chat) if chat.prefill else self._whole(chat)
+
+    def _left_open(self, chat: Chat) -> str:
+        """Up to the end of the last message's text. Only the template knows what leads to it."""
+        *earlier, last = chat.messages
+        if last.role != "assistant" or last.tool_calls:
+            raise InvalidRequest(
+                "Only an assistant's message without tool calls can be continued.", param="messages"
+            )
+        # The mark also keeps templates from trimming the text's end.
+        mark = f"end{secrets.token_hex(16)}"
+        marked = replace(chat, messages=(*earlier, replace(last, content=last.content + mark)))
+        text, found, _ = self._whole(marked).partition(mark)
+        if not found:
+            raise InvalidRequest(
+                "The model's chat template leaves out a last message of the assistant, so that "
+                "cannot be continued.",
+                param="messages",
+            )
+        return text
+
+    def _whole(self, chat: Chat) -> str:
         if not chat.tools:
             return self._render(chat)
         if self.abilities.tools:
@@ -101,6 +124,8 @@ class Renderer:
             # A template that knows both names prefers `thinking`, which would undo the request's.
             given.pop("thinking", None)
         given |= chat.template_arguments
+        if chat.prefill:
+            given["add_generation_prompt"] = False
         variables = {name: self._escaper.escape(value) for name, value in given.items()}
         if self.template.source is PLAIN and chat.role_mapping:
             # It stands in for a template, so its markers count.

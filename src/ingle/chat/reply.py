@@ -35,8 +35,9 @@ class Reply:
         self._choice = choice
         self._decoder = codecs.getincrementaldecoder("utf-8")(errors="replace")
         # SentencePiece's space is no part of a new text, but one that continues a prompt needs it.
+        is_new_message = isinstance(request.prompt, Chat) and not request.prompt.prefill
         drops_space = vocabulary.space_prefix is not None and (
-            isinstance(request.prompt, Chat) or prompt.tokens[-1] in vocabulary.control_tokens
+            is_new_message or prompt.tokens[-1] in vocabulary.control_tokens
         )
         self._parser = ReplyParser(prompt.structure, drops_space)
         self._stops = StopScanner(request.stop)

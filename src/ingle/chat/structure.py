@@ -45,6 +45,8 @@ class Structure:
     """The Lark grammar of the answer, if it has one."""
     answer_param: str | None = None
     """The field of the request that gave it."""
+    begun: bool = False
+    """Whether the prompt ends within the answer."""
 
     @property
     def needs_grammar(self) -> bool:
@@ -85,12 +87,30 @@ def chat_structure(
     if must_call and not tools:
         raise InvalidRequest("A tool call is required, but no tool is given.", param="tool_choice")
     is_named = must_call and len(chat.allowed_tools or ()) == 1
-    return replace(
+    structure = replace(
         structure,
         calls=calls if chat.tools else None,
         tools=tools,
         must_call=must_call,
         many_calls=chat.parallel_tool_calls and not is_named,
+    )
+    return _begun(structure) if chat.prefill else structure
+
+
+def _begun(structure: Structure) -> Structure:
+    """What may still follow once the answer has begun."""
+    if structure.must_call:
+        raise _not_after_prefill("tool_choice")
+    if structure.calls and structure.calls.stands_alone:
+        structure = replace(structure, calls=None, tools=())
+    thoughts = structure.thoughts and replace(structure.thoughts, answer_openings=())
+    return replace(structure, thoughts=thoughts, thought="closed", thinking_budget=None, begun=True)
+
+
+def _not_after_prefill(param: str) -> InvalidRequest:
+    return InvalidRequest(
+        f"{param} cannot be enforced on a reply that has begun: end with a message of the user.",
+        param=param,
     )
 
 
@@ -98,6 +118,8 @@ def constrained(structure: Structure, constraint: Constraint | None) -> Structur
     if constraint is None:
         return structure
     param = constraint.param
+    if structure.begun:
+        raise _not_after_prefill(param)
     try:
         return replace(structure, answer=_answer_grammar(constraint), answer_param=param)
     except Unenforceable as error:
