@@ -8,6 +8,7 @@ import typer
 from ingle import __version__
 from ingle.cli.bench import bench
 from ingle.cli.cache import cache
+from ingle.cli.connect import connect
 from ingle.cli.flags import GroupedHelp
 from ingle.cli.options import refuse_missing_feature
 from ingle.cli.run import run
@@ -25,6 +26,7 @@ app = typer.Typer(
 )
 app.command(cls=GroupedHelp)(serve)
 app.command()(run)
+app.command()(connect)
 app.command()(cache)
 app.command()(bench)
 
