@@ -1,5 +1,6 @@
 """The one folder that holds Ingle's own state."""
 
+import hashlib
 import os
 from pathlib import Path
 
@@ -26,3 +27,8 @@ def state_folder(*parts: str) -> Path:
             f"Cannot create {folder}: {error.strerror}. Set INGLE_HOME to a writable folder."
         ) from error
     return folder
+
+
+def source_key(folder: Path) -> str:
+    """Is in the name of each file that was converted from the folder, so that they go with it."""
+    return hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:8]

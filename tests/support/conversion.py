@@ -6,7 +6,7 @@ import gguf
 import pytest
 
 from ingle.backends.ggml.convert import converted
-from ingle.errors import LoadError
+from ingle.errors import LoadError, Unconvertible
 from ingle.home import state_path
 from tests.support.models import tiny_weights, write_json, write_safetensors
 
@@ -43,4 +43,7 @@ def refusal(folder, quantize="8bit"):
         converted(folder, quantize)
     assert "\n" not in failure.value.message
     assert stored_files() == []
+    # Another backend is tried after Unconvertible, which would only hide damage.
+    sound = failure.value.message.startswith(("Ingle cannot convert", "This model is already"))
+    assert isinstance(failure.value, Unconvertible) == sound
     return failure.value.message

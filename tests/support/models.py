@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 import platformdirs
 
-from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.convert import converted, converted_projector
 
 CONTROL_TOKENS = ("<|endoftext|>", "<|im_start|>", "<|im_end|>")
 CHATML = (
@@ -50,14 +50,39 @@ _OWN = {
 }
 ARCHITECTURES = tuple(_OWN)
 
+IMAGE_TOKENS = (
+    "<image>",
+    "<fake_token_around_image>",
+    "<global-img>",
+    *(f"<row_{row}_col_{column}>" for row in (1, 2) for column in (1, 2)),
+    "<start_of_image>",
+    "<end_of_image>",
+)
+VISION_CHATML = CHATML.replace(
+    "{{ message.content }}",
+    "{% if message.content is string %}{{ message.content }}{% else %}"
+    "{% for part in message.content %}"
+    "{{ '<image>' if part.type == 'image' else part.text }}"
+    "{% endfor %}{% endif %}",
+)
+_TOWER = {
+    "hidden_size": 32,
+    "intermediate_size": 64,
+    "num_hidden_layers": 2,
+    "num_attention_heads": 2,
+    "image_size": 32,
+    "patch_size": 8,
+}
+_CACHE = platformdirs.user_cache_path("ingle-tests")
+
 
 @functools.cache
-def smol_folder(size="135M") -> Path:
+def hub_folder(repo, *further) -> Path:
+    """A real model with the `further` files that it needs. The hub is asked only the first time."""
     from huggingface_hub import snapshot_download
 
-    repo = f"HuggingFaceTB/SmolLM2-{size}-Instruct"
-    names = ["config", "generation_config", "tokenizer", "tokenizer_config", "special_tokens_map"]
-    files = ["model.safetensors", *(f"{name}.json" for name in names)]
+    names = ["config", "tokenizer", "tokenizer_config", "special_tokens_map"]
+    files = ["model.safetensors", *(f"{name}.json" for name in names), *further]
     try:
         folder = Path(snapshot_download(repo, allow_patterns=files, local_files_only=True))
         if all((folder / file).exists() for file in files):
@@ -67,9 +92,23 @@ def smol_folder(size="135M") -> Path:
     return Path(snapshot_download(repo, allow_patterns=files))
 
 
+def smol_folder(size="135M") -> Path:
+    return hub_folder(f"HuggingFaceTB/SmolLM2-{size}-Instruct", "generation_config.json")
+
+
+def smolvlm_folder() -> Path:
+    names = ["generation_config", "chat_template", "preprocessor_config", "processor_config"]
+    return hub_folder("HuggingFaceTB/SmolVLM-256M-Instruct", *(f"{name}.json" for name in names))
+
+
+def smolvlm_gguf(quantize="8bit") -> tuple[Path, Path]:
+    """The real model and its projector, in the same cache as `smol_gguf`."""
+    return _converted_with_projector(_CACHE, smolvlm_folder(), quantize)
+
+
 def smol_gguf(quantize="8bit", size="135M") -> Path:
     """The real model, converted once into a cache that outlasts the test run."""
-    return _converted_in(platformdirs.user_cache_path("ingle-tests"), smol_folder(size), quantize)
+    return _converted_in(_CACHE, smol_folder(size), quantize)
 
 
 def tiny_gguf(folder: Path, architecture="llama", seed=0, quantize="none", **config) -> Path:
@@ -78,9 +117,19 @@ def tiny_gguf(folder: Path, architecture="llama", seed=0, quantize="none", **con
     return _converted_in(folder / "state", source, quantize)
 
 
-def _converted_in(home, folder, quantize):
+def tiny_vision_gguf(folder: Path, kind="idefics3", seed=0, **config) -> tuple[Path, Path]:
+    """`tiny_vision_folder`, converted: the model and its projector."""
+    source = tiny_vision_folder(folder, kind, seed, **config)
+    return _converted_with_projector(folder / "state", source, "none")
+
+
+def _converted_in(home, folder, quantize, convert=converted):
     with mock.patch.dict(os.environ, INGLE_HOME=str(home)):
-        return converted(folder, quantize)
+        return convert(folder, quantize)
+
+
+def _converted_with_projector(home, folder, quantize):
+    return tuple(_converted_in(home, folder, quantize, c) for c in (converted, converted_projector))
 
 
 def tiny_folder(folder: Path, architecture="llama", seed=0, **config) -> Path:
@@ -99,6 +148,69 @@ def tiny_folder(folder: Path, architecture="llama", seed=0, **config) -> Path:
     return folder
 
 
+def tiny_vision_folder(folder: Path, kind="idefics3", seed=0, **config) -> Path:
+    """A random `idefics3`, `smolvlm` or `gemma3`. `config` goes to its text model.
+
+    A tile has 32 by 32 pixels and gives 4 tokens. The first two kinds cut up to 2 by 2 tiles.
+    """
+    gemma = kind == "gemma3"
+    tokenizer = tiny_tokenizer(further_merges=["Ċ Ċ"])
+    first = len(tokenizer["model"]["vocab"])
+    tokenizer["added_tokens"] += [added_token(*entry) for entry in enumerate(IMAGE_TOKENS, first)]
+    config = {"vocab_size": first + len(IMAGE_TOKENS), "tie_word_embeddings": gemma, **config}
+    tiny_folder(folder, "gemma3" if gemma else "llama", seed, **config)
+    text = json.loads((folder / "config.json").read_text())
+    whole = {"model_type": kind, "text_config": text, "vision_config": _TOWER}
+    if gemma:
+        whole |= {"image_token_index": first, "mm_tokens_per_image": 4}
+        pixels = {"size": {"height": 32, "width": 32}}
+    else:
+        whole |= {"image_token_id": first, "scale_factor": 2}
+        pixels = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}}
+    pixels |= {"image_mean": [0.4, 0.5, 0.6], "image_std": [0.2, 0.3, 0.4]}
+    write_json(folder / "config.json", whole)
+    write_json(folder / "preprocessor_config.json", pixels)
+    write_json(folder / "tokenizer.json", tokenizer)
+    (folder / "chat_template.jinja").write_text(VISION_CHATML)
+
+    inner = "language_model.model." if gemma else "model.text_model."
+    weights = {name.replace("model.", inner): w for name, w in tiny_weights(text, seed).items()}
+    weights |= random_weights(_tower_shapes(gemma, text["hidden_size"]), seed)
+    write_safetensors(folder / "model.safetensors", weights, text["dtype"])
+    return folder
+
+
+def _tower_shapes(gemma, text_width):
+    hidden, inner = _TOWER["hidden_size"], _TOWER["intermediate_size"]
+    layer = {
+        **{f"self_attn.{name}_proj": (hidden, hidden) for name in ("q", "k", "v", "out")},
+        "layer_norm1": (hidden,),
+        "layer_norm2": (hidden,),
+        "mlp.fc1": (inner, hidden),
+        "mlp.fc2": (hidden, inner),
+    }
+    modules = {"embeddings.patch_embedding": (hidden, 3, 8, 8), "post_layernorm": (hidden,)}
+    for index in range(_TOWER["num_hidden_layers"]):
+        modules |= {f"encoder.layers.{index}.{name}": shape for name, shape in layer.items()}
+    encoder = with_biases(modules) | {"embeddings.position_embedding.weight": (16, hidden)}
+    if gemma:
+        return {
+            **{f"vision_tower.vision_model.{name}": shape for name, shape in encoder.items()},
+            "multi_modal_projector.mm_soft_emb_norm.weight": (hidden,),
+            "multi_modal_projector.mm_input_projection_weight": (hidden, text_width),
+        }
+    return {
+        **{f"model.vision_model.{name}": shape for name, shape in encoder.items()},
+        "model.connector.modality_projection.proj.weight": (text_width, 4 * hidden),
+    }
+
+
+def with_biases(modules):
+    """The shapes of the tensors of modules, from those of their weights."""
+    weights = {f"{name}.weight": shape for name, shape in modules.items()}
+    return weights | {f"{name}.bias": shape[:1] for name, shape in modules.items()}
+
+
 def write_json(file, value):
     file.write_text(json.dumps(value))
 
@@ -115,8 +227,9 @@ def added_token(index, content, special=True):
     return {"id": index, "content": content, "special": special, **flags}
 
 
-def tiny_tokenizer():
-    tokens = [*CONTROL_TOKENS, *byte_spellings(), *(merge.replace(" ", "") for merge in _MERGES)]
+def tiny_tokenizer(further_merges=()):
+    merges = [*_MERGES, *further_merges]
+    tokens = [*CONTROL_TOKENS, *byte_spellings(), *(merge.replace(" ", "") for merge in merges)]
     byte_level = {"type": "ByteLevel", "add_prefix_space": False, "trim_offsets": True}
     return {
         "version": "1.0",
@@ -128,19 +241,23 @@ def tiny_tokenizer():
         "model": {
             "type": "BPE",
             "vocab": {token: index for index, token in enumerate(tokens)},
-            "merges": list(_MERGES),
+            "merges": merges,
         },
     }
 
 
 def tiny_weights(config, seed=0):
+    return random_weights(_shapes(config), seed, norm=config["model_type"] != "gemma3_text")
+
+
+def random_weights(shapes, seed=0, norm=1):
     """Large enough that attention is sharp and every norm and bias moves the logits."""
     random = np.random.default_rng(seed)
     weights = {}
-    for name, shape in _shapes(config).items():
+    for name, shape in shapes.items():
         values = random.standard_normal(shape, np.float32)
-        if name.endswith("norm.weight"):
-            weights[name] = 0.25 * values + (config["model_type"] != "gemma3_text")
+        if "norm" in name.lower() and name.endswith("weight"):
+            weights[name] = 0.25 * values + norm
         else:
             weights[name] = values * (0.25 if name.endswith("bias") else shape[-1] ** -0.5)
     return weights

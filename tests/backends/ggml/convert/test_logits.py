@@ -98,20 +98,6 @@ def test_lfm2_derives_its_feed_forward_size(tmp_path):
     assert_agrees(folder, reference_model(folder))
 
 
-def test_the_text_half_of_a_gemma_with_vision(tmp_path):
-    from transformers import Gemma3Config, Gemma3ForConditionalGeneration
-
-    folder = tiny_folder(tmp_path / "model", "gemma3", tie_word_embeddings=True)
-    text = reference_model(folder)
-    vision = {"hidden_size": 32, "intermediate_size": 32, "image_size": 32, "patch_size": 16}
-    vision |= {"num_hidden_layers": 1, "num_attention_heads": 1}
-    config = Gemma3Config(text_config=text.config, vision_config=vision, mm_tokens_per_image=4)
-    model = Gemma3ForConditionalGeneration(config).eval()
-    model.model.language_model.load_state_dict(text.model.state_dict())
-    model.save_pretrained(folder)
-    assert_agrees(folder, model)
-
-
 def test_smollm2():
     from tokenizers import Tokenizer
 

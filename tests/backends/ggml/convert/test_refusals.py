@@ -1,9 +1,12 @@
 """What is damaged, or cannot be converted exactly, is refused by name."""
 
+import filelock
 import numpy as np
 import pytest
 
 from ingle.backends.ggml.convert import converted
+from ingle.errors import LoadError, Unconvertible
+from ingle.home import state_folder
 from tests.support.conversion import edit_json, edit_weights, keys_of, refusal, weights_of
 from tests.support.models import tiny_folder, write_json, write_safetensors
 
@@ -135,6 +138,28 @@ def test_saved_rotary_frequencies_are_not_unexpected(folder):
     extra = {"model.layers.0.self_attn.rotary_emb.inv_freq": np.ones(16)}
     edit_weights(folder, lambda weights: weights.update(extra))
     assert converted(folder, "8bit").read_bytes() == before
+
+
+@pytest.mark.parametrize(
+    ("spoil", "kind"),
+    [
+        (lambda f: edit_json(f / "config.json", {"model_type": "mamba"}), Unconvertible),
+        (lambda f: edit_json(f / "config.json", lambda c: c.pop("hidden_size")), Unconvertible),
+        (lambda f: edit_json(f / "config.json", {"quantization": {"bits": 4}}), Unconvertible),
+        (lambda f: (f / "tokenizer.json").rename(f / "tokenizer.model"), Unconvertible),
+        (lambda f: (f / "tokenizer.json").rename(f / "vocab.json"), Unconvertible),
+        (lambda f: (f / "model.safetensors").rename(f / "pytorch_model.bin"), Unconvertible),
+        (lambda f: edit_weights(f, lambda w: w.update(x=w.pop("lm_head.weight"))), Unconvertible),
+        (lambda f: edit_weights(f, lambda w: w.pop("lm_head.weight")), LoadError),
+        (lambda f: edit_json(f / "config.json", {"intermediate_size": 96}), LoadError),
+        (lambda f: (f / "tokenizer.json").unlink(), LoadError),
+    ],
+)
+def test_only_sound_files_are_unconvertible_and_none_waits_its_turn(folder, spoil, kind):
+    spoil(folder)
+    with filelock.FileLock(state_folder("converted") / "lock"), pytest.raises(LoadError) as failure:
+        converted(folder, "8bit")
+    assert failure.type is kind
 
 
 def test_pickled_weights(folder):

@@ -1,4 +1,4 @@
-"""Turns a folder of safetensors into a GGUF file, once.
+"""Turns a folder of safetensors into GGUF files, once.
 
 Finding an earlier result is on the path of every start, so this module imports nothing heavy.
 """
@@ -6,32 +6,62 @@ Finding an earlier result is on the path of every start, so this module imports 
 import hashlib
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from ingle.backends.ggml.convert.recipes import choose_recipe
-from ingle.backends.ggml.convert.repo import source_files
+from ingle.backends.ggml.convert.recipes import choose_recipe, projector_recipe
+from ingle.backends.ggml.convert.repo import model_files, projector_files, read_json
 from ingle.errors import LoadError
-from ingle.home import state_folder
+from ingle.home import source_key, state_folder
 
 FORMAT_VERSION = 1
 """Raise it whenever the same source and recipe would give another file."""
 
 
 def converted(folder: Path, quantize: str) -> Path:
-    """The GGUF file for a model's folder. One that is there already is not touched."""
-    recipe = choose_recipe(quantize)
-    try:
-        folder = folder.resolve()
-        stem = f"{_label(folder)}-{recipe.name}-{_digest(folder, 8)}"
-        state = _digest([FORMAT_VERSION, *map(_identity, source_files(folder))], 16)
-        target = state_folder("converted") / f"{stem}.{state}.gguf"
-        if not target.exists():
-            from ingle.backends.ggml.convert.store import convert_into
+    """The GGUF file for a model's folder. One that is there already is not touched.
 
-            convert_into(target, folder, recipe, _label(folder))
+    Raises Unconvertible before any weight is read, and without waiting for other conversions.
+    """
+    recipe = choose_recipe(quantize)
+    with _readable(folder) as folder:
+        target = _target(folder, recipe.name, model_files(folder))
+        if not target.exists():
+            from ingle.backends.ggml.convert import plans, store
+
+            store.convert_into(target, plans.plan_model(folder), recipe, _label(folder))
+    return target
+
+
+def converted_projector(folder: Path, quantize: str) -> Path | None:
+    """Likewise the file that lets the model see, or None if it has no vision tower."""
+    recipe = projector_recipe(quantize)
+    with _readable(folder) as folder:
+        if "vision_config" not in read_json(folder / "config.json"):
+            return None
+        target = _target(folder, f"mmproj-{recipe.name}", projector_files(folder))
+        if not target.exists():
+            from ingle.backends.ggml.convert import plans, store
+
+            if (plan := plans.plan_projector(folder)) is None:
+                return None
+            store.convert_into(target, plan, recipe, f"the vision tower of {_label(folder)}")
+    return target
+
+
+@contextmanager
+def _readable(folder: Path) -> Iterator[Path]:
+    try:
+        yield folder.resolve()
     except OSError as error:
         raise LoadError(f"Cannot convert {folder}: {error}. Check the file's rights.") from error
-    return target
+
+
+def _target(folder: Path, kind: str, sources: list[Path]) -> Path:
+    state = hashlib.sha256(os.fsencode(str([FORMAT_VERSION, *map(_identity, sources)]))).hexdigest()
+    name = f"{_label(folder)}-{kind}-{source_key(folder)}.{state[:16]}.gguf"
+    return state_folder("converted") / name
 
 
 def _label(folder: Path) -> str:
@@ -44,7 +74,3 @@ def _identity(file: Path) -> tuple[str, str, int, int]:
     # Hashing gigabytes would slow each start. The hub's links lead to names that are hashes.
     status = file.stat()
     return file.name, os.path.realpath(file), status.st_size, status.st_mtime_ns
-
-
-def _digest(value: object, length: int) -> str:
-    return hashlib.sha256(os.fsencode(str(value))).hexdigest()[:length]

@@ -8,8 +8,10 @@ import numpy as np
 
 from ingle.backends.ggml.convert.architectures import ARCHITECTURES, FULL, SLIDING, Architecture
 from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
-from ingle.backends.ggml.convert.schemas import Config, Llama3Rope, Rope, checked
+from ingle.backends.ggml.convert.schemas import Config, Llama3Rope, Rope, checked, require_values
 from ingle.backends.ggml.convert.weights import Floats, already_quantised
+
+_TEXT_MODELS = {"gemma3": "gemma3_text", "idefics3": "llama", "smolvlm": "llama"}
 
 
 @dataclass(frozen=True)
@@ -61,26 +63,34 @@ def read_network(folder: Path) -> Network:
     return Network(architecture, config, layers, metadata, divisors)
 
 
-def _read_config(file: Path) -> tuple[Architecture, Config]:
+def read_config(file: Path) -> dict[str, Any]:
+    """config.json, or its part for the text model if it wraps one with a vision tower."""
     raw = read_json(file)
     for key in ("quantization_config", "quantization"):
         if scheme := raw.get(key):
             method = scheme.get("quant_method") if isinstance(scheme, dict) else None
             raise already_quantised(f"with {method!r}" if method else f"its config has {key}")
-    if raw.get("model_type") == "gemma3" and isinstance(raw.get("text_config"), dict):
-        # The larger Gemmas wrap the language model together with a vision tower.
-        raw = raw | raw["text_config"] | {"model_type": "gemma3_text"}
+    inner = _TEXT_MODELS.get(str(raw.get("model_type")))
+    if inner and isinstance(text := raw.get("text_config"), dict):
+        return raw | {"model_type": inner} | text
+    return raw
+
+
+def _read_config(file: Path) -> tuple[Architecture, Config]:
+    raw = read_config(file)
     model_type = str(raw.get("model_type"))
     if model_type not in ARCHITECTURES:
-        raise unsupported(f"the architecture {model_type!r}, only {', '.join(ARCHITECTURES)}")
+        raise unsupported(f"the architecture {model_type!r}")
     architecture = ARCHITECTURES[model_type]
-    for key, allowed in architecture.fixed.items():
-        if key in raw and raw[key] not in allowed:
-            raise unsupported(f"a {model_type} model whose {key} is {raw[key]!r}")
+    require_values(raw, architecture.fixed, f"a {model_type} model")
     if raw.get("partial_rotary_factor") not in (None, 1):
         raise unsupported("a model with a partial_rotary_factor")
     respelled = {usual: raw[own] for own, usual in architecture.spellings.items() if own in raw}
-    return architecture, checked(Config, {**architecture.defaults, **raw, **respelled}, file)
+    values = {**architecture.defaults, **raw, **respelled}
+    for key, field in Config.model_fields.items():
+        if field.is_required() and key not in values:
+            raise unsupported(f"a {model_type} model whose config leaves out {key}")
+    return architecture, checked(Config, values, file)
 
 
 def _full_rope(config: Config, architecture: Architecture, file: Path) -> Rope:

@@ -41,12 +41,19 @@ _RECIPES = {
 }
 # Q4_0 fits all common row sizes, has fast CPU kernels, and converts 7 times as fast as Q4_K.
 _ALIASES = {"8bit": "q8_0", "4bit": "q4_0"}
-RECIPE_NAMES = (*_ALIASES, *_RECIPES)
+RECIPE_NAMES = (*_ALIASES, *_RECIPES, "auto")
 
 
 def choose_recipe(quantize: str) -> Recipe:
-    name = _ALIASES.get(quantize.lower(), quantize.lower())
+    name = "8bit" if quantize.lower() == "auto" else quantize.lower()
+    name = _ALIASES.get(name, name)
     if name not in _RECIPES:
         choices = ", ".join(RECIPE_NAMES)
         raise LoadError(f"--quantize cannot be {quantize!r}. Choose one of: {choices}.")
     return _RECIPES[name]
+
+
+def projector_recipe(quantize: str) -> Recipe:
+    """A vision tower is small beside its text model, so it keeps at least 8 bits."""
+    recipe = choose_recipe(quantize)
+    return recipe if recipe.name in ("none", "f32", "f16", "bf16") else _RECIPES["q8_0"]

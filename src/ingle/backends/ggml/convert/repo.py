@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ingle.errors import LoadError
+from ingle.errors import LoadError, Unconvertible
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 _DESCRIPTIONS = (
@@ -23,13 +23,21 @@ def damaged(file: Path, sign: str) -> LoadError:
     return LoadError(f"{file} is cut off or malformed ({sign}). Download or copy it again.")
 
 
-def unsupported(what: str) -> LoadError:
-    return LoadError(f"Ingle cannot convert {what}. Use a GGUF of this model instead.")
+def unsupported(what: str) -> Unconvertible:
+    return Unconvertible(f"Ingle cannot convert {what}. Use a GGUF of this model instead.")
 
 
-def source_files(folder: Path) -> list[Path]:
-    """Every file that has a say in the result."""
-    described = [file for pattern in _DESCRIPTIONS for file in sorted(folder.glob(pattern))]
+def model_files(folder: Path) -> list[Path]:
+    """Every file that has a say in the converted model."""
+    return _with_weights(folder, _DESCRIPTIONS)
+
+
+def projector_files(folder: Path) -> list[Path]:
+    return _with_weights(folder, ("config.json", "preprocessor_config.json"))
+
+
+def _with_weights(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
+    described = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
     return [*weight_files(folder), *described]
 
 
@@ -38,6 +46,8 @@ def weight_files(folder: Path) -> list[Path]:
         return [folder / _WEIGHTS]
     if (folder / _INDEX).is_file():
         return _shards(folder / _INDEX)
+    if any(folder.glob("pytorch_model*.bin")):
+        raise unsupported(f"pickled weights, and {folder} has no {_WEIGHTS}")
     raise LoadError(f"{folder} has no {_WEIGHTS} or {_INDEX}. Check the path, or download again.")
 
 

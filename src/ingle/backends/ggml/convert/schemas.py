@@ -1,14 +1,16 @@
 """What the converter reads of a model's JSON files. Other keys are ignored."""
 
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ingle.backends.ggml.convert.repo import damaged, read_json
+from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
 
 Size = Annotated[int, Field(gt=0, lt=2**31)]
 Index = Annotated[int, Field(ge=0, lt=2**31)]
+Layers = Annotated[int, Field(gt=0, le=512)]
 Scale = Annotated[float, Field(gt=0, lt=1e38)]
 Setting = Annotated[float, Field(ge=0, lt=1e38)]
 TokenIds = Annotated[
@@ -27,7 +29,7 @@ class Config(BaseModel):
     vocab_size: Size
     hidden_size: Size
     intermediate_size: Size
-    num_hidden_layers: Annotated[int, Field(gt=0, le=512)]
+    num_hidden_layers: Layers
     num_attention_heads: Size
     num_key_value_heads: Size | None = None
     head_dim: Size | None = None
@@ -155,6 +157,15 @@ def checked(schema: type[Schema], value: object, file: Path) -> Schema:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))
         raise damaged(file, f"{place!r}: {fault['msg']}") from error
+
+
+def require_values(
+    given: Mapping[str, Any], allowed: Mapping[str, tuple[Any, ...]], subject: str
+) -> None:
+    """For keys where llama.cpp has no choice. One that is absent has the value that it assumes."""
+    for key, values in allowed.items():
+        if key in given and given[key] not in values:
+            raise unsupported(f"{subject} whose {key} is {given[key]!r}")
 
 
 def read_optional(schema: type[Schema], file: Path) -> Schema:

@@ -11,12 +11,8 @@ import filelock
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-from ingle.backends.ggml.convert.network import read_network
 from ingle.backends.ggml.convert.recipes import Recipe
-from ingle.backends.ggml.convert.repo import damaged
-from ingle.backends.ggml.convert.tensors import plan_tensors
-from ingle.backends.ggml.convert.tokenizer import text_keys
-from ingle.backends.ggml.convert.weights import read_weights
+from ingle.backends.ggml.convert.tensors import Plan
 from ingle.backends.ggml.convert.writer import stored_as, write_gguf
 from ingle.errors import LoadError
 
@@ -26,7 +22,7 @@ _ROOM_FOR_METADATA = 32 * 2**20
 _NO_ROOM = "Free some space, set INGLE_HOME to another disk, or choose a smaller --quantize."
 
 
-def convert_into(target: Path, folder: Path, recipe: Recipe, label: str) -> None:
+def convert_into(target: Path, plan: Plan, recipe: Recipe, label: str) -> None:
     """`target` is STEM.STATE.gguf. Files that differ only in STATE are out of date, and go."""
     # Conversions take turns, so one name serves them all and a killed one leaves only that.
     partial = target.with_name("partial")
@@ -36,7 +32,7 @@ def convert_into(target: Path, folder: Path, recipe: Recipe, label: str) -> None
                 return
             partial.unlink(missing_ok=True)
             try:
-                _convert(folder, recipe, partial, label)
+                _write(plan, recipe, partial, label)
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
@@ -47,11 +43,8 @@ def convert_into(target: Path, folder: Path, recipe: Recipe, label: str) -> None
         raise
 
 
-def _convert(folder: Path, recipe: Recipe, output: Path, label: str) -> None:
-    network = read_network(folder)
-    tensors = [stored_as(tensor, recipe) for tensor in plan_tensors(network, read_weights(folder))]
-    metadata = network.metadata | text_keys(folder, network.config)
-
+def _write(plan: Plan, recipe: Recipe, output: Path, label: str) -> None:
+    tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
     size = sum(stored.padded_size for stored in tensors)
     needed, free = size + _ROOM_FOR_METADATA, shutil.disk_usage(output.parent).free
     if needed > free:
@@ -61,9 +54,12 @@ def _convert(folder: Path, recipe: Recipe, output: Path, label: str) -> None:
         )
     with _progress(f"Converting {label} to {recipe.name}", size) as advance:
         try:
-            write_gguf(output, network.architecture.name, metadata, tensors, advance)
+            write_gguf(output, plan.architecture, plan.metadata, tensors, advance)
         except UnicodeEncodeError as error:
-            raise damaged(folder, "a token or template holds half a surrogate pair") from error
+            raise LoadError(
+                f"A token or template of {label} is malformed: it holds half a surrogate pair. "
+                "Download or copy the model again."
+            ) from error
 
 
 @contextmanager

@@ -1,19 +1,23 @@
 """Pairs each tensor that llama.cpp expects with the weight that it is made from."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 from ingle.backends.ggml.convert.architectures import sizes
 from ingle.backends.ggml.convert.network import Network
-from ingle.backends.ggml.convert.repo import unsupported
+from ingle.backends.ggml.convert.repo import damaged, unsupported
 from ingle.backends.ggml.convert.weights import Floats, Weight
 
 EMBEDDING, OUTPUT = "token_embd.weight", "output.weight"
 
-# Old checkpoints saved the rotary frequencies. The rest is Gemma 3's vision.
-_NOT_NEEDED = re.compile(r"\.rotary_emb\.inv_freq$|^(model\.)?(vision_tower|multi_modal_projector)")
-_WRAPPERS = {"language_model.": "", "model.language_model.": "model."}
+_WRAPPERS = {
+    "language_model.": "",
+    "model.language_model.": "model.",
+    "model.text_model.": "model.",
+}
 
 
 @dataclass(frozen=True)
@@ -27,29 +31,67 @@ class Tensor:
     """`rows` must be asked for whole groups of this many."""
 
 
-def plan_tensors(network: Network, weights: Mapping[str, Weight]) -> list[Tensor]:
-    left = {_unwrapped(name): w for name, w in weights.items() if not _NOT_NEEDED.search(name)}
+@dataclass(frozen=True)
+class Plan:
+    """What a GGUF file will hold."""
+
+    architecture: str
+    metadata: Mapping[str, Any]
+    tensors: list[Tensor]
+
+
+def matched(
+    expected: Iterable[tuple[str, str, str]],
+    weights: Mapping[str, Weight],
+    size: Mapping[str, int],
+    folder: Path,
+) -> list[tuple[str, Weight]]:
+    """Each name in GGUF with its weight. No weight may be missing, misshapen or left over.
+
+    `expected` has the name in transformers, the name in GGUF, and the axes as keys of `size`.
+    """
+    wanted = {source: (name, axes) for source, name, axes in expected}
+    # This comes first: a model that only names its tensors in another way is not damaged.
+    if unexpected := weights.keys() - wanted.keys():
+        raise unsupported(f"a model with the unexpected tensor {min(unexpected)!r}")
+    for source, (_, axes) in wanted.items():
+        if source not in weights:
+            raise damaged(folder, f"it lacks the tensor {source!r}")
+        found, shape = weights[source].shape, tuple(size[axis] for axis in axes.split())
+        if found != shape:
+            raise damaged(folder, f"{source!r}: it is {found}, but config.json implies {shape}")
+    return [(name, weights[source]) for source, (name, _) in wanted.items()]
+
+
+def biased(source: str, name: str, axes: str) -> list[tuple[str, str, str]]:
+    """What `matched` should expect of a module that has a weight and a bias."""
+    return [
+        (f"{source}.weight", f"{name}.weight", axes),
+        (f"{source}.bias", f"{name}.bias", axes.split()[0]),
+    ]
+
+
+def plan_tensors(network: Network, weights: Mapping[str, Weight], folder: Path) -> list[Tensor]:
+    weights = {unwrapped(name): weight for name, weight in weights.items()}
     size = sizes(network.config, network.architecture.feed_forward(network.config))
-    tensors = []
-    for source, name, axes in _expected(network, has_head="lm_head.weight" in left):
-        if source not in left:
-            raise unsupported(f"a model that lacks the tensor {source!r}")
-        weight, shape = left.pop(source), tuple(size[axis] for axis in axes.split())
-        if weight.shape != shape:
-            raise unsupported(f"{source!r}: it is {weight.shape}, but config.json implies {shape}")
-        tensors.append(_tensor(name, weight, network))
-    if left:
-        raise unsupported(f"a model with the unexpected tensor {min(left)!r}")
+    pairs = matched(_expected(network, "lm_head.weight" in weights), weights, size, folder)
+    tensors = [_tensor(name, weight, network) for name, weight in pairs]
     if (divisors := network.rope_divisors) is not None:
         tensors.append(Tensor("rope_freqs.weight", divisors.shape, lambda a, b: divisors[a:b]))
     return tensors
 
 
-def _unwrapped(name: str) -> str:
+def unwrapped(name: str) -> str:
     for wrapper, replacement in _WRAPPERS.items():
         if name.startswith(wrapper):
             return replacement + name.removeprefix(wrapper)
     return name
+
+
+def interleaved(values: Floats, head_size: int) -> Floats:
+    """Rows of Q or K, with the two halves of each head shuffled into neighbouring pairs."""
+    halves = values.reshape(-1, 2, head_size // 2, values.shape[1])
+    return halves.swapaxes(1, 2).reshape(values.shape)
 
 
 def _expected(network: Network, has_head: bool) -> Iterator[tuple[str, str, str]]:
@@ -76,8 +118,7 @@ def _tensor(name: str, weight: Weight, network: Network) -> Tensor:
     def rows(start: int, stop: int) -> Floats:
         values = weight.rows(start, stop)
         if interleave:
-            halves = values.reshape(-1, 2, head // 2, values.shape[1])
-            values = halves.swapaxes(1, 2).reshape(values.shape)
+            values = interleaved(values, head)
         if offset:
             values += offset
         return values

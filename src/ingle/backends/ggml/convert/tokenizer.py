@@ -20,12 +20,13 @@ from ingle.backends.ggml.convert.schemas import (
 )
 
 _BYTES = {f"<0x{byte:02X}>": byte for byte in range(256)}
+_OLDER_FILES = ("tokenizer.model", "vocab.json", "vocab.txt", "tekken.json")
 _ROLES = ("bos_token", "eos_token", "unk_token", "pad_token")
 
 
 def text_keys(folder: Path, config: Config) -> dict[str, Any]:
     file = folder / "tokenizer.json"
-    tokenizer, settings = _read_tokenizer(file), _read_settings(folder)
+    tokenizer, settings = _read_tokenizer(file), read_settings(folder)
     generation = read_optional(GenerationConfig, folder / "generation_config.json")
     keys = pipeline_keys(tokenizer, file)
     sentencepiece = keys["tokenizer.ggml.model"] == "llama"
@@ -51,10 +52,13 @@ def text_keys(folder: Path, config: Config) -> dict[str, Any]:
         keys["tokenizer.ggml.merges"] = [" ".join(pair) for pair in tokenizer.model.merges]
     declared_ends = [*generation.eos_token_id, *config.eos_token_id]
     keys |= _role_keys(ids, settings, framing(tokenizer, file), config.bos_token_id, declared_ends)
-    return keys | _template_keys(folder, settings) | _sampling_keys(generation)
+    return keys | _template_keys(folder) | _sampling_keys(generation)
 
 
 def _read_tokenizer(file: Path) -> Tokenizer:
+    for name in _OLDER_FILES:
+        if not file.exists() and file.with_name(name).exists():
+            raise unsupported(f"a tokenizer that has a {name} but no {file.name}")
     raw = read_json(file)
     match raw:
         case {"model": {"type": kind}} if kind != "BPE":
@@ -62,7 +66,7 @@ def _read_tokenizer(file: Path) -> Tokenizer:
     return checked(Tokenizer, raw, file)
 
 
-def _read_settings(folder: Path) -> TokenizerConfig:
+def read_settings(folder: Path) -> TokenizerConfig:
     settings = read_optional(TokenizerConfig, folder / "tokenizer_config.json")
     older = read_optional(TokenizerConfig, folder / "special_tokens_map.json")
     unset = [role for role in _ROLES if role not in settings.model_fields_set]
@@ -155,24 +159,28 @@ def _role_keys(
     }
 
 
-def _template_keys(folder: Path, settings: TokenizerConfig) -> dict[str, Any]:
+def read_templates(folder: Path) -> dict[str, str]:
     files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
     if (folder / "chat_template.jinja").exists():
         files["default"] = folder / "chat_template.jinja"
     # As in transformers, files of their own replace all that the JSON files have.
     given = (
         {name: read_text(file) for name, file in files.items()}
-        or settings.chat_template
+        or read_settings(folder).chat_template
         or read_optional(TokenizerConfig, folder / "chat_template.json").chat_template
         or {}
     )
     if isinstance(given, str):
-        given = {"default": given}
-    elif isinstance(given, list):
-        given = {entry.name: entry.template for entry in given}
+        return {"default": given}
+    if isinstance(given, list):
+        return {entry.name: entry.template for entry in given}
+    return given
+
+
+def _template_keys(folder: Path) -> dict[str, Any]:
     return {
         "tokenizer.chat_template" + ("" if name == "default" else f".{name}"): template
-        for name, template in given.items()
+        for name, template in read_templates(folder).items()
     }
 
 

@@ -15,7 +15,7 @@ from pydantic import BaseModel, NonNegativeInt
 
 from ingle.backends.ggml.convert.repo import damaged, weight_files
 from ingle.backends.ggml.convert.schemas import checked
-from ingle.errors import LoadError
+from ingle.errors import Unconvertible
 
 Floats = NDArray[np.float32]
 
@@ -55,8 +55,8 @@ class _Entry(BaseModel):
     data_offsets: tuple[NonNegativeInt, NonNegativeInt]
 
 
-def already_quantised(sign: str) -> LoadError:
-    return LoadError(
+def already_quantised(sign: str) -> Unconvertible:
+    return Unconvertible(
         f"This model is already quantised ({sign}), and Ingle converts only float32, float16 and "
         "bfloat16 weights. Use the original model, or a GGUF of it."
     )
@@ -65,13 +65,13 @@ def already_quantised(sign: str) -> LoadError:
 def read_weights(folder: Path) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
     for file in weight_files(folder):
-        for weight in _read_header(file):
+        for weight in read_header(file):
             if weights.setdefault(weight.name, weight) is not weight:
                 raise damaged(file, f"{weight.name!r} is in another shard too")
     return weights
 
 
-def _read_header(path: Path) -> list[Weight]:
+def read_header(path: Path) -> list[Weight]:
     size = path.stat().st_size
     with path.open("rb") as file:
         length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
@@ -88,6 +88,9 @@ def _read_header(path: Path) -> list[Weight]:
     weights = []
     data = _LENGTH_BYTES + length
     for name, fields in header.items():
+        # Older releases of transformers saved these, though they follow from the config.
+        if name.endswith((".rotary_emb.inv_freq", "embeddings.position_ids")):
+            continue
         entry = checked(_Entry, fields, path)
         start, end = entry.data_offsets
         if entry.dtype not in _STORAGE:
