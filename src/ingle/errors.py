@@ -26,6 +26,15 @@ class InvalidRequest(IngleError):
 class ContextOverflow(InvalidRequest):
     code = "context_length_exceeded"
 
+    def __init__(
+        self, message: str, *, param: str | None = None, tokens: int | None = None, limit: int = 0
+    ) -> None:
+        super().__init__(message, param=param)
+        self.tokens = tokens
+        """The size of the prompt, unless there was too much to count."""
+        self.limit = limit
+        """The largest prompt that would have been taken."""
+
 
 class ModelNotFound(IngleError):
     code = "model_not_found"

@@ -79,6 +79,8 @@ class PromptBuilder:
                 f"The prompt has {size} tokens, but the context holds {self._context}, reply "
                 "included. Shorten the prompt, or start the server with a larger --context.",
                 param=param,
+                tokens=None if prompt is None else len(prompt.tokens),
+                limit=self._context - (limit != 0),
             )
         if not prompt.tokens:
             raise InvalidRequest("The prompt is empty: there is nothing to continue.", param=param)

@@ -40,8 +40,9 @@ class App:
         self._routes = [(compile_path(path)[0], route) for route in routes for path in route.paths]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        call = Call(HttpRequest(scope, receive), send, self._pool, self._metrics)
-        route = self._route(scope)
+        http = HttpRequest(scope, receive)
+        call = Call(http, send, self._pool, self._metrics, self._guard, self._images)
+        route = self._route(http)
         outcome = ""
         try:
             with self._metrics.open_requests.track_inprogress():
@@ -57,14 +58,16 @@ class App:
             await call.fail(IngleError("The server failed. Its log has the cause."), route)
         self._record(call, route, outcome)
 
-    def _route(self, scope: Scope) -> Route:
-        method = "GET" if scope["method"] == "HEAD" else scope["method"]
-        path = scope["path"].rstrip("/")
+    def _route(self, http: HttpRequest) -> Route:
+        method = "GET" if http.method == "HEAD" else http.method
+        path = http.scope["path"].rstrip("/") or "/"
         at_path = []
         for pattern, route in self._routes:
+            if route.header and route.header not in http.headers:
+                continue
             if found := pattern.match(path):
                 if route.method == method:
-                    scope["path_params"] = found.groupdict()
+                    http.scope["path_params"] = found.groupdict()
                     return route
                 at_path.append(route)
         return _wrong_method(at_path) if at_path else _UNKNOWN

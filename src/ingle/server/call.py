@@ -1,9 +1,10 @@
 """One HTTP request and its response, and how a dialect declares the routes that it answers."""
 
+import asyncio
 import json
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager
+from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
 
@@ -13,11 +14,12 @@ from starlette.types import Send
 from ingle.errors import IngleError
 from ingle.models.pool import Pool
 from ingle.server.body import Fields, translate_body
-from ingle.server.guard import Access
+from ingle.server.fetching import ImageFetcher
+from ingle.server.guard import Access, Guard
 from ingle.server.job import Job, Piece
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import headers_of, status_of
-from ingle.types import Progress, Request
+from ingle.types import Encoded, Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
@@ -25,17 +27,34 @@ F = TypeVar("F", bound=Fields)
 # Only ASCII goes out: some clients split a stream's lines at U+2028 too.
 to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
+EVENT_STREAM = "text/event-stream; charset=utf-8"
 
-class Stream(Protocol):
-    """Spells a job's events in a dialect."""
+PATIENCE_SECONDS = 30.0
+"""How long a stream stays unopened, so that a refusal can have its status. Proxies wait 60."""
+_WAITING_SECONDS = 5.0
+
+
+class Outlet(Protocol):
+    """A dialect's kind of stream."""
 
     content_type: str
+
+    def fail(self, error: IngleError) -> str: ...
+
+
+class Waiting(Outlet, Protocol):
+    """Spells a stream whose request is not accepted yet, as while its model loads."""
+
+    def wait(self) -> str:
+        """A sign of life that adds nothing to the reply."""
+
+
+class Stream(Outlet, Protocol):
+    """Spells a job's events in a dialect."""
 
     def add(self, event: Piece | Progress) -> str: ...
 
     def end(self) -> str: ...
-
-    def fail(self, error: IngleError) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -47,10 +66,20 @@ class Route:
     error_body: Callable[[IngleError], dict[str, Any]]
     fields: type[Fields] | None = None
     access: Access = "key"
+    header: str | None = None
+    """If set, the route takes only requests with this header. For a path that dialects share."""
 
 
 class Call:
-    def __init__(self, http: HttpRequest, send: Send, pool: Pool, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        http: HttpRequest,
+        send: Send,
+        pool: Pool,
+        metrics: Metrics,
+        guard: Guard,
+        images: ImageFetcher,
+    ) -> None:
         self.http = http
         self.pool = pool
         self.body = bytearray()
@@ -61,19 +90,43 @@ class Call:
         self.began = time.monotonic()
         self._send = send
         self._metrics = metrics
-        self._stream: Stream | None = None
+        self._guard = guard
+        self._images = images
+        self._outlet: Outlet | None = None
+
+    def check_admin(self) -> None:
+        """For a request that asks for more than its route's access covers."""
+        self._guard.check_key(self.http.headers, "admin")
 
     async def read(self, fields: type[F], translate: Callable[[F], T]) -> T:
         body, self.body = self.body, bytearray()
         return await translate_body(body, fields, translate)
 
-    def start(
-        self, model: str | None, requests: Sequence[Request]
-    ) -> AbstractAsyncContextManager[Job]:
+    @asynccontextmanager
+    async def start(
+        self, model: str | None, requests: Sequence[Request], waiting: Waiting | None = None
+    ) -> AsyncIterator[Job]:
+        """Enters once the requests are accepted. If that takes long, `waiting` opens the stream."""
+
         def observe() -> None:
             self._metrics.first_token.observe(time.monotonic() - self.began)
 
-        return Job.start(self.pool, model, requests, on_first_token=observe)
+        async with AsyncExitStack() as stack:
+            signs = waiting and asyncio.create_task(self._show_life(waiting))
+            try:
+                requests = [await self._images.fill(request) for request in requests]
+                job = await stack.enter_async_context(
+                    Job.start(self.pool, model, requests, on_first_token=observe)
+                )
+            finally:
+                if signs:
+                    signs.cancel()
+            if job.dropped_messages:
+                self.headers["x-ingle-dropped-messages"] = str(job.dropped_messages)
+            yield job
+
+    async def encode(self, model: str | None, request: Request) -> Encoded:
+        return await self.pool.encode(model, await self._images.fill(request))
 
     async def send(self, content: bytes, content_type: str, status: int = 200) -> None:
         headers = {"content-type": content_type, "content-length": str(len(content))}
@@ -84,20 +137,42 @@ class Call:
         await self.send(to_json(content).encode(), "application/json", status)
 
     async def stream(self, job: Job, stream: Stream) -> None:
-        self._stream = stream
-        unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-        await self._open(200, {"content-type": stream.content_type, **unbuffered})
+        await self._begin(stream)
         async for batch in job.batches():
-            if body := "".join(map(stream.add, batch)).encode():
-                await self._send({"type": "http.response.body", "body": body, "more_body": True})
+            await self._write("".join(map(stream.add, batch)))
         await self._close(stream.end().encode(), 200)
 
+    async def stream_texts(self, texts: AsyncIterable[str], outlet: Outlet) -> None:
+        """Opens with the first text, so that a failure before it has its own status."""
+        async for text in texts:
+            await self._begin(outlet)
+            await self._write(text)
+        await self._begin(outlet)
+        await self._close(b"", 200)
+
     async def fail(self, error: IngleError, route: Route) -> None:
-        if self._stream:
-            await self._close(self._stream.fail(error).encode(), status_of(error))
+        if self._outlet:
+            await self._close(self._outlet.fail(error).encode(), status_of(error))
         else:
             self.headers |= headers_of(error)
             await self.send_json(route.error_body(error), status_of(error))
+
+    async def _show_life(self, waiting: Waiting) -> None:
+        await asyncio.sleep(PATIENCE_SECONDS)
+        await self._begin(waiting)
+        while True:
+            await self._write(waiting.wait())
+            await asyncio.sleep(_WAITING_SECONDS)
+
+    async def _begin(self, outlet: Outlet) -> None:
+        if self._outlet is None:
+            unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+            await self._open(200, {"content-type": outlet.content_type, **unbuffered})
+        self._outlet = outlet
+
+    async def _write(self, text: str) -> None:
+        if body := text.encode():
+            await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
     async def _open(self, status: int, headers: Mapping[str, str]) -> None:
         every = {"x-content-type-options": "nosniff", **self.headers, **headers}

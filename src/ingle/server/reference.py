@@ -27,7 +27,7 @@ _BOUNDS = {
 
 
 def routes(described: list[Route]) -> list[Route]:
-    described = list(described)
+    described = [route for route in described if route.header is None]
     document = cache(lambda: _openapi(described))
 
     async def openapi(call: Call) -> None:

@@ -35,7 +35,7 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
 async def _encode(call: Call) -> None:
     """The exact text and tokens that a chat completion would run."""
     model, [request] = await call.read(ChatRequest, lambda body: (body.model, body.requests()))
-    encoded = await call.pool.encode(model, request)
+    encoded = await call.encode(model, request)
     await call.send_json(
         {
             "length": len(encoded.text),

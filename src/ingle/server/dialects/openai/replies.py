@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.call import Call, to_json
+from ingle.server.call import EVENT_STREAM, Call, to_json
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.dialects.openai.generation import GenerationFields
 from ingle.server.job import Job, Piece
@@ -35,9 +35,7 @@ class Wording(ABC):
 async def reply(
     call: Call, fields: GenerationFields, requests: Sequence[Request], wording: Wording
 ) -> None:
-    async with call.start(fields.model, requests) as job:
-        if job.dropped_messages:
-            call.headers["x-ingle-dropped-messages"] = str(job.dropped_messages)
+    async with call.start(fields.model, requests, _Events() if fields.stream else None) as job:
         head = {
             "id": f"{wording.id_prefix}-{secrets.token_hex(12)}",
             "object": wording.chunk_object if fields.stream else wording.whole_object,
@@ -53,9 +51,17 @@ async def reply(
         await call.send_json(head | {"choices": [wording.whole(one) for one in choices]} | totals)
 
 
-class _Chunks:
-    content_type = "text/event-stream; charset=utf-8"
+class _Events:
+    content_type = EVENT_STREAM
 
+    def wait(self) -> str:
+        return ": keepalive 0/0\n\n"
+
+    def fail(self, error: IngleError) -> str:
+        return f"data: {to_json(error_body(error))}\n\n{_DONE}"
+
+
+class _Chunks(_Events):
     def __init__(self, job: Job, head: dict[str, Any], wording: Wording, with_usage: bool) -> None:
         self._job = job
         # Encoded once, not for every token.
@@ -78,9 +84,6 @@ class _Chunks:
         if not self._with_usage:
             return _DONE
         return self._chunk({"choices": [], **_totals(Usage(self._job, self._finished))}) + _DONE
-
-    def fail(self, error: IngleError) -> str:
-        return f"data: {to_json(error_body(error))}\n\n{_DONE}"
 
     def _chunk(self, content: dict[str, Any]) -> str:
         return f"{self._opening}{to_json(content)[1:]}\n\n"
