@@ -2,6 +2,8 @@ import signal
 
 import pytest
 
+pytest.register_assert_rewrite("tests.support.runner_contract")
+
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

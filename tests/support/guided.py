@@ -135,6 +135,15 @@ def parse_at_every_split(structure, text):
     return thought, answer, [(name, json.loads(arguments)) for name, arguments in calls]
 
 
+def closed(**properties):
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
 def validate(schema, value):
     kind = validators.validator_for(schema, default=Draft202012Validator)
     kind(schema, format_checker=kind.FORMAT_CHECKER).validate(value)

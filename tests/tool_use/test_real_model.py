@@ -6,20 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.guided import as_parameters, corpus_schemas, validate
+from tests.support.guided import as_parameters, closed, corpus_schemas, validate
 from tests.support.models import smol_gguf
 from tests.support.server import serving, text_of, user
 
 RIVER = user("Name a river.")
-
-
-def closed(**properties):
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
 
 
 def tool(name, parameters, description=None):

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ingle.backends.ggml import files
 from ingle.backends.ggml.convert.schemas import GenerationConfig, TokenIds, read_optional
-from ingle.backends.ggml.convert.tokenizer import _read_settings, _template_keys
+from ingle.backends.ggml.convert.tokenizer import _template_keys, read_settings
 from ingle.types import Sampling
 
 _BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
@@ -34,7 +34,7 @@ def declared_tokens(folder: Path) -> tuple[list[int], list[int]]:
 
 
 def read_templates(folder: Path) -> dict[str, str]:
-    keys = _template_keys(folder, _read_settings(folder))
+    keys = _template_keys(folder, read_settings(folder))
     return {key[24:] or "default": text for key, text in keys.items()}
 
 

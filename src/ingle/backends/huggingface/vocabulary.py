@@ -12,7 +12,7 @@ from tokenizers import Tokenizer
 from ingle.backends.ggml.convert.pipelines import SPACE
 from ingle.backends.ggml.convert.repo import damaged, read_json
 from ingle.backends.ggml.convert.schemas import AddedToken, NumberedToken, checked
-from ingle.backends.ggml.convert.tokenizer import _read_settings as read_settings
+from ingle.backends.ggml.convert.tokenizer import read_settings as read_settings
 from ingle.backends.huggingface.folder import declared_tokens
 
 _BYTE = re.compile("<0x([0-9A-F]{2})>")
@@ -88,7 +88,7 @@ class FolderVocabulary:
             settings.pad_token,
         ):
             for token in find(role):
-                entry = added.get(token, AddedToken(content=role))
+                entry = added.get(token, AddedToken(content=role or ""))
                 added[token] = entry.model_copy(update={"special": True})
 
         def having(flag: Callable[[AddedToken], bool]) -> frozenset[int]:
@@ -97,7 +97,7 @@ class FolderVocabulary:
         self.control_tokens = having(lambda entry: entry.special)
         self.strips_left = having(lambda entry: entry.lstrip)
         self.strips_right = having(lambda entry: entry.rstrip)
-        # Gemma's indents are added tokens too, but they stand for spaces and not for their spelling.
+        # Gemma's indents are added tokens too, but stand for spaces and not for their spelling.
         self._spellings = {
             token: entry.content
             for token, entry in added.items()
