@@ -90,10 +90,10 @@ def result(text, id="c1"):
     return Message("tool", text, tool_call_id=id)
 
 
-def builder(template=CHATML, vocabulary=None, context=100_000, **options):
+def builder(template=CHATML, vocabulary=None, context=100_000, vision=None, **options):
     templates = {"default": template} if isinstance(template, str) else template
     vocabulary = vocabulary or ByteVocabulary()
-    return PromptBuilder(vocabulary, templates, ModelOptions(**options), context)
+    return PromptBuilder(vocabulary, templates, ModelOptions(**options), context, vision)
 
 
 def build(prompts, *messages, max_tokens=None, **chat):

@@ -6,6 +6,7 @@
 
 The last `script` in a prompt decides the reply. With none, or with no `say`, the reply is random
 lower-case words that depend on the whole prompt and never end. The context is 4096 by default.
+A model with `vision=True` takes images, as `ScriptedVision` does.
 """
 
 import base64
@@ -34,10 +35,12 @@ _SCRIPT = re.compile(r"\[\[([0-9A-Za-z+/=]+)\]\]")
 _LETTERS = list(b"abcdefghijklmnopqrstuvwxyz ")
 
 
-def scripted_model(path, *, template=CHATML, load_seconds=0, load_error=None, **vocabulary):
+def scripted_model(
+    path, *, template=CHATML, load_seconds=0, load_error=None, vision=False, **vocabulary
+):
     """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary."""
     config = {"template": template, "load_seconds": load_seconds, "load_error": load_error}
-    path.write_text(json.dumps(config | {"vocabulary": vocabulary}))
+    path.write_text(json.dumps(config | {"vision": vision, "vocabulary": vocabulary}))
     return path
 
 
@@ -109,7 +112,8 @@ def _open(source, options, room):
     )
     templates = {"default": config["template"]} if config["template"] else {}
     key, placement = source.path.name, Placement("scripted")
-    return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None)
+    vision = ScriptedVision() if config.get("vision") else None
+    return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None, vision)
 
 
 def serve():

@@ -50,4 +50,6 @@ class ByteVocabulary:
         return list(text.encode())
 
     def decode(self, tokens):
-        return b"".join(map(self.piece, tokens)).decode(errors="replace")
+        """The cells of an image are shown as `#`."""
+        pieces = (self.piece(token) if token >= 0 else b"#" for token in tokens)
+        return b"".join(pieces).decode(errors="replace")

@@ -1,12 +1,15 @@
 """Finds out what a template can render, by giving it small conversations."""
 
+import os.path
 import re
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.recognition import recognise_calls
-from ingle.chat.shapes import Shapes
+from ingle.chat.images import mark
 from ingle.chat.template import Template
+from ingle.chat.template_input import Shapes
 from ingle.errors import InvalidRequest
 from ingle.types import Message, Tool, ToolCall
 
@@ -81,14 +84,30 @@ class _Trial:
         wanted = _WORD.findall(repr(messages))
         return list(dict.fromkeys(_WORD.findall(self.render(*messages)))) == wanted
 
-    def shaped(self, **changes: bool) -> "_Trial":
+    def shaped(self, **changes: Any) -> "_Trial":
         return replace(self, shapes=replace(self.shapes, **changes))
+
+
+def _image_placeholder(trial: _Trial) -> str | None:
+    """What a second image part adds, if each part is printed alike."""
+    one, two = (
+        trial.shaped(image_placeholder="").render(Message("user", f"probe_a.{marks}probe_b"))
+        for marks in (mark(0), mark(0) + mark(1))
+    )
+    start = len(os.path.commonprefix([one, two]))  # noqa: RUF071
+    added = two[start : start + len(two) - len(one)].strip()
+    prints_the_list = re.search(r"""['"]image['"]}""", one)
+    is_alike = (one.count(added), two.count(added)) == (1, 2)
+    keeps_text = _WORD.findall(one) == ["probe_a", "probe_b"]
+    return added if is_alike and keeps_text and not prints_the_list else None
 
 
 def probe(template: Template, *, with_tools: bool) -> Abilities:
     trial = _Trial(template, (_TOOL,) if with_tools else (), Shapes())
     call, result = _exchange("call00001")
 
+    if not trial.keeps(_USER) and trial.shaped(content_as_parts=True).keeps(_USER):
+        trial = trial.shaped(content_as_parts=True)
     if not replace(trial, tools=()).render(_USER):
         trial = trial.shaped(tools_never_none=True)
     if with_tools and not replace(trial, tools=_BARE_TOOLS).render(_USER):
@@ -96,6 +115,7 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
     with_mapping = trial.render(_USER, call, result)
     if not with_mapping or "{'place'" in with_mapping:
         trial = trial.shaped(arguments_as_text=True)
+    trial = trial.shaped(image_placeholder=_image_placeholder(trial))
 
     keeps, render = trial.keeps, trial.render
     exchange = render(_USER, call, result)

@@ -5,10 +5,13 @@ import secrets
 from collections.abc import Mapping
 from typing import Any
 
+from ingle.chat.formats.table import THOUGHT_FORMATS
 from ingle.chat.tokenizer import BRACKET, Tokenizer
 
-# Templates look for these in earlier replies, to take the thought out.
-_THOUGHT_TAGS = re.compile(r"(</?think>|<\|channel>|<channel\|>)")
+# Templates look for these in earlier replies, to take the thought out. Channels are left out:
+# their markup also opens and closes messages.
+_TAGS = (tag for f in THOUGHT_FORMATS if not f.channels for tag in (*f.openings, f.closing))
+_THOUGHT_TAGS = re.compile(f"({'|'.join(map(re.escape, _TAGS))})")
 
 
 class Escaper:
@@ -51,9 +54,11 @@ class Escaper:
             return [self.escape(item) for item in value]
         return value
 
-    def escape_reply(self, text: str) -> str:
+    def escape_reply(self, content: str | list[dict[str, str]]) -> Any:
         """Escape what the assistant once said, but for the tags around its thought."""
-        parts = _THOUGHT_TAGS.split(text)
+        if isinstance(content, list):
+            return [{**part, "text": self.escape_reply(part["text"])} for part in content]
+        parts = _THOUGHT_TAGS.split(content)
         parts[::2] = self.escape(parts[::2])
         return "".join(parts)
 

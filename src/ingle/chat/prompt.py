@@ -6,12 +6,15 @@ from dataclasses import dataclass, replace
 
 from ingle.chat.escaping import Escaper
 from ingle.chat.guides import marker_tokens
+from ingle.chat.images import MARK, SHOWN, Album, ImageReader
 from ingle.chat.renderer import Renderer
 from ingle.chat.structure import Structure, chat_structure, constrained
 from ingle.chat.template import CHATML, PLAIN, load_templates
 from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
 from ingle.chat.trimming import SYSTEM_ROLES, trim
+from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
+from ingle.engine.media import Media, Span, lay_out
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Completion, Message, Request
@@ -31,10 +34,12 @@ class Prompt:
     """What the reply may hold."""
     markers: frozenset[int] = frozenset()
     """The tokens that stand for markup in the reply, even if they are control tokens."""
+    spans: tuple[Span, ...] = ()
+    """Where its tokens stand for images."""
 
 
 class PromptBuilder:
-    """Keeps nothing of a request, so several threads may use it."""
+    """May be used from several threads."""
 
     def __init__(
         self,
@@ -42,7 +47,9 @@ class PromptBuilder:
         templates: Mapping[str, str],
         options: ModelOptions,
         context: int,
+        vision: Vision | None = None,
     ) -> None:
+        self._images = ImageReader(vision, options.image_size)
         self._vocabulary = vocabulary
         self._options = options
         self._context = context
@@ -70,7 +77,8 @@ class PromptBuilder:
     def build(self, request: Request) -> Prompt:
         limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
         if isinstance(request.prompt, Chat):
-            prompt, param = self._from_chat(request.prompt, limit), "messages"
+            chat, album = self._images.marked(request.prompt, request)
+            prompt, param = self._from_chat(chat, album, limit), "messages"
         else:
             prompt, param = self._from_completion(request.prompt), "prompt"
         if prompt is None or len(prompt.tokens) + (limit != 0) > self._context:
@@ -84,6 +92,8 @@ class PromptBuilder:
             )
         if not prompt.tokens:
             raise InvalidRequest("The prompt is empty: there is nothing to continue.", param=param)
+        if prompt.tokens[-1] < 0:
+            raise InvalidRequest("The prompt ends with an image: add text after it.", param=param)
         structure = constrained(self._structure(request, prompt), request.constraint)
         markers = self.markers if structure.needs_grammar else self._thought_markers
         return replace(prompt, structure=structure, markers=markers)
@@ -97,36 +107,50 @@ class PromptBuilder:
     def _renderer(self, chat: Chat) -> Renderer:
         return self._with_tools if chat.tools else self._without_tools
 
-    def _from_chat(self, chat: Chat, max_tokens: int | None) -> Prompt | None:
+    def _from_chat(self, chat: Chat, album: Album, max_tokens: int | None) -> Prompt | None:
         if not chat.messages:
             raise InvalidRequest("A conversation needs at least one message.", param="messages")
         system_prompt = self._options.system_prompt
         if system_prompt and not any(message.role in SYSTEM_ROLES for message in chat.messages):
             chat = replace(chat, messages=(Message("system", system_prompt), *chat.messages))
         if not (self._options.context_overflow == "trim" if chat.trim is None else chat.trim):
-            return self._render(chat, self._counted)
+            return self._render(chat, album, self._counted)
 
         for_reply = self._context // 4
         room = self._context - (for_reply if max_tokens is None else min(max_tokens, for_reply))
-        render = functools.partial(self._render, limit=room)
+        render = functools.partial(self._render, album=album, limit=room)
         if whole := render(chat):
             return whole
-        kept = trim(chat, self._tokenizer, self._context, lambda cut: render(cut) is not None)
-        prompt = self._render(kept, self._counted)
+        kept = trim(
+            chat, album, self._tokenizer, self._context, lambda cut: render(cut) is not None
+        )
+        prompt = self._render(kept, album, self._counted)
         return prompt and replace(prompt, dropped_messages=len(chat.messages) - len(kept.messages))
 
-    def _render(self, chat: Chat, limit: int) -> Prompt | None:
+    def _render(self, chat: Chat, album: Album, limit: int) -> Prompt | None:
         """None if it has more than `limit` tokens."""
         if self._is_far_over(list(_texts(chat)), limit):
             return None
         renderer = self._renderer(chat)
         text = renderer.render(chat)
-        tokens = self._tokenizer.encode(text, limit=limit, restore=self._escaper.restore)
+        album.require_all(chat, text)
+        encode = functools.partial(
+            self._tokenizer.encode, limit=limit, restore=self._escaper.restore
+        )
+        opening, *rest = MARK.split(text)
+        start = encode(opening)
         if renderer.template.source in (PLAIN, CHATML) or not self._vocabulary.template_owns_bos:
-            tokens = self._with_bos(tokens)
+            start = self._with_bos(start)
+        pieces: list[int | Media] = [*start]
+        for mark, following in zip(rest[::2], rest[1::2], strict=True):
+            if len(pieces) > limit:
+                return None
+            pieces += [*album.pieces(mark), *encode(following, first=False)]
+        tokens, spans = lay_out(pieces)
         if len(tokens) > limit:
             return None
-        return Prompt(tuple(tokens), well_formed(self._escaper.restore(text)))
+        shown = well_formed(self._escaper.restore(MARK.sub(SHOWN, text)))
+        return Prompt(tuple(tokens), shown, spans=spans)
 
     def _from_completion(self, completion: Completion) -> Prompt | None:
         """None if it has too many tokens to count."""

@@ -12,8 +12,9 @@ from ingle.chat.escaping import Escaper
 from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
 from ingle.chat.formats.recognition import recognise_thoughts
 from ingle.chat.formats.table import GENERIC
-from ingle.chat.shapes import parse_arguments
+from ingle.chat.images import MARK, SHOWN
 from ingle.chat.template import PLAIN, Template
+from ingle.chat.template_input import Shapes, parse_arguments
 from ingle.chat.tokenizer import well_formed
 from ingle.chat.trimming import SYSTEM_ROLES
 from ingle.errors import InvalidRequest, LoadError
@@ -76,15 +77,24 @@ class Renderer:
         if chat.tools and can.call_format is None:
             # The model is to write the generic format, so it must see no other.
             can = replace(can, calls=False, results=False)
-        try:
-            shaped = map(can.shapes.message, adapt(chat.messages, can, self._write_calls))
+
+        def fill(shapes: Shapes, messages: Sequence[Message]) -> str:
             return self.template.render(
-                [self._escape(message) for message in shaped],
-                self._escaper.escape(can.shapes.tools(() if listed else chat.tools)),
+                [self._escape(shapes.message(message)) for message in messages],
+                self._escaper.escape(shapes.tools(() if listed else chat.tools)),
                 self._variables(chat),
             )
+
+        try:
+            messages = adapt(chat.messages, can, self._write_calls)
+            text = can.shapes.with_marks(fill(can.shapes, messages), messages)
+            return (
+                fill(replace(can.shapes, image_placeholder=None), messages)
+                if text is None
+                else text
+            )
         except InvalidRequest as error:
-            reason = well_formed(self._escaper.restore(error.message))
+            reason = well_formed(MARK.sub(SHOWN, self._escaper.restore(error.message)))
             raise InvalidRequest(reason, param=error.param) from error
         except RecursionError as error:
             raise InvalidRequest(

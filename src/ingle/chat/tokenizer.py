@@ -51,14 +51,20 @@ class Tokenizer:
         )
 
     def encode(
-        self, text: str, *, limit: int | None = None, restore: Callable[[str], str] = str
+        self,
+        text: str,
+        *,
+        limit: int | None = None,
+        restore: Callable[[str], str] = str,
+        first: bool = True,
     ) -> list[int]:
         """The tokens of a text in which markers count. Gives up once there are over `limit`.
 
         Each stretch between markers goes through `restore`, and is then text whatever it spells.
+        `first` says that nothing comes before the text.
         """
         tokens: list[int] = []
-        for run in self._runs(text, restore):
+        for run in self._runs(text, restore, first=first):
             tokens += run
             if limit is not None and len(tokens) > limit:
                 break
@@ -68,8 +74,9 @@ class Tokenizer:
         text = b"".join(map(self.vocabulary.piece, tokens)).decode(errors="replace")
         return text.removeprefix(" ") if self.vocabulary.space_prefix else text
 
-    def _runs(self, text: str, restore: Callable[[str], str]) -> Iterator[list[int]]:
-        first = True
+    def _runs(
+        self, text: str, restore: Callable[[str], str], *, first: bool
+    ) -> Iterator[list[int]]:
         for stretch, marker in self._split(text, self.marker_pattern):
             for plain, added in self._split(restore(stretch), self._ordinary):
                 yield from map(self._merge, self._parts(self._spaced(plain, first=first)))

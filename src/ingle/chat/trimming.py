@@ -9,6 +9,7 @@ import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ingle.chat.images import MARK, Album
 from ingle.chat.tokenizer import Tokenizer
 from ingle.types import Chat, Message
 
@@ -19,31 +20,34 @@ _TOKENS_AROUND_MESSAGE = 5
 _SAMPLE_CHARACTERS = 128
 
 
-def trim(chat: Chat, tokenizer: Tokenizer, context: int, fits: Callable[[Chat], bool]) -> Chat:
+def trim(
+    chat: Chat, album: Album, tokenizer: Tokenizer, context: int, fits: Callable[[Chat], bool]
+) -> Chat:
     """The longest cut-down conversation that `fits`, or else the shortest that is allowed."""
 
     def cut(start: int) -> Chat:
         staying = (message for message in chat.messages[:start] if message.role in SYSTEM_ROLES)
         return replace(chat, messages=(*staying, *chat.messages[start:]))
 
-    cuts = _grid(chat, tokenizer, context)
+    cuts = _grid(chat, album, tokenizer, context)
     if not cuts:
         return chat
     first_fit = bisect.bisect_left(cuts, True, hi=len(cuts) - 1, key=lambda at: fits(cut(at)))
     return cut(cuts[first_fit])
 
 
-def _grid(chat: Chat, tokenizer: Tokenizer, context: int) -> list[int]:
+def _grid(chat: Chat, album: Album, tokenizer: Tokenizer, context: int) -> list[int]:
     """The first turn after each step's worth of tokens, and the last turn."""
 
     # Estimates only space the grid. Whether a cut fits is decided by exact count.
     def estimate(text: str) -> int:
+        text = MARK.sub("", text)
         sample = text[:_SAMPLE_CHARACTERS]
         return len(tokenizer.encode(sample)) * len(text) // len(sample) if text else 0
 
     def weight(message: Message) -> int:
         texts = (message.content, *(call.arguments for call in message.tool_calls))
-        return _TOKENS_AROUND_MESSAGE + sum(map(estimate, texts))
+        return _TOKENS_AROUND_MESSAGE + sum(map(estimate, texts)) + album.cells(message.content)
 
     opening = itertools.takewhile(lambda message: message.role in SYSTEM_ROLES, chat.messages)
     fixed = sum(map(weight, opening)) + sum(estimate(repr(tool)) for tool in chat.tools)

@@ -29,7 +29,7 @@ class Speaker(Protocol):
 @asynccontextmanager
 async def speaker_for(settings: Settings, name: str) -> AsyncIterator[Speaker]:
     for server in running_servers():
-        async with _client(server) as client:
+        async with server_client(server) as client:
             if model := await _held_as(client, server, name):
                 yield _Served(client, model, settings.for_model(model))
                 return
@@ -103,7 +103,7 @@ def _events(chunk: dict[str, Any]) -> list[Event]:
     return [Text(0, choice["delta"]["content"])]
 
 
-def _client(server: Presence) -> httpx2.AsyncClient:
+def server_client(server: Presence) -> httpx2.AsyncClient:
     # Only the server's own certificate is trusted, and that need not name the loopback address.
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     tls.check_hostname = False

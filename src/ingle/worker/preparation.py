@@ -27,7 +27,9 @@ class Preparation:
         self._drafts = drafts
         self.adapters = Adapters(backend)
         self._context = backend.runner.limits.cells
-        self._prompts = PromptBuilder(backend.vocabulary, backend.templates, options, self._context)
+        self._prompts = PromptBuilder(
+            backend.vocabulary, backend.templates, options, self._context, backend.vision
+        )
         self._guides = Guides(backend.vocabulary, self._prompts.markers)
         flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
         self._sampling = _with_defaults(flags, _with_defaults(backend.sampling, _FALLBACK))
@@ -64,6 +66,7 @@ class Preparation:
                 salt=request.cache_salt,
                 keep=request.cache,
                 boundaries=boundaries,
+                spans=prompt.spans,
                 draft_tokens=_first_set(request.num_draft_tokens, self._options.num_draft_tokens),
                 draft_model=draft.name if draft else None,
                 adapter=changes,

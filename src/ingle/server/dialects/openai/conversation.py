@@ -20,11 +20,11 @@ _MODES = ("auto", "none", "required")
 _Legacy = Annotated[Any, unsupported("use tools, tool_choice and tool_calls")]
 
 
-def _as_json_text(value: object) -> object:
+def as_json_text(value: object) -> object:
     return json.dumps(value, ensure_ascii=False) if isinstance(value, dict) else value
 
 
-def _as_choice(value: object) -> object:
+def as_choice(value: object) -> object:
     if isinstance(value, str) and value not in _MODES:
         raise ValueError("must be 'auto', 'none', 'required' or an object that names a tool")
     return {"type": value} if isinstance(value, str) else value
@@ -66,7 +66,7 @@ class ContentPart(Fields):
         if self.type in _IMAGE_PARTS:
             link = self.image_url or self.image
             if link is None:
-                raise _required(f"{param}.{'image' if self.type == 'image' else 'image_url'}")
+                raise required(f"{param}.{'image' if self.type == 'image' else 'image_url'}")
             return image_from(link.url, param, link.detail or self.detail)
         if self.type not in _TEXT_PARTS:
             raise InvalidRequest(
@@ -75,14 +75,14 @@ class ContentPart(Fields):
             )
         text = self.refusal if self.type == "refusal" else self.text
         if text is None:
-            raise _required(f"{param}.{'refusal' if self.type == 'refusal' else 'text'}")
+            raise required(f"{param}.{'refusal' if self.type == 'refusal' else 'text'}")
         return text
 
 
 class CalledFunction(Fields):
     name: str
     arguments: Annotated[
-        str, BeforeValidator(_as_json_text, json_schema_input_type=str | dict[str, Any])
+        str, BeforeValidator(as_json_text, json_schema_input_type=str | dict[str, Any])
     ] = ""
 
 
@@ -113,7 +113,7 @@ class ChatMessage(Fields):
 
     def message(self, param: str) -> Message:
         if self.content is None and self.role not in ("assistant", "tool"):
-            raise _required(f"{param}.content")
+            raise required(f"{param}.content")
         if self.tool_calls and self.role != "assistant":
             param += ".tool_calls"
             raise InvalidRequest(f"{param} is only for the assistant's messages.", param=param)
@@ -160,11 +160,11 @@ class ToolChoice(Fields):
     def narrowed(self) -> tuple[Literal["auto", "none", "required"], tuple[str, ...] | None]:
         if self.type == "function":
             if self.function is None:
-                raise _required("tool_choice.function")
+                raise required("tool_choice.function")
             return "required", (self.function.name,)
         if self.type == "allowed_tools":
             if self.allowed_tools is None:
-                raise _required("tool_choice.allowed_tools")
+                raise required("tool_choice.allowed_tools")
             names = dict.fromkeys(tool.function.name for tool in self.allowed_tools.tools)
             return self.allowed_tools.mode, tuple(names)
         return self.type, None
@@ -180,7 +180,7 @@ class Conversation(Fields):
     tool_choice: Annotated[
         ToolChoice | None,
         BeforeValidator(
-            _as_choice,
+            as_choice,
             json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
         ),
     ] = None
@@ -205,7 +205,7 @@ class Conversation(Fields):
         functions = (tool.function for tool in self.tools)
         tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
         mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
-        _check_tools([tool.name for tool in tools], mode, allowed)
+        check_tools([tool.name for tool in tools], mode, allowed)
         return Chat(
             messages=tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages)),
             tools=tools,
@@ -220,7 +220,7 @@ class Conversation(Fields):
         )
 
 
-def _check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:
+def check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:
     for name, count in Counter(names).items():
         if count > 1:
             raise InvalidRequest(f"tools declares {name!r} more than once.", param="tools")
@@ -235,5 +235,5 @@ def _check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -
         )
 
 
-def _required(param: str) -> InvalidRequest:
+def required(param: str) -> InvalidRequest:
     return InvalidRequest(f"{param} is required.", param=param)

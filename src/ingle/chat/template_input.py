@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ingle.chat.images import MARK
 from ingle.types import Message, Tool, ToolCall
 
 
@@ -15,10 +16,13 @@ class Shapes:
     arguments_as_text: bool = False
     tools_never_none: bool = False
     tools_fully_described: bool = False
+    content_as_parts: bool = False
+    image_placeholder: str | None = None
+    """What the template prints for an image part. With none, images stay marks in the text."""
 
     def message(self, message: Message) -> dict[str, Any]:
         # Unset keys are left out: templates test `'tool_calls' in message`.
-        shaped: dict[str, Any] = {"role": message.role, "content": message.content}
+        shaped: dict[str, Any] = {"role": message.role, "content": self._content(message)}
         if message.name:
             shaped["name"] = message.name
         if message.reasoning:
@@ -33,6 +37,33 @@ class Shapes:
         if not tools and not self.tools_never_none:
             return None
         return [{"type": "function", "function": self._function(tool)} for tool in tools]
+
+    def with_marks(self, rendered: str, messages: Sequence[Message]) -> str | None:
+        """The marks of images in place of their placeholders. None if the two do not pair up."""
+        marks = [
+            mark for m in messages if self._has_image_parts(m) for mark in MARK.findall(m.content)
+        ]
+        if not marks:
+            return rendered
+        first, *texts = rendered.split(self.image_placeholder)
+        if len(texts) != len(marks):
+            return None
+        return first + "".join(mark + text for mark, text in zip(marks, texts, strict=True))
+
+    def _has_image_parts(self, message: Message) -> bool:
+        # In other turns, many templates drop such a part or refuse it.
+        takes_them = self.image_placeholder is not None and message.role == "user"
+        return takes_them and MARK.search(message.content) is not None
+
+    def _content(self, message: Message) -> str | list[dict[str, str]]:
+        if self._has_image_parts(message):
+            return [
+                {"type": "image"} if MARK.fullmatch(text) else {"type": "text", "text": text}
+                for text in filter(None, MARK.split(message.content))
+            ]
+        if self.content_as_parts:
+            return [{"type": "text", "text": message.content}]
+        return message.content
 
     def _call(self, call: ToolCall) -> dict[str, Any]:
         parsed = parse_arguments(call.arguments)

@@ -1,0 +1,135 @@
+"""Takes a conversation's images through its template, and puts the model's reading in place.
+
+On the way an image is a mark in its message's text, so whatever moves or merges text keeps it.
+"""
+
+import hashlib
+import re
+import secrets
+import threading
+from collections import OrderedDict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from ingle.chat.pictures import decode
+from ingle.chat.vision import Vision
+from ingle.engine.media import Media
+from ingle.errors import InvalidRequest
+from ingle.types import Chat, Image, Message, Request
+
+# Digits, for the reasons that `Escaper` gives.
+_STEM = "0" + "".join(secrets.choice("123456789") for _ in range(15))
+MARK = re.compile(rf"({_STEM}\d{{4}})")
+SHOWN = "<image>"
+"""Stands for an image in text that people read."""
+
+REMEMBERED_BYTES = 256 * 2**20
+_BYTES_PER_CELL = 16 * 2**10  # an encoding that is 4,096 floats wide
+
+_Key: TypeAlias = tuple[str, str, bytes]
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    pieces: tuple[int | Media, ...]
+    cells: int
+    size: int
+    """An estimate of the bytes that it keeps alive."""
+
+
+def mark(index: int) -> str:
+    return f"{_STEM}{index:04}"
+
+
+class Album:
+    """The images of one request, by their marks."""
+
+    def __init__(self) -> None:
+        self._images: dict[str, Image] = {}
+        self._readings: dict[str, Reading] = {}
+
+    def add(self, image: Image, reading: Reading) -> str:
+        its_mark = mark(len(self._images))
+        self._images[its_mark], self._readings[its_mark] = image, reading
+        return its_mark
+
+    def pieces(self, its_mark: str) -> Sequence[int | Media]:
+        return self._readings[its_mark].pieces
+
+    def cells(self, text: str) -> int:
+        return sum(self._readings[found].cells for found in MARK.findall(text))
+
+    def require_all(self, chat: Chat, rendered: str) -> None:
+        """Templates drop some text by design, such as an old thought. No image may go with it."""
+        kept = set(MARK.findall(rendered))
+        for message in chat.messages:
+            for found in MARK.findall(message.content):
+                if found not in kept:
+                    param = self._images[found].param
+                    raise InvalidRequest(
+                        f"{param} is an image that the model's chat template leaves out. "
+                        "Move it to a message of the user.",
+                        param=param,
+                    )
+
+
+class ImageReader:
+    """Remembers recent images with their encodings, since every turn sends the earlier ones again.
+
+    May be used from several threads.
+    """
+
+    def __init__(self, vision: Vision | None, longest: int) -> None:
+        self._vision = vision
+        self._longest = longest
+        self._recent: OrderedDict[_Key, Reading] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def marked(self, chat: Chat, request: Request) -> tuple[Chat, Album]:
+        """The conversation with a mark in place of each image."""
+        album = Album()
+
+        def with_marks(message: Message) -> Message:
+            texts, start = [], 0
+            for image in message.images:
+                its_mark = album.add(image, self._reading(image, request))
+                texts += [message.content[start : image.offset], its_mark]
+                start = image.offset
+            return replace(message, content="".join([*texts, message.content[start:]]), images=())
+
+        messages = tuple(with_marks(each) if each.images else each for each in chat.messages)
+        return replace(chat, messages=messages), album
+
+    def _reading(self, image: Image, request: Request) -> Reading:
+        assert isinstance(image.source, bytes), "the server fetches URLs"
+        key = request.cache_salt, image.detail, hashlib.sha256(image.source).digest()
+        with self._lock:
+            reading = self._recent.get(key)
+        reading = reading or self._read(image)
+        return self._remember(key, reading) if request.cache else reading
+
+    def _read(self, image: Image) -> Reading:
+        if self._vision is None:
+            raise InvalidRequest(
+                f"{image.param} is an image, but this model reads only text. Choose a vision "
+                "model. One in GGUF needs its projector (mmproj) beside it.",
+                param=image.param,
+            )
+        picture = decode(image, self._longest)
+        try:
+            pieces = tuple(self._vision.read(picture))
+        except InvalidRequest as error:
+            raise InvalidRequest(f"{image.param}: {error.message}", param=image.param) from error
+        cells = sum(1 if isinstance(piece, int) else piece.cells for piece in pieces)
+        return Reading(pieces, cells, picture.pixels.nbytes + cells * _BYTES_PER_CELL)
+
+    def _remember(self, key: _Key, reading: Reading) -> Reading:
+        """Gives the first reading, if two threads made one, so that it is encoded once."""
+        with self._lock:
+            reading = self._recent.setdefault(key, reading)
+            self._recent.move_to_end(key)
+            size = sum(each.size for each in self._recent.values())
+            while size > REMEMBERED_BYTES:
+                size -= self._recent.popitem(last=False)[1].size
+        return reading

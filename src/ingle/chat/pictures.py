@@ -1,0 +1,109 @@
+"""An image file as the pixels that a viewer would show."""
+
+import contextlib
+import hashlib
+import io
+import warnings
+
+import numpy as np
+import PIL.Image
+from PIL import ExifTags, ImageCms
+from PIL.Image import Transpose
+
+from ingle.chat.vision import Picture
+from ingle.errors import InvalidRequest
+from ingle.types import Image
+
+MEGAPIXELS = 100
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
+_UPRIGHT = {
+    2: Transpose.FLIP_LEFT_RIGHT,
+    3: Transpose.ROTATE_180,
+    4: Transpose.FLIP_TOP_BOTTOM,
+    5: Transpose.TRANSPOSE,
+    6: Transpose.ROTATE_270,
+    7: Transpose.TRANSVERSE,
+    8: Transpose.ROTATE_90,
+}
+_CAREFUL_FACTOR = 2
+"""Only the last halving of a size is done with care. Nobody can tell that from all of it."""
+
+# Pillow warns from 89 megapixels on, and Ingle has a limit of its own.
+warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+
+
+def decode(image: Image, longest: int) -> Picture:
+    """The first frame: upright, in sRGB, on white, and at most `longest` pixels on each side."""
+    assert isinstance(image.source, bytes), "the server fetches URLs"
+    try:
+        with PIL.Image.open(io.BytesIO(image.source), formats=_FORMATS) as file:
+            if file.width * file.height > MEGAPIXELS * 10**6:
+                raise PIL.Image.DecompressionBombError
+            pixels = np.asarray(_as_shown(file, longest))
+    except PIL.Image.UnidentifiedImageError:
+        complaint = "is not a PNG, JPEG, WebP, GIF or BMP image"
+    except PIL.Image.DecompressionBombError:
+        complaint = f"has more than {MEGAPIXELS} megapixels"
+    except Exception as error:  # on damaged files, Pillow raises errors of many kinds
+        complaint = f"is cut off or damaged ({str(error)[:200] or type(error).__name__})"
+    else:
+        digest = hashlib.sha256(f"{pixels.shape} {image.detail}".encode())
+        digest.update(pixels)
+        return Picture(pixels, image.detail, digest.digest())
+    raise InvalidRequest(f"{image.param} {complaint}.", param=image.param)
+
+
+def _as_shown(file: PIL.Image.Image, longest: int) -> PIL.Image.Image:
+    scale = min(1, longest / max(file.size))
+    width, height = (max(1, round(side * scale)) for side in file.size)
+    # A JPEG can be decoded at a fraction of its size, in a fraction of the time.
+    drafted = file.draft(None, (width * _CAREFUL_FACTOR, height * _CAREFUL_FACTOR))
+    file.load()
+    scaled = _opaque(file).resize(
+        (width, height),
+        PIL.Image.Resampling.LANCZOS,
+        box=drafted[1] if drafted else None,
+        reducing_gap=_CAREFUL_FACTOR,
+    )
+    shown = _in_srgb(scaled, file.info.get("icc_profile"))
+    turn = _turn(file)
+    return shown if turn is None else shown.transpose(turn)
+
+
+def _opaque(image: PIL.Image.Image) -> PIL.Image.Image:
+    """With eight bits a channel: grey, RGB or CMYK."""
+    if image.mode.startswith("I"):
+        # Pillow would clip sixteen bits of grey, and not scale them.
+        levels = np.asarray(image)
+        grey = (levels >> 8).astype(np.uint8)
+        if (clear := image.info.get("transparency")) is not None:
+            grey[levels == clear] = 255
+        return PIL.Image.fromarray(grey)
+    if not image.has_transparency_data:
+        return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+    layer = image if image.mode == "RGBA" else image.convert("RGBA")
+    # Windows declares an alpha channel in screenshots, and leaves it at zero.
+    if image.format == "BMP" and layer.getchannel("A").getbbox() is None:
+        return layer.convert("RGB")
+    white = PIL.Image.new("RGB", image.size, "white")
+    white.paste(layer, mask=layer)
+    return white
+
+
+def _in_srgb(image: PIL.Image.Image, profile: bytes | None) -> PIL.Image.Image:
+    # Viewers ignore a profile that they cannot use.
+    with contextlib.suppress(ImageCms.PyCMSError):
+        if profile:
+            srgb = ImageCms.createProfile("sRGB")
+            converted = ImageCms.profileToProfile(
+                image, io.BytesIO(profile), srgb, outputMode="RGB"
+            )
+            image = converted or image
+    return image.convert("RGB")
+
+
+def _turn(file: PIL.Image.Image) -> Transpose | None:
+    try:
+        return _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+    except Exception:  # viewers ignore damaged EXIF data too
+        return None

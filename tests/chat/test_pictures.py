@@ -1,0 +1,167 @@
+"""Files as cameras, screenshot tools and libraries write them, against what a viewer shows."""
+
+import io
+import struct
+import zlib
+
+import numpy as np
+import PIL.Image
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import ImageCms, ImageOps
+
+from ingle.chat.pictures import decode
+from ingle.errors import InvalidRequest
+from ingle.types import Image
+from tests.support.images import file_of, plain, quarters
+
+pytestmark = pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
+
+FORMATS = ["PNG", "JPEG", "WEBP", "GIF", "BMP"]
+WHITE = (255, 255, 255)
+
+
+def shown(file, longest=1024):
+    return decode(Image(file, "field"), longest).pixels
+
+
+def is_near(pixels, expected, within=0):
+    return np.abs(pixels.astype(int) - np.asarray(expected)).mean() <= within
+
+
+def complaint(file):
+    with pytest.raises(InvalidRequest) as raised:
+        shown(file)
+    assert raised.value.param == "field"
+    return raised.value.message
+
+
+def turned(orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    return exif
+
+
+@pytest.mark.parametrize(
+    ("format", "options", "within"),
+    [
+        ("PNG", {}, 0),
+        ("GIF", {"interlace": True}, 0),
+        ("BMP", {}, 0),
+        ("WEBP", {"lossless": True}, 0),
+        ("WEBP", {}, 8),
+        ("JPEG", {"progressive": True}, 8),
+    ],
+)
+def test_each_format_gives_its_pixels(format, options, within):
+    assert is_near(shown(file_of(quarters(), format, **options)), quarters(), within)
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
+def test_a_photo_is_upright(format, orientation):
+    file = file_of(quarters(), format, exif=turned(orientation))
+    upright = ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(file)))
+    assert upright.size == ((96, 48) if orientation < 5 else (48, 96))
+    assert decode(Image(file, ""), 96).digest == decode(Image(file_of(upright), ""), 96).digest
+
+
+@pytest.mark.filterwarnings("ignore:Corrupt EXIF")
+@pytest.mark.parametrize("exif", [b"Exif\0\0nonsense", b"Exif\0\0II*\0\xff\0\0\0", turned(77)])
+def test_damaged_exif_is_ignored(exif):
+    assert is_near(shown(file_of(quarters(), "JPEG", exif=exif)), quarters(), 8)
+
+
+@pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP", "MPO"])
+def test_of_several_frames_the_first_counts(format):
+    file = file_of(plain("red"), format, save_all=True, append_images=[plain("blue")])
+    assert is_near(shown(file), (255, 0, 0), 2)
+
+
+@pytest.mark.parametrize(
+    ("mode", "colour", "format", "options", "expected"),
+    [
+        ("RGBA", (0, 0, 0, 0), "PNG", {}, WHITE),
+        ("RGBA", (0, 0, 255, 128), "WEBP", {"lossless": True}, (127, 127, 255)),
+        ("LA", (0, 51), "PNG", {}, 204),
+        ("RGB", (1, 2, 3), "PNG", {"transparency": (1, 2, 3)}, WHITE),
+        ("P", (9, 9, 9), "PNG", {"transparency": 0}, WHITE),
+        ("P", (9, 9, 9), "GIF", {"transparency": 0}, WHITE),
+        ("P", (9, 80, 200), "PNG", {}, (9, 80, 200)),
+        ("1", 1, "BMP", {}, WHITE),
+        ("L", 64, "JPEG", {}, 64),
+        ("CMYK", (0, 255, 255, 0), "JPEG", {}, (255, 0, 0)),
+        ("I;16", 0x4040, "PNG", {}, 64),
+        ("I;16", 0x4040, "PNG", {"transparency": 0x4040}, WHITE),
+    ],
+)
+def test_each_kind_of_pixel_is_shown_on_white(mode, colour, format, options, expected):
+    pixels = shown(file_of(PIL.Image.new(mode, (8, 8), colour), format, **options))
+    assert pixels.shape == (8, 8, 3)
+    assert is_near(pixels, expected)
+
+
+def test_a_screenshot_whose_alpha_was_never_set_is_opaque():
+    masks = struct.pack("<4I", 0xFF0000, 0xFF00, 0xFF, 0xFF000000)
+    header = struct.pack("<IiiHHI20x", 124, 1, 1, 1, 32, 3) + masks + bytes(68)
+    file = b"BM" + struct.pack("<I4xI", 142, 138) + header + bytes([30, 20, 10, 0])
+    assert is_near(shown(file), (10, 20, 30))
+
+
+def test_a_colour_profile_is_applied_unless_it_is_damaged():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    red_for_blue = srgb.replace(b"rXYZ", b"?XYZ").replace(b"bXYZ", b"rXYZ").replace(b"?X", b"bX")
+    assert is_near(shown(file_of(plain("red"), icc_profile=red_for_blue)), (0, 0, 255), 1)
+    assert is_near(shown(file_of(plain("red"), icc_profile=b"nonsense")), (255, 0, 0))
+
+
+@pytest.mark.parametrize("format", ["JPEG", "GIF"])
+def test_a_large_image_is_scaled_down_in_proportion(format):
+    assert is_near(shown(file_of(quarters((1601, 801)), format), 96), quarters(), 4)
+
+
+def test_a_thin_image_keeps_a_pixel():
+    assert shown(file_of(plain("red", (1, 5000)))).shape == (1024, 1, 3)
+
+
+def test_the_digest_stands_for_pixels_shape_and_detail():
+    images = [
+        Image(file_of(plain("red", (4, 2))), ""),
+        Image(file_of(plain("red", (2, 4))), ""),
+        Image(file_of(plain("red", (2, 4))), "", "low"),
+        Image(file_of(plain("#fe0000", (2, 4))), ""),
+    ]
+    assert len({decode(image, 16).digest for image in images}) == 4
+
+
+@pytest.mark.parametrize("side", [10_001, 60_000])
+def test_too_many_pixels_are_refused_by_the_header_alone(side):
+    file = file_of(plain("red"))
+    header = b"IHDR" + struct.pack(">II", side, side) + file[24:29]
+    file = file[:12] + header + struct.pack(">I", zlib.crc32(header)) + file[33:]
+    assert complaint(file) == "field has more than 100 megapixels."
+
+
+@pytest.mark.parametrize(
+    "file", [b"plain words", b"<svg/>", file_of(plain("red"), "TIFF")], ids=len
+)
+def test_other_files_are_refused(file):
+    assert complaint(file) == "field is not a PNG, JPEG, WebP, GIF or BMP image."
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_file_that_is_cut_off_is_refused(format):
+    file = file_of(PIL.Image.effect_noise((64, 64), 50), format)
+    assert "cut off" in complaint(file[: len(file) * 3 // 4])
+
+
+@settings(max_examples=200, deadline=None, derandomize=True, database=None)
+@given(st.sampled_from(FORMATS), st.integers(0, 99), st.integers(0, 255))
+def test_a_damaged_file_is_shown_or_refused(format, place, byte):
+    file = bytearray(file_of(quarters((16, 8)), format))
+    file[place % len(file)] = byte
+    try:
+        assert shown(bytes(file), 16).shape[2] == 3
+    except InvalidRequest as error:
+        assert error.message.startswith("field ")
