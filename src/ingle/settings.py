@@ -29,7 +29,8 @@ class ModelOptions:
     trust_remote_code: Annotated[bool, Option(
         "Run a model's own Python code, and read pickled weights.", "Model")] = False
     quantize: Annotated[str, Option(
-        "How to store converted weights: 8bit, 4bit, none or a ggml type.", "Model")] = "8bit"
+        "8bit, 4bit, none or a ggml type. `auto` is 8bit for what is converted, else none.",
+        "Model")] = "auto"
     context: Annotated[int | None, Option(
         "Tokens of context. Default: the model's own, cut to fit free memory.", "Model",
         minimum=16, maximum=2**30)] = None

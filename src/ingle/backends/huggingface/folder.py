@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from ingle.backends.ggml import files
 from ingle.backends.ggml.convert.schemas import GenerationConfig, TokenIds, read_optional
-from ingle.backends.ggml.convert.tokenizer import _template_keys, read_settings
+from ingle.backends.ggml.convert.tokenizer import read_templates as read_templates
 from ingle.types import Sampling
 
 _BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
@@ -31,11 +31,6 @@ def declared_tokens(folder: Path) -> tuple[list[int], list[int]]:
         [token for source in sources for token in source.bos_token_id],
         [token for source in sources for token in source.eos_token_id],
     )
-
-
-def read_templates(folder: Path) -> dict[str, str]:
-    keys = _template_keys(folder, read_settings(folder))
-    return {key[24:] or "default": text for key, text in keys.items()}
 
 
 def read_sampling(folder: Path) -> Sampling:
