@@ -24,6 +24,7 @@ from ingle.backends.contract import Backend
 from ingle.errors import LoadError
 from ingle.types import Placement, Sampling
 from ingle.worker.process import main
+from tests.support.images import ScriptedVision
 from tests.support.models import CHATML
 from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
 from tests.support.vocabulary import ByteVocabulary

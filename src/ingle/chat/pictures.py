@@ -40,7 +40,7 @@ def decode(image: Image, longest: int) -> Picture:
             if file.width * file.height > MEGAPIXELS * 10**6:
                 raise PIL.Image.DecompressionBombError
             pixels = np.asarray(_as_shown(file, longest))
-    except PIL.Image.UnidentifiedImageError:
+    except PIL.UnidentifiedImageError:
         complaint = "is not a PNG, JPEG, WebP, GIF or BMP image"
     except PIL.Image.DecompressionBombError:
         complaint = f"has more than {MEGAPIXELS} megapixels"
@@ -48,7 +48,7 @@ def decode(image: Image, longest: int) -> Picture:
         complaint = f"is cut off or damaged ({str(error)[:200] or type(error).__name__})"
     else:
         digest = hashlib.sha256(f"{pixels.shape} {image.detail}".encode())
-        digest.update(pixels)
+        digest.update(pixels.data)
         return Picture(pixels, image.detail, digest.digest())
     raise InvalidRequest(f"{image.param} {complaint}.", param=image.param)
 
