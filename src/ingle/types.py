@@ -201,6 +201,8 @@ class Accepted:
 
     prompt_tokens: int
     dropped_messages: int = 0
+    sampling: Sampling = field(default_factory=Sampling)
+    """The request's, with the defaults filled in."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -281,6 +283,16 @@ class Memory:
 
     host: int = 0
     gpu: int = 0
+
+    def __add__(self, other: "Memory") -> "Memory":
+        return Memory(self.host + other.host, self.gpu + other.gpu)
+
+    def __sub__(self, other: "Memory") -> "Memory":
+        """What is left, which is never less than nothing."""
+        return Memory(max(0, self.host - other.host), max(0, self.gpu - other.gpu))
+
+    def covers(self, other: "Memory") -> bool:
+        return self.host >= other.host and self.gpu >= other.gpu
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 import httpx2
 
 from ingle.cli.client_settings import Endpoint
-from ingle.cli.speakers import _client as server_client
+from ingle.cli.speakers import server_client
 from ingle.errors import IngleError, SettingsError
 from ingle.models.names import DEFAULT_NAME
 from ingle.server.presence import Presence, running_servers
