@@ -126,6 +126,16 @@ def test_a_draft_model_never_loses_three_percent(cost, share, prompt_length):
     assert simulation.timed(prompt, 300, draft_tokens=8, draft_model="small") <= 1.03 * plain
 
 
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("share", [0, 0.5])
+def test_a_reply_cannot_lose_what_earlier_requests_earned(cost, share):
+    plain = Simulation(RANDOM, COSTS[cost]).timed(PASSAGE[:10], 96)
+    simulation = Simulation(copying(0), COSTS[cost]).with_model(agreeing(share))
+    simulation.timed(PASSAGE[::-1] * 10, draft_tokens=8)
+    simulation.runner.script = RANDOM
+    assert simulation.timed(PASSAGE[:10], 96, draft_tokens=8, draft_model="small") <= 1.03 * plain
+
+
 @pytest.mark.parametrize("needs_checkpoints", [False, True])
 @pytest.mark.parametrize("sampling", [GREEDY, Sampling(temperature=1, seed=4)])
 def test_a_good_draft_model_gains_in_a_batch_and_changes_no_token(needs_checkpoints, sampling):

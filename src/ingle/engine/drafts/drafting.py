@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 _MARGIN = 1.2  # the drafts that look best tend to be those whose chances were overrated
 _MARGIN_IN_DEBT = 1.5
-_ALLOWED_LOSS = 0.02
+_ALLOWED_LOSS = 0.015
 _ADVANCE_STEPS = 256
 _RETRY_STEPS = 256
 _MOST_CREDIT_STEPS = 64
@@ -50,7 +50,7 @@ class Drafting:
         self._memory = Memory()
         self._lookups: dict[Sequence, Lookup] = {}
         self._credit = 0.0
-        """Seconds that drafts may lose: what they saved before, and a little of all steps."""
+        """Seconds that drafts may lose: what they saved, and a little of the streams' steps."""
         self._model_step_seconds = 0.0
         self._declined_steps = 0
 
@@ -89,6 +89,8 @@ class Drafting:
 
     def account(self, shares: list[Share], accepted: int, seconds: float) -> None:
         """Book a finished step: the time that its drafts saved or lost."""
+        if not any(share.sequence in self._lookups for share in shares):
+            return
         self._credit += _ALLOWED_LOSS * seconds
         if drafted := sum(len(share.draft) for share in shares):
             known = sum(share.known for share in shares)
@@ -100,6 +102,9 @@ class Drafting:
     def release(self, sequence: Sequence) -> None:
         if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
             self._memory.remember(sequence)
+        if not self._lookups:
+            # Debts last. Savings do not, or a later reply could lose all that earlier ones gained.
+            self._credit = min(self._credit, 0)
         for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
 

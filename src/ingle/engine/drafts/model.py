@@ -13,7 +13,7 @@ from ingle.engine.tokens import Tokens, common_prefix, pack
 LANES = 4
 """Streams that it drafts for at once. A larger batch has little to gain from drafts."""
 SLOTS = 2 * LANES
-_CATCH_UP_TOKENS = 64
+_CATCH_UP_TOKENS = 32
 _PRIORS = (0.2, 0.4, 0.55, 0.7, 0.9)  # by the small model's own confidence, in fifths
 
 
