@@ -26,14 +26,30 @@ def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
 def free_memory(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     """Bytes that can be had without swapping. Cached files count as free."""
     amounts = [int(psutil.virtual_memory().available)]
+    for group, limit in _memory_limits(root, membership):
+        words = _words(group / "memory.stat")
+        counters = dict(zip(words[::2], words[1::2], strict=False))
+        held = sum(int(counters.get(name, 0)) for name in ("anon", "total_rss", "shmem"))
+        amounts.append(limit - held)
+    return max(0, min(amounts))
+
+
+def memory_limit(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int | None:
+    """The tightest control group's limit, if that is less than the machine has."""
+    total = psutil.virtual_memory().total
+    limits = (limit for _, limit in _memory_limits(root, membership) if limit < total)
+    return min(limits, default=None)
+
+
+def size_text(count: int) -> str:
+    return f"{count / 2**30:.2f} GiB" if count >= 2**30 else f"{count / 2**20:.0f} MiB"
+
+
+def _memory_limits(root: Path, membership: Path) -> Iterator[tuple[Path, int]]:
     for group in _groups(root, membership, "memory"):
         limit = _words(group / "memory.max", group / "memory.limit_in_bytes")
         if limit and limit[0].isdecimal():
-            words = _words(group / "memory.stat")
-            counters = dict(zip(words[::2], words[1::2], strict=False))
-            held = sum(int(counters.get(name, 0)) for name in ("anon", "total_rss", "shmem"))
-            amounts.append(int(limit[0]) - held)
-    return max(0, min(amounts))
+            yield group, int(limit[0])
 
 
 def _groups(root: Path, membership: Path, controller: str) -> Iterator[Path]:

@@ -16,6 +16,7 @@ from ingle.types import (
     Embedded,
     Encoded,
     Event,
+    Memory,
     ModelInfo,
     ModelSource,
     Ranked,
@@ -74,6 +75,32 @@ class Cancel:
 
 
 @dataclass(frozen=True, slots=True)
+class Claim:
+    """A worker asks for more memory. A `Grant` or a `Refusal` answers it, maybe much later."""
+
+    least: Memory
+    wanted: Memory
+    gpu_free: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    memory: Memory
+
+
+@dataclass(frozen=True, slots=True)
+class Refusal:
+    shortage: str
+    most: Memory
+    """What could be had if the other models made way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Release:
+    memory: Memory
+
+
+@dataclass(frozen=True, slots=True)
 class Loaded:
     info: ModelInfo
 
@@ -92,8 +119,8 @@ class Update:
 
 
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Cancel
-Report: TypeAlias = Loaded | LoadFailed | Update
+Command: TypeAlias = Load | Generate | Encode | Measure | Cancel | Grant | Refusal
+Report: TypeAlias = Loaded | LoadFailed | Update | Claim | Release
 
 
 def frame(message: Command | Report) -> bytes:

@@ -22,7 +22,7 @@ import numpy as np
 
 from ingle.backends.contract import Backend
 from ingle.errors import LoadError
-from ingle.types import Placement, Sampling
+from ingle.types import Memory, Placement, Sampling
 from ingle.worker.process import main
 from tests.support.images import ScriptedVision
 from tests.support.models import CHATML
@@ -37,10 +37,14 @@ _LETTERS = list(b"abcdefghijklmnopqrstuvwxyz ")
 
 
 def scripted_model(
-    path, *, template=CHATML, load_seconds=0, load_error=None, vision=False, **vocabulary
+    path, *, template=CHATML, load_seconds=0, load_error=None, memory=0, vision=False, **vocabulary
 ):
-    """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary."""
+    """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary.
+
+    `memory` is the bytes that it claims, and never uses.
+    """
     config = {"template": template, "load_seconds": load_seconds, "load_error": load_error}
+    config["memory"] = memory
     path.write_text(json.dumps(config | {"vision": vision, "vocabulary": vocabulary}))
     return path
 
@@ -93,6 +97,8 @@ class _Player:
 
 def _open(source, options, room):
     config = json.loads(source.path.read_text())
+    memory = Memory(config.get("memory", 0))
+    room.claim(memory, memory)
     time.sleep(config["load_seconds"])
     if config["load_error"]:
         raise LoadError(config["load_error"])
@@ -112,7 +118,7 @@ def _open(source, options, room):
         step_outputs=options.decode_concurrency + 64,
     )
     templates = {"default": config["template"]} if config["template"] else {}
-    key, placement = source.path.name, Placement("scripted")
+    key, placement = source.path.name, Placement("scripted", memory)
     vision = ScriptedVision() if config.get("vision") else None
     return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None, vision)
 

@@ -8,15 +8,27 @@ from typing import Protocol, TypeAlias
 from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.runner import Adapter, Runner
+from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource, Placement, Sampling
 
 
+class NoRoom(LoadError):
+    def __init__(
+        self, shortage: str, most: Memory, advice: str = "Try a smaller model or --context."
+    ) -> None:
+        super().__init__(f"{shortage} {advice}")
+        self.shortage = shortage
+        self.most = most
+        """The largest claim that would be granted."""
+
+
 class Room(Protocol):
-    def claim(self, least: Memory, wanted: Memory) -> Memory:
+    def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
         """Ask for memory, before reading any weights. Waits while other models make way.
 
-        Grants at least `least` and at most `wanted`, or raises LoadError with the sizes.
+        Grants at least `least` and at most `wanted`, or raises NoRoom. Claims add up, and leave
+        out what the process holds before the first. Only a backend can tell `gpu_free`.
         """
 
 

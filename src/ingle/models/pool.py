@@ -3,7 +3,7 @@
 import asyncio
 import sys
 import time
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,12 +11,14 @@ from pathlib import Path
 from typing import Literal, Self, cast
 
 from ingle import wire
-from ingle.errors import IngleError, InvalidRequest
+from ingle.errors import IngleError
 from ingle.models.adapters import Adapters
+from ingle.models.admission import Admission
+from ingle.models.budget import Budget
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, canonical
-from ingle.models.process import Answers, WorkerProcess
-from ingle.models.supervisor import Admission, Running, Supervisor, share, shutting_down
+from ingle.models.process import Answers
+from ingle.models.supervisor import Running, Supervisor, share, shutting_down
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
@@ -91,6 +93,7 @@ class Pool:
         for options in (settings, *map(settings.for_model, settings.models)):
             Adapters(options)
         self._downloads: asyncio.Task[None] | None = None
+        self._budget = Budget(settings.max_memory)
         self._early_requests = Admission(settings)
         self._supervisors: dict[Path, Supervisor] = {}
         """One file has one worker, however many names it has."""
@@ -130,37 +133,30 @@ class Pool:
             draft = await self.library.resolve(request.draft_model, "draft_model")
         adapter = supervisor.adapters.resolve(request.adapter)
         command = partial(wire.Generate, request=request, draft=draft, adapter=adapter)
-        async with supervisor.use(request.keep_alive) as worker:
-            _require(supervisor, worker, "chat", "write text")
-            with worker.ask(command, request.choices) as answers:
-                accepted = await _first(answers)
-                assert isinstance(accepted, Accepted) and worker.info
-                yield Generation(supervisor.name, worker.info, accepted, answers, request.choices)
+        asking = supervisor.ask(command, "chat", request.keep_alive, request.choices)
+        async with asking as (info, answers):
+            accepted = await _first(answers)
+            assert isinstance(accepted, Accepted)
+            yield Generation(supervisor.name, info, accepted, answers, request.choices)
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
-        supervisor = await self._supervisor(model)
-        async with supervisor.use() as worker:
-            _require(supervisor, worker, "chat", "read conversations")
-            with worker.ask(partial(wire.Encode, request=request)) as answers:
-                return cast(Encoded, await _first(answers))
+        _, answer = await self._ask(model, partial(wire.Encode, request=request), "chat")
+        return cast(Encoded, answer)
 
     async def embed(self, model: str | None, task: Embed) -> tuple[str, Embedded]:
         """The model's name, and its answer."""
-        supervisor = await self._supervisor(model)
-        async with supervisor.use(task.keep_alive) as worker:
-            _require(supervisor, worker, "embedding", "make embeddings")
-            return supervisor.name, cast(Embedded, await _measure(worker, task))
+        command = partial(wire.Measure, task=task)
+        name, answer = await self._ask(model, command, "embedding", task.keep_alive)
+        return name, cast(Embedded, answer)
 
     async def rerank(self, model: str | None, task: Rerank) -> tuple[str, Ranked]:
-        supervisor = await self._supervisor(model)
-        async with supervisor.use() as worker:
-            _require(supervisor, worker, "rerank", "rank documents")
-            return supervisor.name, cast(Ranked, await _measure(worker, task))
+        name, answer = await self._ask(model, partial(wire.Measure, task=task), "rerank")
+        return name, cast(Ranked, answer)
 
     async def load(self, model: str | None, keep_alive: float | None = None) -> ModelEntry:
         """A `keep_alive` of math.inf is for ever."""
-        async with (await self._supervisor(model)).use(keep_alive):
-            return await self.model(model or DEFAULT_NAME)
+        info = await (await self._supervisor(model)).load(keep_alive)
+        return replace(await self.model(model or DEFAULT_NAME), loaded=True, info=info)
 
     async def unload(self, model: str | None) -> None:
         """Returns when an idle model is gone. A busy one goes as soon as its replies are over."""
@@ -178,10 +174,12 @@ class Pool:
             return Health("error", name, detail=failure.message)
         if downloading := self.library.downloading:
             return Health("loading", name, detail=f"Downloading {downloading}.")
-        info = default.info if default else None
+        info = default.last_info if default else None
         if name and not info:
             return Health("loading", name, detail=f"Loading {name}.")
         trouble = [other.failure.message for other in self._supervisors.values() if other.failure]
+        if default and not default.info:
+            trouble.insert(0, f"{name} is not loaded, so a request will wait for it.")
         return Health("ok", name, info.context_length if info else None, " ".join(trouble) or None)
 
     async def models(self) -> list[ModelEntry]:
@@ -200,6 +198,17 @@ class Pool:
 
     def stats(self) -> Mapping[str, Stats]:
         return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
+
+    async def _ask(
+        self,
+        model: str | None,
+        command: Callable[[int], wire.Command],
+        capability: str,
+        keep_alive: float | None = None,
+    ) -> tuple[str, wire.Answer]:
+        supervisor = await self._supervisor(model)
+        async with supervisor.ask(command, capability, keep_alive) as (_, answers):
+            return supervisor.name, await _first(answers)
 
     async def _supervisor(self, model: str | None) -> Supervisor:
         if self._downloads and not self._downloads.done():
@@ -222,7 +231,9 @@ class Pool:
             return wire.Load(source, options, draft, log_level, disk, supervisor.adapters.all)
 
         is_default = source.name == self._names.default
-        supervisor = Supervisor(source.name, options, plan, self._worker_command, stays=is_default)
+        supervisor = Supervisor(
+            source.name, options, plan, self._worker_command, self._budget, stays=is_default
+        )
         if is_default:
             self._default = supervisor
         return supervisor
@@ -241,21 +252,6 @@ class Pool:
     def _unlisted_default(self, name: str) -> ModelEntry:
         info = self._default.info if self._default else None
         return ModelEntry(name, int(time.time()), info is not None, info)
-
-
-def _require(supervisor: Supervisor, worker: WorkerProcess, capability: str, work: str) -> None:
-    assert worker.info
-    if capability not in worker.info.capabilities:
-        raise InvalidRequest(
-            f"{supervisor.name} cannot {work}. It is for: {', '.join(worker.info.capabilities)}. "
-            f"Choose a model with the capability `{capability}`.",
-            param="model",
-        )
-
-
-async def _measure(worker: WorkerProcess, task: Embed | Rerank) -> wire.Answer:
-    with worker.ask(partial(wire.Measure, task=task)) as answers:
-        return await _first(answers)
 
 
 async def _first(answers: Answers) -> wire.Answer:

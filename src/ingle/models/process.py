@@ -7,13 +7,23 @@ import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
-from typing import cast
+from typing import Protocol, cast
 
 import psutil
 
 from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
-from ingle.types import Accepted, Embedded, Encoded, Failed, Finished, ModelInfo, Ranked, Stats
+from ingle.types import (
+    Accepted,
+    Embedded,
+    Encoded,
+    Failed,
+    Finished,
+    Memory,
+    ModelInfo,
+    Ranked,
+    Stats,
+)
 
 Answers = asyncio.Queue[wire.Answer]
 
@@ -26,10 +36,22 @@ _SIGNAL_CAUSES = {
 }
 
 
+class Owner(Protocol):
+    def on_claim(
+        self, claim: wire.Claim, answer: Callable[[wire.Grant | wire.Refusal], None]
+    ) -> None: ...
+
+    def on_release(self, memory: Memory) -> None: ...
+
+    def on_failure(self, error: IngleError) -> None: ...
+
+    def on_end(self) -> None: ...
+
+
 class WorkerProcess(asyncio.SubprocessProtocol):
     """Lives from `start` until the process ends, and is never started again."""
 
-    def __init__(self, load: wire.Load, on_failure: Callable[[IngleError], None]) -> None:
+    def __init__(self, load: wire.Load, owner: Owner) -> None:
         self.stats = Stats()
         self.info: ModelInfo | None = None
         """Set once the model is loaded."""
@@ -37,7 +59,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         """Why the process is ending or has ended."""
         self.ended = asyncio.Event()
         self._load = load
-        self._on_failure = on_failure
+        self._owner = owner
         self._loop = asyncio.get_running_loop()
         self._transport: asyncio.SubprocessTransport | None = None
         self._timer: asyncio.TimerHandle | None = None
@@ -46,8 +68,10 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._ids = count()
         self._answers: dict[int, Answers] = {}
         self._unfinished_choices: dict[int, int] = {}
+        self._when_over: dict[int, Callable[[], None]] = {}
         self._silent_checks = 0
         self._owes_a_step = False
+        self._waits_for_room = False
         self._cpu_seconds = 0.0
 
     async def start(self, command: Sequence[str]) -> None:
@@ -65,7 +89,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             self._fail(LoadError(f"Cannot start a worker for {self._load.model.name}: {error}"))
         finally:
             if self._transport is None:
-                self.ended.set()
+                self._end()
         await self._settled.wait()
         if self.failure:
             raise self.failure
@@ -86,13 +110,17 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     @property
     def resident_bytes(self) -> int:
-        with suppress(psutil.Error):
-            if self._transport:
-                return int(psutil.Process(self._transport.get_pid()).memory_info().rss)
-        return 0
+        return self._memory("rss")
+
+    @property
+    def private_bytes(self) -> int:
+        """Without mapped files, which the system counts as free."""
+        return max(0, self._memory("rss") - self._memory("shared"))
 
     @contextmanager
-    def ask(self, command: Callable[[int], wire.Command], choices: int = 1) -> Iterator[Answers]:
+    def ask(
+        self, command: Callable[[int], wire.Command], choices: int, when_over: Callable[[], None]
+    ) -> Iterator[Answers]:
         """Send a command, made from its id. Leaving cancels it if it still runs."""
         if self.failure:
             raise self.failure
@@ -100,6 +128,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._send(command(request))
         answers = self._answers[request] = Answers()
         self._unfinished_choices[request] = choices
+        self._when_over[request] = when_over
         try:
             yield answers
         finally:
@@ -136,12 +165,22 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             self._timer.cancel()
         self._transport.close()
         self._fail(self._error(_describe_exit(self._transport.get_returncode() or 0)))
-        self.ended.set()
+        self._end()
 
     @property
     def _input(self) -> asyncio.WriteTransport:
         assert self._transport
         return cast(asyncio.WriteTransport, self._transport.get_pipe_transport(0))
+
+    def _memory(self, kind: str) -> int:
+        with suppress(psutil.Error):
+            if self._transport and not self.ended.is_set():
+                return getattr(psutil.Process(self._transport.get_pid()).memory_info(), kind, 0)
+        return 0
+
+    def _end(self) -> None:
+        self.ended.set()
+        self._owner.on_end()
 
     def _send(self, command: wire.Command) -> None:
         if not self._input.is_closing():
@@ -159,6 +198,15 @@ class WorkerProcess(asyncio.SubprocessProtocol):
                 self._settled.set()
             case wire.LoadFailed():
                 self.stop(report.error)
+            case wire.Claim() if not self.failure:
+                self._waits_for_room = True
+                self._owner.on_claim(report, self._answer_claim)
+            case wire.Release():
+                self._owner.on_release(report.memory)
+
+    def _answer_claim(self, answer: wire.Grant | wire.Refusal) -> None:
+        self._waits_for_room = False
+        self._send(answer)
 
     def _deliver(self, request: int, event: wire.Answer) -> None:
         # Events may cross a `Cancel` in the pipes.
@@ -173,6 +221,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     def _forget(self, request: int) -> None:
         del self._answers[request], self._unfinished_choices[request]
+        self._loop.call_soon(self._when_over.pop(request))
 
     def _fail(self, error: IngleError) -> None:
         if self.failure:
@@ -181,7 +230,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._settled.set()
         for request in list(self._answers):
             self._deliver(request, Failed(error))
-        self._on_failure(error)
+        self._owner.on_failure(error)
 
     def _abandon(self, what_happened: str) -> None:
         self._fail(self._error(what_happened))
@@ -204,7 +253,9 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         """Silence adds up across requests, so that impatient clients cannot hide a hung worker."""
         timeout = self._load.options.response_timeout
         self._schedule(timeout / _SILENCE_CHECKS, self._check_silence)
-        if self.info is None:
+        if self._waits_for_room:
+            self._silent_checks = 0
+        elif self.info is None:
             # A conversion sends nothing for however long it takes, but it does compute.
             self._silent_checks = 0 if self._has_computed() else self._silent_checks + 1
         elif self._answers:

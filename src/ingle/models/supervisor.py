@@ -4,18 +4,19 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import asdict, dataclass, replace
-from functools import partial
 from typing import TypeVar
 
-from ingle.errors import EngineError, IngleError, Overloaded
+from ingle.errors import EngineError, IngleError, InvalidRequest
 from ingle.models.adapters import Adapters
-from ingle.models.process import WorkerProcess
+from ingle.models.admission import Admission
+from ingle.models.budget import Budget, Phase
+from ingle.models.process import Answers, WorkerProcess
 from ingle.settings import ModelOptions
-from ingle.types import ModelInfo, Stats
-from ingle.wire import Load
+from ingle.types import Memory, ModelInfo, Stats
+from ingle.wire import Claim, Command, Grant, Load, Refusal
 
 log = logging.getLogger(__name__)
 
@@ -44,30 +45,11 @@ class Running:
     name: str
     info: ModelInfo
     resident_bytes: int
+    reserved: Memory
+    """With its process, its RAM cache and its draft models."""
     expires_at: float | None
     """Unix time, as if its requests ended now. None if it stays."""
     requests: int
-
-
-class Admission:
-    """Counts the requests in flight and refuses those beyond the queue."""
-
-    def __init__(self, options: ModelOptions) -> None:
-        self.count = 0
-        self._limit = options.decode_concurrency + options.max_queue
-
-    @contextmanager
-    def enter(self) -> Iterator[None]:
-        if self.count >= self._limit:
-            raise Overloaded(
-                f"{self.count} requests are running or waiting. Try again soon, "
-                "or start the server with a larger --max-queue."
-            )
-        self.count += 1
-        try:
-            yield
-        finally:
-            self.count -= 1
 
 
 class Supervisor:
@@ -77,16 +59,22 @@ class Supervisor:
         options: ModelOptions,
         plan: Callable[[], Awaitable[Load]],
         command: Sequence[str],
+        budget: Budget,
         *,
         stays: bool,
     ) -> None:
         self.name = name
         self.adapters = Adapters(options)
         self._usual_keep_alive = self._keep_alive = math.inf if stays else options.keep_alive
-        self._last_used = time.time()
+        self.last_used = time.time()
         self._plan = plan
         self._command = command
+        self._budget = budget
         self._stays = stays
+        self._users = 0
+        self._door = asyncio.Event()
+        """Shut while the model finishes its replies, to make way. Or it might never be idle."""
+        self._door.set()
         self._admission = Admission(options)
         self._worker: WorkerProcess | None = None
         self._loading: asyncio.Task[WorkerProcess] | None = None
@@ -96,6 +84,8 @@ class Supervisor:
         """None unless the worker's end would be a surprise."""
         self._pause = 0.0
         self._closed = False
+        self.last_info: ModelInfo | None = None
+        """None until the model has loaded once."""
         self.failure: IngleError | None = None
         """What went wrong last, until the model is loaded again or no longer wanted."""
 
@@ -111,55 +101,84 @@ class Supervisor:
         return replace(self._counters(), waiting=self._admission.count)
 
     @property
-    def busy(self) -> bool:
-        return self._admission.count > 0
-
-    @property
     def running(self) -> Running | None:
         if not (self._worker and self.info):
             return None
-        expiry = (time.time() if self.busy else self._last_used) + self._keep_alive
-        expires_at = expiry if math.isfinite(expiry) else None
-        resident = self._worker.resident_bytes
-        return Running(self.name, self.info, resident, expires_at, self._admission.count)
+        expiry = (time.time() if self._users else self.last_used) + self._keep_alive
+        return Running(
+            self.name,
+            self.info,
+            self._worker.resident_bytes,
+            self._budget.held(self),
+            expiry if math.isfinite(expiry) else None,
+            self._admission.count,
+        )
+
+    @property
+    def busy(self) -> bool:
+        return bool(self._users or self._admission.count)
+
+    @property
+    def phase(self) -> Phase:
+        if not self._worker or self._worker.failure:
+            return Phase.ENDING
+        if not self._worker.info:
+            return Phase.LOADING
+        if not self._users:
+            return Phase.IDLE
+        return Phase.BUSY if self._door.is_set() else Phase.DRAINING
+
+    @property
+    def private_bytes(self) -> int:
+        return self._worker.private_bytes if self._worker else 0
 
     @asynccontextmanager
-    async def use(self, keep_alive: float | None = None) -> AsyncIterator[WorkerProcess]:
-        """`keep_alive` holds until the model is unloaded or another request gives one."""
-        with self._admission.enter():
-            if keep_alive is not None and not self._stays:
-                self._keep_alive = keep_alive
-            if self._idle_timer:
-                self._idle_timer.cancel()
-            try:
-                yield await self.load()
-            finally:
-                self._last_used = time.time()
-                if self._admission.count == 1 and math.isfinite(self._keep_alive):
-                    loop = asyncio.get_running_loop()
-                    self._idle_timer = loop.call_later(self._keep_alive, self._unload_idle)
+    async def ask(
+        self,
+        command: Callable[[int], Command],
+        capability: str,
+        keep_alive: float | None = None,
+        choices: int = 1,
+    ) -> AsyncIterator[tuple[ModelInfo, Answers]]:
+        """The model may go once it has answered, however slowly the answers are read."""
+        with self._admission.enter(), ExitStack() as stay:
+            worker, info = await self._enter(stay, keep_alive)
+            if capability not in info.capabilities:
+                raise InvalidRequest(
+                    f"{self.name} lacks the capability `{capability}`. It is for: "
+                    f"{', '.join(info.capabilities)}. Choose another model.",
+                    param="model",
+                )
+            with worker.ask(command, choices, when_over=stay.close) as answers:
+                yield info, answers
 
-    async def load(self) -> WorkerProcess:
-        """Wait for one attempt to load the model, unless it is ready."""
-        if self._closed:
-            raise shutting_down()
-        if self._worker and self.info:
-            return self._worker
-        return await share(self._loading or self._begin_loading(pause=0))
+    async def load(self, keep_alive: float | None = None) -> ModelInfo:
+        with ExitStack() as stay:
+            return (await self._enter(stay, keep_alive))[1]
+
+    def make_way(self, needed: bool) -> None:
+        if self.phase is Phase.ENDING:
+            return
+        if not needed:
+            self._door.set()
+        elif self._users:
+            self._door.clear()
+        else:
+            self._unload("to make room")
 
     async def unload(self) -> None:
         """At once if the model is idle, or else when its replies are over."""
-        if self.busy:
+        if self._users:
             self._keep_alive = 0
             return
-        self._unload_idle()
+        self._unload("on request")
         if self._worker:
             await self._worker.ended.wait()
 
     async def close(self) -> None:
         self._closed = True
         loading = self._loading
-        self._unload()
+        self._unload("to stop")
         if self._worker:
             try:
                 await self._worker.ended.wait()
@@ -168,9 +187,31 @@ class Supervisor:
         if loading:
             await asyncio.wait([loading])
 
+    async def _enter(
+        self, stay: ExitStack, keep_alive: float | None
+    ) -> tuple[WorkerProcess, ModelInfo]:
+        """Wait for one attempt to load the model, unless it is ready. It stays until `stay` ends.
+
+        `keep_alive` holds until the model is unloaded or another request gives one.
+        """
+        await self._door.wait()
+        if self._closed:
+            raise shutting_down()
+        if self._idle_timer:
+            self._idle_timer.cancel()
+        self._users += 1
+        stay.callback(self._leave)
+        worker = self._worker
+        if not (worker and self.info):
+            worker = await share(self._loading or self._begin_loading(pause=0))
+        if keep_alive is not None and not self._stays:
+            self._keep_alive = keep_alive
+        assert worker.info
+        return worker, worker.info
+
     def _begin_loading(self, pause: float) -> asyncio.Task[WorkerProcess]:
         self._loading = asyncio.create_task(self._start_worker(pause))
-        self._loading.add_done_callback(partial(self._after_loading, is_restart=pause > 0))
+        self._loading.add_done_callback(self._after_loading)
         return self._loading
 
     async def _start_worker(self, pause: float) -> WorkerProcess:
@@ -180,13 +221,15 @@ class Supervisor:
             await self._worker.ended.wait()
         load, began = await self._plan(), time.monotonic()
         self._earlier_counters = self._counters()
-        self._worker = worker = WorkerProcess(load, self._on_failure)
+        self._worker = worker = WorkerProcess(load, self)
         await worker.start(self._command)
         self.failure, self._loaded_at = None, time.monotonic()
         log.info("Loaded %s in %.1f s", self.name, self._loaded_at - began)
+        self.last_info = worker.info
+        self._budget.review()
         return worker
 
-    def _after_loading(self, loading: asyncio.Task[WorkerProcess], is_restart: bool) -> None:
+    def _after_loading(self, loading: asyncio.Task[WorkerProcess]) -> None:
         error = None if loading.cancelled() else loading.exception()
         if loading is not self._loading:
             return
@@ -194,10 +237,19 @@ class Supervisor:
         if isinstance(error, IngleError):
             self.failure = error
             # No request may come to try again while the server's health is bad.
-            if is_restart and self._stays:
+            if self._stays and self.last_info:
                 self._restart(error)
 
-    def _on_failure(self, error: IngleError) -> None:
+    def on_claim(self, claim: Claim, answer: Callable[[Grant | Refusal], None]) -> None:
+        self._budget.ask(self, claim, answer)
+
+    def on_release(self, memory: Memory) -> None:
+        self._budget.release(self, memory)
+
+    def on_end(self) -> None:
+        self._budget.forget(self)
+
+    def on_failure(self, error: IngleError) -> None:
         if self._loaded_at is None:
             return
         if time.monotonic() - self._loaded_at > _STABLE_SECONDS:
@@ -210,12 +262,22 @@ class Supervisor:
         log.error("%s Restarting it in %g s.", error.message, self._pause)
         self._begin_loading(self._pause)
 
-    def _unload_idle(self) -> None:
-        if self.info:
-            log.info("Unloading %s, which is idle", self.name)
-        self._unload()
+    def _leave(self) -> None:
+        self._users -= 1
+        self.last_used = time.time()
+        if self._users:
+            return
+        if not self._door.is_set():
+            self._unload("to make room")
+        elif math.isfinite(self._keep_alive):
+            loop = asyncio.get_running_loop()
+            self._idle_timer = loop.call_later(self._keep_alive, self._unload, "as it is idle")
+        self._budget.review()
 
-    def _unload(self) -> None:
+    def _unload(self, why: str) -> None:
+        if self.info and not self._closed:
+            log.info("Unloading %s %s", self.name, why)
+        self._door.set()
         if self._loading:
             self._loading.cancel()
         if self._idle_timer:

@@ -1,17 +1,65 @@
-"""Loads the small models that draft for this worker's model."""
+"""Loads the small models that draft for this worker's model, and closes those no longer used."""
 
 import threading
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 
-from ingle.backends.contract import Backend, Opener, Room
+from ingle.backends.contract import Backend, NoRoom, Opener
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.drafts.model import SLOTS, DraftModel
+from ingle.engine.drafts.odds import Guess
+from ingle.engine.sequence import Sequence
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource
+from ingle.types import Memory, ModelSource
+from ingle.worker.room import PoolRoom
 
 _LONGEST_CONTEXT = 32768
 _MOST_PADDING = 512
+_MOST_LOADED = 2
+
+
+class _Tab:
+    """A room that can give back all that was claimed through it."""
+
+    def __init__(self, room: PoolRoom) -> None:
+        self._room = room
+        self._total = Memory()
+
+    def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
+        granted = self._room.claim(least, wanted, gpu_free)
+        self._total += granted
+        return granted
+
+    def settle(self) -> None:
+        self._room.release(self._total)
+
+
+class _Closable(DraftModel):
+    """Another thread may close it between two steps. Its sequences then go on without it."""
+
+    def __init__(self, draft: Backend, target: Vocabulary, free: Callable[[], None]) -> None:
+        super().__init__(draft.runner, draft.vocabulary.size, target.size)
+        self._free = free
+        self._lock = threading.Lock()
+        self._closed = False
+
+    def propose(
+        self, limits: dict[Sequence, int], least_chance: float
+    ) -> dict[Sequence, list[Guess]]:
+        with self._lock:
+            return {} if self._closed else super().propose(limits, least_chance)
+
+    def release(self, sequence: Sequence) -> None:
+        with self._lock:
+            if not self._closed:
+                super().release(sequence)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+        self._free()
 
 
 class DraftModels:
@@ -20,16 +68,20 @@ class DraftModels:
         target: Backend,
         options: ModelOptions,
         opener: Opener,
-        room: Room,
-        loaded: dict[str, DraftModel],
+        room: PoolRoom,
+        in_use: dict[str, DraftModel],
     ) -> None:
         self._target = target
         self._opener = opener
         self._room = room
-        self._loaded = loaded
+        self._in_use = in_use
+        self._loaded: dict[str, _Closable] = {}
+        """The one that was named longest ago comes first."""
         self._lock = threading.Lock()
+        self._loading = threading.Lock()
         self._options = replace(
             options,
+            backend="auto",
             context=min(target.runner.limits.cells, _LONGEST_CONTEXT),
             decode_concurrency=SLOTS,
             num_draft_tokens=0,
@@ -37,24 +89,54 @@ class DraftModels:
         )
 
     def ensure(self, source: ModelSource) -> None:
-        if source.name in self._loaded:
+        if self._touch(source.name):
             return
-        with self._lock:
-            if source.name not in self._loaded:
-                self._loaded[source.name] = self._load(source)
-
-    def _load(self, source: ModelSource) -> DraftModel:
         if not self._target.runner.limits.rollback:
             raise _refusal(source, "this model cannot take back tokens as it is set up")
-        try:
-            draft = self._opener(source, self._options, self._room)
-        except LoadError as error:
-            raise _refusal(source, error.message.rstrip(".")) from error
-        own, target = draft.vocabulary, self._target.vocabulary
-        if difference := _difference(own, target):
-            draft.close()
-            raise _refusal(source, f"its vocabulary differs from the model's in {difference}")
-        return DraftModel(draft.runner, own.size, target.size)
+        with self._loading:
+            if self._touch(source.name):
+                return
+            try:
+                model = self._load_in_place_of_others(source)
+            except LoadError as error:
+                raise _refusal(source, error.message.rstrip(".")) from error
+            with self._lock:
+                self._in_use[source.name] = self._loaded[source.name] = model
+            if len(self._loaded) > _MOST_LOADED:
+                self._close_oldest()
+
+    def _touch(self, name: str) -> bool:
+        with self._lock:
+            if name in self._loaded:
+                self._loaded[name] = self._loaded.pop(name)
+            return name in self._loaded
+
+    def _close_oldest(self) -> None:
+        with self._lock:
+            name = next(iter(self._loaded))
+            self._in_use.pop(name, None)
+            model = self._loaded.pop(name)
+        model.close()
+
+    def _load_in_place_of_others(self, source: ModelSource) -> _Closable:
+        while self._loaded:
+            try:
+                return self._load(source)
+            except NoRoom:
+                self._close_oldest()
+        return self._load(source)
+
+    def _load(self, source: ModelSource) -> _Closable:
+        tab, target = _Tab(self._room), self._target.vocabulary
+        with ExitStack() as undo:
+            undo.callback(tab.settle)
+            draft = self._opener(replace(source, projector=None), self._options, tab)
+            undo.callback(draft.close)
+            if not isinstance(draft, Backend):
+                raise LoadError("it does not write text token by token")
+            if difference := _difference(draft.vocabulary, target):
+                raise LoadError(f"its vocabulary differs from the model's in {difference}")
+            return _Closable(draft, target, undo.pop_all().close)
 
 
 def _difference(own: Vocabulary, target: Vocabulary) -> str | None:

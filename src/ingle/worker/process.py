@@ -12,7 +12,7 @@ from ingle import wire
 from ingle.backends.contract import Opener
 from ingle.errors import IngleError, LoadError
 from ingle.logs import start_logging
-from ingle.worker.room import Unbounded
+from ingle.worker.room import PoolRoom
 from ingle.worker.startup import Serving, start
 
 log = logging.getLogger(__name__)
@@ -56,21 +56,25 @@ def main(opener: Opener) -> None:
     pipes = _Pipes()
     load: wire.Load = pipes.receive()
     start_logging(load.log_level)
+    room = PoolRoom(pipes.send)
     service: Serving | None = None
 
     def read_commands() -> None:
         # It starts before the load, to notice a server that dies meanwhile.
         try:
             while command := pipes.receive():
-                assert service, "the server sends nothing until the model is loaded"
-                service.receive(command)
+                if isinstance(command, (wire.Grant, wire.Refusal)):
+                    room.receive(command)
+                else:
+                    assert service, "the server sends no work until the model is loaded"
+                    service.receive(command)
         except Exception:
             log.exception("The worker cannot read its commands.")
             pipes.exit(1)
 
     threading.Thread(target=read_commands, name="commands", daemon=True).start()
     try:
-        started = start(load, opener, Unbounded(), pipes.send)
+        started = start(load, opener, room, pipes.send)
     except IngleError as error:
         pipes.send(wire.LoadFailed(LoadError(error.message)))
         pipes.exit(1)

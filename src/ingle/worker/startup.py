@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from ingle import __version__, machine, wire
-from ingle.backends.contract import Backend, Opener, Room
+from ingle.backends.contract import Backend, NoRoom, Opener
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
@@ -15,10 +15,11 @@ from ingle.engine.cache.ram import RamTier
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError
 from ingle.home import state_folder
-from ingle.settings import GIB
-from ingle.types import ModelInfo
+from ingle.settings import GIB, ModelOptions
+from ingle.types import Memory, ModelInfo
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.preparation import Preparation
+from ingle.worker.room import PoolRoom
 from ingle.worker.service import Service
 
 log = logging.getLogger(__name__)
@@ -43,7 +44,7 @@ class Started:
     before_exit: Callable[[], None] = lambda: None
 
 
-def start(load: wire.Load, opener: Opener, room: Room, send: Send) -> Started:
+def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Started:
     match opener(load.model, load.options, room):
         case Backend() as backend:
             return _scheduled(load, backend, opener, room, send)
@@ -55,10 +56,10 @@ def _fingerprint(load: wire.Load, key: str) -> str:
 
 
 def _scheduled(
-    load: wire.Load, backend: Backend, opener: Opener, room: Room, send: Send
+    load: wire.Load, backend: Backend, opener: Opener, room: PoolRoom, send: Send
 ) -> Started:
     options, limits = load.options, backend.runner.limits
-    cache = _cache(load, backend)
+    cache = _cache(load, backend, room)
     scheduler = Scheduler(
         backend.runner,
         cache,
@@ -79,7 +80,7 @@ def _scheduled(
     return Started(service, info, lambda: cache.flush(_FLUSH_SECONDS))
 
 
-def _cache(load: wire.Load, backend: Backend) -> PrefixCache:
+def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
     options, disk = load.options, None
     if load.disk_cache_bytes:
         try:
@@ -87,8 +88,21 @@ def _cache(load: wire.Load, backend: Backend) -> PrefixCache:
             disk = DiskTier(state_folder(FOLDER_NAME), name, load.disk_cache_bytes)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)
-    budget = options.prompt_cache_bytes
-    if budget is None:
-        budget = min(machine.free_memory() // 4, 8 * GIB)
-    ram = RamTier(budget, options.prompt_cache_size)
+    ram = RamTier(_cache_bytes(options, room), options.prompt_cache_size)
     return PrefixCache(backend.runner, backend.state_key, ram, disk)
+
+
+def _cache_bytes(options: ModelOptions, room: PoolRoom) -> int:
+    if options.prompt_cache_size == 0:
+        return 0
+    if options.prompt_cache_bytes is None:
+        return room.claim(Memory(), Memory(min(machine.free_memory() // 4, 8 * GIB))).host
+    wanted = Memory(options.prompt_cache_bytes)
+    try:
+        return room.claim(wanted, wanted).host
+    except NoRoom as error:
+        size = room.claim(Memory(), wanted).host
+        log.warning(
+            "--prompt-cache-bytes is cut to %s. %s", machine.size_text(size), error.shortage
+        )
+        return size

@@ -1,0 +1,168 @@
+"""Shares the machine's memory among the models. Workers estimate, and this decides."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Protocol
+
+from ingle import machine, wire
+from ingle.types import Memory
+
+log = logging.getLogger(__name__)
+
+_UNKNOWN = 2**62
+# Beyond its least, a claim gets one part in so many of what is spare. The rest is for later
+# models, and on the host for other programs too.
+_HOST_PARTS, _GPU_PARTS = 3, 2
+
+
+class Phase(Enum):
+    """In the order in which tenants make way."""
+
+    ENDING = auto()
+    IDLE = auto()
+    DRAINING = auto()
+    """Busy, and already keeping new requests out."""
+    BUSY = auto()
+    LOADING = auto()
+
+
+class Tenant(Protocol):
+    name: str
+    last_used: float
+
+    @property
+    def phase(self) -> Phase: ...
+
+    @property
+    def private_bytes(self) -> int:
+        """What it now keeps from the machine's free memory."""
+
+    def make_way(self, needed: bool) -> None:
+        """Unload as soon as its replies are over, or no longer."""
+
+
+@dataclass(eq=False, slots=True)
+class _Wish:
+    tenant: Tenant
+    claim: wire.Claim
+    answer: Callable[[wire.Grant | wire.Refusal], None]
+
+
+class Budget:
+    """Models load one at a time, in the order of their first claims.
+
+    A later claim, as for a draft model, passes that queue. It never waits for a tenant that
+    is itself waiting, so no two can wait for each other.
+    """
+
+    def __init__(self, limit: int | None) -> None:
+        self._limit = limit
+        self._gpu = _UNKNOWN
+        self._held: dict[Tenant, Memory] = {}
+        self._wishes: list[_Wish] = []
+
+    def held(self, tenant: Tenant) -> Memory:
+        return self._held.get(tenant, Memory())
+
+    def ask(
+        self,
+        tenant: Tenant,
+        claim: wire.Claim,
+        answer: Callable[[wire.Grant | wire.Refusal], None],
+    ) -> None:
+        # While a model loads or ends, nobody knows how much of its grant it is using.
+        unsettled = any(each.phase in (Phase.LOADING, Phase.ENDING) for each in self._held)
+        if claim.gpu_free is not None and not (unsettled and self._gpu != _UNKNOWN):
+            self._gpu = claim.gpu_free + self._sum(self._held).gpu
+        self._wishes.append(_Wish(tenant, claim, answer))
+        self.review()
+
+    def release(self, tenant: Tenant, memory: Memory) -> None:
+        if tenant in self._held:
+            self._held[tenant] -= memory
+        self.review()
+
+    def forget(self, tenant: Tenant) -> None:
+        """Its process has ended."""
+        self._held.pop(tenant, None)
+        self._wishes = [wish for wish in self._wishes if wish.tenant is not tenant]
+        self.review()
+
+    def review(self) -> None:
+        """Answer the claims that can be answered. Call it whenever a tenant's phase changes."""
+        in_the_way = self._decide() if self._wishes else []
+        for tenant in list(self._held):
+            tenant.make_way(tenant in in_the_way)
+
+    def _decide(self) -> list[Tenant]:
+        tenants = {*self._held, *(wish.tenant for wish in self._wishes)}
+        real = machine.free_memory() + sum(tenant.private_bytes for tenant in tenants)
+        # A limit above what is really there lets a lone model page, but evicts and sizes nothing.
+        allowed = Memory(self._limit or real, self._gpu)
+        usable = Memory(min(allowed.host, real), self._gpu)
+        later = [wish for wish in reversed(self._wishes) if wish.tenant in self._held]
+        first = [wish for wish in self._wishes if wish.tenant not in self._held]
+        in_the_way: list[Tenant] = []
+        for wish in later + first:
+            staying = self._staying(wish)
+            most = allowed - self._sum(staying)
+            if not most.covers(wish.claim.least):
+                self._answer(wish, wire.Refusal(self._shortage(wish, most, staying), most))
+            elif wish in first and (in_the_way or self._is_loading()):
+                continue
+            elif leavers := self._leavers(wish.claim.least, usable, staying):
+                in_the_way += leavers
+            else:
+                self._grant(wish, usable - self._sum(self._held))
+        return in_the_way
+
+    def _is_loading(self) -> bool:
+        return any(tenant.phase is Phase.LOADING for tenant in self._held)
+
+    def _staying(self, wish: _Wish) -> list[Tenant]:
+        if wish.tenant not in self._held:
+            return []
+        return [other.tenant for other in self._wishes if other.tenant in self._held]
+
+    def _leavers(self, least: Memory, usable: Memory, staying: list[Tenant]) -> list[Tenant]:
+        """Those who must go: everybody, less those who can stay, the most wanted first."""
+        others = [tenant for tenant in self._held if tenant not in staying]
+        others.sort(key=lambda tenant: (tenant.phase.value, tenant.last_used), reverse=True)
+        spare, leavers = usable - self._sum(staying), []
+        for tenant in others:
+            held = self._held[tenant]
+            # On a device that the claim does not need, nobody is in its way.
+            rival = Memory(held.host if least.host else 0, held.gpu if least.gpu else 0)
+            if rival == Memory() or (spare - rival).covers(least):
+                spare -= rival
+            else:
+                leavers.append(tenant)
+        return leavers
+
+    def _grant(self, wish: _Wish, spare: Memory) -> None:
+        least, wanted = wish.claim.least, wish.claim.wanted
+        spare, more = spare - least, wanted - least
+        granted = least + Memory(
+            min(more.host, spare.host // _HOST_PARTS), min(more.gpu, spare.gpu // _GPU_PARTS)
+        )
+        self._held[wish.tenant] = self.held(wish.tenant) + granted
+        log.debug("%s gets %s of %s", wish.tenant.name, granted, wanted)
+        self._answer(wish, wire.Grant(granted))
+
+    def _answer(self, wish: _Wish, answer: wire.Grant | wire.Refusal) -> None:
+        self._wishes.remove(wish)
+        wish.answer(answer)
+
+    def _sum(self, tenants: Iterable[Tenant]) -> Memory:
+        return sum((self._held[tenant] for tenant in tenants), Memory())
+
+    def _shortage(self, wish: _Wish, most: Memory, staying: list[Tenant]) -> str:
+        least, size = wish.claim.least, machine.size_text
+        if least.host > most.host:
+            source = "--max-memory allows" if self._limit else "this machine has room for"
+            sizes = f"{size(least.host)} of memory, but {source} {size(most.host)}"
+        else:
+            sizes = f"{size(least.gpu)} of GPU memory, but there is room for {size(most.gpu)}"
+        return f"{wish.tenant.name} needs {'a further ' if staying else ''}{sizes}."
