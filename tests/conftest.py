@@ -11,3 +11,4 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 @pytest.fixture(autouse=True)
 def own_state_folder(tmp_path, monkeypatch):
     monkeypatch.setenv("INGLE_HOME", str(tmp_path / "ingle-home"))
+    monkeypatch.setenv("OLLAMA_MODELS", str(tmp_path / "ollama"))

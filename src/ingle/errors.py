@@ -40,6 +40,10 @@ class ModelNotFound(IngleError):
     code = "model_not_found"
 
 
+class ModelInUse(IngleError):
+    code = "model_in_use"
+
+
 class Overloaded(IngleError):
     """The queue is full. The same request may succeed later."""
 

@@ -1,17 +1,19 @@
-"""A small model hub on loopback."""
+"""A small model hub on loopback, which can drop, stall, corrupt and refuse."""
 
 import hashlib
 import json
 import re
 import threading
-from contextlib import contextmanager
+from collections import defaultdict
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import unquote, urlsplit
 
 import pytest
 
-_API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/([^/]+))?")
+_API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/(.+))?")
 _FILE = re.compile(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)")
+_LARGE = (".gguf", ".safetensors", ".litertlm", ".bin")
 
 
 class Hub(ThreadingHTTPServer):
@@ -22,39 +24,62 @@ class Hub(ThreadingHTTPServer):
         self.gated = set()
         self.sizes = {}
         """Sizes to claim in place of the true ones, by file name."""
+        self.digests = {}
+        """The same for the hashes of large files."""
         self.stalls = set()
-        """Files of which only the first half is ever sent."""
+        """Files of which only the first half is sent, until `go_on` is set."""
+        self.faults = defaultdict(list)
+        """What befalls the next requests for a file, or for "api": a status, or one of
+        "drop" (at half of what was asked), "corrupt", "overlong" and "no range"."""
+        self.storage = None
+        """Another hub, to which large files are redirected."""
         self.stalled = threading.Event()
+        self.go_on = threading.Event()
         self.closing = threading.Event()
         self.requests = []
+        self.tokens = set()
+        self.starts = defaultdict(list)
+        """The first byte of each request for a file."""
         self.sent = []
+
+    @property
+    def variables(self):
+        """For `serving`, whose servers are offline unless told otherwise."""
+        return {"HF_ENDPOINT": self.url, "HF_HUB_OFFLINE": 0, "HF_TOKEN": "hf_test"}
 
     def publish(self, repo, files, revision="main"):
         """`files` maps names to contents, or is a list of names. Returns the commit."""
         if not isinstance(files, dict):
             files = {name: f"the content of {name}".encode() for name in files}
-        commit = _digest(repr(files).encode())
+        commit = hashlib.sha1(repr(files).encode()).hexdigest()
         for name in (revision, commit):
             self.revisions.setdefault(repo, {})[name] = commit, files
         return commit
 
 
 @contextmanager
+def listening_hub():
+    with Hub() as hub:
+        threading.Thread(target=hub.serve_forever, args=(0.01,)).start()
+        try:
+            yield hub
+        finally:
+            hub.closing.set()
+            hub.go_on.set()
+            hub.shutdown()
+
+
+@contextmanager
 def running_hub(cache):
     """A hub that this process and its children use, with an empty cache."""
-    with Hub() as hub, pytest.MonkeyPatch.context() as patch:
+    with listening_hub() as hub, pytest.MonkeyPatch.context() as patch:
         patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
         patch.setenv("HF_HUB_CACHE", str(cache))
         patch.setenv("HF_HOME", str(cache.parent / "hf-home"))
         patch.setenv("HF_ENDPOINT", hub.url)
         for name in ("HF_TOKEN", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"):
             patch.delenv(name, raising=False)
-        threading.Thread(target=hub.serve_forever, args=(0.01,)).start()
-        try:
-            yield hub
-        finally:
-            hub.closing.set()
-            hub.shutdown()
+        yield hub
 
 
 def put_in_cache(cache, repo, files, commit="a" * 40, listing=None):
@@ -71,14 +96,15 @@ def put_in_cache(cache, repo, files, commit="a" * 40, listing=None):
     return root / "snapshots" / commit
 
 
-def _digest(content):
-    return hashlib.sha1(content).hexdigest()
+def _git_sha1(content):
+    return hashlib.sha1(b"blob %d\0" % len(content) + content).hexdigest()
 
 
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         hub, path = self.server, unquote(urlsplit(self.path).path)
         hub.requests.append((path, self.headers["User-Agent"]))
+        hub.tokens.add(self.headers["Authorization"])
         if match := _API.fullmatch(path):
             (repo, route, revision), file = match.groups(), None
         elif match := _FILE.fullmatch(path):
@@ -90,35 +116,60 @@ class _Handler(BaseHTTPRequestHandler):
         if (revision or "main") not in hub.revisions[repo]:
             return self.refuse(404, "RevisionNotFound")
         commit, files = hub.revisions[repo][revision or "main"]
+        faults = hub.faults[file or "api"]
+        fault = faults.pop(0) if faults else None
+        if isinstance(fault, int):
+            return self.begin(fault, 0, {"Retry-After": 1} if fault == 429 else {})
         if file:
-            return self.send_file(repo, commit, file, files[file])
-        listed = [
-            {"type": "file", "path": name, "rfilename": name, "oid": _digest(content)}
-            | {"size": hub.sizes.get(name, len(content))}
-            for name, content in files.items()
-        ]
-        answer = listed if route == "tree" else {"id": repo, "sha": commit, "siblings": listed}
+            return self.send_file(repo, commit, file, files[file], fault)
+        listed = [self.described(name, content) for name, content in files.items()]
+        siblings = [{"rfilename": name} for name in files]
+        answer = listed if route == "tree" else {"id": repo, "sha": commit, "siblings": siblings}
         body = json.dumps(answer).encode()
         self.begin(200, len(body), {})
         return self.wfile.write(body)
 
     do_HEAD = do_GET
 
-    def send_file(self, repo, commit, name, content):
+    def described(self, name, content):
+        size = self.server.sizes.get(name, len(content))
+        entry = {"type": "file", "path": name, "oid": _git_sha1(content), "size": size}
+        if not name.endswith(_LARGE):
+            return entry
+        digest = self.server.digests.get(name) or hashlib.sha256(content).hexdigest()
+        lfs = {"oid": digest, "size": size, "pointerSize": 133}
+        return entry | {"oid": _git_sha1(digest.encode()), "lfs": lfs}
+
+    def send_file(self, repo, commit, name, content, fault):
         hub = self.server
         if repo in hub.gated:
-            self.refuse(401, "GatedRepo")
-            return
-        self.begin(200, len(content), {"X-Repo-Commit": commit, "ETag": _digest(content)})
+            return self.refuse(401, "GatedRepo")
+        if hub.storage and name.endswith(_LARGE):
+            return self.begin(302, 0, {"Location": hub.storage.url + self.path})
+        entry = self.described(name, content)
+        headers = {"X-Repo-Commit": commit, "ETag": entry.get("lfs", entry)["oid"]}
         if self.command == "HEAD":
-            return
-        if name in hub.stalls:
-            self.wfile.write(content[: len(content) // 2])
-            hub.stalled.set()
-            hub.closing.wait()
-        else:
-            hub.sent.append(name)
-            self.wfile.write(content)
+            return self.begin(200, len(content), headers)
+        start = int(self.headers.get("Range", "0").removeprefix("bytes=").rstrip("-"))
+        hub.starts[name].append(start)
+        if start and fault != "no range":
+            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
+            content = content[start:]
+        if fault == "corrupt":
+            content = content[:-1] + bytes([content[-1] ^ 1])
+        elif fault == "overlong":
+            content += b"more"
+        self.begin(206 if "Content-Range" in headers else 200, len(content), headers)
+        half = len(content) // 2
+        with suppress(ConnectionError):
+            self.wfile.write(content[:half])
+            if name in hub.stalls:
+                hub.stalled.set()
+                hub.go_on.wait()
+            if fault != "drop" and not hub.closing.is_set():
+                hub.sent.append(name)
+                self.wfile.write(content[half:])
+        return None
 
     def refuse(self, status, code):
         self.begin(status, 0, {"X-Error-Code": code})

@@ -53,6 +53,7 @@ def environment(folder, **variables):
         "INGLE_HOME": folder / "home",
         "HF_HUB_CACHE": folder / "hub",
         "HF_HUB_OFFLINE": 1,
+        "OLLAMA_MODELS": folder / "ollama",
         "PYTHONPATH": ROOT,
     }
     return inherited | {name: str(value) for name, value in (own | variables).items()}

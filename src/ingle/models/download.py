@@ -1,138 +1,173 @@
-"""Fetches a model into the hub's cache.
+"""One model's download, which any number of callers may watch.
 
-This happens in a child process, because the library's threads cannot be interrupted. The child
-ends when its input closes, and its output is the reason if it fails.
+The work is done by a child process, `fetch.py`: it can be ended at any moment, and takes no time
+from the server's streams.
 """
 
 import asyncio
-import errno
-import glob
+import json
+import logging
 import os
-import shutil
 import sys
-import threading
+import time
+from collections.abc import AsyncIterator
 from contextlib import suppress
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-import psutil
-
-from ingle.errors import LoadError
-from ingle.models import files, store
+from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models.names import HubName
 
-_ANSWER_SECONDS = 20
-_MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
+_HEARTBEAT_SECONDS = 2
+_LONGEST_LINE = 2**24
+
+log = logging.getLogger(__name__)
 
 
-async def download(name: HubName) -> None:
-    child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", __name__, name.repo, name.tag or "", name.revision),
-        stdin=asyncio.subprocess.PIPE,
-        stdout=asyncio.subprocess.PIPE,
-        env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1", "PYTHONIOENCODING": "utf-8"},
-        start_new_session=True,
-    )
-    assert child.stdin and child.stdout
-    try:
-        reason = (await child.stdout.read()).decode().strip()
-        await child.wait()
-    finally:
-        child.stdin.close()
-        await child.wait()
-    if child.returncode:
-        raise LoadError(reason or f"The download of {name} broke off. Try again.")
+@dataclass(frozen=True, slots=True)
+class FileProgress:
+    path: str
+    digest: str
+    total: int
+    done: int
+    fetched: int = 0
+    """The bytes that this download has taken from the hub."""
+    speed: float = 0.0
+
+    @property
+    def eta(self) -> float | None:
+        return (self.total - self.done) / self.speed if self.speed else None
 
 
-def _fetch(name: HubName) -> None:
-    from huggingface_hub import model_info, snapshot_download
+@dataclass(frozen=True, slots=True)
+class DownloadProgress:
+    status: Literal["running", "done", "failed"]
+    files: tuple[FileProgress, ...]
+    """Empty until the hub has answered, and if it needs no asking."""
+    error: IngleError | None = None
 
-    info = model_info(
-        name.repo, revision=name.revision, files_metadata=True, timeout=_ANSWER_SECONDS
-    )
-    sizes = {file.rfilename: file.size or 0 for file in info.siblings or ()}
-    needed = files.model_files(name.repo, sizes, name.tag)
-    _require_room(name, info.sha, {file: sizes.get(file, 0) for file in needed})
-    snapshot_download(
-        name.repo, revision=name.revision, allow_patterns=[glob.escape(file) for file in needed]
-    )
+    @property
+    def done(self) -> int:
+        return sum(file.done for file in self.files)
+
+    @property
+    def total(self) -> int:
+        return sum(file.total for file in self.files)
+
+    @property
+    def speed(self) -> float:
+        return sum(file.speed for file in self.files)
+
+    @property
+    def eta(self) -> float | None:
+        return (self.total - self.done) / self.speed if self.speed else None
 
 
-def _require_room(name: HubName, commit: str | None, sizes: dict[str, int]) -> None:
-    from huggingface_hub import try_to_load_from_cache
+class Download:
+    def __init__(self, name: str, repo: HubName | None = None, trusted: bool = False) -> None:
+        """Starts at once. Without a repo there is nothing to fetch."""
+        self.name = name
+        self.repo = repo
+        self._files: dict[str, FileProgress] = {}
+        self._first_seen: dict[str, tuple[float, int]] = {}
+        self._error: IngleError | None = None
+        self._changed = asyncio.Event()
+        self._task = asyncio.create_task(self._run(trusted))
+        self._task.add_done_callback(self._ended)
 
-    cache = store.hub_cache()
-    cache.mkdir(parents=True, exist_ok=True)
-    free = shutil.disk_usage(cache).free
-    needed = sum(
-        size
-        for file, size in sizes.items()
-        if not isinstance(try_to_load_from_cache(name.repo, file, revision=commit), str)
-    )
-    if needed > free:
-        raise LoadError(
-            f"{name} needs {needed / 1e9:,.1f} GB, but {cache} has {free / 1e9:,.1f} GB free. "
-            + _MAKE_ROOM
+    @property
+    def running(self) -> bool:
+        return not self._task.done()
+
+    @property
+    def progress(self) -> DownloadProgress:
+        files = tuple(replace(file, speed=self._speed(file)) for file in self._files.values())
+        if self.running:
+            return DownloadProgress("running", files)
+        return DownloadProgress("failed" if self._error else "done", files, self._error)
+
+    async def updates(self) -> AsyncIterator[DownloadProgress]:
+        """Now, at each change, and every few seconds, until it is done. A failure is raised."""
+        while True:
+            changed, progress = self._changed, self.progress
+            if progress.error:
+                raise progress.error
+            yield progress
+            if progress.status == "done":
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_HEARTBEAT_SECONDS):
+                    await changed.wait()
+
+    async def wait(self) -> None:
+        """Raises its failure. It goes on if the caller is cancelled."""
+        await asyncio.wait([self._task])
+        if self._error:
+            raise self._error
+
+    async def cancel(self) -> None:
+        """What has arrived stays, and a later download goes on from there."""
+        if self.running:
+            self._error = LoadError(f"The download of {self.name} was cancelled.")
+            self._task.cancel()
+            await asyncio.wait([self._task])
+
+    async def _run(self, trusted: bool) -> None:
+        if not self.repo:
+            return
+        try:
+            status = await self._follow_child(self.repo, trusted)
+        except OSError as error:
+            self._error = LoadError(f"Cannot start the download of {self.name}: {error}.")
+            return
+        except Exception:
+            log.exception("Lost track of the download of %s", self.name)
+            status = 1
+        if status and not self._error:
+            self._error = LoadError(f"The download of {self.name} broke off. Pull again to resume.")
+
+    async def _follow_child(self, repo: HubName, trusted: bool) -> int:
+        child = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "ingle.models.fetch"),
+            *(repo.repo, repo.tag or "", repo.revision, "trusted" if trusted else ""),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+            start_new_session=True,
+            limit=_LONGEST_LINE,
         )
+        assert child.stdin and child.stdout
+        try:
+            async for line in child.stdout:
+                self._take(json.loads(line))
+            return await child.wait()
+        finally:
+            child.stdin.close()
+            await child.wait()
 
+    def _take(self, message: list[Any]) -> None:
+        match message:
+            case ["plan", rows]:
+                self._files = {row[0]: FileProgress(*row) for row in rows}
+            case ["file", path, done, fetched]:
+                self._files[path] = replace(self._files[path], done=done, fetched=fetched)
+                if done < self._first_seen.setdefault(path, (time.monotonic(), done))[1]:
+                    self._first_seen[path] = time.monotonic(), done
+            case ["retry", text]:
+                log.warning("Downloading %s: %s", self.name, text)
+            case ["failed", code, text]:
+                self._error = (ModelNotFound if code == ModelNotFound.code else LoadError)(text)
+        self._announce()
 
-def _explain(name: HubName, error: Exception) -> str:
-    from httpx2 import TransportError
-    from huggingface_hub import constants, errors
+    def _ended(self, _task: asyncio.Task[None]) -> None:
+        self._announce()
 
-    hub = constants.ENDPOINT
-    match error:
-        case LoadError():
-            return error.message
-        case errors.GatedRepoError():
-            return (
-                f"{name.repo} is gated. Accept its terms at {hub}/{name.repo}, "
-                "then set HF_TOKEN or run `hf auth login`."
-            )
-        case errors.RepositoryNotFoundError():
-            return (
-                f"{name.repo} is neither a path here nor a repo at {hub}. "
-                "Check the name; for a private repo, set HF_TOKEN."
-            )
-        case errors.RevisionNotFoundError():
-            return f"{name.repo} has no revision {name.revision}. Check what follows the @."
-        case errors.HfHubHTTPError():
-            return (
-                f"{hub} answered {error.response.status_code} for {name}. "
-                "Check the name and HF_TOKEN, or try again later."
-            )
-        case errors.OfflineModeIsEnabled():
-            return f"{name} is not on this machine. Unset HF_HUB_OFFLINE to download it."
-        case TransportError() | errors.LocalEntryNotFoundError():
-            return (
-                f"{name} is not on this machine, and {hub} cannot be reached. "
-                "Check the network and HF_ENDPOINT, then try again."
-            )
-        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
-            return f"The disk of {store.hub_cache()} is full. {_MAKE_ROOM}"
-        case OSError(errno=int()):
-            return f"Cannot store {name}: {error}. Set HF_HOME to a writable folder."
-    return f"Cannot download {name}: {' '.join(str(error).split())}"
+    def _announce(self) -> None:
+        self._changed.set()
+        self._changed = asyncio.Event()
 
-
-def _end_with_parent() -> None:
-    os.read(sys.stdin.fileno(), 1)
-    # The library never resumes these files, and only removes them when it ends in good order.
-    with suppress(OSError, psutil.Error):
-        for file in psutil.Process().open_files():
-            if file.path.endswith(".incomplete"):
-                Path(file.path).unlink(missing_ok=True)
-    os._exit(1)
-
-
-def _main(repo: str, tag: str, revision: str) -> None:
-    threading.Thread(target=_end_with_parent, daemon=True).start()
-    name = HubName(repo, tag or None, revision)
-    try:
-        _fetch(name)
-    except Exception as error:
-        print(_explain(name, error))
-        sys.exit(1)
-
-
-if __name__ == "__main__":
-    _main(*sys.argv[1:])
+    def _speed(self, file: FileProgress) -> float:
+        if not self.running or file.done == file.total or file.path not in self._first_seen:
+            return 0.0
+        since, done = self._first_seen[file.path]
+        return (file.done - done) / max(time.monotonic() - since, 0.001)

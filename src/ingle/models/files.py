@@ -2,82 +2,201 @@
 
 import re
 from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
 
 from ingle.errors import LoadError
+from ingle.types import ModelSource
 
 DEFAULT_TAG = "Q4_K_M"
-INDEX = "model.safetensors.index.json"
+LITERT = ".litertlm"
 
 _PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 _TAG = re.compile(r"(?<![A-Z0-9])(?:UD-)?(?:[IT]?Q\d|MXFP\d|BF16|FP?16|FP?32)\w*")
-_NOT_A_MODEL = re.compile("mmproj|imatrix", re.IGNORECASE)
+_PROJECTOR_TAGS = ("F16", "FP16", "BF16", "Q8_0", "F32")
+"""The best first."""
 # Top-level only. Names such as `consolidated` or `adapter_model` are copies or add-ons.
 _SAFETENSORS = re.compile(r"model[^/]*\.safetensors")
-_PICKLED = re.compile(r"pytorch_model[^/]*\.bin|[^/]+\.(pt|pth|ckpt)")
-_COMPANION = re.compile(
+_READABLE_PICKLE = re.compile(r"pytorch_model[^/]*\.bin")
+_PICKLE = re.compile(r"pytorch_model[^/]*\.bin|[^/]+\.(pt|pth|ckpt)")
+_DESCRIPTION = re.compile(
     r"""
     (config|generation_config|tokenizer|tokenizer_config|special_tokens_map|chat_template)\.json
     | (chat_template|additional_chat_templates/[^/]+)\.jinja
-    | model\.safetensors\.index\.json
+    | (preprocessor|processor)_config\.json
+    | (modules|sentence_bert_config)\.json | \d+_\w+/(config\.json|model\.safetensors)
     """,
     re.VERBOSE,
 )
+_VOCABULARY = re.compile(
+    r"vocab\.(json|txt)|merges\.txt|(tokenizer|spiece|sentencepiece\.bpe|tiktoken)\.model"
+    r"|[^/]+\.tiktoken|tekken\.json"
+)
+_EXTRA = re.compile(
+    r"(added_tokens|config_sentence_transformers|video_preprocessor_config|quantize_config)\.json"
+)
+_CODE = re.compile(r"[^/]+\.py")
 
 
-def model_files(source: str, files: Collection[str], tag: str | None) -> list[str]:
-    """All that the model needs of `files`, weights first. `source` is for messages."""
-    if tag is None and has_safetensors(files):
-        weights = sorted(filter(_SAFETENSORS.fullmatch, files))
-        return [*weights, *sorted(filter(_COMPANION.fullmatch, files))]
-    offered = quantisations(files)
-    if not offered and has_safetensors(files):
-        raise LoadError(
-            f"{source} has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
-        )
-    if not offered and any(map(_PICKLED.fullmatch, files)):
-        raise LoadError(
-            f"{source} has only pickled weights, which can run code when they are read. "
-            "Use a safetensors or GGUF version of this model."
-        )
+@dataclass(frozen=True, slots=True)
+class ModelFiles:
+    weights: tuple[str, ...]
+    needed: tuple[str, ...] = ()
+    """The other files without which the model is not whole."""
+    optional: tuple[str, ...] = ()
+    """Downloaded too, but earlier releases and other programs leave them out."""
+    code: tuple[str, ...] = ()
+    projector: str | None = None
+
+    @property
+    def companions(self) -> tuple[str, ...]:
+        return *self.needed, *self.optional, *self.code, *filter(None, [self.projector])
+
+    @property
+    def is_folder(self) -> bool:
+        return not self.weights[0].endswith((".gguf", LITERT))
+
+    def source(self, name: str, folder: Path) -> ModelSource:
+        if self.is_folder:
+            return ModelSource(name, folder)
+        projector = folder / self.projector if self.projector else None
+        present = projector is not None and projector.is_file()
+        return ModelSource(name, folder / self.weights[0], projector if present else None)
+
+
+def model_files(source: str, files: Collection[str], tag: str | None, trusted: bool) -> ModelFiles:
+    """What the model takes of `files`. Code and pickles only if trusted. `source` is for errors."""
+    offered = single_files(files)
+    if tag is None and (weights := folder_weights(files, trusted and not offered)):
+        return _folder_files(weights, files, trusted)
     if not offered:
-        raise LoadError(
-            f"{source} has neither GGUF files nor safetensors with a config.json. "
-            "Choose a copy of the model that has."
-        )
-    if tag is None and len(offered) == 1:
-        (tag,) = offered
-    tag = tag or DEFAULT_TAG
+        raise LoadError(f"{source} {_why_unusable(files, tag)}")
+    tag = tag or default_tag(offered)
     if tag not in offered:
         raise LoadError(f"{source} has no {tag} file. Name one of {', '.join(sorted(offered))}.")
-    return parts(offered[tag])
+    if offered[tag].endswith(LITERT):
+        return ModelFiles((offered[tag],))
+    return ModelFiles(parts(offered[tag]), projector=_projector_in_repo(offered[tag], files))
 
 
-def has_safetensors(files: Collection[str]) -> bool:
-    return "config.json" in files and any(map(_SAFETENSORS.fullmatch, files))
+def folder_weights(files: Collection[str], pickles: bool) -> tuple[str, ...]:
+    """The weights that go with a config.json."""
+    if "config.json" not in files:
+        return ()
+    safe = _matching(_SAFETENSORS, files)
+    return safe or (_matching(_READABLE_PICKLE, files) if pickles else ())
 
 
-def quantisations(files: Collection[str]) -> dict[str, str]:
-    """A GGUF file for each tag. Where several have one tag, the plainest name wins."""
+def index_of(weights: tuple[str, ...]) -> str:
+    """The file that names all the shards, if there are several."""
+    pickled = weights[0].endswith(".bin")
+    return "pytorch_model.bin.index.json" if pickled else "model.safetensors.index.json"
+
+
+def has_vocabulary(files: Collection[str]) -> bool:
+    return "tokenizer.json" in files or bool(_matching(_VOCABULARY, files))
+
+
+def single_files(files: Collection[str]) -> dict[str, str]:
+    """A GGUF or LiteRT file for each tag. The plainest name comes first, and wins a shared tag."""
     offered: dict[str, str] = {}
-    for file in sorted(files, key=lambda file: (len(_stem(file)), file)):
-        if file.endswith(".gguf") and not _NOT_A_MODEL.match(file.rpartition("/")[2]):
-            offered.setdefault(tag_of(file), file)
+    for file in sorted(filter(is_model_file, files), key=lambda file: (len(stem(file)), file)):
+        offered.setdefault(tag_of(file), file)
     return offered
 
 
+def default_tag(offered: dict[str, str]) -> str:
+    # The longer names of LiteRT files are builds for one chip.
+    if len(offered) == 1 or all(file.endswith(LITERT) for file in offered.values()):
+        return next(iter(offered))
+    return DEFAULT_TAG
+
+
+def is_model_file(file: str) -> bool:
+    name = file.rpartition("/")[2].lower()
+    # macOS leaves a `._NAME` beside each file on a disk of another system.
+    if name.startswith((".", "imatrix")) or (name.endswith("imatrix.gguf") and not _tags(name)):
+        return False
+    return file.endswith((".gguf", LITERT)) and "mmproj" not in name
+
+
 def tag_of(file: str) -> str:
-    stem = _stem(file).upper()
-    tags: list[str] = _TAG.findall(stem)
-    return tags[-1] if tags else stem.rpartition("/")[2]
+    tags = [] if file.endswith(LITERT) else _tags(file)
+    return tags[-1] if tags else stem(file).upper().rpartition("/")[2]
 
 
-def parts(file: str) -> list[str]:
+def parts(file: str) -> tuple[str, ...]:
     """Every part of the GGUF model that `file` belongs to, in order."""
-    if not (match := _PART.search(file)):
-        return [file]
-    count = match[1]
-    return [f"{_stem(file)}-{n:05}-of-{count}.gguf" for n in range(1, int(count) + 1)] or [file]
+    if not (match := _PART.search(file)) or not int(count := match[1]):
+        return (file,)
+    return tuple(f"{stem(file)}-{n:05}-of-{count}.gguf" for n in range(1, int(count) + 1))
 
 
-def _stem(file: str) -> str:
-    return _PART.sub("", file).removesuffix(".gguf")
+def stem(file: str) -> str:
+    return _PART.sub("", file).removesuffix(".gguf").removesuffix(LITERT)
+
+
+def projector_beside(model: str, files: Collection[str]) -> str | None:
+    """The projector of a GGUF file in a folder that may hold other models and theirs."""
+    if model.endswith(LITERT):
+        return None
+    alone = {_family(file) for file in files if is_model_file(file)} == {_family(model)}
+    nameless = [file for file in _projectors(files) if alone and not _family(file)]
+    return next(iter(_namesakes(model, files) or nameless), None)
+
+
+def _projector_in_repo(model: str, files: Collection[str]) -> str | None:
+    return next(iter(_namesakes(model, files) or _projectors(files)), None)
+
+
+def _namesakes(model: str, files: Collection[str]) -> list[str]:
+    named = [file for file in _projectors(files) if _family(file)]
+    fitting = [file for file in named if _family(file) in _family(model)]
+    return sorted(fitting, key=lambda file: -len(_family(file)))
+
+
+def _projectors(files: Collection[str]) -> list[str]:
+    def rank(file: str) -> tuple[int, str]:
+        return (*_PROJECTOR_TAGS, tag_of(file)).index(tag_of(file)), file
+
+    found = (file for file in files if re.search(r"(^|/)(?!\.)[^/]*(?i:mmproj)[^/]*\.gguf$", file))
+    return sorted(found, key=rank)
+
+
+def _family(file: str) -> str:
+    """What a model's quantisations and projectors have in common in their names."""
+    name = _TAG.sub("", stem(file).rpartition("/")[2].upper())
+    return re.sub(r"MMPROJ|MODEL|[\W_]", "", name)
+
+
+def _tags(file: str) -> list[str]:
+    return _TAG.findall(stem(file).upper())
+
+
+def _folder_files(weights: tuple[str, ...], files: Collection[str], trusted: bool) -> ModelFiles:
+    needed = _matching(_DESCRIPTION, files) + tuple({index_of(weights)}.intersection(files))
+    optional, vocabulary = _matching(_EXTRA, files), _matching(_VOCABULARY, files)
+    if "tokenizer.json" in files:
+        optional += vocabulary
+    else:
+        needed += vocabulary
+    return ModelFiles(weights, needed, optional, _matching(_CODE, files) if trusted else ())
+
+
+def _why_unusable(files: Collection[str], tag: str | None) -> str:
+    if tag and folder_weights(files, pickles=True):
+        return f"has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
+    if _matching(_PICKLE, files):
+        way = ", or give --trust-remote-code" if folder_weights(files, pickles=True) else ""
+        return (
+            "has only pickled weights, which can run code when they are read. "
+            f"Use a safetensors or GGUF version of this model{way}."
+        )
+    return (
+        "has neither GGUF files nor safetensors with a config.json, nor a .litertlm file. "
+        "Choose a copy of the model that has."
+    )
+
+
+def _matching(pattern: re.Pattern[str], files: Collection[str]) -> tuple[str, ...]:
+    return tuple(sorted(filter(pattern.fullmatch, files)))

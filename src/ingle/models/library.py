@@ -1,27 +1,101 @@
-"""From a name to a model's files. Only the models that the settings name are ever downloaded."""
+"""From a name to a model's files, and the way in and out of the cache. No request downloads."""
 
 import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
-from ingle.errors import LoadError
-from ingle.models import store
-from ingle.models.download import download
-from ingle.models.names import Names, hub_name, not_found
+from ingle.errors import InvalidRequest, LoadError
+from ingle.models import bars, folders, store
+from ingle.models.details import Details, read_details
+from ingle.models.download import Download
+from ingle.models.files import DEFAULT_TAG
+from ingle.models.names import HubName, Names, hub_name, not_downloadable, not_found, not_held
+from ingle.models.ollama import find_in_ollama, ollama_models
+from ingle.models.removal import remove
+from ingle.settings import ModelOptions
 from ingle.types import ModelSource
+
+_FAILURES_KEPT = 32
 
 log = logging.getLogger(__name__)
 
 
 class Library:
     def __init__(self, names: Names, is_loaded: Callable[[Path], bool]) -> None:
+        folders.check_folders(names.folders)
         self._names = names
         self._is_loaded = is_loaded
         self._found: dict[str, ModelSource] = {}
         """Trusted only while the model is loaded: files come and go."""
+        self._downloads: dict[HubName, Download] = {}
         self.downloading: str | None = None
+        """The model of the settings that the start is waiting for."""
+
+    async def resolve(self, name: str, param: str) -> ModelSource:
+        """The model that answers for a name from a request's field `param`."""
+        direct = self._names.direct(name)
+        if direct in self._names.configured:
+            return await self.configured(direct)
+        if held := await self._find(direct):
+            return held
+        if substitute := self._names.substitute(name):
+            return await self.configured(substitute)
+        raise not_found(name, [source.name for source in await self.held()], param)
+
+    async def find(self, name: str) -> ModelSource | None:
+        """The very model of this name, and none that would stand in for it."""
+        with suppress(LoadError):
+            return await self._find(self._names.direct(name))
+        return None
+
+    async def configured(self, name: str) -> ModelSource:
+        """A model that the settings name."""
+        if source := await self._find(name):
+            return source
+        raise LoadError(
+            f"{name} is not on this machine, or some of its files are missing. "
+            f"To download it, run `ingle pull {name}`."
+        )
+
+    async def held(self) -> list[ModelSource]:
+        """Every whole model once, those that the settings name first."""
+        return await asyncio.to_thread(self._scan)
+
+    async def unfinished(self) -> list[store.Unfinished]:
+        return await asyncio.to_thread(store.unfinished_models)
+
+    async def details(self, source: ModelSource) -> Details:
+        return await asyncio.to_thread(read_details, source)
+
+    def options(self, source: ModelSource) -> ModelOptions:
+        options = self._names.options(source.name)
+        model = find_in_ollama(source.name)
+        return model.options(options) if model and model.source.path == source.path else options
+
+    @property
+    def downloads(self) -> list[Download]:
+        """Those that run, and those that failed and were neither tried again nor deleted."""
+        return [one for one in self._downloads.values() if one.progress.status != "done"]
+
+    async def pull(self, name: str) -> Download:
+        """Starts to download or update a model, or joins those who have asked before."""
+        direct = self._names.direct(name)
+        repo, held = hub_name(direct), await self.find(direct)
+        if held and not await self._is_cached(repo, held):
+            return Download(held.name)
+        if not repo:
+            raise not_downloadable(name)
+        if (download := self._downloads.get(repo)) and download.running:
+            return download
+        self._downloads.pop(repo, None)
+        ended = [key for key, one in self._downloads.items() if one.progress.status == "failed"]
+        for key in ended[:-_FAILURES_KEPT]:
+            del self._downloads[key]
+        self._downloads[repo] = Download(str(repo), repo, self._is_trusted(direct))
+        return self._downloads[repo]
 
     async def download_required(self) -> None:
         # All are looked up first, so that a mistyped path does not wait behind a long download.
@@ -31,38 +105,45 @@ class Library:
                 await self._find(name)
             except LoadError as error:
                 log.warning("The settings for %s fit no model. %s", name, error.message)
-        for repo in filter(None, map(hub_name, absent)):
-            log.info("Downloading %s", repo)
-            self.downloading = str(repo)
+        for name in absent:
+            download = await self.pull(name)
+            log.info("Downloading %s", download.name)
+            self.downloading = name
             try:
-                await download(repo)
+                await bars.show(download, log.info)
             finally:
                 self.downloading = None
-            await self.configured(str(repo))
+                await download.cancel()
+            await self.configured(name)
 
-    async def resolve(self, name: str, param: str) -> ModelSource:
-        """The model that answers for a name from a request's field `param`."""
+    async def delete(self, name: str) -> int:
+        """Removes a model, or what has arrived of it, from the hub's cache. The bytes freed."""
         direct = self._names.direct(name)
-        if direct in self._names.configured:
-            return await self.configured(direct)
-        if hub_name(direct) and (held := await self._find(direct)):
-            return held
-        if substitute := self._names.substitute(name):
-            return await self.configured(substitute)
-        raise not_found(name, [source.name for source in await self.held()], param)
+        repo, held = hub_name(direct), await self.find(direct)
+        if held and not await self._is_cached(repo, held):
+            raise InvalidRequest(
+                f"{held.name} is not in the hub's cache, and Ingle deletes nothing elsewhere. "
+                f"It is at {held.path}.",
+                param="model",
+            )
+        cancelled = repo is not None and await self._forget_downloads(repo)
+        freed = await asyncio.to_thread(remove, repo) if repo else None
+        if freed is None and not cancelled:
+            raise not_held(name, [source.name for source in await self.held()])
+        return freed or 0
 
-    async def configured(self, name: str) -> ModelSource:
-        """A model that the settings name."""
-        if source := await self._find(name):
-            return source
-        raise LoadError(
-            f"{name} is not on this machine, or some of its files are missing. "
-            f"To download it, run `ingle serve --model {name}` once."
-        )
+    async def close(self) -> None:
+        await asyncio.gather(*(download.cancel() for download in self._downloads.values()))
 
-    async def held(self) -> list[ModelSource]:
-        """Every whole model once, those that the settings name first."""
-        return await asyncio.to_thread(self._scan)
+    async def _forget_downloads(self, repo: HubName) -> bool:
+        def tagged(name: HubName) -> HubName:
+            return replace(name, tag=name.tag or DEFAULT_TAG)
+
+        same = [key for key in self._downloads if tagged(key) == tagged(repo)]
+        downloads = [self._downloads.pop(key) for key in same]
+        were_running = any(download.running for download in downloads)
+        await asyncio.gather(*(download.cancel() for download in downloads))
+        return were_running
 
     async def _find(self, name: str) -> ModelSource | None:
         if (source := self._found.get(name)) and self._is_loaded(source.path):
@@ -72,25 +153,60 @@ class Library:
         return source
 
     def _look_up(self, name: str) -> ModelSource | None:
-        if name in self._names.configured:
-            source = store.find_configured(name)
-        else:
-            repo = hub_name(name)
-            source = store.find_cached(repo) if repo else None
+        is_configured = name in self._names.configured
+        source = self._find_configured(name) if is_configured else self._find_stored(name)
         # Under any other spelling, a model still has the name and the options of the settings.
         return source and self._configured_by_path().get(source.path, source)
 
+    def _find_configured(self, name: str) -> ModelSource | None:
+        """Only here does a name mean a path. None if the model needs downloading."""
+        if source := folders.model_at(name, self._is_trusted(name)) or self._find_stored(name):
+            return replace(source, name=name)
+        if hub_name(name):
+            return None
+        raise LoadError(
+            f"There is no file or folder {name!r}. Give the path of a model, a hub repo as "
+            "ORG/NAME, or a name from `ingle ls` or `ingle ls --catalogue`."
+        )
+
+    def _find_stored(self, name: str) -> ModelSource | None:
+        if (repo := hub_name(name)) and (source := store.find_cached(repo, self._is_trusted(name))):
+            return source
+        in_folders = folders.folder_models(self._names.folders, self._is_trusted)
+        if source := folders.find_among(name, in_folders):
+            return source
+        model = find_in_ollama(name) or (find_in_ollama(str(repo)) if repo else None)
+        return model.source if model else None
+
+    async def _is_cached(self, repo: HubName | None, source: ModelSource) -> bool:
+        if not repo:
+            return False
+        cached = await asyncio.to_thread(store.find_cached, repo, self._is_trusted(source.name))
+        return cached is not None and cached.path == source.path
+
+    def _is_trusted(self, name: str) -> bool:
+        return self._names.options(name).trust_remote_code
+
     def _scan(self) -> list[ModelSource]:
         by_path = self._configured_by_path()
-        for source in store.cached_models():
+        configured = set(by_path)
+        for source in (
+            *store.cached_models(self._is_trusted),
+            *folders.folder_models(self._names.folders, self._is_trusted),
+        ):
             by_path.setdefault(source.path, source)
-        return list(by_path.values())
+        # Ollama's clients look for each name that they know, though several may mean one model.
+        of_ollama = [one.source for one in ollama_models() if one.source.path not in configured]
+        by_name: dict[str, ModelSource] = {}
+        for source in (*by_path.values(), *of_ollama):
+            by_name.setdefault(source.name, source)
+        return list(by_name.values())
 
     def _configured_by_path(self) -> dict[Path, ModelSource]:
         by_path: dict[Path, ModelSource] = {}
         for name in self._names.configured:
             # Only a request for that model is told what is wrong with it.
             with suppress(LoadError):
-                if source := store.find_configured(name):
+                if source := self._find_configured(name):
                     by_path.setdefault(source.path, source)
         return by_path

@@ -1,4 +1,4 @@
-"""What a model name says. Nothing here touches the disk."""
+"""What a model name says. Nothing here looks for a model."""
 
 import re
 from dataclasses import dataclass, replace
@@ -6,11 +6,14 @@ from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
 from ingle.errors import ModelNotFound, SettingsError
+from ingle.models.catalogue import catalogue
 from ingle.settings import ModelOptions, Settings
 
 DEFAULT_NAME = "default_model"
 _HOSTED_MODELS = ("gpt-", "claude-")
 _LONGEST_NAME = 256
+_LATEST = ":latest"
+"""Ollama's clients append it to any name without a tag."""
 _HUB_NAME = re.compile(
     r"""
     (?:hf\.co/|huggingface\.co/)?
@@ -35,9 +38,19 @@ class HubName:
 
 
 def hub_name(name: str) -> HubName | None:
-    """`org/name[:TAG][@revision]` in its parts, none of which can lead out of the hub's cache."""
+    """`org/name[:TAG][@revision]` in its parts, none of which can lead out of the hub's cache.
+
+    A name from the catalogue may stand for `org/name`.
+    """
+    name = name.removesuffix(_LATEST)
+    short = re.split("[:@]", name, maxsplit=1)[0]
+    if entry := catalogue().get(short.lower()):
+        rest = name.removeprefix(short)
+        name = (entry.model.partition(":")[0] if rest.startswith(":") else entry.model) + rest
     match = _HUB_NAME.fullmatch(name)
-    if not match or ".." in name or "--" in match["repo"] or match["repo"].endswith(".gguf"):
+    if not match or ".." in name or "--" in match["repo"]:
+        return None
+    if match["repo"].endswith((".gguf", ".litertlm")):
         return None
     return HubName(
         match["repo"], match["tag"] and match["tag"].upper(), match["revision"] or "main"
@@ -45,7 +58,13 @@ def hub_name(name: str) -> HubName | None:
 
 
 def canonical(name: str) -> str:
-    return str(hub_name(name) or name)
+    """One spelling of a name. A catalogue name stays, for a file or folder may be called that."""
+    name = name.removesuffix(_LATEST)
+    return _spelled_out(name) if "/" in name else name
+
+
+def _spelled_out(name: str) -> str:
+    return str(hub_name(name) or name.removesuffix(_LATEST))
 
 
 class Names:
@@ -53,36 +72,48 @@ class Names:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sections = {canonical(name): name for name in settings.models}
+        self._sections = {_spelled_out(name): name for name in settings.models}
         self.default = canonical(settings.model) if settings.model else None
         self.aliases = dict(map(_parse_alias, settings.alias))
         drafts = [settings.draft_model, *(o.get("draft_model") for o in settings.models.values())]
         required = filter(None, [self.default, *self.aliases.values(), *drafts])
         self.required = list(dict.fromkeys(map(canonical, required)))
         """The models that are downloaded at the start."""
-        self.with_own_options = list(self._sections)
+        self.with_own_options = list(map(canonical, settings.models))
         self.configured = [*self.required, *self.with_own_options]
+        self.folders = settings.models_dir
 
     def direct(self, name: str) -> str:
         """The model that `name` means if this machine holds it."""
-        if name == DEFAULT_NAME and self.default:
+        plain = name.removesuffix(_LATEST)
+        if plain == DEFAULT_NAME and self.default:
             return self.default
-        return self.aliases.get(name) or canonical(name)
+        return self.aliases.get(name) or self.aliases.get(plain) or canonical(name)
 
     def substitute(self, name: str) -> str | None:
         """The model that answers for a name which this machine does not hold."""
+        plain = name.removesuffix(_LATEST)
         for pattern, model in self.aliases.items():
-            if fnmatchcase(name, pattern):
+            if fnmatchcase(name, pattern) or fnmatchcase(plain, pattern):
                 return model
+        if plain.lower() in catalogue():
+            # The operator may have given another copy, such as gemma-4-E2B-it.litertlm.
+            is_a_copy = _short(self.default or "").startswith(plain.lower())
+            return self.default if is_a_copy else None
         return self.default if name.startswith(_HOSTED_MODELS) else None
 
     def options(self, name: str) -> ModelOptions:
-        section = self._sections.get(name, name)
+        section = self._sections.get(_spelled_out(name), name)
         options = self._settings.for_model(section)
-        # A draft model shares its vocabulary with one model, so the others must name their own.
+        # Drafts and adapters fit one model, so the others must name their own.
         if self.default not in (None, name):
-            own = self._settings.models.get(section, {}).get("draft_model")
-            return replace(options, draft_model=own)
+            own = ModelOptions(**self._settings.models.get(section, {}))
+            return replace(
+                options,
+                draft_model=own.draft_model,
+                adapter_path=own.adapter_path,
+                adapter=own.adapter,
+            )
         return options
 
 
@@ -94,22 +125,45 @@ def not_found(name: str, known: list[str], param: str) -> ModelNotFound:
             param=param,
         )
     name = name[:_LONGEST_NAME]
-    near = _near(name, known)
-    guess = f"Did you mean {' or '.join(near)}?" if near else "/v1/models lists those that are."
+    guess = _guess(name, known) or " /v1/models lists those that are."
     return ModelNotFound(
-        f"The model {name!r} is not on this server. {guess} "
-        f"To download a model, run `ingle serve --model {hub_name(name) or 'ORG/NAME'}` once.",
+        f"The model {name!r} is not on this server.{guess} "
+        f"To download a model, run `ingle pull {_to_pull(name)}`.",
         param=param,
     )
 
 
-def _near(name: str, known: list[str]) -> list[str]:
-    # People leave out the organisation and the capitals.
-    def short(model: str) -> str:
-        return model.rpartition("/")[2].lower()
+def not_downloadable(name: str) -> ModelNotFound:
+    name = name[:_LONGEST_NAME]
+    return ModelNotFound(
+        f"{name!r} is neither a hub repo (ORG/NAME) nor a name that `ingle ls --catalogue` lists."
+        + _guess(name, list(catalogue())),
+        param="model",
+    )
 
-    by_short_name = {short(model): model for model in known}
-    return [by_short_name[match] for match in get_close_matches(short(name), by_short_name)]
+
+def not_held(name: str, known: list[str]) -> ModelNotFound:
+    name = name[:_LONGEST_NAME]
+    return ModelNotFound(
+        f"The model {name!r} is not on this machine."
+        + (_guess(name, known) or " `ingle ls` lists those that are."),
+        param="model",
+    )
+
+
+def _to_pull(name: str) -> str:
+    return canonical(name) if hub_name(name) else "ORG/NAME"
+
+
+def _guess(name: str, known: list[str]) -> str:
+    by_short_name = {_short(model): model for model in known}
+    near = [by_short_name[match] for match in get_close_matches(_short(name), by_short_name)]
+    return f" Did you mean {' or '.join(near)}?" if near else ""
+
+
+def _short(model: str) -> str:
+    # People leave out the organisation and the capitals.
+    return model.rpartition("/")[2].lower()
 
 
 def _parse_alias(alias: str) -> tuple[str, str]:

@@ -1,124 +1,116 @@
-"""The models on this machine's disk. These functions block, and never use the network.
+"""The models in the hub's cache. These functions block, and never use the network."""
 
-The hub's cache is read directly, by its documented layout: importing the library's own readers
-would add half a second to every start.
-"""
-
-import json
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from ingle.errors import LoadError
 from ingle.models import files
+from ingle.models.details import folder_capabilities
+from ingle.models.files import ModelFiles
+from ingle.models.folders import missing_files
+from ingle.models.headers import read_json
+from ingle.models.layout import RepoFolder, cached_repos, files_in
 from ingle.models.names import HubName, hub_name
 from ingle.types import ModelSource
 
-_COMMIT = re.compile("[0-9a-f]{40}")
+
+@dataclass(frozen=True, slots=True)
+class Unfinished:
+    """What an interrupted download has left, in bytes."""
+
+    name: HubName
+    done: int
+    total: int
 
 
-def find_configured(name: str) -> ModelSource | None:
-    """The model that the operator means: a path if there is one. None if it needs downloading."""
-    try:
-        path = Path(name).expanduser().absolute()
-        if path.exists():
-            return ModelSource(name, _local_model(path))
-    except (OSError, RuntimeError) as error:
-        raise LoadError(f"Cannot read {name}: {error}") from error
-    if repo := hub_name(name):
-        return find_cached(repo)
-    raise LoadError(
-        f"There is no file or folder {name!r}. Give the path of a GGUF file or a safetensors "
-        "folder, or a hub repo as ORG/NAME."
-    )
-
-
-def find_cached(name: HubName) -> ModelSource | None:
-    """The model in the hub's cache, if all its files are there."""
+def find_cached(name: HubName, trusted: bool = False) -> ModelSource | None:
+    """The model, if all its files are there."""
+    repo = RepoFolder(name.repo)
     # A cache that is unreadable or damaged holds nothing; a download then mends or reports it.
-    with suppress(OSError, ValueError):
-        for snapshot in _snapshots(name):
-            if path := _whole_model(snapshot, name.tag):
-                return ModelSource(str(name), path)
+    with suppress(OSError):
+        for snapshot in repo.snapshots(name.revision):
+            listed, present = repo.listing(snapshot.name), files_in(snapshot)
+            chosen = chosen_files(listed, present, name.tag, trusted)
+            if chosen and _is_whole(snapshot, chosen, present, bool(listed)):
+                return chosen.source(str(name), snapshot)
     return None
 
 
-def cached_models() -> list[ModelSource]:
-    """Every whole language model in the hub's cache."""
-    names: set[HubName] = set()
-    for folder in hub_cache().glob("models--*--*"):
-        repo = folder.name.removeprefix("models--").replace("--", "/")
-        with suppress(OSError, ValueError):
-            for snapshot in _snapshots(HubName(repo)):
-                names.update(HubName(repo, tag) for tag in files.quantisations(_present(snapshot)))
-                # The cache is shared with other programs, and their models cannot chat.
-                if "ForCausalLM" in str(_read_json(snapshot / "config.json").get("architectures")):
-                    names.add(HubName(repo))
-    return [source for name in sorted(names, key=str) if (source := find_cached(name))]
+def cached_models(is_trusted: Callable[[str], bool]) -> list[ModelSource]:
+    """Every whole model that Ingle may be able to run."""
+    found = (find_cached(name, is_trusted(str(name))) for name in _names())
+    return [
+        source
+        for source in filter(None, found)
+        if not source.path.is_dir() or folder_capabilities(source.path)
+    ]
 
 
-def hub_cache() -> Path:
-    from huggingface_hub import constants
-
-    return Path(constants.HF_HUB_CACHE)
-
-
-def _local_model(path: Path) -> Path:
-    if path.suffix == ".safetensors":
-        raise LoadError(f"{path} is only a part of a model. Give its folder instead.")
-    if path.is_file():
-        folder, needed = path.parent, files.parts(path.name)
-    else:
-        folder = path
-        needed = files.model_files(str(path), [file.name for file in path.iterdir()], None)
-    if missing := [file for file in needed if not (folder / file).is_file()]:
-        raise LoadError(f"{folder / missing[0]} is missing. Download or copy the model again.")
-    return _entry_point(folder, needed)
+def unfinished_models() -> list[Unfinished]:
+    """Those of which some weights have arrived."""
+    return [left for name in _names() if not find_cached(name) and (left := _unfinished(name))]
 
 
-def _entry_point(folder: Path, needed: list[str]) -> Path:
-    return folder if needed[0].endswith(".safetensors") else folder / needed[0]
-
-
-def _snapshots(name: HubName) -> Iterator[Path]:
-    repo = hub_cache() / f"models--{name.repo.replace('/', '--')}"
-    if _COMMIT.fullmatch(name.revision):
-        yield repo / "snapshots" / name.revision
-        return
-    yield repo / "snapshots" / (repo / "refs" / name.revision).read_text().strip()
-    if name.revision == "main":
-        # Fetching any one file moves `main`, which must not hide what an earlier `main` gave.
-        named = {ref.read_text().strip() for ref in (repo / "refs").rglob("*") if ref.is_file()}
-        earlier = [folder for folder in repo.glob("snapshots/*") if folder.name not in named]
-        yield from sorted(earlier, key=lambda folder: folder.stat().st_mtime, reverse=True)
-
-
-def _whole_model(snapshot: Path, tag: str | None) -> Path | None:
-    present = _present(snapshot)
-    listed = _read_json(snapshot.parents[1] / "trees" / f"{snapshot.name}.json").get("files")
-    if not listed and not files.has_safetensors(present):
+def chosen_files(
+    listed: Collection[str], present: Collection[str], tag: str | None, trusted: bool
+) -> ModelFiles | None:
+    """What a snapshot has, or should have, for a tag."""
+    if not listed and any(file.endswith(".gguf") for file in present):
         # Older libraries kept no listing, so a lone GGUF file may be one of many in the repo.
-        tag = tag or files.DEFAULT_TAG
+        tag = tag or (None if files.folder_weights(present, False) else files.DEFAULT_TAG)
     try:
-        needed = files.model_files(str(snapshot), listed or present, tag)
+        return files.model_files("", listed or present, tag, trusted)
     except LoadError:
         return None
-    if not listed and tag is None:
-        shards = _read_json(snapshot / files.INDEX).get("weight_map", {}).values()
-        needed += ["tokenizer.json", *(shards or ["model.safetensors"])]
-    return _entry_point(snapshot, needed) if present.issuperset(needed) else None
 
 
-def _present(snapshot: Path) -> set[str]:
-    """A file appears in a snapshot only once it is complete."""
-    return {file.relative_to(snapshot).as_posix() for file in snapshot.rglob("*") if file.is_file()}
+def _is_whole(snapshot: Path, chosen: ModelFiles, present: set[str], listed: bool) -> bool:
+    if not present.issuperset((*chosen.weights, *chosen.needed)):
+        return False
+    if not chosen.is_folder:
+        return True
+    # Many repos hold scripts that the model does not use.
+    configs = (snapshot / name for name in ("config.json", "tokenizer_config.json"))
+    if not present.issuperset(chosen.code) and any("auto_map" in read_json(c) for c in configs):
+        return False
+    return listed or (files.has_vocabulary(present) and not missing_files(snapshot, chosen))
 
 
-def _read_json(file: Path) -> dict[str, Any]:
-    try:
-        content = json.loads(file.read_bytes())
-    except (OSError, ValueError):
-        return {}
-    return content if isinstance(content, dict) else {}
+def _names() -> Iterator[HubName]:
+    """A name for all that the cached repos offer, whether it is here or not."""
+    for repo in cached_repos():
+        folder = RepoFolder(repo)
+        with suppress(OSError):
+            for revision in sorted(folder.refs(), key=lambda ref: (ref != "main", ref)):
+                tags: set[str | None] = set()
+                for snapshot in folder.snapshots(revision):
+                    tags.update(_tags(folder.listing(snapshot.name) or files_in(snapshot)))
+                names = (HubName(repo, tag, revision) for tag in tags)
+                yield from sorted((name for name in names if hub_name(str(name)) == name), key=str)
+
+
+def _tags(names: Collection[str]) -> Iterator[str | None]:
+    offered = files.single_files(names)
+    if has_folder := files.folder_weights(names, pickles=not offered):
+        yield None
+    for tag, file in offered.items():
+        is_usual = not has_folder and tag == files.default_tag(offered)
+        # A repo's usual GGUF file keeps its tag, which says how it is quantised.
+        unspellable = hub_name(f"org/name:{tag}") is None
+        yield None if is_usual and (file.endswith(files.LITERT) or unspellable) else tag
+
+
+def _unfinished(name: HubName) -> Unfinished | None:
+    repo = RepoFolder(name.repo)
+    with suppress(OSError, KeyError):
+        for snapshot in repo.snapshots(name.revision):
+            listed = repo.listing(snapshot.name)
+            if chosen := chosen_files(listed, (), name.tag, trusted=True):
+                wanted = (*chosen.weights, *replace(chosen, code=()).companions)
+                held = {path: repo.bytes_held(snapshot.name, listed[path]) for path in wanted}
+                done, total = sum(held.values()), sum(listed[path].size for path in wanted)
+                if done < total and any(held[path] for path in chosen.weights):
+                    return Unfinished(name, done, total)
+    return None

@@ -1,6 +1,13 @@
 """The errors that only HTTP has, and the status of every error."""
 
-from ingle.errors import IngleError, InvalidRequest, LoadError, ModelNotFound, Overloaded
+from ingle.errors import (
+    IngleError,
+    InvalidRequest,
+    LoadError,
+    ModelInUse,
+    ModelNotFound,
+    Overloaded,
+)
 
 
 class Unauthorized(IngleError):
@@ -30,6 +37,7 @@ _STATUSES: dict[type[IngleError], int] = {
     ModelNotFound: 404,
     UnknownRoute: 404,
     WrongMethod: 405,
+    ModelInUse: 409,
     TooLarge: 413,
     Overloaded: 429,
     LoadError: 503,

@@ -1,0 +1,27 @@
+"""Short names for good models, from the data file beside this one."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    name: str
+    model: str
+    """Its name on the hub."""
+    size: int
+    """About so many bytes are downloaded."""
+    use: str
+    about: str
+
+
+@cache
+def catalogue() -> Mapping[str, Entry]:
+    tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["models"]
+    return {
+        name: Entry(name, row["model"], round(row["gigabytes"] * 1e9), row["use"], row["about"])
+        for name, row in tables.items()
+    }

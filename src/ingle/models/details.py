@@ -1,0 +1,164 @@
+"""What can be told of a model without loading it. These functions block."""
+
+import math
+import re
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Literal, TypeVar
+
+from ingle.errors import LoadError
+from ingle.models import files
+from ingle.models.headers import read_gguf, read_json, read_safetensors
+from ingle.types import ModelSource
+
+T = TypeVar("T")
+
+_GENERATES = ("chat", "completion", "tools")
+_RANK_POOLING = 4
+# llama.cpp's `llama_ftype`, in order.
+_FILE_TYPES = (
+    "F32 F16 Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S Q5_K_M "
+    "Q6_K IQ2_XXS IQ2_XS Q2_K_S IQ3_XS IQ3_XXS IQ1_S IQ4_NL IQ3_S IQ3_M IQ2_S IQ2_M IQ4_XS IQ1_M "
+    "BF16 - - - TQ1_0 TQ2_0 MXFP4 NVFP4 Q1_0"
+)
+_QUANTISATIONS = {number: name for number, name in enumerate(_FILE_TYPES.split()) if name != "-"}
+_PRECISIONS = {"float32": "F32", "float16": "F16", "bfloat16": "BF16"}
+
+
+@dataclass(frozen=True, slots=True)
+class Details:
+    """A field is None where the files do not say, or cannot be read."""
+
+    size: int
+    format: Literal["gguf", "safetensors", "pytorch", "mlx", "litertlm"]
+    architecture: str | None = None
+    quantisation: str | None = None
+    parameters: int | None = None
+    context_length: int | None = None
+    """What it was trained for."""
+    template: str | None = None
+    capabilities: tuple[str, ...] = _GENERATES
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """The single values of its GGUF header or its config.json."""
+
+
+def read_details(source: ModelSource) -> Details:
+    stamp = None
+    with suppress(OSError):
+        stamp = source.path.stat().st_ctime_ns
+    return _read(source.path, source.projector, stamp)
+
+
+def folder_capabilities(folder: Path) -> tuple[str, ...]:
+    """Empty for the models that other programs keep in the same cache: for speech, say."""
+    config = read_json(folder / "config.json")
+    classes = f"{config.get('architectures')} {config.get('auto_map')}"
+    if "ForSequenceClassification" in classes:
+        return ("rerank",) if len(_typed(config.get("id2label"), dict) or ()) == 1 else ()
+    if (folder / "modules.json").is_file() or re.search(r"(?i:bert|roberta)Model'", classes):
+        return ("embedding",)
+    if "vision_config" in config and re.search("ForConditionalGeneration|ForCausalLM", classes):
+        return (*_GENERATES, "vision")
+    return _GENERATES if re.search("ForCausalLM|LMHeadModel", classes) else ()
+
+
+@lru_cache(maxsize=512)
+def _read(path: Path, projector: Path | None, _stamp: int | None) -> Details:
+    """A vocabulary takes a tenth of a second to skip, and listings are polled."""
+    if path.is_dir():
+        return _of_folder(path)
+    if path.suffix == files.LITERT:
+        return Details(_size(path), "litertlm")
+    details = _of_gguf([path.with_name(part) for part in files.parts(path.name)])
+    if not projector:
+        return details
+    capabilities = (*details.capabilities, "vision")
+    return replace(details, size=details.size + _size(projector), capabilities=capabilities)
+
+
+def _of_gguf(parts: list[Path]) -> Details:
+    headers = [read_gguf(part) for part in parts]
+    keys = headers[0].metadata
+    architecture = _typed(keys.get("general.architecture"), str)
+    pooling = keys.get(f"{architecture}.pooling_type")
+    capabilities: tuple[str, ...] = _GENERATES
+    if pooling == _RANK_POOLING or {"cls.weight", "cls.output.weight"} & headers[0].tensors.keys():
+        capabilities = ("rerank",)
+    elif pooling or "bert" in str(architecture):
+        capabilities = ("embedding",)
+    return Details(
+        _size(*parts),
+        "gguf",
+        architecture,
+        _QUANTISATIONS.get(keys.get("general.file_type", -1)),
+        sum(sum(header.tensors.values()) for header in headers) or None,
+        _typed(keys.get(f"{architecture}.context_length"), int),
+        _typed(keys.get("tokenizer.chat_template"), str),
+        capabilities,
+        _single_values(keys),
+    )
+
+
+def _of_folder(folder: Path) -> Details:
+    try:
+        names = [file.name for file in folder.iterdir()]
+        chosen = files.model_files(str(folder), names, None, trusted=True)
+    except (OSError, LoadError):
+        return Details(0, "safetensors")
+    config = read_json(folder / "config.json")
+    text = config | (_typed(config.get("text_config"), dict) or {})
+    headers = [read_safetensors(folder / file) for file in chosen.weights]
+    is_mlx = "quantization" in config or headers[0].metadata.get("format") == "mlx"
+    packing = _typed(config.get("quantization") or config.get("quantization_config"), dict)
+    return Details(
+        _size(*(folder / file for file in (*chosen.weights, *chosen.companions))),
+        "mlx" if is_mlx else "pytorch" if chosen.weights[0].endswith(".bin") else "safetensors",
+        _typed(config.get("model_type"), str),
+        _packed_as(packing)
+        if packing
+        else _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype"))),
+        # Packed tensors hold several weights in each number.
+        None if packing else sum(sum(header.tensors.values()) for header in headers) or None,
+        _typed(text.get("max_position_embeddings") or text.get("n_positions"), int),
+        _template(folder),
+        folder_capabilities(folder) or _GENERATES,
+        _single_values(text),
+    )
+
+
+def _packed_as(packing: dict[str, Any]) -> str | None:
+    bits = _typed(packing.get("bits"), int)
+    return f"{bits}bit" if bits else _typed(packing.get("quant_method"), str)
+
+
+def _template(folder: Path) -> str | None:
+    with suppress(OSError, ValueError):
+        return (folder / "chat_template.jinja").read_text("utf-8-sig")
+    for name in ("chat_template.json", "tokenizer_config.json"):
+        match read_json(folder / name).get("chat_template"):
+            case str(template) | [{"template": str(template)}, *_]:
+                return template
+    return None
+
+
+def _single_values(values: dict[str, Any]) -> dict[str, Any]:
+    return {
+        key: value
+        for key, value in values.items()
+        if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+    }
+
+
+def _typed(value: object, kind: type[T]) -> T | None:
+    return value if isinstance(value, kind) else None
+
+
+def _size(*paths: Path) -> int:
+    size = 0
+    for path in paths:
+        with suppress(OSError):
+            size += path.stat().st_size
+    return size

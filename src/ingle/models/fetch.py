@@ -1,0 +1,206 @@
+"""The process that downloads one model.
+
+It ends when its input closes. Its output is a JSON array on each line, which `download.py` reads.
+"""
+
+import errno
+import json
+import os
+import shutil
+import sys
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, as_completed
+
+import httpx2
+import huggingface_hub as hub
+from huggingface_hub import constants, errors
+
+from ingle.errors import IngleError, LoadError, ModelNotFound
+from ingle.models import files, store, transfer
+from ingle.models.layout import COMMIT, RepoFile, RepoFolder, hub_cache
+from ingle.models.names import HubName
+
+_PARALLEL_FILES = 4
+_REPORT_SECONDS = 0.1
+_MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
+
+
+class Fetch:
+    def __init__(self, name: HubName, trusted: bool, report: Callable[..., None]) -> None:
+        self._name = name
+        self._trusted = trusted
+        self._report = report
+        self._folder = RepoFolder(name.repo)
+        self._observer = transfer.Observer(self._advanced, self._retrying, threading.Event())
+        self._fetched: Counter[str] = Counter()
+        self._reported: dict[str, float] = {}
+
+    def run(self) -> None:
+        try:
+            self._fetch()
+        except Exception as error:
+            self._observer.stop.set()
+            raise explain(self._name, error) from error
+
+    def _fetch(self) -> None:
+        name, folder = self._name, self._folder
+        if constants.is_offline_mode() and store.find_cached(name, self._trusted):
+            return
+        # The library's client would wait for ever.
+        hub.get_session().timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT)
+        # Fewer tries, for a machine without a network should say so soon.
+        commit, listed = transfer.persist(self._ask, transfer.PAUSES[:3], self._observer)
+        chosen = files.model_files(name.repo, listed, name.tag, self._trusted)
+        wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
+        held = {file: folder.bytes_held(commit, file) for file in wanted}
+        self._require_room(held)
+        self._report("plan", [(file.path, file.digest, file.size, held[file]) for file in wanted])
+
+        folder.snapshot(commit).mkdir(parents=True, exist_ok=True)
+        folder.write_listing(commit, listed.values())
+        # A commit gets a ref too, or it would pass for an earlier `main`.
+        if name.revision not in folder.refs():
+            folder.write_ref(name.revision, commit)
+        # The weights come last, so that all else is there when the model counts as whole.
+        self._transfer(commit, wanted[: len(chosen.companions)])
+        self._transfer(commit, wanted[len(chosen.companions) :])
+        folder.write_ref(name.revision, commit)
+
+    def _ask(self) -> tuple[str, dict[str, RepoFile]]:
+        repo, seconds = self._name.repo, constants.HF_HUB_DOWNLOAD_TIMEOUT
+        commit = hub.model_info(repo, revision=self._name.revision, timeout=seconds).sha
+        if not commit or not COMMIT.fullmatch(commit):
+            raise LoadError(f"{constants.ENDPOINT} names no commit of {repo}. Check HF_ENDPOINT.")
+        return commit, {
+            entry.path: RepoFile(
+                entry.path,
+                entry.size,
+                entry.blob_id,
+                entry.lfs.sha256 if entry.lfs else None,
+                entry.xet_hash,
+            )
+            for entry in hub.list_repo_tree(repo, recursive=True, revision=commit)
+            if isinstance(entry, hub.RepoFile)
+        }
+
+    def _checked(self, listed: dict[str, RepoFile], path: str) -> RepoFile:
+        repo = self._name.repo
+        if path not in listed:
+            raise LoadError(f"{repo} lacks {path!r}. Choose another quantisation or repo.")
+        # The hub hides the hashes of a gated repo from those who may not download it.
+        if "*" in listed[path].digest:
+            raise _gated(repo)
+        if not listed[path].is_sound:
+            raise LoadError(f"{repo} lists {path!r} with a name or hash that is unsafe to store.")
+        return listed[path]
+
+    def _require_room(self, held: dict[RepoFile, int]) -> None:
+        absent = [file for file in held if not transfer.twins(self._folder, file)]
+        needed = sum(file.size - held[file] for file in absent)
+        cache = hub_cache()
+        cache.mkdir(parents=True, exist_ok=True)
+        if needed > (free := shutil.disk_usage(cache).free):
+            raise LoadError(
+                f"{self._name} needs {needed / 1e9:,.1f} GB, but {cache} has "
+                f"{free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
+            )
+
+    def _transfer(self, commit: str, wanted: list[RepoFile]) -> None:
+        transfers = [transfer.Transfer(self._name.repo, commit, f, self._observer) for f in wanted]
+        threads = ThreadPoolExecutor(_PARALLEL_FILES)
+        try:
+            for finished in as_completed([threads.submit(one.run) for one in transfers]):
+                finished.result()
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def _advanced(self, file: RepoFile, done: int, fetched: int) -> None:
+        self._fetched[file.path] += fetched
+        now = time.monotonic()
+        if done in (0, file.size) or now > self._reported.get(file.path, 0) + _REPORT_SECONDS:
+            self._reported[file.path] = now
+            self._report("file", file.path, done, self._fetched[file.path])
+
+    def _retrying(self, error: Exception, pause: float) -> None:
+        self._report("retry", f"{_fault(error)}. Trying again in {pause:g} s.")
+
+
+def explain(name: HubName, error: Exception) -> IngleError:
+    endpoint = constants.ENDPOINT
+    match error:
+        case IngleError():
+            return error
+        case errors.GatedRepoError():
+            return _gated(name.repo)
+        case errors.RepositoryNotFoundError():
+            return ModelNotFound(
+                f"{name.repo} is neither a path here nor a repo at {endpoint}. "
+                "Check the name; for a private repo, set HF_TOKEN."
+            )
+        case errors.RevisionNotFoundError():
+            return ModelNotFound(
+                f"{name.repo} has no revision {name.revision}. Check what follows the @."
+            )
+        case errors.HfHubHTTPError():
+            advice = "Check the name and HF_TOKEN, or try again later."
+            message = f"{_fault(error)} for {name}. {advice}"
+        case errors.OfflineModeIsEnabled():
+            message = f"{name} is not on this machine. Unset HF_HUB_OFFLINE to download it."
+        case httpx2.TransportError():
+            advice = "Check the network and HF_ENDPOINT, then pull again to resume."
+            message = f"Cannot download {name}: {_fault(error)}. {advice}"
+        case OSError(errno=errno.ENOSPC | errno.EDQUOT):
+            message = f"The disk of {hub_cache()} is full. {_MAKE_ROOM}"
+        case OSError(errno=int()):
+            message = f"Cannot store {name}: {error}. Set HF_HOME to a writable folder."
+        case _:
+            message = f"Cannot download {name}: {' '.join(str(error).split())}"
+    return LoadError(message)
+
+
+def _fault(error: Exception) -> str:
+    endpoint = constants.ENDPOINT
+    match error:
+        case errors.HfHubHTTPError():
+            return f"{endpoint} answered {error.response.status_code}"
+        case httpx2.ReadTimeout():
+            return f"{endpoint} sent nothing for {constants.HF_HUB_DOWNLOAD_TIMEOUT:g} s"
+        case httpx2.ReadError() | httpx2.RemoteProtocolError():
+            return f"{endpoint} broke off"
+        case httpx2.ConnectError():
+            return f"{endpoint} cannot be reached ({error})"
+    # The text of other errors may quote a header, and so the token.
+    return f"{endpoint} cannot be reached ({type(error).__name__})"
+
+
+def _gated(repo: str) -> LoadError:
+    return LoadError(
+        f"{repo} is gated. Accept its terms at {constants.ENDPOINT}/{repo}, "
+        "then set HF_TOKEN or run `hf auth login`."
+    )
+
+
+def _main(repo: str, tag: str, revision: str, trusted: str) -> None:
+    def end_with_parent() -> None:
+        os.read(sys.stdin.fileno(), 1)
+        os._exit(1)
+
+    def report(*message: object) -> None:
+        with output:
+            print(json.dumps(message), flush=True)
+
+    output = threading.Lock()
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    try:
+        Fetch(HubName(repo, tag or None, revision), bool(trusted), report).run()
+    except IngleError as error:
+        report("failed", error.code, error.message)
+        # Without waiting for the threads, one of which may be stalled.
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    _main(*sys.argv[1:])

@@ -1,0 +1,123 @@
+"""Models in people's own folders, which are only ever read. These functions block."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from ingle.errors import LoadError, SettingsError
+from ingle.models import files
+from ingle.models.details import folder_capabilities
+from ingle.models.files import ModelFiles
+from ingle.models.headers import read_json
+from ingle.models.names import hub_name
+from ingle.types import ModelSource
+
+_DEPTH = 3
+"""Publisher, repo, and the folder of a split quantisation."""
+
+
+def model_at(name: str, trusted: bool) -> ModelSource | None:
+    """The model at a path that the operator gave. None if there is no such path."""
+    try:
+        path = Path(name).expanduser().absolute()
+        if not path.exists():
+            return None
+        folder, chosen = _files_at(path, trusted)
+        missing = [file for file in chosen.weights if not (folder / file).is_file()]
+    except (OSError, RuntimeError) as error:
+        raise LoadError(f"Cannot read {name}: {error}") from error
+    if missing:
+        raise LoadError(f"{folder / missing[0]} is missing. Download or copy the model again.")
+    return chosen.source(name, folder)
+
+
+def missing_files(folder: Path, chosen: ModelFiles) -> list[str]:
+    """The parts or shards that the weights in a folder call for and do not find."""
+    wanted, present = chosen.weights, _names_in(folder)
+    if chosen.is_folder:
+        index = files.index_of(wanted)
+        whole, places = index.removesuffix(".index.json"), read_json(folder / index)
+        shards = places.get("weight_map")
+        sharded = whole not in wanted and isinstance(shards, dict) and shards
+        wanted = tuple(set(map(str, places["weight_map"].values()))) if sharded else (whole,)
+    return [file for file in wanted if file not in present]
+
+
+def check_folders(roots: Iterable[str]) -> None:
+    for root in roots:
+        try:
+            os.scandir(Path(root).expanduser()).close()
+        except (OSError, RuntimeError) as error:
+            reason = getattr(error, "strerror", error)
+            raise SettingsError(f"--models-dir cannot read {root}: {reason}.") from None
+
+
+def folder_models(roots: Iterable[str], is_trusted: Callable[[str], bool]) -> list[ModelSource]:
+    """Every whole model under `--models-dir`."""
+    places = (Path(root).expanduser().absolute() for root in roots)
+    return [source for root in places for source in _walk(root, (), is_trusted)]
+
+
+def find_among(name: str, sources: list[ModelSource]) -> ModelSource | None:
+    """In any letter case. Without a tag, the usual quantisation or else the only one."""
+    by_name = {source.name.lower(): source for source in reversed(sources)}
+    for wanted in dict.fromkeys((name.lower(), str(hub_name(name) or name).lower())):
+        usual = f"{wanted}:{files.DEFAULT_TAG.lower()}"
+        tagged = [source for key, source in by_name.items() if key.startswith(f"{wanted}:")]
+        if found := by_name.get(wanted) or by_name.get(usual):
+            return found
+        if len(tagged) == 1:
+            return tagged[0]
+    return None
+
+
+def _files_at(path: Path, trusted: bool) -> tuple[Path, ModelFiles]:
+    if path.suffix == ".safetensors":
+        raise LoadError(f"{path} is only a part of a model. Give its folder instead.")
+    if path.is_file():
+        return path.parent, _single_file(path.name, _names_in(path.parent))
+    names = [file.name for file in path.iterdir()]
+    chosen = files.model_files(str(path), names, None, trusted)
+    return path, chosen if chosen.is_folder else _single_file(chosen.weights[0], names)
+
+
+def _single_file(file: str, beside: list[str]) -> ModelFiles:
+    return ModelFiles(files.parts(file), projector=files.projector_beside(file, beside))
+
+
+def _walk(
+    folder: Path, steps: tuple[str, ...], is_trusted: Callable[[str], bool]
+) -> Iterator[ModelSource]:
+    names = _names_in(folder)
+    name = "/".join(steps) or folder.name
+    weights = files.folder_weights(names, is_trusted(name))
+    if weights and not missing_files(folder, ModelFiles(weights)) and folder_capabilities(folder):
+        yield ModelSource(name, folder)
+    singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
+    tags = [files.tag_of(file) for file in singles]
+    for file, tag in zip(singles, tags, strict=True):
+        chosen = _single_file(file, names)
+        if len(steps) == _DEPTH and not chosen.projector:
+            above = files.projector_beside(file, [*_names_in(folder.parent), file])
+            chosen = replace(chosen, projector=above and f"../{above}")
+        # In PUBLISHER/REPO a file has the name that it has on the hub.
+        as_on_hub = len(steps) > 1 and tags.count(tag) == 1
+        name = f"{'/'.join(steps[:2])}:{tag}" if as_on_hub else "/".join((*steps, files.stem(file)))
+        if not missing_files(folder, chosen):
+            yield chosen.source(name, folder)
+    if len(steps) < _DEPTH:
+        for below in names:
+            yield from _walk(folder / below, (*steps, below), is_trusted)
+
+
+def _names_in(folder: Path) -> list[str]:
+    try:
+        return sorted(file.name for file in folder.iterdir() if _is_visible(file))
+    except OSError:
+        return []
+
+
+def _is_visible(file: Path) -> bool:
+    """Neither hidden, nor a link to nothing."""
+    return not file.name.startswith(".") and os.access(file, os.F_OK)

@@ -1,0 +1,135 @@
+"""The models in Ollama's store, which is only ever read. These functions block."""
+
+import hashlib
+import logging
+import math
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from ingle.errors import SettingsError
+from ingle.home import state_folder
+from ingle.models.headers import read_json
+from ingle.models.layout import size_of
+from ingle.models.names import canonical
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource
+
+_LINK_VERSION = 1
+_USUAL_STORES = (
+    "~/.ollama/models",
+    "/usr/share/ollama/.ollama/models",
+    "/var/lib/ollama/.ollama/models",
+)
+_LAYER = "application/vnd.ollama.image."
+_DIGEST = re.compile("sha256[:-]([0-9a-f]{64})")
+_PARAMETERS: dict[str, tuple[str, type, float, float]] = {
+    "temperature": ("temp", float, 0, math.inf),
+    "top_p": ("top_p", float, 0, 1),
+    "top_k": ("top_k", int, 0, math.inf),
+    "min_p": ("min_p", float, 0, 1),
+    "num_predict": ("max_tokens", int, 1, math.inf),
+    "num_ctx": ("context", int, 16, 2**30),
+}
+"""Each with its option, kind and range."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class OllamaModel:
+    name: str
+    layers: dict[str, Path]
+    """The blob of each kind, such as `model` or `system`."""
+    weights: Path
+
+    @property
+    def source(self) -> ModelSource:
+        return ModelSource(self.name, self.weights, self.layers.get("projector"))
+
+    def options(self, given: ModelOptions) -> ModelOptions:
+        """Its Modelfile fills what the settings leave open. The rest of it is warned of."""
+        taken: dict[str, Any] = {}
+        ignored = ["MESSAGE"] if "messages" in self.layers else []
+        if system := self.layers.get("system"):
+            with suppress(OSError):
+                taken["system_prompt"] = system.read_text("utf-8", errors="replace")
+        if adapter := self.layers.get("adapter"):
+            taken["adapter_path"] = str(adapter)
+        parameters = read_json(self.layers["params"]) if "params" in self.layers else {}
+        for key, value in parameters.items():
+            option, kind, least, most = _PARAMETERS.get(key, ("", float, 0, 0))
+            if option and type(value) in (int, kind) and least <= value <= most:
+                taken[option] = kind(value)
+            elif not (key == "num_predict" and value in (-1, -2)):
+                ignored.append(f"PARAMETER {key}")
+        if "template" in self.layers and given.chat_template is None:
+            ignored.append("TEMPLATE (the one in the GGUF file applies)")
+        if ignored:
+            log.warning("Not used from the Modelfile of %s: %s.", self.name, ", ".join(ignored))
+        return replace(given, **{k: v for k, v in taken.items() if getattr(given, k) is None})
+
+
+def ollama_models() -> list[OllamaModel]:
+    """Every whole GGUF model."""
+    models = list(filter(None, (_read(*manifest) for manifest in _manifests())))
+    variants = defaultdict(set)
+    for model in models:
+        variants[model.weights].add(_key(model))
+    return [_set_apart(one) if len(variants[one.weights]) > 1 else one for one in models]
+
+
+def find_in_ollama(name: str) -> OllamaModel | None:
+    """In any letter case, as in Ollama. Without a tag, `latest`."""
+    wanted = canonical(name.lower())
+    return next((one for one in ollama_models() if canonical(one.name.lower()) == wanted), None)
+
+
+def _set_apart(model: OllamaModel) -> OllamaModel:
+    """A path has one worker and one set of options, so each Modelfile over it needs a link."""
+    try:
+        link = state_folder("ollama") / f"v{_LINK_VERSION}-{_key(model)}.gguf"
+        with suppress(FileExistsError):
+            link.symlink_to(model.weights)
+    except (OSError, SettingsError) as error:
+        log.warning("%s may run with another Modelfile of its weights: %s", model.name, error)
+        return model
+    return replace(model, weights=link)
+
+
+def _key(model: OllamaModel) -> str:
+    return hashlib.sha256(os.fsencode(str(sorted(model.layers.items())))).hexdigest()[:32]
+
+
+def _stores() -> list[Path]:
+    moved = os.environ.get("OLLAMA_MODELS")
+    # Path.expanduser raises for a user without a home, as in some containers.
+    places = map(os.path.expanduser, [moved] if moved else _USUAL_STORES)
+    return [Path(place).absolute() for place in places]
+
+
+def _manifests() -> Iterator[tuple[str, Path, Path]]:
+    """The name, store and file of each."""
+    for store in _stores():
+        with suppress(OSError):
+            for file in sorted(store.glob("manifests/*/*/*/*")):
+                host, space, model, tag = file.parts[-4:]
+                name = f"{host}/{space}/{model}:{tag}".removeprefix("registry.ollama.ai/")
+                yield name.removeprefix("library/"), store, file
+
+
+def _read(name: str, store: Path, manifest: Path) -> OllamaModel | None:
+    layers, listed = {}, read_json(manifest).get("layers")
+    for layer in listed if isinstance(listed, list) else ():
+        match layer:
+            case {"mediaType": str(kind), "digest": str(digest), "size": int(size)}:
+                found = _DIGEST.fullmatch(digest)
+                if not found or size_of(blob := store / "blobs" / f"sha256-{found[1]}") != size:
+                    return None
+                layers[kind.removeprefix(_LAYER)] = blob
+    return OllamaModel(name, layers, layers["model"]) if "model" in layers else None

@@ -1,0 +1,157 @@
+"""Takes a model out of the hub's cache, and leaves all that something else needs. This blocks."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import filelock
+
+from ingle.errors import InvalidRequest, LoadError, ModelInUse
+from ingle.home import source_key, state_path
+from ingle.models import files, store
+from ingle.models.claims import is_claimed
+from ingle.models.layout import RepoFile, RepoFolder, files_in, hub_cache, stays_inside
+from ingle.models.names import HubName
+
+
+@dataclass(frozen=True, slots=True)
+class _Share:
+    """A model's part of one snapshot."""
+
+    snapshot: Path
+    entry_point: Path
+    paths: list[str]
+    digests: set[str]
+    """Of its files, whether they have arrived or not."""
+
+
+def remove(name: HubName) -> int | None:
+    """The bytes freed, or None if the cache has nothing of this model."""
+    repo = RepoFolder(name.repo)
+    try:
+        found = (_share(repo, snapshot, name.tag) for snapshot in repo.snapshots(name.revision))
+        if not (shares := list(filter(None, found))):
+            return None
+        with ExitStack() as locks:
+            _require_unused(name, repo, shares, locks)
+            freed = _remove_files(repo, shares)
+            _prune(repo, [share.snapshot for share in shares])
+    except OSError as error:
+        raise LoadError(f"Cannot delete {error.filename}: {error.strerror}.") from error
+    return freed
+
+
+def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
+    listed, present = repo.listing(snapshot.name), files_in(snapshot)
+    if not (chosen := store.chosen_files(listed, present, tag, trusted=True)):
+        return None
+
+    def begun(path: str) -> bool:
+        file = listed.get(path)
+        sound = file is not None and file.is_sound
+        return path in present or bool(file and sound and repo.bytes_held(snapshot.name, file))
+
+    others = [
+        other
+        for other_tag in files.single_files(listed or present)
+        if (other := store.chosen_files(listed, present, other_tag, trusted=True))
+        and other.weights != chosen.weights
+        and any(map(begun, other.weights))
+    ]
+    kept = {other.projector for other in others}
+    paths = [p for p in (*chosen.weights, *chosen.companions) if p not in kept and stays_inside(p)]
+    # A download that failed at once has left only a listing, which goes if nothing else needs it.
+    if not any(map(begun, paths)) and (present or others or not snapshot.is_dir()):
+        return None
+    known: list[RepoFile] = [listed[path] for path in paths if path in listed]
+    digests = {file.digest for file in known if file.is_sound}
+    return _Share(snapshot, chosen.source("", snapshot).path, paths, digests)
+
+
+def _require_unused(
+    name: HubName, repo: RepoFolder, shares: list[_Share], locks: ExitStack
+) -> None:
+    for share in shares:
+        if is_claimed(share.entry_point):
+            raise ModelInUse(
+                f"{name} is loaded. Stop the server or `ingle run` that has it, "
+                "or have that server delete it."
+            )
+        for folder in {(share.snapshot / path).parent for path in share.paths}:
+            if not folder.resolve().is_relative_to(repo.path.resolve()):
+                raise InvalidRequest(f"{folder} leads out of the cache, so {name} is left alone.")
+    for digest in {digest for share in shares for digest in share.digests}:
+        try:
+            locks.enter_context(filelock.FileLock(repo.lock(digest), blocking=False, mode=0o664))
+        except filelock.Timeout:
+            raise ModelInUse(f"{name} is being downloaded. Stop that first.") from None
+
+
+def _remove_files(repo: RepoFolder, shares: list[_Share]) -> int:
+    pointers = [share.snapshot / path for share in shares for path in share.paths]
+    digests = {digest for share in shares for digest in share.digests} | _targets(repo, pointers)
+    converted = [
+        file
+        for share in shares
+        if share.entry_point == share.snapshot
+        for file in state_path("converted").glob(f"*-{source_key(share.snapshot)}.*")
+    ]
+    freed = sum(map(_unlink, [*pointers, *converted]))
+    for digest in digests - _targets(repo, repo.path.glob("snapshots/**/*")):
+        blob = repo.blob(digest)
+        content = blob.resolve()
+        freed += sum(map(_unlink, [blob, *blob.parent.glob(f"{digest}*.incomplete")]))
+        freed += _release_shared(content)
+    return freed
+
+
+def _targets(repo: RepoFolder, pointers: Iterable[Path]) -> set[str]:
+    """The names of the repo's blobs that these links lead to."""
+    targets = (link.parent / link.readlink() for link in pointers if link.is_symlink())
+    blobs = (repo.path / "blobs").resolve()
+    return {target.name for target in targets if target.parent.resolve() == blobs}
+
+
+def _release_shared(content: Path) -> int:
+    """huggingface_hub keeps a file that came by Xet once for the whole cache, behind links."""
+    cache = hub_cache()
+    if content.parent.parent != (cache / "blobs").resolve():
+        return 0
+    if any(blob.resolve() == content for blob in cache.glob("*--*/blobs/*")):
+        return 0
+    _unlink(content.with_name(f"{content.name}.refs"))
+    return _unlink(content)
+
+
+def _prune(repo: RepoFolder, snapshots: list[Path]) -> None:
+    for snapshot in snapshots:
+        listed = repo.listing(snapshot.name).values()
+        # Its listing is what tells whose the partial files of other quantisations are.
+        if any(file.is_sound and repo.partial(file.digest).exists() for file in listed):
+            continue
+        for folder, _, _ in os.walk(snapshot, topdown=False):
+            with suppress(OSError):
+                Path(folder).rmdir()
+        if not snapshot.exists():
+            _unlink(repo.listing_file(snapshot.name))
+    remaining = {folder.name for folder in repo.path.glob("snapshots/*")}
+    refs = repo.refs()
+    for revision, commit in refs.items():
+        # Earlier snapshots of `main` are found through its ref.
+        if commit not in remaining and not (revision == "main" and remaining - {*refs.values()}):
+            _unlink(repo.path / "refs" / revision)
+    if not remaining and not any(repo.path.glob("blobs/*")) and not repo.path.is_symlink():
+        shutil.rmtree(repo.path)
+
+
+def _unlink(file: Path) -> int:
+    """The bytes that this frees."""
+    try:
+        status, is_link = file.lstat(), file.is_symlink()
+        file.unlink()
+    except FileNotFoundError:
+        return 0
+    return 0 if is_link or status.st_nlink > 1 else status.st_size
