@@ -1,0 +1,1 @@
+"""Runs any model of the transformers library under the scheduler."""

@@ -1,0 +1,103 @@
+"""One call of a model's `forward`, in the scheduler's terms."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, field
+from itertools import accumulate
+from typing import Any, cast
+
+import torch
+
+from ingle.backends.transformers.adapters import LoraAdapter
+from ingle.backends.transformers.images import ImageTokens
+from ingle.engine.media import Span
+from ingle.engine.runner import Adapter, Chunk, Logits
+from ingle.errors import EngineError
+
+_CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
+
+
+@dataclass(frozen=True, slots=True)
+class _Binding:
+    adapter: LoraAdapter | None = None
+    spans: Sequence[Span] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Pass:
+    """Chunks that go through the model together: end to end in one row, or `stacked` in many."""
+
+    chunks: Sequence[Chunk]
+    cache: Any
+    stacked: bool = False
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+
+class Network:
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.device = model.device
+        self._takes = inspect.signature(model.forward).parameters
+        self._cache_name = next((name for name in _CACHE_NAMES if name in self._takes), None)
+        self._bindings: dict[int, _Binding] = {}
+
+    def bind(self, slot: int, adapter: Adapter | None = None, spans: Sequence[Span] = ()) -> None:
+        self._bindings[slot] = _Binding(cast(LoraAdapter | None, adapter), spans)
+
+    @torch.inference_mode()
+    def compute(self, work: Pass) -> tuple[list[Logits], Any]:
+        """Each chunk's logits, and the cache that the model gave back."""
+        chunks = work.chunks
+        adapter = self._binding(chunks[0]).adapter
+        inputs = {"use_cache": True, **self._inputs(work, adapter), **work.arguments}
+        if self._cache_name:
+            inputs[self._cache_name] = work.cache
+        # Even a chunk that wants no logits gets one row, which shows whether its state is sound.
+        counts = [max(chunk.outputs, 1) for chunk in chunks]
+        ends = accumulate(len(chunk.tokens) for chunk in chunks)
+        wanted = [row for end, n in zip(ends, counts, strict=True) for row in range(end - n, end)]
+        if "logits_to_keep" in self._takes and not work.stacked:
+            alone = len(chunks) == 1
+            inputs["logits_to_keep"] = counts[0] if alone else self._tensor(wanted)
+        with adapter.applied() if adapter else nullcontext():
+            output = self.model(**inputs)
+        rows = output.logits.flatten(0, 1)
+        rows = (rows if len(rows) == len(wanted) else rows[wanted]).float().cpu()
+        if rows.isnan().any():
+            raise EngineError("The model computed NaN. Its weights or its adapter are damaged.")
+        parts = zip(chunks, rows.split(counts), strict=True)
+        logits = [part[: chunk.outputs].numpy() for chunk, part in parts]
+        return logits, next((output[name] for name in _CACHE_NAMES if name in output), None)
+
+    def _inputs(self, work: Pass, adapter: LoraAdapter | None) -> dict[str, Any]:
+        first = work.chunks[0]
+        inputs: dict[str, Any] = {}
+        if first.media:
+            image = cast(ImageTokens, first.media)
+            inputs |= image.inputs(first.start, encoded=not (adapter and adapter.changes_vision))
+            positions = image.positions.to(self.device) + self._position(first)
+        else:
+            shape = (len(work.chunks) if work.stacked else 1, -1)
+            tokens = [token for chunk in work.chunks for token in chunk.tokens]
+            inputs["input_ids"] = self._tensor(tokens).view(shape)
+            places: list[int] = []
+            for chunk in work.chunks:
+                start = self._position(chunk)
+                places += range(start, start + len(chunk.tokens))
+            positions = self._tensor(places).view(shape)
+        if "position_ids" in self._takes:
+            inputs["position_ids"] = positions
+        return inputs
+
+    def _position(self, chunk: Chunk) -> int:
+        """Under M-RoPE an image takes fewer positions than cells."""
+        spans = self._binding(chunk).spans
+        before = (cast(ImageTokens, span.media) for span in spans if span.end <= chunk.start)
+        return chunk.start - sum(image.cells - image.advance for image in before)
+
+    def _binding(self, chunk: Chunk) -> _Binding:
+        return self._bindings.get(chunk.slot, _Binding())
+
+    def _tensor(self, values: Sequence[int]) -> torch.Tensor:
+        return torch.tensor(values, dtype=torch.long, device=self.device)

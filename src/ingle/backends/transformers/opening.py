@@ -1,0 +1,140 @@
+"""A folder that the transformers library loads, as the worker's backend."""
+
+import json
+import logging
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from ingle import machine
+from ingle.backends.contract import Backend, Room
+from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
+from ingle.backends.huggingface.vocabulary import FolderVocabulary
+from ingle.backends.transformers import loading, probes, snapshots
+from ingle.backends.transformers.adapters import LoraAdapter
+from ingle.backends.transformers.network import Network, Pass
+from ingle.backends.transformers.vision import ProcessorVision
+from ingle.engine.runner import Chunk, Limits
+from ingle.errors import IngleError, LoadError
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource, Placement
+
+log = logging.getLogger(__name__)
+
+_LONGEST_DRAFT = 64
+_SMALLEST_CONTEXT = 1024
+_UNSTATED_CONTEXT = 8192
+
+
+def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
+    loading.quieten()
+    torch.set_num_threads(options.threads or machine.usable_cores())
+    try:
+        return _open(source, options, room)
+    except IngleError:
+        raise
+    except Exception as error:  # the library and a model's own code raise what they like
+        log.debug("%s did not load.", source.name, exc_info=True)
+        cause = " ".join(str(error).split())[:400] or type(error).__name__
+        raise LoadError(f"transformers cannot load {source.name}: {cause}") from error
+
+
+def _open(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
+    folder, device = source.path, loading.choose_device(options.gpu_layers)
+    config = loading.read_config(folder, trust_remote_code=options.trust_remote_code)
+    text_config = config.get_text_config(decoder=True)
+    context = _settle_context(source.name, text_config, options.context)
+    tokenizer = _converted_tokenizer(folder, options)
+    model, weight_bytes = loading.load_model(folder, config, options, device, room)
+
+    network = Network(model)
+    way, footprint = probes.find_way(network, source.name)
+    limits, state_bytes = _fit(context, footprint, options, device, room)
+    (row,), _ = network.compute(Pass([Chunk(0, 0, [0], 1)], None))
+    vision = _vision(model, source, options)
+
+    layers = getattr(text_config, "num_hidden_layers", 0)
+    memory = device.memory(weight_bytes + state_bytes)
+    versions = snapshots.VERSION, torch.__version__, transformers.__version__
+    numbers = device.name, model.dtype, options.quantize.lower(), options.trust_remote_code
+    return Backend(
+        runner=way(network, limits),
+        vocabulary=FolderVocabulary(folder, row.shape[1], tokenizer),
+        templates=read_templates(folder),
+        sampling=read_sampling(folder),
+        state_key=state_key(folder, versions, numbers, getattr(text_config, "rope_parameters", 0)),
+        placement=Placement("transformers", memory, layers, layers * (device.name != "cpu")),
+        close=vision.close if vision else lambda: None,
+        vision=vision,
+        read_adapter=partial(LoraAdapter, model),
+    )
+
+
+def _settle_context(name: str, config: Any, wanted: int | None) -> int:
+    """Never more than the model's own: beyond it, tables end or frequencies shift."""
+    trained: int | None = getattr(config, "max_position_embeddings", None)
+    if trained and wanted and wanted > trained:
+        log.warning("%s has positions for %d tokens, so that is its context.", name, trained)
+    context = min(wanted or trained, trained) if trained else wanted or _UNSTATED_CONTEXT
+    rope = getattr(config, "rope_parameters", None) or {}
+    if rope.get("rope_type") == "longrope":
+        # The library changes factors once a step passes this length, which would outdate all state.
+        short: int = rope["original_max_position_embeddings"]
+        if wanted is None:
+            log.info("%s has a context of %d tokens. --context allows %d.", name, short, context)
+            return short
+        if context > short:
+            rope["short_factor"] = rope["long_factor"]
+    return context
+
+
+def _fit(
+    context: int,
+    footprint: tuple[int, int],
+    options: ModelOptions,
+    device: loading.Device,
+    room: Room,
+) -> tuple[Limits, int]:
+    step_tokens = max(options.prefill_step_size, options.decode_concurrency)
+    per_cell = footprint[0] + 5 * step_tokens  # with its column of a mask
+    per_slot = 3 * footprint[1]  # a step gathers the states, and then splits them
+    fewest = context if options.context else min(context, _SMALLEST_CONTEXT)
+    least = fewest * per_cell + per_slot
+    wanted = context * per_cell + options.decode_concurrency * per_slot
+    granted = device.claim(room, least, wanted)
+    slots = options.decode_concurrency
+    if per_slot and granted < wanted:
+        slots = min(slots, 1 + (granted - least) // 2 // per_slot)
+    cells = min(context, (granted - slots * per_slot) // per_cell)
+    if granted < wanted:
+        log.info("Memory allows %d sequences and %d of %d tokens.", slots, cells, context)
+    return Limits(cells, slots, step_tokens, slots + _LONGEST_DRAFT, _LONGEST_DRAFT), granted
+
+
+def _converted_tokenizer(folder: Path, options: ModelOptions) -> dict[str, Any] | None:
+    """What tokenizer.json would say, for a folder that has only the older files."""
+    if (folder / "tokenizer.json").exists():
+        return None
+    tokenizer = transformers.AutoTokenizer.from_pretrained(
+        folder, local_files_only=True, trust_remote_code=options.trust_remote_code
+    )
+    # Without any files, the library makes a tokenizer that has only its special tokens.
+    if not hasattr(tokenizer, "backend_tokenizer") or len(tokenizer) < 256:
+        raise LoadError(
+            f"{folder} has no tokenizer.json, nor files that transformers turns into one."
+        )
+    description: dict[str, Any] = json.loads(tokenizer.backend_tokenizer.to_str())
+    return description
+
+
+def _vision(model: Any, source: ModelSource, options: ModelOptions) -> ProcessorVision | None:
+    if not loading.sees(model.config):
+        return None
+    try:
+        return ProcessorVision(model, source.path, trust_remote_code=options.trust_remote_code)
+    except Exception as error:
+        log.warning("%s takes no images: %s", source.name, " ".join(str(error).split())[:400])
+        return None
