@@ -75,7 +75,7 @@ class Preparation:
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
             choices.append(Choice(index, sequence, reply, self._vocabulary, echoed))
-        return Accepted(len(tokens), prompt.dropped_messages), choices
+        return Accepted(len(tokens), prompt.dropped_messages, sampling), choices
 
     def _check_bias(self, sampling: Sampling) -> None:
         size = self._vocabulary.size

@@ -3,7 +3,10 @@
 import ctypes
 from collections.abc import Sequence
 
+import numpy as np
+
 from ingle.backends.ggml.binding import Batch
+from ingle.backends.ggml.parts import Part
 from ingle.engine.runner import Chunk
 
 
@@ -25,12 +28,13 @@ class BatchBuffer:
             logits=ctypes.addressof(self._wanted),
         )
 
-    def fill(self, chunks: Sequence[Chunk]) -> object:
+    def fill(self, chunks: Sequence[Chunk], starts: Sequence[int]) -> object:
+        """`starts` has the position of each chunk's first token."""
         index = 0
-        for chunk in chunks:
+        for chunk, start in zip(chunks, starts, strict=True):
             slot_address = ctypes.addressof(self._slots[chunk.slot])
-            first_output = chunk.start + len(chunk.tokens) - chunk.outputs
-            for position, token in enumerate(chunk.tokens, chunk.start):
+            first_output = start + len(chunk.tokens) - chunk.outputs
+            for position, token in enumerate(chunk.tokens, start):
                 self._tokens[index] = token
                 self._positions[index] = position
                 self._slot_addresses[index] = slot_address
@@ -38,3 +42,14 @@ class BatchBuffer:
                 index += 1
         self._batch.n_tokens = index
         return self._batch
+
+    def fill_with_image(self, slot: int, part: Part, start: int) -> object:
+        self._slot_addresses[: part.cells] = [ctypes.addressof(self._slots[slot])] * part.cells
+        self._wanted[: part.cells] = [0] * part.cells
+        positions = np.array(part.positions, order="C")
+        positions[:3] += start  # M-RoPE's fourth row is no place in the prompt
+        batch = Batch.from_buffer_copy(self._batch)
+        batch.n_tokens, batch.token = part.cells, None
+        batch.arrays = part.encoding().result()[part.rows], positions  # to keep them alive
+        batch.embd, batch.pos = (array.ctypes.data for array in batch.arrays)
+        return batch

@@ -8,6 +8,8 @@ import logging
 import os
 import sys
 from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
 from ctypes import c_bool, c_char_p, c_float, c_int32, c_int64, c_size_t, c_uint32, c_uint64
 from ctypes import c_void_p as pointer
 from pathlib import Path
@@ -38,6 +40,31 @@ ModelParams = _struct(
     (c_bool, "vocab_only check_tensors use_extra_bufts no_host no_alloc load_mtp"),
 )
 
+ProjectorParams = _struct(
+    "ProjectorParams",
+    (c_bool, "use_gpu"),
+    (pointer, "device"),
+    (c_bool, "print_timings"),
+    (c_int32, "n_threads"),
+    (pointer, "image_marker media_marker"),
+    (c_int32, "flash_attn_type"),
+    (c_bool, "warmup"),
+    (c_int32, "image_min_tokens image_max_tokens"),
+    (pointer, "cb_eval cb_eval_user_data"),
+    (c_int32, "batch_max_tokens"),
+    (pointer, "progress_callback progress_callback_user_data"),
+)
+InputPart = _struct("InputPart", (pointer, "text bitmap"))
+_CellPosition = _struct("CellPosition", (c_uint32, "t x y z"))
+EvalCallback = ctypes.CFUNCTYPE(c_bool, pointer, c_bool, pointer)
+
+TensorOverride = _struct("TensorOverride", (c_char_p, "pattern"), (pointer, "buft"))
+# The value is a union of 128 bytes, aligned for a number.
+KeyOverride = _struct(
+    "KeyOverride", (c_int32, "tag"), (ctypes.c_char * 128, "key"), (c_int64 * 16, "value")
+)
+GgufParams = _struct("GgufParams", (c_bool, "no_alloc"), (pointer, "ctx"))
+
 
 def _context_params(package: str) -> Any:
     return _struct(
@@ -61,7 +88,7 @@ def _context_params(package: str) -> Any:
     )
 
 
-# Spread over both structs, so that a field that moved shows as a wrong value.
+# Spread over each struct, so that a field that moved shows as a wrong value.
 MODEL_DEFAULTS = {"n_gpu_layers": -1, "load_mode": -1, "lazy_mode": 1, "use_extra_bufts": True}
 CONTEXT_DEFAULTS = {
     "n_ctx": 512,
@@ -76,6 +103,7 @@ CONTEXT_DEFAULTS = {
     "swa_full": True,
     "kv_unified": False,
 }
+PROJECTOR_DEFAULTS = {"n_threads": 4, "image_max_tokens": -1, "batch_max_tokens": 1024}
 
 _LogCallback = ctypes.CFUNCTYPE(None, c_int32, c_char_p, pointer)
 _LOG_LEVEL_ERROR = 4
@@ -85,7 +113,7 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
     """Each function's result type, then its argument types."""
     token, sequence, position, flags = c_int32, c_int32, c_int32, c_uint32
     special_tokens = ("bos", "eos", "fim_pre", "fim_suf", "fim_mid")
-    model_sizes = ("n_ctx_train", "n_embd", "n_layer", "n_swa")
+    model_sizes = ("n_ctx_train", "n_embd", "n_embd_inp", "n_layer", "n_swa")
     model_kinds = ("is_recurrent", "is_hybrid", "is_diffusion", "has_encoder")
     return {
         "llama_backend_init": (None,),
@@ -119,6 +147,7 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "llama_adapter_lora_init": (pointer, pointer, c_char_p),
         "llama_adapter_lora_free": (None, pointer),
         "llama_set_adapters_lora": (c_int32, pointer, pointer, c_size_t, pointer),
+        "llama_set_causal_attn": (None, pointer, c_bool),
         "llama_get_logits": (pointer, pointer),
         "llama_synchronize": (None, pointer),
         "llama_get_memory": (pointer, pointer),
@@ -129,6 +158,38 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "llama_state_seq_get_size_ext": (c_size_t, pointer, sequence, flags),
         "llama_state_seq_get_data_ext": (c_size_t, pointer, pointer, c_size_t, sequence, flags),
         "llama_state_seq_set_data_ext": (c_size_t, pointer, pointer, c_size_t, sequence, flags),
+        "mtmd_log_set": (None, _LogCallback, pointer),
+        "mtmd_context_params_default": (ProjectorParams,),
+        "mtmd_init_from_file": (pointer, c_char_p, pointer, ProjectorParams),
+        "mtmd_free": (None, pointer),
+        "mtmd_support_vision": (c_bool, pointer),
+        "mtmd_decode_use_non_causal": (c_bool, pointer, pointer),
+        "mtmd_decode_use_mrope": (c_bool, pointer),
+        "mtmd_bitmap_init": (pointer, c_uint32, c_uint32, pointer),
+        "mtmd_bitmap_free": (None, pointer),
+        "mtmd_tokenize_from_parts": (c_int32, pointer, pointer, pointer, c_size_t, c_bool),
+        "mtmd_input_chunks_init": (pointer,),
+        "mtmd_input_chunks_size": (c_size_t, pointer),
+        "mtmd_input_chunks_get": (pointer, pointer, c_size_t),
+        "mtmd_input_chunks_free": (None, pointer),
+        "mtmd_input_chunk_get_type": (c_int32, pointer),
+        "mtmd_input_chunk_get_tokens_text": (ctypes.POINTER(token), pointer, pointer),
+        "mtmd_input_chunk_get_tokens_image": (pointer, pointer),
+        "mtmd_input_chunk_get_n_tokens": (c_size_t, pointer),
+        "mtmd_input_chunk_get_n_pos": (position, pointer),
+        "mtmd_image_tokens_get_decoder_pos": (_CellPosition, pointer, position, c_size_t),
+        "mtmd_encode_chunk": (c_int32, pointer, pointer),
+        "mtmd_get_output_embd": (ctypes.POINTER(c_float), pointer),
+        "gguf_init_from_file": (pointer, c_char_p, GgufParams),
+        "gguf_free": (None, pointer),
+        "gguf_find_key": (c_int64, pointer, c_char_p),
+        "gguf_get_kv_type": (c_int32, pointer, c_int64),
+        "gguf_get_val_str": (c_char_p, pointer, c_int64),
+        "gguf_get_arr_n": (c_size_t, pointer, c_int64),
+        "gguf_get_n_tensors": (c_int64, pointer),
+        "gguf_get_tensor_name": (c_char_p, pointer, c_int64),
+        "gguf_get_tensor_size": (c_size_t, pointer, c_int64),
+        "ggml_backend_cpu_buffer_type": (pointer,),
         "ggml_backend_dev_count": (c_size_t,),
         "ggml_backend_dev_get": (pointer, c_size_t),
         "ggml_backend_dev_type": (c_int32, pointer),
@@ -145,6 +206,7 @@ class Library:
     def __init__(self, package: str, files: list[Path]) -> None:
         self.build = f"{package} {PINS[package]}"
         self._errors: deque[str] = deque(maxlen=16)
+        self._heard: list[str] | None = None
         handles = [_open(file) for file in files]
         for name, (result, *arguments) in _signatures(_context_params(package)).items():
             function = next((getattr(h, name) for h in handles if hasattr(h, name)), None)
@@ -154,8 +216,10 @@ class Library:
             setattr(self, name, function)
         check_defaults(package, self.llama_model_default_params(), MODEL_DEFAULTS)
         check_defaults(package, self.llama_context_default_params(), CONTEXT_DEFAULTS)
+        check_defaults(package, self.mtmd_context_params_default(), PROJECTOR_DEFAULTS)
         self._callback = _LogCallback(self._record)
         self.llama_log_set(self._callback, None)
+        self.mtmd_log_set(self._callback, None)
         self.llama_backend_init()
 
     def __getattr__(self, name: str) -> Any:
@@ -167,9 +231,20 @@ class Library:
         self._errors.clear()
         return cause
 
+    @contextmanager
+    def listening(self) -> Iterator[list[str]]:
+        """The lines that llama.cpp logs meanwhile."""
+        self._heard = []
+        try:
+            yield self._heard
+        finally:
+            self._heard = None
+
     def _record(self, level: int, text: bytes, _: object) -> None:
         line = " ".join(text.decode(errors="replace").split())
         log.debug("%s", line)
+        if (heard := self._heard) is not None:
+            heard.append(line)
         if level == _LOG_LEVEL_ERROR and line:
             self._errors.append(line)
 
@@ -209,9 +284,10 @@ def _files(package: str) -> list[Path]:
     if package == PORTABLE:
         return sorted(folder.glob("xllamacpp*.so"))
     if sys.platform == "win32":
-        return [folder / "lib" / f"{name}.dll" for name in ("llama", "ggml", "ggml-base")]
-    # ggml resolves through this handle. The libggml beside it is a second, unused copy.
-    return [folder / "lib" / ("libllama.dylib" if sys.platform == "darwin" else "libllama.so")]
+        return [folder / "lib" / f"{name}.dll" for name in ("llama", "ggml", "ggml-base", "mtmd")]
+    # ggml resolves through these handles. The libggml beside them is a second, unused copy.
+    ending = "dylib" if sys.platform == "darwin" else "so"
+    return [folder / "lib" / f"lib{name}.{ending}" for name in ("llama", "mtmd")]
 
 
 @functools.cache

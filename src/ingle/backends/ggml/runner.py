@@ -10,8 +10,10 @@ from numpy.typing import NDArray
 
 from ingle.backends.ggml.adapters import Adapters
 from ingle.backends.ggml.batch import BatchBuffer
+from ingle.backends.ggml.cores import CORES
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.padding import TILE_TOKENS, Padding
+from ingle.backends.ggml.parts import Part, position_of
 from ingle.engine.media import Span
 from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
 from ingle.errors import EngineError, LoadError
@@ -39,6 +41,8 @@ class Layout:
     on_gpu: bool = False
     row_by_row: bool = False
     """Attend for each token by itself and in order, whatever the step's size."""
+    part_cells: int = 0
+    """The longest part of an image, which may be longer than a step of tokens."""
 
 
 class GgmlRunner:
@@ -50,7 +54,7 @@ class GgmlRunner:
         params.n_seq_max = layout.slots + 1
         params.n_ctx = layout.cells + BLOCK_TOKENS
         params.n_batch = params.n_ubatch = max(
-            layout.step_tokens, params.n_seq_max, _SMALLEST_BATCH
+            layout.step_tokens, layout.part_cells, params.n_seq_max, _SMALLEST_BATCH
         )
         params.n_outputs_max = max(layout.step_outputs, params.n_seq_max)
         params.n_rs_seq = layout.rollback if model.recurrent else 0
@@ -74,6 +78,7 @@ class GgmlRunner:
         self._recurrent, self._window = model.recurrent, model.window
         self.adapters = Adapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
+        self._spans: dict[int, Sequence[Span]] = {}
         self._rolled_back: set[int] = set()
         self._stepped_alone = True
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
@@ -104,16 +109,15 @@ class GgmlRunner:
 
     def bind(self, slot: int, adapter: Adapter | None, spans: Sequence[Span]) -> None:
         self._slot_adapters[slot] = adapter
+        self._spans[slot] = spans
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
-        filler = (
-            [Chunk(self._scratch, 0, [0] * n, 0)] if (n := self._padding.tokens(chunks)) else []
-        )
-        with self.adapters.lock:
+        with self.adapters.lock, CORES:
             self.adapters.use(self._slot_adapters.get(chunks[0].slot))
-            status = self._lib.llama_decode(self._context, self._batch.fill([*chunks, *filler]))
-        if filler:
-            self.drop(self._scratch)
+            if isinstance(part := chunks[0].media, Part):
+                status = self._decode_image(chunks[0], part)
+            else:
+                status = self._decode_tokens(chunks)
         if status == _NO_ROOM:
             raise PoolFull("the context has no room for this step")
         if status:
@@ -130,9 +134,11 @@ class GgmlRunner:
     def drop(self, slot: int) -> None:
         self._lib.llama_memory_seq_rm(self._memory, slot, -1, -1)
         self._slot_adapters.pop(slot, None)
+        self._spans.pop(slot, None)
         self._rolled_back.discard(slot)
 
     def trim(self, slot: int, length: int) -> bool:
+        length = self._position(slot, length)
         if self._recurrent and length < self._length(slot):
             if not self._stepped_alone:
                 return False
@@ -140,6 +146,7 @@ class GgmlRunner:
         return bool(self._lib.llama_memory_seq_rm(self._memory, slot, length, -1))
 
     def can_fork(self, slot: int, length: int) -> bool:
+        length = self._position(slot, length)
         if self._recurrent:
             # A rollback is applied by the next step, and a fork would not inherit it.
             return length == self._length(slot) and slot not in self._rolled_back
@@ -147,14 +154,14 @@ class GgmlRunner:
         return not self._window or earliest <= max(0, length - self._window)
 
     def fork(self, source: int, target: int, length: int) -> None:
-        self._lib.llama_memory_seq_cp(self._memory, source, target, 0, length)
+        self._share(source, target, 0, self._position(source, length))
         # llama.cpp never reuses a shared cell, so shared windows would clog their small pool.
         needs_own_window = self._window and self.can_fork(source, length)
         if needs_own_window and not self.restore_checkpoint(target, self.save_checkpoint(target)):
             raise PoolFull("the window could not be copied")
 
     def save(self, slot: int, start: int, end: int) -> Snapshot:
-        self._lib.llama_memory_seq_cp(self._memory, slot, self._scratch, start, end)
+        self._share(slot, self._scratch, self._position(slot, start), self._position(slot, end))
         try:
             state = self._state(self._scratch, _WHOLE)
             if self.limits.needs_checkpoints:
@@ -169,7 +176,9 @@ class GgmlRunner:
         # Loading wipes its destination, so it cannot append to the slot itself.
         try:
             if loaded := self._load(self._scratch, block, _WHOLE):
-                self._lib.llama_memory_seq_cp(self._memory, self._scratch, slot, start, end)
+                self._share(
+                    self._scratch, slot, self._position(slot, start), self._position(slot, end)
+                )
             return loaded
         finally:
             self.drop(self._scratch)
@@ -188,6 +197,30 @@ class GgmlRunner:
         """Whether this kind of model lays out its state as `save` assumes."""
         partial = self._state(slot, _PARTIAL)[_STATE_HEADER_BYTES:]
         return np.array_equal(self._state(slot, _WHOLE)[-len(partial) :], partial)
+
+    def _decode_tokens(self, chunks: Sequence[Chunk]) -> int:
+        if filler := self._padding.tokens(chunks):
+            chunks = [*chunks, Chunk(self._scratch, 0, [0] * filler, 0)]
+        starts = [self._position(chunk.slot, chunk.start) for chunk in chunks]
+        status: int = self._lib.llama_decode(self._context, self._batch.fill(chunks, starts))
+        if filler:
+            self.drop(self._scratch)
+        return status
+
+    def _decode_image(self, chunk: Chunk, part: Part) -> int:
+        start = self._position(chunk.slot, chunk.start)
+        batch = self._batch.fill_with_image(chunk.slot, part, start)
+        self._lib.llama_set_causal_attn(self._context, part.causal)
+        status: int = self._lib.llama_decode(self._context, batch)
+        self._lib.llama_set_causal_attn(self._context, True)
+        return status
+
+    def _position(self, slot: int, index: int) -> int:
+        spans = self._spans.get(slot)
+        return position_of(index, spans) if spans else index
+
+    def _share(self, source: int, target: int, start: int, end: int) -> None:
+        self._lib.llama_memory_seq_cp(self._memory, source, target, start, end)
 
     def _length(self, slot: int) -> int:
         return int(self._lib.llama_memory_seq_pos_max(self._memory, slot)) + 1

@@ -1,0 +1,116 @@
+"""A GGUF model's eyes: pictures as parts that are encoded only when a step needs them."""
+
+import hashlib
+import logging
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from ingle import machine
+from ingle.backends.ggml import files
+from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.mtmd import Projector
+from ingle.backends.ggml.parts import Encoding, Part
+from ingle.backends.ggml.tiling import GridTiling, MtmdTiling, View, cells_of
+from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.chat.tokenizer import Tokenizer
+from ingle.chat.vision import Picture
+from ingle.engine.media import Media
+from ingle.errors import LoadError
+from ingle.settings import ModelOptions
+
+log = logging.getLogger(__name__)
+
+_PART_CELLS_ON_CPU = 64
+_PLACED_BY_THE_PROMPT = ("deepseek4v", "hunyuanvl")
+"""The cells of these depend on the text before them, which a picture knows nothing of."""
+
+
+def memory_for(projector: Path | None) -> int:
+    """An estimate: its weights, and half as much again to compute in."""
+    return projector.stat().st_size * 3 // 2 if projector else 0
+
+
+def open_vision(
+    projector: Path | None, model: Model, options: ModelOptions, *, on_gpu: bool
+) -> "GgmlVision | None":
+    """A projector that was merely found beside a model must not keep that from writing text."""
+    try:
+        return GgmlVision(projector, model, options, on_gpu=on_gpu) if projector else None
+    except LoadError as error:
+        log.warning("Images will be refused: %s cannot be used (%s).", projector, error.message)
+        return None
+
+
+class GgmlVision:
+    def __init__(self, path: Path, model: Model, options: ModelOptions, *, on_gpu: bool) -> None:
+        keys = _keys(path)
+        kind = keys.get("projector_type")
+        if kind in _PLACED_BY_THE_PROMPT:
+            raise LoadError(f"projectors of the type {kind} are not supported")
+        tile, is_grid = keys.get("image_size", 0), kind == "idefics3"
+        cell = keys.get("patch_size", 1) * keys.get("projector.scale_factor", 1)
+        self._identity = files.identity(path)
+        self._projector = projector = Projector(
+            path,
+            model,
+            threads=options.threads or machine.usable_cores(),
+            on_gpu=on_gpu,
+            most_cells=(tile // cell) ** 2 if is_grid else None,
+        )
+        if projector.causal:
+            most = options.prefill_step_size
+            cells = most if on_gpu else min(most, _PART_CELLS_ON_CPU)
+        else:
+            largest = projector.lay_out(options.image_size, options.image_size)
+            cells = max(options.prefill_step_size, *cells_of(largest))
+        self.part_cells = cells
+        """The longest part, for which a step must have room."""
+        self._tiling: Callable[[Picture], Iterator[int | View]] = MtmdTiling(projector, tile, cells)
+        if is_grid:
+            encode = Tokenizer(GgmlVocabulary(model)).encode
+            self._tiling = GridTiling(projector, tile, keys.get("preproc_image_size", tile), encode)
+
+    def close(self) -> None:
+        self._projector.close()
+
+    def read(self, picture: Picture) -> list[int | Media]:
+        pieces: list[int | Media] = []
+        for piece in self._tiling(picture):
+            pieces += [piece] if isinstance(piece, int) else self._parts(picture, piece)
+        return pieces
+
+    def _parts(self, picture: Picture, view: View) -> Iterator[Part]:
+        cut = view.cut
+        work = Encoding(lambda: self._projector.encode(view.pixels(picture), cut))
+        count = cut.positions.shape[1]
+        stacked = count > 1 and not cut.positions[0].any()
+        for start in range(0, count, self.part_cells):
+            rows = slice(start, min(start + self.part_cells, count))
+            origin = 0 if stacked else start
+            reached = cut.advance if rows.stop == count else 0 if stacked else rows.stop
+            causes = self._identity, picture.digest, view.size, view.box, cut.index, rows
+            yield Part(
+                digest=hashlib.sha256(repr(causes).encode()).digest(),
+                work=work,
+                rows=rows,
+                positions=cut.positions[:, rows] - origin,
+                advance=reached - origin,
+                stacked=stacked,
+                causal=self._projector.causal,
+            )
+
+
+def _keys(path: Path) -> dict[str, Any]:
+    """What the file says of its encoder, without the prefixes."""
+    from gguf import GGUFReader  # slow to import, and most models have no projector
+
+    try:
+        fields = GGUFReader(path).fields
+    except (OSError, ValueError, IndexError, KeyError) as error:
+        raise LoadError("it is cut off, or no GGUF file") from error
+    return {
+        name.removeprefix("clip.").removeprefix("vision."): field.contents()
+        for name, field in fields.items()
+        if name.startswith(("clip.vision.", "clip.projector_type"))
+    }
