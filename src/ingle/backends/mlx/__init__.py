@@ -1,0 +1,1 @@
+"""mlx-lm's models and caches, as a runner under the scheduler."""
