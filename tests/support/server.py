@@ -102,6 +102,21 @@ class Server:
         url = f"{self.url}/v1"
         return openai.OpenAI(base_url=url, api_key="none", max_retries=0, http_client=client)
 
+    @cached_property
+    def anthropic(self):
+        import anthropic
+
+        client = anthropic.DefaultHttpxClient(trust_env=False)
+        return anthropic.Anthropic(
+            base_url=self.url, api_key="none", max_retries=0, timeout=120, http_client=client
+        )
+
+    @cached_property
+    def ollama(self):
+        import ollama
+
+        return ollama.Client(self.url, timeout=120, trust_env=False)
+
     @property
     def log(self):
         return (self.folder / "server.log").read_text()

@@ -15,7 +15,8 @@ from ingle.models.pool import Pool
 from ingle.server import reference
 from ingle.server.body import read_body
 from ingle.server.call import Call, Route
-from ingle.server.dialects import native, openai
+from ingle.server.dialects import anthropic, exo, native, ollama, openai
+from ingle.server.dialects.openai import responses
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.fetching import ImageFetcher
 from ingle.server.guard import Guard, preflight_headers
@@ -35,7 +36,14 @@ class App:
         self._guard = guard
         self._images = ImageFetcher(image_hosts)
         self._metrics = Metrics(pool)
-        routes = [*openai.ROUTES, *native.routes(self._metrics, stop)]
+        routes = [
+            *anthropic.ROUTES,
+            *openai.ROUTES,
+            *exo.ROUTES,
+            *native.routes(self._metrics, stop),
+        ]
+        routes += ollama.ROUTES
+        routes += responses.routes()
         routes += reference.routes(routes)
         self._routes = [(compile_path(path)[0], route) for route in routes for path in route.paths]
 
@@ -70,7 +78,7 @@ class App:
                     http.scope["path_params"] = found.groupdict()
                     return route
                 at_path.append(route)
-        return _wrong_method(at_path) if at_path else _UNKNOWN
+        return _wrong_method(at_path) if at_path else _unknown(path, http)
 
     async def _answer(self, call: Call, route: Route) -> None:
         headers = call.http.headers
@@ -130,4 +138,11 @@ async def _refuse_unknown(call: Call) -> None:
     raise UnknownRoute(f"There is no route {asked}. GET /docs lists the routes.")
 
 
-_UNKNOWN = Route("", ("unknown",), _refuse_unknown, error_body)
+def _unknown(path: str, http: HttpRequest) -> Route:
+    """Refuses in the dialect that the client seems to speak."""
+    shape = error_body
+    if path.startswith("/v1/messages/") or anthropic.HEADER in http.headers:
+        shape = anthropic.error_body
+    elif path.startswith("/api/"):
+        shape = ollama.error_body
+    return Route("", ("unknown",), _refuse_unknown, shape)

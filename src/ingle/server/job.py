@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ingle.models.pool import Generation, Pool
-from ingle.types import Event, Finished, Progress, Reasoning, Request, Text, ToolCallDelta
+from ingle.types import Event, Finished, Progress, Reasoning, Request, Sampling, Text, ToolCallDelta
 
 Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished
 """An event that belongs to one choice."""
@@ -29,6 +29,8 @@ class Job:
         self.dropped_messages = 0
         self.model = ""
         self.fingerprint = ""
+        self.sampling = Sampling()
+        """With the defaults filled in."""
         self._on_first_token: Callable[[], None] | None = on_first_token
         self._unaccepted = self._unfinished = len(requests)
         self._computed = [0] * len(requests)
@@ -95,6 +97,7 @@ class Job:
     def _accept(self, generation: Generation, index: int) -> None:
         self.model, self.fingerprint = generation.model, generation.info.fingerprint
         self.prompt_tokens[index] = generation.accepted.prompt_tokens
+        self.sampling = generation.accepted.sampling
         self.dropped_messages += generation.accepted.dropped_messages
         self._unaccepted -= 1
         self._changed.set()
@@ -109,7 +112,8 @@ class Job:
                 event = replace(event, choice=event.choice + index * self.choices_each)
             self._events.append(event)
         elif isinstance(event, Progress):
-            self._computed[index] = event.done
+            # A backend that can only estimate an image's tokens corrects itself here.
+            self._computed[index], self.prompt_tokens[index] = event.done, event.total
             self._events.append(self._progress())
         self._changed.set()
 

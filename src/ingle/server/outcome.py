@@ -1,9 +1,13 @@
 """What a job's events add up to, in no dialect's words."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from pydantic_core import from_json
+
+from ingle.errors import EngineError
 from ingle.server.job import Job
 from ingle.types import Finished, Reasoning, Text, TokenLogprob, ToolCall, ToolCallDelta
 
@@ -50,6 +54,16 @@ async def whole(job: Job) -> list[Choice]:
                 case Finished():
                     finished[event.choice] = event
     return [choice.joined(finished[index]) for index, choice in enumerate(pieces)]
+
+
+def arguments_of(text: str) -> dict[str, Any]:
+    """A call's arguments, for dialects that send a mapping. Of a cut call, what was complete."""
+    try:
+        arguments: dict[str, Any] = from_json(text or "{}", allow_partial=True)
+        json.dumps(arguments, allow_nan=False)
+    except ValueError as error:
+        raise EngineError(f"The model wrote arguments that JSON cannot carry: {error}.") from None
+    return arguments
 
 
 class Usage:

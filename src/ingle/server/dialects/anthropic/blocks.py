@@ -1,0 +1,167 @@
+"""The content blocks of a request, and the messages that they make."""
+
+import json
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BeforeValidator, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server.body import Fields
+from ingle.server.dialects.anthropic.signatures import hidden_in
+from ingle.server.dialects.anthropic.tools import Toolbox, ToolChange
+from ingle.server.dialects.openai.shapes import text_or_list, unsupported
+from ingle.server.dialects.shapes import required
+from ingle.server.images import image_from, joined
+from ingle.types import Image, Message, Role, ToolCall
+
+T = TypeVar("T")
+
+
+def _as_text_block(text: str) -> dict[str, str]:
+    return {"type": "text", "text": text}
+
+
+def _as_source(value: object) -> object:
+    """A search result has its address where other blocks have an object."""
+    return {"type": "url", "url": value} if isinstance(value, str) else value
+
+
+Blocks = Annotated[
+    list["Block"], Field(fail_fast=True), text_or_list(_as_text_block, str | list[dict[str, Any]])
+]
+
+
+class BlockSource(Fields):
+    type: Literal["base64", "url", "text", "content"]
+    data: str | None = None
+    url: str | None = None
+    content: Blocks | None = None
+
+
+class Citations(Fields):
+    enabled: Annotated[Any, unsupported("replies cite nothing")] = None
+    """Refused."""
+
+
+class Block(Fields):
+    type: Literal[
+        "text",
+        "image",
+        "document",
+        "search_result",
+        "thinking",
+        "redacted_thinking",
+        "tool_use",
+        "tool_result",
+        "tool_reference",
+        "tool_addition",
+        "tool_removal",
+    ]
+    text: str | None = None
+    source: Annotated[BlockSource | None, BeforeValidator(_as_source)] = None
+    """Of an image, or of a document that is text. PDF is refused."""
+    title: str | None = None
+    context: str | None = None
+    # On a text block this is a list, of what an earlier reply cited.
+    citations: Annotated[
+        Citations | None, BeforeValidator(lambda value: None if isinstance(value, list) else value)
+    ] = None
+    thinking: str = ""
+    signature: str = ""
+    id: str | None = None
+    name: str | None = None
+    input: dict[str, Any] = Field(default_factory=dict)
+    tool_use_id: str | None = None
+    content: Blocks = Field(default_factory=list)
+    is_error: bool = False
+    """The result then begins with the line `Error:`."""
+    tool_name: str | None = None
+    tool: ToolChange | None = None
+
+
+Placed = tuple[str, Block]
+"""A block, after the name by which an error points to it."""
+
+
+def placed(blocks: list[Block], param: str) -> list[Placed]:
+    return [(f"{param}[{index}]", block) for index, block in enumerate(blocks)]
+
+
+def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Message]:
+    """Each result is a message of its own, and comes before what else the user says."""
+    others: list[Placed] = []
+    thoughts: list[str] = []
+    calls: list[ToolCall] = []
+    has_results = False
+    for param, block in blocks:
+        match role, block.type:
+            case "user", "tool_result":
+                has_results = True
+                yield _result(block, param, tools)
+            case "assistant", "tool_use":
+                call_id, name = _given(block.id, param, "id"), _given(block.name, param, "name")
+                calls.append(ToolCall(call_id, name, json.dumps(block.input, ensure_ascii=False)))
+            case "assistant", "thinking" | "redacted_thinking":
+                thoughts.append(block.thinking or hidden_in(block.signature))
+            case _:
+                others.append((param, block))
+    text, images = joined(_parts(others, tools))
+    if text or images or not has_results:
+        reasoning = "\n\n".join(filter(None, thoughts)) or None
+        yield Message(role, text, reasoning=reasoning, tool_calls=tuple(calls), images=images)
+
+
+def _result(block: Block, param: str, tools: Toolbox) -> Message:
+    parts = _parts(placed(block.content, f"{param}.content"), tools)
+    text, images = joined(("Error:", *parts) if block.is_error else parts)
+    call_id = _given(block.tool_use_id, param, "tool_use_id")
+    return Message("tool", text, tool_call_id=call_id, images=images)
+
+
+def _parts(blocks: Iterable[Placed], tools: Toolbox) -> Iterator[str | Image]:
+    for param, block in blocks:
+        match block.type:
+            case "text":
+                yield _given(block.text, param, "text")
+            case "image":
+                source = _given(block.source, param, "source")
+                field, text = ("url", source.url) if source.type == "url" else ("data", source.data)
+                yield image_from(_given(text, f"{param}.source", field), param)
+            case "document":
+                yield from filter(None, (block.title, block.context))
+                yield from _document(_given(block.source, param, "source"), param, tools)
+            case "search_result":
+                yield from filter(None, (block.title, _given(block.source, param, "source").url))
+                yield from _parts(placed(block.content, f"{param}.content"), tools)
+            case "tool_reference":
+                yield tools.offer(_given(block.tool_name, param, "tool_name"))
+            case "tool_addition" | "tool_removal":
+                change = _given(block.tool, param, "tool")
+                yield tools.change(change, f"{param}.tool", adds=block.type == "tool_addition")
+            case kind:
+                owner = "user" if kind == "tool_result" else "assistant"
+                raise InvalidRequest(
+                    f"{param} is a {kind} block, which belongs in a message of the {owner}.",
+                    param=param,
+                )
+
+
+def _document(source: BlockSource, param: str, tools: Toolbox) -> Iterator[str | Image]:
+    param += ".source"
+    if source.type == "text":
+        yield _given(source.data, param, "data")
+    elif source.type == "content":
+        content = _given(source.content, param, "content")
+        yield from _parts(placed(content, f"{param}.content"), tools)
+    else:
+        raise InvalidRequest(
+            f"{param} is a PDF, which is not supported: send its text, or its pages as images.",
+            param=param,
+        )
+
+
+def _given(value: T | None, param: str, field: str) -> T:
+    if value is None:
+        raise required(f"{param}.{field}")
+    return value

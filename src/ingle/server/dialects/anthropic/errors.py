@@ -1,0 +1,28 @@
+"""Anthropic's shape of an error."""
+
+from typing import Any
+
+from ingle.errors import ContextOverflow, IngleError
+from ingle.server.refusals import status_of
+
+_TYPES = {
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    413: "request_too_large",
+    429: "rate_limit_error",
+}
+
+
+def error_body(error: IngleError) -> dict[str, Any]:
+    status = status_of(error)
+    kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    return {"type": "error", "error": {"type": kind, "message": _message(error)}}
+
+
+def _message(error: IngleError) -> str:
+    if not isinstance(error, ContextOverflow):
+        return error.message
+    # On these very words Claude Code compacts its conversation, by the difference of the sizes.
+    sizes = f"{error.tokens} tokens > {error.limit} maximum. " if error.tokens else ""
+    return f"prompt is too long: {sizes}{error.message}"

@@ -1,0 +1,90 @@
+"""/api/chat."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Annotated, Any
+
+from pydantic import FailFast, Field
+
+from ingle.server import limits
+from ingle.server.call import Call
+from ingle.server.dialects.ollama.options import ReplyFields
+from ingle.server.dialects.ollama.replies import reply
+from ingle.server.dialects.openai.conversation import ChatMessage, FunctionTool
+from ingle.server.dialects.prefill import left_open
+from ingle.server.images import image_from
+from ingle.types import Image, Message, Request, Tool, ToolCall
+
+Images = Annotated[list[str], FailFast()]
+
+
+def images_of(texts: list[str], param: str) -> tuple[Image, ...]:
+    return tuple(image_from(text, f"{param}[{index}]") for index, text in enumerate(texts))
+
+
+class OllamaMessage(ChatMessage):
+    thinking: str | None = None
+    images: Images = Field(default_factory=list)
+    """In base64. They stand before the text."""
+    tool_name: str | None = None
+
+    def message(self, param: str) -> Message:
+        # Ollama's SDK leaves an empty content out.
+        self.content = self.content or []
+        message = super().message(param)
+        return replace(
+            message,
+            name=self.tool_name or message.name,
+            reasoning=self.thinking or message.reasoning,
+            images=images_of(self.images, f"{param}.images") + message.images,
+        )
+
+
+class OllamaChatRequest(ReplyFields):
+    messages: Annotated[list[OllamaMessage], Field(max_length=limits.MESSAGES, fail_fast=True)] = (
+        Field(default_factory=list)
+    )
+    """With none, the model is only loaded. If the last is the assistant's, it is continued."""
+    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
+        default_factory=list
+    )
+
+    def request(self) -> Request | None:
+        if not self.messages:
+            return None
+        messages = (m.message(f"messages[{index}]") for index, m in enumerate(self.messages))
+        functions = (tool.function for tool in self.tools)
+        tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
+        return self.request_for(left_open(self.chat(list(_paired(messages)), tools)))
+
+
+def _paired(messages: Iterable[Message]) -> Iterator[Message]:
+    """Gives calls the ids that they lack, and each result the id of a call to the tool it names."""
+    unanswered: list[ToolCall] = []
+    for message in messages:
+        if message.role != "tool":
+            calls = enumerate(message.tool_calls)
+            unanswered = [replace(call, id=call.id or f"call_{at}") for at, call in calls]
+            message = replace(message, tool_calls=tuple(unanswered))
+        elif not message.tool_call_id:
+            named = [call for call in unanswered if call.name == message.name]
+            if named:
+                unanswered.remove(named[0])
+                message = replace(message, tool_call_id=named[0].id)
+        yield message
+
+
+async def chat(call: Call) -> None:
+    """Continues a conversation, in Ollama's words."""
+    fields, request = await call.read(OllamaChatRequest, lambda body: (body, body.request()))
+    await reply(call, fields, request, _ChatWording())
+
+
+class _ChatWording:
+    def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
+        more = {"thinking": thinking, "tool_calls": calls}
+        given = {name: value for name, value in more.items() if value}
+        return {"message": {"role": "assistant", "content": text, **given}}
+
+    def closing(self, text: str) -> dict[str, Any]:
+        return {}

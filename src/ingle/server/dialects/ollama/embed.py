@@ -1,0 +1,72 @@
+"""/api/embed, and the older /api/embeddings."""
+
+import asyncio
+import struct
+import time
+from typing import Annotated
+
+from pydantic import Field
+
+from ingle.server import limits
+from ingle.server.call import Call, to_json
+from ingle.server.dialects.ollama.loading import LoadingFields
+from ingle.server.dialects.ollama.replies import nanoseconds
+from ingle.server.dialects.openai.shapes import Count, text_or_list
+from ingle.types import Embed
+
+
+class EmbedRequest(LoadingFields):
+    input: Annotated[
+        list[str],
+        Field(max_length=limits.EMBEDDING_INPUTS, fail_fast=True),
+        text_or_list(str, str | list[str]),
+    ] = Field(default_factory=list)
+    """With none, the model is only loaded."""
+    truncate: bool = True
+    """Cut a text that is too long for the model. False refuses it."""
+    dimensions: Count = 0
+    """0 is the model's own size."""
+
+
+class EmbedPromptRequest(LoadingFields):
+    prompt: str = ""
+    """With none, the model is only loaded. If it is too long, it is refused."""
+
+
+async def embed(call: Call) -> None:
+    """A vector of unit length for each text, in Ollama's words."""
+    fields = await call.read(EmbedRequest, lambda body: body)
+    if fields.input in ([], [""]):
+        await call.send_json({"model": await fields.load_or_unload(call), "embeddings": []})
+        return
+    dimensions, keep_alive = fields.dimensions or None, fields.granted(call)
+    task = Embed(tuple(fields.input), "input", dimensions, fields.truncate, keep_alive)
+    model, embedded = await call.pool.embed(fields.model, task)
+    head = {
+        "model": model,
+        "total_duration": nanoseconds(time.monotonic() - call.began),
+        "prompt_eval_count": embedded.tokens,
+    }
+
+    def spell() -> bytes:
+        # A vector at a time, for the encoder keeps the interpreter from all streams till it ends.
+        vectors = ",".join(to_json(_floats(vector)) for vector in embedded.vectors)
+        return f'{to_json(head)[:-1]},"embeddings":[{vectors}]}}'.encode()
+
+    await call.send(await asyncio.to_thread(spell), "application/json")
+
+
+async def embed_prompt(call: Call) -> None:
+    """One text's vector, in Ollama's older words."""
+    fields = await call.read(EmbedPromptRequest, lambda body: body)
+    if not fields.prompt:
+        await fields.load_or_unload(call)
+        await call.send_json({"embedding": []})
+        return
+    task = Embed((fields.prompt,), "prompt", keep_alive=fields.granted(call))
+    _, embedded = await call.pool.embed(fields.model, task)
+    await call.send_json({"embedding": _floats(embedded.vectors[0])})
+
+
+def _floats(vector: bytes) -> tuple[float, ...]:
+    return struct.unpack(f"<{len(vector) // 4}f", vector)

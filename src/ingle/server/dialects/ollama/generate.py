@@ -1,0 +1,87 @@
+"""/api/generate."""
+
+import re
+from typing import Annotated, Any
+
+from pydantic import FailFast, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server.call import Call
+from ingle.server.dialects.ollama.chat import Images, images_of
+from ingle.server.dialects.ollama.history import context_of, messages_in
+from ingle.server.dialects.ollama.options import ReplyFields
+from ingle.server.dialects.ollama.replies import reply
+from ingle.server.dialects.openai.shapes import unsupported
+from ingle.types import Chat, Completion, Message, Request
+
+_ONLY_PROMPT = re.compile(r"\{\{-? *\.Prompt *-?\}\}")
+_Drawing = Annotated[Any, unsupported("this route makes only text")]
+
+
+class GenerateRequest(ReplyFields):
+    prompt: str = ""
+    """With none, the model is only loaded."""
+    system: str = ""
+    images: Images = Field(default_factory=list)
+    context: Annotated[list[int], FailFast()] = Field(default_factory=list)
+    """From an earlier reply of this server, to continue that conversation."""
+    raw: bool = False
+    """Apply no template. Control tokens in the prompt are parsed."""
+    suffix: str = ""
+    """The text after the gap, for a model that can fill in the middle."""
+    template: str = ""
+    """Refused, but for `{{ .Prompt }}`, which is the same as `raw`."""
+    width: _Drawing = None
+    """Refused."""
+    height: _Drawing = None
+    """Refused."""
+
+    def request(self) -> Request | None:
+        if self.template and not _ONLY_PROMPT.fullmatch(self.template):
+            raise InvalidRequest(
+                "template is not supported: send the finished prompt with raw, or start the "
+                "server with a Jinja template in --chat-template.",
+                param="template",
+            )
+        if not (self.prompt or self.suffix or self.images):
+            return None
+        is_raw = self.raw or self.suffix or self.template
+        return self.request_for(self._completion() if is_raw else self.chat(self._messages()))
+
+    def _completion(self) -> Completion:
+        thinks = self.think not in (None, "none")
+        given = {"system": self.system, "images": self.images, "context": self.context}
+        for param, value in (given | {"think": thinks}).items():
+            if value:
+                raise InvalidRequest(
+                    f"{param} needs the model's template, which raw and suffix leave out.",
+                    param=param,
+                )
+        return Completion(self.prompt, self.suffix or None)
+
+    def _messages(self) -> list[Message]:
+        earlier = messages_in(self.context)
+        rules = [message.content for message in earlier if message.role == "system"]
+        # Clients repeat the system prompt with every turn.
+        if self.system and [self.system] != rules[-1:]:
+            earlier.append(Message("system", self.system))
+        return [*earlier, Message("user", self.prompt, images=images_of(self.images, "images"))]
+
+
+async def generate(call: Call) -> None:
+    """Answers one prompt, with the model's template or without."""
+    fields, request = await call.read(GenerateRequest, lambda body: (body, body.request()))
+    await reply(call, fields, request, _GenerateWording(request))
+
+
+class _GenerateWording:
+    def __init__(self, request: Request | None) -> None:
+        self._prompt = request and request.prompt
+
+    def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
+        return {"response": text} | ({"thinking": thinking} if thinking else {})
+
+    def closing(self, text: str) -> dict[str, Any]:
+        if not isinstance(self._prompt, Chat):
+            return {}
+        return {"context": context_of([*self._prompt.messages, Message("assistant", text)])}

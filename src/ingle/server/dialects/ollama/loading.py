@@ -1,0 +1,56 @@
+"""The fields that name a model and say how long it stays loaded."""
+
+import math
+import re
+from typing import Annotated
+
+from pydantic import PlainValidator
+
+from ingle.server.body import Fields
+from ingle.server.call import Call
+from ingle.server.dialects.openai.shapes import ModelName
+from ingle.server.refusals import Forbidden, Unauthorized
+
+_SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "": 1}
+_NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
+_TERM = re.compile(rf"({_NUMBER})({'|'.join(_SECONDS)})")
+_DURATION = re.compile(rf"[+-]?(?:(?:{_NUMBER})(?:[nuµm]?s|m|h|$))+")
+_LONGEST_TEXT = 64
+_FOR_EVER = 100 * 365 * 86400
+
+
+def _seconds(value: object) -> float:
+    if isinstance(value, str) and len(value) <= _LONGEST_TEXT and _DURATION.fullmatch(value):
+        seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(value))
+        value = -seconds if value.startswith("-") else seconds
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        raise ValueError("must be a number of seconds, or a duration such as 10m or 1h30m")
+    return float(value) if 0 <= value < _FOR_EVER else math.inf
+
+
+class LoadingFields(Fields):
+    model: ModelName | None = None
+    """Unset means the default model."""
+    keep_alive: Annotated[
+        float | None, PlainValidator(_seconds, json_schema_input_type=float | str | None)
+    ] = None
+    """How long the model stays loaded afterwards. 0 unloads it, and below 0 is for ever."""
+
+    def granted(self, call: Call) -> float | None:
+        """`keep_alive`, as far as this caller may decide what stays in memory."""
+        try:
+            call.check_admin()
+        except (Unauthorized, Forbidden):
+            if self.keep_alive == 0:
+                raise
+            # Many clients always send one, and a short one would unload just as well.
+            return None
+        return self.keep_alive
+
+    async def load_or_unload(self, call: Call) -> str:
+        """What a request with no input asks for. Returns the model's name."""
+        keep_alive = self.granted(call)
+        if keep_alive != 0:
+            return (await call.pool.load(self.model, keep_alive)).name
+        await call.pool.unload(self.model)
+        return self.model or ""

@@ -1,0 +1,178 @@
+"""The models on this machine, in Ollama's words: list, describe, pull and delete."""
+
+import hashlib
+import math
+import re
+import time
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ingle.errors import InvalidRequest
+from ingle.models.details import Details
+from ingle.models.download import Download
+from ingle.models.pool import ModelEntry
+from ingle.server.body import Fields
+from ingle.server.call import Call
+from ingle.server.dialects.ollama.lines import Lines, line
+from ingle.server.dialects.ollama.replies import timestamp
+from ingle.server.dialects.openai.shapes import ModelName
+from ingle.server.dialects.shapes import required
+
+# Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
+_FOR_EVER_SECONDS = 100 * 365 * 86400
+_THOUGHT_MARKUP = re.compile(r"think>|\[THINK]|THINKING\|>|<\|channel")
+_INFILL_KEYS = ("tokenizer.ggml.fim_pre_token_id", "tokenizer.ggml.prefix_token_id")
+
+
+class NamedModel(Fields):
+    model: ModelName = ""
+    name: ModelName = ""
+    """The older name of `model`."""
+
+    def named(self) -> str:
+        if not (name := self.model or self.name):
+            raise required("model")
+        return name
+
+
+class PullRequest(NamedModel):
+    stream: bool = True
+
+
+async def list_models(call: Call) -> None:
+    """The models on this machine."""
+    entries = await call.pool.models()
+    models = [_listed(entry) | {"modified_at": timestamp(entry.created)} for entry in entries]
+    await call.send_json({"models": models})
+
+
+async def list_running(call: Call) -> None:
+    """The models that are loaded, and until when."""
+    held = {entry.name: entry for entry in await call.pool.models()}
+    models = []
+    for running in call.pool.running():
+        # A loaded model outlives its file.
+        entry = held.get(running.name) or ModelEntry(running.name, 0, loaded=True)
+        memory = running.info.placement.memory
+        state = {
+            "size": memory.host + memory.gpu or running.resident_bytes,
+            "size_vram": memory.gpu,
+            "expires_at": timestamp(running.expires_at or time.time() + _FOR_EVER_SECONDS),
+            "context_length": running.info.context_length,
+        }
+        models.append(_listed(entry) | state)
+    await call.send_json({"models": models})
+
+
+async def show(call: Call) -> None:
+    """What a model is and what it can do. It is not loaded for this."""
+    entry = await call.pool.model(await call.read(NamedModel, NamedModel.named))
+    details = _details_of(entry)
+    architecture = details.architecture or "unknown"
+    facts = {
+        **details.metadata,
+        "general.architecture": architecture,
+        "general.parameter_count": details.parameters,
+        # Clients fit their prompts to this, so it is what will be served.
+        f"{architecture}.context_length": entry.context_length,
+    }
+    await call.send_json(
+        {
+            "modelfile": f"FROM {entry.name}\n",
+            "parameters": f"num_ctx {entry.context_length}" if entry.context_length else "",
+            "template": details.template or "",
+            "details": _summary(details),
+            "model_info": {key: value for key, value in facts.items() if _is_stated(value)},
+            "capabilities": _capabilities(entry),
+            "modified_at": timestamp(entry.created),
+        }
+    )
+
+
+async def pull(call: Call) -> None:
+    """Downloads a model, with its progress. The download goes on if the client leaves."""
+    name, stream = await call.read(PullRequest, lambda body: (body.named(), body.stream))
+    download = await call.pool.library.pull(name)
+    if stream:
+        await call.stream_texts(_progress(download), Lines())
+    else:
+        await download.wait()
+        await call.send_json({"status": "success"})
+
+
+async def delete(call: Call) -> None:
+    """Removes a model from this machine."""
+    await call.pool.delete(await call.read(NamedModel, NamedModel.named))
+    await call.send(b"", "text/plain")
+
+
+async def refuse_publishing(call: Call) -> None:
+    """Refused: models come from a hub or from files, as they are."""
+    raise InvalidRequest(
+        "This server does not create, copy or push models. Give a model another name with "
+        "--alias, and a system prompt or options in the settings file."
+    )
+
+
+async def _progress(download: Download) -> AsyncIterator[str]:
+    async for progress in download.updates():
+        statuses = [
+            {
+                "status": f"pulling {file.path}",
+                "digest": f"sha256:{file.digest}",
+                "total": file.total,
+                "completed": file.done,
+            }
+            for file in progress.files
+        ]
+        yield "".join(map(line, statuses or [{"status": "pulling manifest"}]))
+    yield line({"status": "success"})
+
+
+def _details_of(entry: ModelEntry) -> Details:
+    """The default model is listed before it is downloaded."""
+    return entry.details or Details(0, "gguf")
+
+
+def _listed(entry: ModelEntry) -> dict[str, Any]:
+    details = _details_of(entry)
+    # Clients show it and key on it. Hashing the weights would take minutes.
+    digest = hashlib.sha256(f"{entry.name} {details.size} {entry.created}".encode()).hexdigest()
+    return {
+        "name": entry.name,
+        "model": entry.name,
+        "size": details.size,
+        "digest": digest,
+        "details": _summary(details),
+    }
+
+
+def _summary(details: Details) -> dict[str, Any]:
+    count = details.parameters or 0
+    scale, letter = (1e9, "B") if count >= 1e9 else (1e6, "M")
+    return {
+        "parent_model": "",
+        "format": details.format,
+        "family": details.architecture or "",
+        "families": [details.architecture] if details.architecture else [],
+        "parameter_size": f"{count / scale:.1f}{letter}" if count else "",
+        "quantization_level": details.quantisation or "unknown",
+    }
+
+
+def _capabilities(entry: ModelEntry) -> list[str]:
+    details = _details_of(entry)
+    own = entry.info.capabilities if entry.info else details.capabilities
+    has = {
+        "completion": "chat" in own,
+        "tools": "tools" in own,
+        "vision": "vision" in own,
+        "embedding": "embedding" in own,
+        "thinking": _THOUGHT_MARKUP.search(details.template or ""),
+        "insert": any(key in details.metadata for key in _INFILL_KEYS),
+    }
+    return [name for name, present in has.items() if present]
+
+
+def _is_stated(value: object) -> bool:
+    return math.isfinite(value) if isinstance(value, float) else value is not None
