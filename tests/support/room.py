@@ -1,5 +1,6 @@
 """Stands in for the pool where a test opens a backend by itself."""
 
+from ingle.backends.contract import NoRoom
 from ingle.types import Memory
 
 
@@ -10,3 +11,15 @@ class Unbounded:
     def claim(self, least: Memory, wanted: Memory, gpu_free=None) -> Memory:
         self.claims.append((least, wanted))
         return wanted
+
+
+class Limited:
+    """Grants up to `most` to each claim."""
+
+    def __init__(self, most: Memory):
+        self.most = most
+
+    def claim(self, least: Memory, wanted: Memory, gpu_free=None) -> Memory:
+        if not self.most.covers(least):
+            raise NoRoom("There is too little memory.", self.most)
+        return wanted - (wanted - self.most)

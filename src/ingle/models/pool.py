@@ -11,10 +11,11 @@ from pathlib import Path
 from typing import Literal, Self, cast
 
 from ingle import wire
-from ingle.errors import IngleError
+from ingle.errors import IngleError, ModelInUse
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget
+from ingle.models.details import Details
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, canonical
 from ingle.models.process import Answers
@@ -54,6 +55,9 @@ class ModelEntry:
     created: int
     loaded: bool
     info: ModelInfo | None = None
+    details: Details | None = None
+    context_length: int | None = None
+    """As loaded, or else the most that it would get."""
 
 
 class Generation:
@@ -119,7 +123,9 @@ class Pool:
         if self._downloads:
             self._downloads.cancel()
             await asyncio.gather(self._downloads, return_exceptions=True)
-        await asyncio.gather(*(supervisor.close() for supervisor in self._supervisors.values()))
+        await asyncio.gather(
+            self.library.close(), *(each.close() for each in self._supervisors.values())
+        )
 
     @asynccontextmanager
     async def generate(self, model: str | None, request: Request) -> AsyncIterator[Generation]:
@@ -133,7 +139,7 @@ class Pool:
             draft = await self.library.resolve(request.draft_model, "draft_model")
         adapter = supervisor.adapters.resolve(request.adapter)
         command = partial(wire.Generate, request=request, draft=draft, adapter=adapter)
-        asking = supervisor.ask(command, "chat", request.keep_alive, request.choices)
+        asking = supervisor.ask(command, "chat", request.keep_alive, request.choices, draft)
         async with asking as (info, answers):
             accepted = await _first(answers)
             assert isinstance(accepted, Accepted)
@@ -156,13 +162,26 @@ class Pool:
     async def load(self, model: str | None, keep_alive: float | None = None) -> ModelEntry:
         """A `keep_alive` of math.inf is for ever."""
         info = await (await self._supervisor(model)).load(keep_alive)
-        return replace(await self.model(model or DEFAULT_NAME), loaded=True, info=info)
+        entry = await self.model(model or DEFAULT_NAME)
+        return replace(entry, loaded=True, info=info, context_length=info.context_length)
 
     async def unload(self, model: str | None) -> None:
         """Returns when an idle model is gone. A busy one goes as soon as its replies are over."""
         source = await self.library.resolve(model or DEFAULT_NAME, "model")
         if supervisor := self._supervisors.get(source.path):
             await supervisor.unload()
+
+    async def delete(self, name: str) -> None:
+        """Unloads an idle model first, and refuses a busy one."""
+        source = await self.library.find(name)
+        if source and (supervisor := self._supervisors.get(source.path)):
+            if supervisor.busy:
+                raise ModelInUse(
+                    f"{source.name} is answering requests. Delete it when they are over.",
+                    param="model",
+                )
+            await supervisor.unload()
+        await self.library.delete(name)
 
     def running(self) -> list[Running]:
         return [running for each in self._supervisors.values() if (running := each.running)]
@@ -222,7 +241,7 @@ class Pool:
         return self._supervisors[source.path]
 
     def _supervise(self, source: ModelSource) -> Supervisor:
-        options = self._names.options(source.name)
+        options = self.library.options(source)
 
         async def plan() -> wire.Load:
             name = options.draft_model
@@ -247,11 +266,19 @@ class Pool:
         # A loaded model outlives its file.
         with suppress(OSError):
             created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
-        return ModelEntry(source.name, created, info is not None, info)
+        details = await self.library.details(source)
+        if info:
+            context: int | None = info.context_length
+        else:
+            context = (await asyncio.to_thread(self.library.options, source)).context
+        return ModelEntry(
+            source.name, created, info is not None, info, details, context or details.context_length
+        )
 
     def _unlisted_default(self, name: str) -> ModelEntry:
         info = self._default.info if self._default else None
-        return ModelEntry(name, int(time.time()), info is not None, info)
+        context = info.context_length if info else None
+        return ModelEntry(name, int(time.time()), info is not None, info, context_length=context)
 
 
 async def _first(answers: Answers) -> wire.Answer:

@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
 from typing import Protocol, cast
 
@@ -13,6 +13,7 @@ import psutil
 
 from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
+from ingle.models import claims
 from ingle.types import (
     Accepted,
     Embedded,
@@ -21,6 +22,7 @@ from ingle.types import (
     Finished,
     Memory,
     ModelInfo,
+    ModelSource,
     Ranked,
     Stats,
 )
@@ -73,9 +75,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._owes_a_step = False
         self._waits_for_room = False
         self._cpu_seconds = 0.0
+        self._protected: set[ModelSource] = set()
+        self._protection = ExitStack()
 
     async def start(self, command: Sequence[str]) -> None:
         """Return once the model is loaded."""
+        self.protect(self._load.model)
+        self.protect(self._load.draft)
         try:
             await self._loop.subprocess_exec(
                 lambda: self,
@@ -93,6 +99,12 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         await self._settled.wait()
         if self.failure:
             raise self.failure
+
+    def protect(self, source: ModelSource | None) -> None:
+        """Keep a model from being deleted until the process ends."""
+        if source and source not in self._protected and not self.ended.is_set():
+            self._protected.add(source)
+            self._protection.enter_context(claims.claim(source))
 
     def stop(self, reason: IngleError) -> None:
         """Fail what still runs and let the process end, by force if it lingers."""
@@ -179,6 +191,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         return 0
 
     def _end(self) -> None:
+        self._protection.close()
         self.ended.set()
         self._owner.on_end()
 

@@ -15,7 +15,7 @@ from ingle.models.admission import Admission
 from ingle.models.budget import Budget, Phase
 from ingle.models.process import Answers, WorkerProcess
 from ingle.settings import ModelOptions
-from ingle.types import Memory, ModelInfo, Stats
+from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Claim, Command, Grant, Load, Refusal
 
 log = logging.getLogger(__name__)
@@ -139,6 +139,7 @@ class Supervisor:
         capability: str,
         keep_alive: float | None = None,
         choices: int = 1,
+        draft: ModelSource | None = None,
     ) -> AsyncIterator[tuple[ModelInfo, Answers]]:
         """The model may go once it has answered, however slowly the answers are read."""
         with self._admission.enter(), ExitStack() as stay:
@@ -149,6 +150,7 @@ class Supervisor:
                     f"{', '.join(info.capabilities)}. Choose another model.",
                     param="model",
                 )
+            worker.protect(draft)
             with worker.ask(command, choices, when_over=stay.close) as answers:
                 yield info, answers
 

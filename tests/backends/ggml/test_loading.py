@@ -2,15 +2,19 @@ import os
 
 import pytest
 
-from ingle.backends.ggml import loading
+from ingle.backends.contract import NoRoom
+from ingle.backends.ggml import devices, loading
+from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.loading import open_model
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
+from ingle.types import Memory
 from tests.support.models import tiny_gguf
+from tests.support.room import Limited, Unbounded
 
 
-def load(path, **options):
-    opened = open_model(path, ModelOptions(threads=1, **options))
+def load(path, room=None, **options):
+    opened = open_model(path, ModelOptions(threads=1, **options), room or Unbounded())
     opened.runner.close()
     opened.model.close()
     return opened
@@ -46,14 +50,22 @@ def test_a_missing_part_is_named(model):
         load(first)
 
 
-def test_the_context_is_the_models_own_if_that_fits_and_less_if_not(tmp_path, monkeypatch):
+def test_the_context_is_the_models_own_if_that_fits_and_less_if_not(tmp_path):
     model = tiny_gguf(tmp_path, max_position_embeddings=32768)
     assert load(model).runner.limits.cells == 32768
-    monkeypatch.setattr(loading.machine, "free_memory", lambda: 60 * 2**20)
-    # A cell takes 512 bytes of state and 2,048 of attention mask, out of half the memory.
-    assert load(model).runner.limits.cells == 11264
-    with pytest.raises(LoadError, match=r"32768 tokens needs .* Use --context 23552"):
-        load(model, context=32768)
+    # A cell takes 512 bytes of state and 1,024 of attention mask.
+    room = Limited(Memory(20 * 2**20))
+    opened = load(model, room)
+    assert opened.runner.limits.cells == 11264
+    assert 18 * 2**20 < opened.placement.memory.host <= room.most.host
+    with pytest.raises(NoRoom, match=r"too little memory.* fit with --context 11264"):
+        load(model, room, context=32768)
+
+
+def test_no_weights_are_read_before_the_claim(model, monkeypatch):
+    monkeypatch.setattr(loading, "Model", None)
+    with pytest.raises(NoRoom, match="Choose a smaller model"):
+        load(model, Limited(Memory(1000)))
 
 
 def test_the_state_key_follows_all_that_changes_the_state(model, tmp_path, monkeypatch):
@@ -66,7 +78,7 @@ def test_the_state_key_follows_all_that_changes_the_state(model, tmp_path, monke
         load(tiny_gguf(tmp_path / "quantised", quantize="8bit")).state_key,
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(loading.library(), "build", "a later build")
+        patch.setattr(library(), "build", "a later build")
         keys.append(load(model).state_key)
     before = model.stat()
     model.write_bytes(tiny_gguf(tmp_path / "other", seed=1).read_bytes())
@@ -76,8 +88,8 @@ def test_the_state_key_follows_all_that_changes_the_state(model, tmp_path, monke
 
 
 def test_a_gpu_that_the_build_cannot_use_gets_a_warning(model, monkeypatch, caplog):
-    monkeypatch.setattr(loading, "_gpus", list)
-    monkeypatch.setattr(loading, "unused_gpu_advice", lambda requirement: f"Get {requirement}")
+    monkeypatch.setattr(devices, "gpus", list)
+    monkeypatch.setattr(devices, "unused_gpu_advice", lambda requirement: f"Get {requirement}")
     load(model, gpu_layers=0)
     assert caplog.text == ""
     load(model)
@@ -86,12 +98,13 @@ def test_a_gpu_that_the_build_cannot_use_gets_a_warning(model, monkeypatch, capl
 
 def test_layers_go_to_a_gpu_that_the_build_has(model, monkeypatch):
     wanted, real = [], loading.Model
-    monkeypatch.setattr(loading, "_gpus", lambda: [("card", 8 * 2**30)])
+    monkeypatch.setattr(devices, "gpus", lambda: [devices.Gpu("card", 2**33, 2**33)])
     monkeypatch.setattr(
         loading, "Model", lambda path, **how: wanted.append(how) or real(path, **how)
     )
-    load(model)
-    assert wanted[-1]["gpu_layers"] == 5
+    placement = load(model).placement
+    assert wanted[-1]["gpu_layers"] == placement.gpu_layers == placement.layers == 5
+    assert placement.memory.gpu > placement.memory.host
 
 
 def test_state_that_does_not_come_back_as_it_was_is_never_reused(tmp_path, monkeypatch, caplog):

@@ -32,6 +32,8 @@ def _struct(name: str, *groups: tuple[Any, str]) -> Any:
 
 Batch = _struct("Batch", (c_int32, "n_tokens"), (pointer, "token embd pos n_seq_id seq_id logits"))
 
+GgufParams = _struct("GgufParams", (c_bool, "no_alloc"), (pointer, "ctx"))
+
 ModelParams = _struct(
     "ModelParams",
     (pointer, "devices tensor_buft_overrides"),
@@ -148,6 +150,13 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "llama_adapter_lora_free": (None, pointer),
         "llama_set_adapters_lora": (c_int32, pointer, pointer, c_size_t, pointer),
         "llama_set_causal_attn": (None, pointer, c_bool),
+        "llama_set_embeddings": (None, pointer, c_bool),
+        "llama_get_embeddings_seq": (pointer, pointer, sequence),
+        "llama_model_n_embd_out": (c_int32, pointer),
+        "llama_model_n_cls_out": (c_uint32, pointer),
+        "llama_vocab_sep": (token, pointer),
+        **{f"llama_vocab_get_add_{name}": (c_bool, pointer) for name in ("eos", "sep")},
+        "llama_memory_clear": (None, pointer, c_bool),
         "llama_get_logits": (pointer, pointer),
         "llama_synchronize": (None, pointer),
         "llama_get_memory": (pointer, pointer),
@@ -182,7 +191,7 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "mtmd_get_output_embd": (ctypes.POINTER(c_float), pointer),
         "gguf_init_from_file": (pointer, c_char_p, GgufParams),
         "gguf_free": (None, pointer),
-        "gguf_find_key": (c_int64, pointer, c_char_p),
+        "gguf_get_tensor_offset": (c_size_t, pointer, c_int64),
         "gguf_get_kv_type": (c_int32, pointer, c_int64),
         "gguf_get_val_str": (c_char_p, pointer, c_int64),
         "gguf_get_arr_n": (c_size_t, pointer, c_int64),
@@ -190,6 +199,13 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
         "gguf_get_tensor_name": (c_char_p, pointer, c_int64),
         "gguf_get_tensor_size": (c_size_t, pointer, c_int64),
         "ggml_backend_cpu_buffer_type": (pointer,),
+        "gguf_get_n_kv": (c_int64, pointer),
+        "gguf_get_key": (c_char_p, pointer, c_int64),
+        "gguf_get_val_data": (pointer, pointer, c_int64),
+        "gguf_get_data_offset": (c_size_t, pointer),
+        "gguf_get_tensor_type": (c_int32, pointer, c_int64),
+        "gguf_get_tensor_ne": (ctypes.POINTER(c_int64), pointer, c_int64),
+        **{f"gguf_get_tensor_{name}": (c_size_t, pointer, c_int64) for name in ("offset", "size")},
         "ggml_backend_dev_count": (c_size_t,),
         "ggml_backend_dev_get": (pointer, c_size_t),
         "ggml_backend_dev_type": (c_int32, pointer),

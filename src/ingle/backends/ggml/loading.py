@@ -1,6 +1,5 @@
 """From a GGUF file and options to a runner that suits this machine."""
 
-import ctypes
 import hashlib
 import logging
 import os
@@ -9,17 +8,20 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.ggml import files, fitting, probes
-from ingle.backends.ggml.binding import PINS, PORTABLE, library
-from ingle.backends.ggml.hardware import unused_gpu_advice
-from ingle.backends.ggml.model import Model
+from ingle.backends.contract import NoRoom, Room
+from ingle.backends.ggml import devices, files, fitting, probes
+from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.header import Header, read_header
+from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.survey import survey
 from ingle.errors import LoadError
-from ingle.settings import GIB, ModelOptions
+from ingle.settings import ModelOptions
+from ingle.types import Placement
 
 log = logging.getLogger(__name__)
 
-_GPU_KINDS = (1, 2)  # discrete and integrated
+_ALL_LAYERS = 999
 _LONGEST_DRAFT = 64
 _LONGEST_RECURRENT_DRAFT = 8
 
@@ -30,73 +32,76 @@ class Opened:
     runner: GgmlRunner
     state_key: str
     """Stands for everything but the tokens that computed state depends on."""
+    placement: Placement
 
 
-def open_model(path: Path, options: ModelOptions) -> Opened:
-    weight_bytes = sum(part.stat().st_size for part in files.parts(path))
-    host_free = machine.free_memory()
-    gpu_layers = _gpu_layers(path, weight_bytes, options.gpu_layers)
+def open_model(path: Path, options: ModelOptions, room: Room | None = None) -> Opened:
     if options.deterministic:
         # Tiled and repacked products round differently for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    # A copy lies on huge pages, which speeds up decoding. A mapping can be larger than memory.
-    copy = not gpu_layers and weight_bytes < host_free / 4
-    model = Model(path, gpu_layers=gpu_layers, repack=not options.deterministic, copy=copy)
-    _require_generative(model)
-    gpu_share = min(1, gpu_layers / (model.library.llama_model_n_layer(model.handle) + 1))
-    host_free -= int(weight_bytes * (1 - gpu_share))
-
-    layout = _wanted_layout(model, options, on_gpu=gpu_layers > 0)
-    with closing(GgmlRunner(model, replace(layout, cells=256, slots=1))) as small:
-        footprint = probes.measure_footprint(model, small)
-        reusable = _is_reusable(small, layout, options)
-    if not reusable:
-        layout = replace(layout, rollback=0, reusable=False)
-    budget = fitting.state_budget(host_free, sum(free for _, free in _gpus()), gpu_share)
-    layout = _fit(layout, footprint, budget, options, gpu_share)
-
-    runner = GgmlRunner(model, layout)
+    plan, footprint, is_repacked = _plan(path, options, room)
+    needed, free = footprint.of(plan), machine.free_memory()
+    # Only a mapping can be larger than memory, and repacked weights are never mapped.
+    repack = not options.deterministic and needed.host < free
+    # A copy lies on huge pages, which speeds up decoding. Repacking reads the whole file anyway,
+    # and from a mapping would leave it resident twice.
+    copy = not plan.gpu_layers and (footprint.weights < free / 4 or (repack and is_repacked))
+    model = Model(
+        path, gpu_layers=plan.gpu_layers, repack=repack, copy=copy, cpu_moe=options.cpu_moe
+    )
+    try:
+        layout = plan.layout
+        with closing(GgmlRunner(model, replace(layout, cells=256, slots=1))) as small:
+            if not _is_reusable(small, layout, options):
+                layout = replace(layout, rollback=0, reusable=False)
+        runner = GgmlRunner(model, layout)
+    except LoadError:
+        model.close()  # a draft model's worker lives on
+        raise
     # The build and the devices also decide whether attention is flash attention.
     causes = (
         files.identity(path),
         model.library.build,
         model.library.llama_print_system_info(),
-        [name for name, _ in _gpus()],
-        gpu_layers,
+        [gpu.name for gpu in devices.gpus()],
+        plan.gpu_layers,
         layout.kv_type,
         options.deterministic,
+        *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
     )
-    return Opened(model, runner, hashlib.sha256(repr(causes).encode()).hexdigest())
+    placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers)
+    return Opened(model, runner, hashlib.sha256(repr(causes).encode()).hexdigest(), placement)
 
 
-def _gpus() -> list[tuple[str, int]]:
-    """The name and free bytes of each GPU that the build can use."""
-    lib, gpus = library(), []
-    for index in range(lib.ggml_backend_dev_count()):
-        device = lib.ggml_backend_dev_get(index)
-        if lib.ggml_backend_dev_type(device) in _GPU_KINDS:
-            free, total = ctypes.c_size_t(), ctypes.c_size_t()
-            lib.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-            gpus.append((lib.ggml_backend_dev_description(device).decode(), free.value))
-    return gpus
-
-
-def _gpu_layers(path: Path, weight_bytes: int, wanted: int | None) -> int:
-    if wanted == 0:
-        return 0
-    gpus = _gpus()
-    if not gpus:
-        if advice := unused_gpu_advice(f"{PORTABLE}=={PINS[PORTABLE]}"):
-            log.warning("%s", advice)
-        elif wanted:
-            log.warning("--gpu-layers has no effect: %s found no GPU.", library().build)
-        return 0
-    if wanted is not None:
-        return wanted
-    with closing(Model(path, vocabulary_only=True)) as header:
-        architecture = header.metadata["general.architecture"]
-        layers = int(header.metadata[f"{architecture}.block_count"])
-    return fitting.fit_gpu_layers(layers, weight_bytes, sum(free for _, free in gpus))
+def _plan(path: Path, options: ModelOptions, room: Room | None) -> tuple[Plan, Footprint, bool]:
+    # Where there is no header, making the outline fails and says why.
+    header, gpus = read_header(path) or Header("", {}, {}), devices.gpus_for(options)
+    layers = (options.gpu_layers or _ALL_LAYERS) if gpus else 0
+    with closing(outline_of(path, header, gpu_layers=layers, cpu_moe=options.cpu_moe)) as outline:
+        _require_generative(outline)
+        layout = _wanted_layout(outline, options)
+        footprint = survey(outline, header, layout, cpu_moe=options.cpu_moe)
+        parameters = outline.library.llama_model_n_params(outline.handle)
+    shared = any(gpu.shares_host_memory for gpu in gpus)
+    footprint = replace(footprint, gpu_shares_host_memory=shared)
+    wanted = plan = Plan(layout, min(layers, len(footprint.layers)))
+    try:
+        if room:
+            gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
+            plan = fitting.fit(wanted, footprint, options, room, gpu_free)
+    except NoRoom as refusal:
+        advice = fitting.advice(wanted, footprint, options, refusal.most, parameters)
+        raise NoRoom(refusal.shortage, refusal.most, advice) from None
+    for what, got, of in (
+        ("tokens of context", plan.layout.cells, layout.cells),
+        ("sequences at once", plan.layout.slots, layout.slots),
+        ("layers on the GPU", plan.gpu_layers, wanted.gpu_layers),
+    ):
+        if got < of:
+            log.info("Memory allows %d of %d %s.", got, of, what)
+    if plan.gpu_layers:
+        plan = replace(plan, layout=replace(plan.layout, on_gpu=True, row_by_row=False))
+    return plan, footprint, outline.is_repacked
 
 
 def _require_generative(model: Model) -> None:
@@ -112,7 +117,7 @@ def _require_generative(model: Model) -> None:
         )
 
 
-def _wanted_layout(model: Model, options: ModelOptions, *, on_gpu: bool) -> Layout:
+def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
     trained = model.library.llama_model_n_ctx_train(model.handle)
     if options.context and options.context > trained:
         log.warning("%s was trained on %d tokens, fewer than --context.", model.path.name, trained)
@@ -127,8 +132,7 @@ def _wanted_layout(model: Model, options: ModelOptions, *, on_gpu: bool) -> Layo
         rollback=recurrent_draft if model.recurrent else _LONGEST_DRAFT,
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
-        on_gpu=on_gpu,
-        row_by_row=options.deterministic and not on_gpu,
+        row_by_row=options.deterministic,
     )
 
 
@@ -144,28 +148,3 @@ def _is_reusable(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> b
         )
         return False
     return True
-
-
-def _fit(
-    layout: Layout,
-    footprint: fitting.Footprint,
-    budget: int,
-    options: ModelOptions,
-    gpu_share: float,
-) -> Layout:
-    fitted = fitting.fit_slots(layout, footprint, budget // 4)
-    if fitted.slots < layout.slots:
-        log.info("Memory allows this model %d sequences at once.", fitted.slots)
-    if options.context is None:
-        # Other programs and the RAM cache need host memory too.
-        fitted = fitting.fit_cells(fitted, footprint, budget if gpu_share == 1 else budget // 2)
-        if fitted.cells < layout.cells:
-            log.info("Memory allows a context of %d of %d tokens.", fitted.cells, layout.cells)
-    # Mapped weights that do not fit are slow to run, but state that does not fit is fatal.
-    elif (needed := footprint.of(fitted)) > max(budget, machine.free_memory()):
-        possible = fitting.fit_cells(fitted, footprint, budget).cells
-        raise LoadError(
-            f"A context of {fitted.cells} tokens needs {needed / GIB:.1f} GiB, but "
-            f"{budget / GIB:.1f} GiB is free. Use --context {possible}, or --kv-type q8_0."
-        )
-    return fitted

@@ -2,13 +2,20 @@
 
 import ctypes
 import os
+import re
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding import KeyOverride, TensorOverride, library
+from ingle.backends.ggml.header import Header
 from ingle.errors import LoadError
 
+EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"
 _LOAD_WITHOUT_MAPPING = 0
+_INTEGER, _TEXT = 0, 3
+_REPACKED = re.compile(r"(CPU_(?!Mapped)\w+|AMX) model buffer size")
 _SIGNS_OF_DAMAGE = ("within the file bounds", "exceeds remaining", "failed to read", "EOF")
 
 
@@ -21,19 +28,34 @@ class Model:
         vocabulary_only: bool = False,
         repack: bool = True,
         copy: bool = False,
+        cpu_moe: bool = False,
+        weightless: bool = False,
+        overrides: dict[str, int | str] | None = None,
     ) -> None:
         self.path = path
         self.library = library()
         params = self.library.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.use_extra_bufts = repack
-        if copy:
+        if copy or weightless:
             params.load_mode = _LOAD_WITHOUT_MAPPING
         params.vocab_only = vocabulary_only
+        params.no_alloc = weightless
+        # llama.cpp keeps pointers to both. An empty entry ends each.
+        self._places, self._overrides = (TensorOverride * 2)(), _key_overrides(overrides or {})
+        if cpu_moe:
+            on_cpu = self.library.ggml_backend_cpu_buffer_type()
+            self._places[0] = TensorOverride(EXPERT_TENSORS.encode(), on_cpu)
+            params.tensor_buft_overrides = ctypes.addressof(self._places)
+        if overrides:
+            params.kv_overrides = ctypes.addressof(self._overrides)
         self.library.take_error()
-        self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)
+        with self.library.listening() as lines:
+            self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)
         if not self.handle:
             raise LoadError(self._explain(self.library.take_error()))
+        self.is_repacked = any(_REPACKED.search(line) for line in lines)
+        """Whether the CPU wants some weights in another order than the file's."""
         self.metadata: dict[str, str] = {
             self._string(self.library.llama_model_meta_key_by_index, index): self._string(
                 self.library.llama_model_meta_val_str_by_index, index
@@ -73,3 +95,28 @@ class Model:
         if any(sign in cause for sign in _SIGNS_OF_DAMAGE):
             return f"{self.path} is cut off or damaged. Download or copy it again."
         return f"Cannot load {self.path}: {cause}"
+
+
+def outline_of(path: Path, header: Header, *, gpu_layers: int = 0, cpu_moe: bool = False) -> Model:
+    """The model without its weights. It can plan a context, but not run."""
+    how: dict[str, Any] = {"gpu_layers": gpu_layers, "cpu_moe": cpu_moe, "weightless": True}
+    # Building the vocabulary would be nearly all of the work.
+    mute: dict[str, int | str] = {
+        "tokenizer.ggml.model": "none",
+        f"{header.architecture[:64]}.vocab_size": header.vocabulary_size,
+    }
+    with suppress(LoadError):
+        return Model(path, overrides=mute, **how)
+    return Model(path, **how)
+
+
+def _key_overrides(values: dict[str, int | str]) -> Any:
+    overrides = (KeyOverride * (len(values) + 1))()
+    for override, (key, value) in zip(overrides, values.items(), strict=False):
+        if isinstance(value, str):
+            override.tag, data = _TEXT, value.encode()
+        else:
+            override.tag, data = _INTEGER, value.to_bytes(8, sys.byteorder)
+        override.key = key.encode()[:127]
+        ctypes.memmove(override.value, data, len(data))
+    return overrides

@@ -2,8 +2,6 @@
 
 import numpy as np
 
-from ingle.backends.ggml.fitting import Footprint
-from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.runner import GgmlRunner
 from ingle.engine.runner import Chunk, Logits
 
@@ -12,22 +10,6 @@ _TOKENS = tuple(range(100, 121))
 
 def _logits(runner: GgmlRunner, start: int, end: int) -> Logits:
     return runner.forward([Chunk(0, start, _TOKENS[start:end], 1)])[0].copy()
-
-
-def measure_footprint(model: Model, runner: GgmlRunner) -> Footprint:
-    sizes = []
-    for position in range(2):
-        _logits(runner, position, position + 1)
-        sizes.append([runner.state_size(0, partial=partial) for partial in (False, True)])
-    runner.drop(0)
-    (whole, partial), (grown_whole, grown_partial) = sizes
-    per_window_cell = grown_partial - partial if runner.limits.needs_checkpoints else 0
-    return Footprint(
-        per_cell=grown_whole - whole - per_window_cell,
-        per_window_cell=per_window_cell,
-        window=model.window,
-        per_slot=partial - per_window_cell if model.recurrent else 0,
-    )
 
 
 def restores_faithfully(runner: GgmlRunner) -> bool:

@@ -1,0 +1,75 @@
+"""What a GGUF file says of itself, read in milliseconds and without its weights."""
+
+import ctypes
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ingle.backends.ggml import files
+from ingle.backends.ggml.binding import GgufParams, library
+
+_SCALARS: dict[int, Any] = {4: ctypes.c_uint32, 5: ctypes.c_int32, 7: ctypes.c_bool}
+"""By enum gguf_type."""
+_STRING, _ARRAY = 8, 9
+_TOKENS = "tokenizer.ggml.tokens"
+
+
+@dataclass(frozen=True, slots=True)
+class Stored:
+    """Where a tensor lies."""
+
+    file: Path
+    offset: int
+    size: int
+    type: int
+    rows: int
+
+
+@dataclass(frozen=True, slots=True)
+class Header:
+    architecture: str
+    numbers: dict[str, int]
+    """Whole numbers and flags. Those of the architecture go without its name."""
+    tensors: dict[str, Stored]
+
+    @property
+    def vocabulary_size(self) -> int:
+        return self.numbers.get(_TOKENS, 0)
+
+
+def read_header(path: Path) -> Header | None:
+    """None if it is no GGUF file. Loading it then tells why."""
+    lib, architecture = library(), ""
+    numbers: dict[str, int] = {}
+    tensors: dict[str, Stored] = {}
+    for file in files.parts(path):
+        handle = lib.gguf_init_from_file(os.fsencode(file), GgufParams(no_alloc=True))
+        if not handle:
+            return None
+        for index in range(lib.gguf_get_n_kv(handle)):
+            key = lib.gguf_get_key(handle, index).decode(errors="replace")
+            if scalar := _SCALARS.get(kind := lib.gguf_get_kv_type(handle, index)):
+                numbers[key] = scalar.from_address(lib.gguf_get_val_data(handle, index)).value
+            elif key == _TOKENS and kind == _ARRAY:
+                numbers[key] = lib.gguf_get_arr_n(handle, index)
+            elif key == "general.architecture" and kind == _STRING:
+                architecture = lib.gguf_get_val_str(handle, index).decode(errors="replace")
+        tensors.update(_tensors(handle, file))
+        lib.gguf_free(handle)
+    own = {key.removeprefix(f"{architecture}."): value for key, value in numbers.items()}
+    return Header(architecture, own, tensors)
+
+
+def _tensors(handle: int, file: Path) -> Iterator[tuple[str, Stored]]:
+    lib = library()
+    for index in range(lib.gguf_get_n_tensors(handle)):
+        stored = Stored(
+            file,
+            lib.gguf_get_data_offset(handle) + lib.gguf_get_tensor_offset(handle, index),
+            lib.gguf_get_tensor_size(handle, index),
+            lib.gguf_get_tensor_type(handle, index),
+            lib.gguf_get_tensor_ne(handle, index)[1],
+        )
+        yield lib.gguf_get_tensor_name(handle, index).decode(errors="replace"), stored

@@ -1,0 +1,73 @@
+"""Finds a model's footprint by letting llama.cpp plan contexts that it does not allocate.
+
+Its C API gives their sizes only to the log. The builds are pinned, and tests hold them to it.
+"""
+
+import re
+from dataclasses import replace
+
+from ingle.backends.ggml.footprint import Footprint, padded
+from ingle.backends.ggml.header import Header
+from ingle.backends.ggml.model import EXPERT_TENSORS, Model
+from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.engine.runner import BLOCK_TOKENS
+
+_MIB = 2**20
+_ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
+_RECURRENT = re.compile(r"(?:RS|state) buffer size = +([\d.]+) MiB")
+_COMPUTE = re.compile(r"compute buffer size = +([\d.]+) MiB")
+_LAYER = re.compile(r"blk\.(\d+)\.")
+_FEW_CELLS, _MANY_CELLS = 1024, 65536
+_BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker hold it
+
+
+def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> Footprint:
+    # Recurrent state is the exception, and is really allocated. So there is little of it.
+    lone = replace(layout, slots=1, rollback=0)
+    few, many = (_log_of(outline, replace(lone, cells=n)) for n in (_FEW_CELLS, _MANY_CELLS))
+    per_cell = per_window_cell = 0
+    for size, cells in _ATTENTION.findall(many):
+        if outline.window and int(cells) < padded(_MANY_CELLS + BLOCK_TOKENS):
+            per_window_cell += round(float(size) * _MIB / int(cells))
+        else:
+            per_cell += round(float(size) * _MIB / padded(_MANY_CELLS + BLOCK_TOKENS))
+    compute = _total(_COMPUTE, few)
+    growth = max(0, _total(_COMPUTE, many) - compute) // (_MANY_CELLS - _FEW_CELLS)
+    layers = outline.library.llama_model_n_layer(outline.handle)
+    return replace(
+        weigh(header, layers, cpu_moe=cpu_moe),
+        per_cell=per_cell,
+        per_window_cell=per_window_cell,
+        window=outline.window,
+        per_slot=_total(_RECURRENT, few) // (lone.slots + 1),
+        compute=max(0, compute - growth * _FEW_CELLS),
+        compute_per_cell=growth,
+        overhead=header.vocabulary_size * (_BYTES_PER_TOKEN + 4 * layout.step_outputs),
+    )
+
+
+def weigh(header: Header, layer_count: int, *, cpu_moe: bool) -> Footprint:
+    """The footprint of the weights alone."""
+    layers, host = [0] * (layer_count + 1), 0
+    for name, tensor in header.tensors.items():
+        layer = _LAYER.match(name)
+        if layer and int(layer[1]) >= layer_count:
+            continue  # it predicts further tokens, and is not loaded
+        if "token_embd" in name or (cpu_moe and re.search(EXPERT_TENSORS, name)):
+            host += tensor.size
+        else:
+            layers[int(layer[1]) if layer else -1] += tensor.size
+    embedding = header.tensors.get("token_embd.weight")
+    tied = embedding.size if embedding and "output.weight" not in header.tensors else 0
+    layers[-1] += tied
+    return Footprint(tuple(layers), host, tied)
+
+
+def _log_of(outline: Model, layout: Layout) -> str:
+    with outline.library.listening() as lines:
+        GgmlRunner(outline, layout).close()
+    return "\n".join(lines)
+
+
+def _total(sizes: re.Pattern[str], log: str) -> int:
+    return round(sum(map(float, sizes.findall(log))) * _MIB)

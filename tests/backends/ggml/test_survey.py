@@ -1,0 +1,99 @@
+"""What llama.cpp plans without weights, against what it then allocates."""
+
+import re
+from contextlib import closing
+from dataclasses import replace
+
+import gguf
+import numpy as np
+import pytest
+
+from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.footprint import Plan
+from ingle.backends.ggml.header import read_header
+from ingle.backends.ggml.loading import open_model
+from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.survey import survey, weigh
+from ingle.engine.runner import Chunk
+from ingle.settings import ModelOptions
+from tests.support.models import tiny_gguf
+from tests.support.room import Unbounded
+
+LAYOUT = Layout(cells=6000, slots=12, step_tokens=256, step_outputs=76, rollback=4, threads=1)
+
+
+@pytest.mark.parametrize(
+    ("architecture", "kv_type", "config"),
+    [
+        ("llama", "f16", {}),
+        ("llama", "q4_0", {"tie_word_embeddings": True}),
+        ("gemma3", "q8_0", {}),
+        ("lfm2", "f32", {"conv_L_cache": 513}),
+    ],
+)
+def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, config):
+    path, layout = tiny_gguf(tmp_path, architecture, **config), replace(LAYOUT, kv_type=kv_type)
+    header = read_header(path)
+    with closing(outline_of(path, header)) as outline:
+        assert not outline.library.llama_vocab_type(
+            outline.library.llama_model_get_vocab(outline.handle)
+        )
+        footprint = survey(outline, header, layout, cpu_moe=False)
+    with closing(Model(path)) as model, library().listening() as lines:
+        GgmlRunner(model, layout).close()
+
+    def allocated(kinds, within):
+        sizes = re.findall(rf"(?:{kinds}) buffer size = ([\d.]+) MiB", "\n".join(lines))
+        return pytest.approx(sum(map(float, sizes)) * 2**20, rel=within)
+
+    assert footprint.state(layout) == allocated("KV|RS", within=0.02)
+    assert footprint.weights == sum(tensor.n_bytes for tensor in gguf.GGUFReader(path).tensors)
+    total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead
+    assert total == allocated("KV|RS|compute", within=0.15)
+
+
+def mixture(folder, experts=4):
+    """A tiny Llama whose feed-forward weights are replaced by random experts."""
+    dense, random = gguf.GGUFReader(tiny_gguf(folder)), np.random.default_rng(0)
+    writer = gguf.GGUFWriter(folder / "mixture.gguf", "llama")
+    for key, field in dense.fields.items():
+        if not key.startswith(("GGUF.", "general.architecture")):
+            writer.add_key_value(key, field.contents(), *field.types)
+    writer.add_expert_count(experts)
+    writer.add_expert_used_count(2)
+
+    def add_random(name, *shape):
+        writer.add_tensor(name, random.normal(0, 0.1, shape).astype(np.float32))
+
+    for tensor in dense.tensors:
+        if re.search(r"ffn_(up|down|gate)", tensor.name):
+            add_random(tensor.name.replace(".weight", "_exps.weight"), experts, *tensor.data.shape)
+        else:
+            writer.add_tensor(tensor.name, tensor.data)
+        if "ffn_norm" in tensor.name:
+            add_random(tensor.name.replace("norm", "gate_inp"), experts, len(tensor.data))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return folder / "mixture.gguf"
+
+
+def test_cpu_moe_places_the_experts_and_changes_no_logit(tmp_path, caplog):
+    path, logits, moved = mixture(tmp_path), [], []
+    caplog.set_level("DEBUG", "ingle.backends.ggml.binding")
+    for cpu_moe in (False, True):
+        opened = open_model(path, ModelOptions(threads=1, cpu_moe=cpu_moe), Unbounded())
+        with closing(opened.model), closing(opened.runner) as runner:
+            logits.append(runner.forward([Chunk(0, 0, [5, 6, 7], 3)])[0].copy())
+        moved.append(set(re.findall(r"tensor (\S+) .* overridden to CPU", caplog.text)))
+    assert np.array_equal(*logits)
+    header = read_header(path)
+    experts = {name for name in header.tensors if "_exps" in name}
+    assert moved == [set(), experts]
+    assert len(experts) == 12
+
+    whole, split = (weigh(header, 4, cpu_moe=cpu_moe) for cpu_moe in (False, True))
+    assert split.weights == whole.weights
+    assert split.host_weights - whole.host_weights == 12 * 4 * 64 * 128 * 4
