@@ -111,7 +111,6 @@ def test_text_after_an_image_does_not_begin_the_prompt():
 @pytest.mark.parametrize(
     ("prompts", "param", "cause"),
     [
-        (builder(), "red", "reads only text"),
         (seeing("{{ messages[0].role }}"), "red", "leaves out"),
         (builder("{{ messages[0].content }}", vision=Unmarked()), "messages", "ends with an image"),
         (seeing("{{ raise_exception(messages[0].content) }}"), "messages", "a<image>$"),

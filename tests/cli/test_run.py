@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from tests.support.hub import put_in_cache
+from tests.support.images import file_of, plain
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import command, environment, serving, wait_until
 
@@ -34,6 +35,7 @@ def test_it_loads_a_model_and_answers_piped_text_without_driving_the_terminal(tm
         (["absent.gguf", "Hi"], b"", "absent.gguf"),
         (["m"], b" ", "empty"),
         (["m"], b"\xff", "UTF-8"),
+        (["m", "Hi", "--image", "absent.png"], b"", "absent.png"),
     ],
 )
 def test_a_mistake_is_one_line(tmp_path, arguments, piped, cause):
@@ -47,7 +49,7 @@ def test_a_mistake_is_one_line(tmp_path, arguments, piped, cause):
 def server(tmp_path_factory, certificate):
     """Behind HTTPS and a key, which `run` is not told. Any unknown name gets its one model."""
     folder = tmp_path_factory.mktemp("run")
-    scripted_model(folder / "m.gguf")
+    scripted_model(folder / "m.gguf", vision=True)
     flags = ["--model", "m.gguf", "--alias", "*=m.gguf", "--api-key", "hush"]
     flags += ["--ssl-certfile", certificate[0], "--ssl-keyfile", certificate[1]]
     with serving(folder, *flags, scripted=True) as server:
@@ -60,6 +62,27 @@ def test_it_uses_a_running_server_and_says_when_a_reply_is_cut_off(server):
     status, output, notes = run(server.folder, *arguments, scripted=False)
     assert (status, output) == (0, "abc\n")
     assert "cut off after 3 tokens" in notes
+
+
+def test_images_reach_a_server_and_a_model_of_its_own_alike(server):
+    red, blue = file_of(plain("red")), file_of(plain("blue"), "JPEG")
+    (server.folder / "red.png").write_bytes(red)
+
+    def reply(*arguments, piped=b"", scripted=False):
+        arguments = ("m.gguf", *arguments, "--temp", 0, "--max-tokens", 24)
+        status, output, notes = run(server.folder, *arguments, piped=piped, scripted=scripted)
+        assert status == 0, notes
+        return output
+
+    served = reply("Is ./red.png like it?", piped=blue)
+    assert served == reply("Is ./red.png like it?", "--threads", 1, piped=blue, scripted=True)
+    assert served != reply("Is ./red.png like it?", "--image", "red.png")
+
+
+def test_a_flag_for_loading_takes_effect_beside_a_server(server):
+    status, _, notes = run(server.folder, "m.gguf", "Hello", "--context", 16)
+    assert status == 1
+    assert "context holds 16" in notes
 
 
 def test_it_does_not_take_a_servers_stand_in_for_the_model(server):

@@ -42,6 +42,17 @@ def mark(index: int) -> str:
     return f"{_STEM}{index:04}"
 
 
+def refuse_images(request: Request, backend: str) -> None:
+    """For a model that cannot see."""
+    messages = request.prompt.messages if isinstance(request.prompt, Chat) else ()
+    if image := next((image for message in messages for image in message.images), None):
+        raise InvalidRequest(
+            f"{image.param} is an image, but this model reads only text on the {backend} backend. "
+            "Choose a vision model. One in GGUF needs its projector (mmproj) beside it.",
+            param=image.param,
+        )
+
+
 class Album:
     """The images of one request, by their marks."""
 
@@ -110,12 +121,7 @@ class ImageReader:
         return self._remember(key, reading) if request.cache else reading
 
     def _read(self, image: Image) -> Reading:
-        if self._vision is None:
-            raise InvalidRequest(
-                f"{image.param} is an image, but this model reads only text. Choose a vision "
-                "model. One in GGUF needs its projector (mmproj) beside it.",
-                param=image.param,
-            )
+        assert self._vision, "a model that cannot see has refused the request"
         picture = decode(image, self._longest)
         try:
             pieces = tuple(self._vision.read(picture))

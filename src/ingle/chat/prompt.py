@@ -122,7 +122,7 @@ class PromptBuilder:
         if whole := render(chat):
             return whole
         kept = trim(
-            chat, album, self._tokenizer, self._context, lambda cut: render(cut) is not None
+            chat, album, self._tokenizer.encode, self._context, lambda cut: render(cut) is not None
         )
         prompt = self._render(kept, album, self._counted)
         return prompt and replace(prompt, dropped_messages=len(chat.messages) - len(kept.messages))

@@ -72,7 +72,7 @@ def load_templates(
     """The template for conversations without tools, and the one for those with them."""
     if options.chat_template:
         origin = "--chat-template"
-        default = tool_use = own.get(options.chat_template) or _read(options.chat_template)
+        default = tool_use = own.get(options.chat_template) or read_template(options.chat_template)
     else:
         origin = "The model's chat template"
         fallback = CHATML if options.use_default_chat_template else PLAIN
@@ -90,7 +90,7 @@ def load_templates(
         ) from error
 
 
-def _read(setting: str) -> str:
+def read_template(setting: str) -> str:
     if _is_jinja(setting):
         return setting
     try:

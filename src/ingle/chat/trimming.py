@@ -8,10 +8,12 @@ import bisect
 import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 from ingle.chat.images import MARK, Album
-from ingle.chat.tokenizer import Tokenizer
 from ingle.types import Chat, Message
+
+Encode: TypeAlias = Callable[[str], Sequence[int]]
 
 SYSTEM_ROLES = ("system", "developer")
 
@@ -21,7 +23,7 @@ _SAMPLE_CHARACTERS = 128
 
 
 def trim(
-    chat: Chat, album: Album, tokenizer: Tokenizer, context: int, fits: Callable[[Chat], bool]
+    chat: Chat, album: Album, encode: Encode, context: int, fits: Callable[[Chat], bool]
 ) -> Chat:
     """The longest cut-down conversation that `fits`, or else the shortest that is allowed."""
 
@@ -29,21 +31,21 @@ def trim(
         staying = (message for message in chat.messages[:start] if message.role in SYSTEM_ROLES)
         return replace(chat, messages=(*staying, *chat.messages[start:]))
 
-    cuts = _grid(chat, album, tokenizer, context)
+    cuts = _grid(chat, album, encode, context)
     if not cuts:
         return chat
     first_fit = bisect.bisect_left(cuts, True, hi=len(cuts) - 1, key=lambda at: fits(cut(at)))
     return cut(cuts[first_fit])
 
 
-def _grid(chat: Chat, album: Album, tokenizer: Tokenizer, context: int) -> list[int]:
+def _grid(chat: Chat, album: Album, encode: Encode, context: int) -> list[int]:
     """The first turn after each step's worth of tokens, and the last turn."""
 
     # Estimates only space the grid. Whether a cut fits is decided by exact count.
     def estimate(text: str) -> int:
         text = MARK.sub("", text)
         sample = text[:_SAMPLE_CHARACTERS]
-        return len(tokenizer.encode(sample)) * len(text) // len(sample) if text else 0
+        return len(encode(sample)) * len(text) // len(sample) if text else 0
 
     def weight(message: Message) -> int:
         texts = (message.content, *(call.arguments for call in message.tool_calls))

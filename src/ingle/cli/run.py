@@ -10,32 +10,47 @@ from ingle.errors import InvalidRequest
 from ingle.logs import start_logging
 from ingle.settings import Settings
 
+_LOADING = ("backend", "context", "threads", "image_size")
+_IMAGE_HELP = "An image to go before the prompt. May be repeated."
 
-@with_settings(["system_prompt", "temp", "max_tokens"])
+
+@with_settings([*_LOADING, "system_prompt", "temp", "max_tokens"])
 def run(
     settings: Settings,
+    invocation: typer.Context,
     name: Annotated[str, typer.Argument(metavar="MODEL", help="A hub repo, a file or a folder.")],
     words: Annotated[
         list[str] | None, typer.Argument(metavar="PROMPT", help="Piped text is added after it.")
     ] = None,
+    image: Annotated[list[str] | None, typer.Option(metavar="FILE", help=_IMAGE_HELP)] = None,
 ) -> None:
     """Chat in the terminal, or answer one prompt.
 
-    Uses a server that runs on this machine if it has the model, and else loads the model itself.
+    Uses a server that runs on this machine if it has the model, and else loads the model itself,
+    as it does with --backend, --context, --threads or --image-size. For a vision model, a path in
+    the prompt such as ./photo.jpg stands for that image. An image may also be piped in.
     """
+    from ingle.cli.prompts import Draft, read_image, read_pipe
+    from ingle.cli.speakers import speaker_for
     from ingle.cli.talk import answer, chat
 
     start_logging("debug" if settings.log_level == "debug" else "warning")
+    # A running server has loaded the model its own way.
+    alone = any(invocation.params[option] is not None for option in _LOADING)
+    speaker = speaker_for(settings, name, alone=alone)
+    images = tuple(map(read_image, image or ()))
     at_terminal = sys.stdin is not None and sys.stdin.isatty()
     if at_terminal and not words:
-        chat(settings, name)
+        chat(speaker, images)
         return
-    piped = b"" if at_terminal or sys.stdin is None else sys.stdin.buffer.read()
     try:
-        parts = [" ".join(words or ()).encode().decode(), piped.decode("utf-8-sig")]
+        typed = " ".join(words or ()).encode().decode()
+        piped = "" if at_terminal or sys.stdin is None else read_pipe(sys.stdin.buffer.read())
     except UnicodeError:
         raise InvalidRequest("The prompt is not UTF-8 text. Convert it first.") from None
-    prompt = "\n\n".join(part.strip("\r\n") for part in parts if part.strip())
-    if not prompt:
+    draft = (
+        Draft(typed, images, piped) if isinstance(piped, str) else Draft(typed, (*images, piped))
+    )
+    if not (draft.images or draft.typed.strip() or draft.piped.strip()):
         raise InvalidRequest("The prompt is empty. Give one after the model, or pipe one in.")
-    answer(settings, name, prompt)
+    answer(speaker, draft)

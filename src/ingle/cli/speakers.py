@@ -1,5 +1,6 @@
 """What `ingle run` talks to: a server on this machine, or a pool of its own."""
 
+import base64
 import json
 import os
 import ssl
@@ -17,21 +18,24 @@ from ingle.models.names import Names, hub_name
 from ingle.models.pool import Pool
 from ingle.server.presence import Presence, running_servers
 from ingle.settings import ModelOptions, Settings
-from ingle.types import Accepted, Chat, Event, Finished, Reasoning, Request, Text
+from ingle.types import Accepted, Chat, Event, Finished, Message, Reasoning, Request, Text
 
 _ASKING_SECONDS = 5
 
 
 class Speaker(Protocol):
+    sees: bool
+
     def reply(self, chat: Chat) -> AsyncGenerator[Event, None]: ...
 
 
 @asynccontextmanager
-async def speaker_for(settings: Settings, name: str) -> AsyncIterator[Speaker]:
-    for server in running_servers():
+async def speaker_for(settings: Settings, name: str, *, alone: bool) -> AsyncIterator[Speaker]:
+    for server in () if alone else running_servers():
         async with server_client(server) as client:
             if model := await _held_as(client, server, name):
-                yield _Served(client, model, settings.for_model(model))
+                can = (await _describe(client, model)).get("capabilities", ())
+                yield _Served(client, model, settings.for_model(model), sees="vision" in can)
                 return
     names = Names(settings)
     model = names.direct(name)
@@ -40,13 +44,15 @@ async def speaker_for(settings: Settings, name: str) -> AsyncIterator[Speaker]:
     pool = Pool(replace(settings, model=model, alias=(), draft_model=draft))
     try:
         await pool.load_default()
-        yield _Own(pool)
+        info = (await pool.load(None)).info
+        yield _Own(pool, sees=info is not None and "vision" in info.capabilities)
     finally:
         await pool.close()
 
 
 class _Own:
-    def __init__(self, pool: Pool) -> None:
+    def __init__(self, pool: Pool, *, sees: bool) -> None:
+        self.sees = sees
         self._pool = pool
 
     async def reply(self, chat: Chat) -> AsyncGenerator[Event, None]:
@@ -57,7 +63,10 @@ class _Own:
 
 
 class _Served:
-    def __init__(self, client: httpx2.AsyncClient, model: str, options: ModelOptions) -> None:
+    def __init__(
+        self, client: httpx2.AsyncClient, model: str, options: ModelOptions, *, sees: bool
+    ) -> None:
+        self.sees = sees
         self._client = client
         self._model = model
         self._options = options
@@ -79,7 +88,7 @@ class _Served:
 
     def _body(self, chat: Chat) -> dict[str, Any]:
         options = self._options
-        messages = [{"role": one.role, "content": one.content} for one in chat.messages]
+        messages = [{"role": one.role, "content": _content(one)} for one in chat.messages]
         if options.system_prompt:
             messages.insert(0, {"role": "system", "content": options.system_prompt})
         return {
@@ -90,6 +99,16 @@ class _Served:
             "max_tokens": options.max_tokens,
             "truncation": "auto" if chat.trim else None,
         }
+
+
+def _content(message: Message) -> str | list[dict[str, str]]:
+    parts, start = [], 0
+    for image in message.images:
+        assert isinstance(image.source, bytes)
+        parts.append({"type": "text", "text": message.content[start : image.offset]})
+        parts.append({"type": "image", "image": base64.b64encode(image.source).decode()})
+        start = image.offset
+    return [*parts, {"type": "text", "text": message.content[start:]}] if parts else message.content
 
 
 def _events(chunk: dict[str, Any]) -> list[Event]:
@@ -120,12 +139,16 @@ async def _held_as(client: httpx2.AsyncClient, server: Presence, name: str) -> s
         listed = (await _get(client, "/v1/models")).get("data", ())
         places = {Path(server.folder, one["id"]).resolve(): one["id"] for one in listed}
         return places.get(Path(name).resolve())
-    held: str | None = (await _get(client, f"/v1/models/{quote(name, safe='')}")).get("id")
+    held: str | None = (await _describe(client, name)).get("id")
     if held is None or (asked := hub_name(name)) is None:
         return held
     found = hub_name(held)
     same = found and replace(found, tag=asked.tag and found.tag) == asked
     return held if same else None
+
+
+async def _describe(client: httpx2.AsyncClient, name: str) -> dict[str, Any]:
+    return await _get(client, f"/v1/models/{quote(name, safe='')}")
 
 
 async def _get(client: httpx2.AsyncClient, path: str) -> dict[str, Any]:

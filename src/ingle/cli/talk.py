@@ -3,35 +3,43 @@
 import asyncio
 import sys
 from collections.abc import Iterator
-from contextlib import AsyncExitStack, aclosing, contextmanager, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AsyncExitStack,
+    aclosing,
+    contextmanager,
+    suppress,
+)
 from typing import TextIO
 
-from ingle.cli.speakers import Speaker, speaker_for
+from ingle.cli.prompts import Draft
+from ingle.cli.speakers import Speaker
 from ingle.cli.terminal import harmless, tell
 from ingle.errors import IngleError
-from ingle.settings import Settings
-from ingle.types import Accepted, Chat, Finished, Message, Reasoning, Text
+from ingle.types import Accepted, Chat, Finished, Image, Message, Reasoning, Text
 
 
-def answer(settings: Settings, name: str, prompt: str) -> None:
-    with _connected(settings, name) as (runner, speaker):
-        runner.run(_show_reply(speaker, Chat((Message("user", prompt),)), []))
+def answer(opening: AbstractAsyncContextManager[Speaker], draft: Draft) -> None:
+    with _connected(opening) as (runner, speaker):
+        runner.run(_show_reply(speaker, Chat((draft.message(sees=speaker.sees),)), []))
 
 
-def chat(settings: Settings, name: str) -> None:
+def chat(opening: AbstractAsyncContextManager[Speaker], images: tuple[Image, ...]) -> None:
+    """`images` go with the first message."""
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives `input` its editing and history)
 
-    with _connected(settings, name) as (runner, speaker):
+    with _connected(opening) as (runner, speaker):
         tell("Ctrl-C stops a reply, /clear forgets the conversation, and Ctrl-D or /bye leaves.")
         history: list[Message] = []
         for line in _typed_lines():
             if line == "/clear":
                 history.clear()
                 continue
-            turn = Message("user", line)
             said: list[str] = []
+            draft, images = Draft(line, images), ()
             try:
+                turn = draft.message(sees=speaker.sees)
                 runner.run(_show_reply(speaker, Chat((*history, turn), trim=True), said))
             except KeyboardInterrupt:
                 tell("[stopped]")
@@ -42,12 +50,14 @@ def chat(settings: Settings, name: str) -> None:
 
 
 @contextmanager
-def _connected(settings: Settings, name: str) -> Iterator[tuple[asyncio.Runner, Speaker]]:
+def _connected(
+    opening: AbstractAsyncContextManager[Speaker],
+) -> Iterator[tuple[asyncio.Runner, Speaker]]:
     """The loop runs only during a reply. Ctrl-C then cancels that reply, and nothing else."""
     with asyncio.Runner() as runner:
         stack = AsyncExitStack()
         try:
-            yield runner, runner.run(stack.enter_async_context(speaker_for(settings, name)))
+            yield runner, runner.run(stack.enter_async_context(opening))
         finally:
             runner.run(stack.aclose())
 

@@ -4,7 +4,8 @@ from dataclasses import replace
 
 from ingle.backends.contract import Backend
 from ingle.chat.guides import Guides
-from ingle.chat.prompt import PromptBuilder
+from ingle.chat.images import refuse_images
+from ingle.chat.prompt import Prompt, PromptBuilder
 from ingle.chat.reply import Reply
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Job, Sequence
@@ -22,6 +23,7 @@ _DEFAULTED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 
 class Preparation:
     def __init__(self, backend: Backend, options: ModelOptions, drafts: DraftModels) -> None:
+        self._backend = backend
         self._vocabulary = backend.vocabulary
         self._options = options
         self._drafts = drafts
@@ -31,23 +33,22 @@ class Preparation:
             backend.vocabulary, backend.templates, options, self._context, backend.vision
         )
         self._guides = Guides(backend.vocabulary, self._prompts.markers)
-        flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
-        self._sampling = _with_defaults(flags, _with_defaults(backend.sampling, _FALLBACK))
+        self._sampling = default_sampling(options, backend.sampling)
 
     def encode(self, request: Request) -> Encoded:
-        prompt = self._prompts.build(request)
+        prompt = self._build(request)
         return Encoded(prompt.text, tuple(prompt.tokens))
 
     def prepare(
         self, request: Request, draft: ModelSource | None, adapter: ModelSource | None
     ) -> tuple[Accepted, list[Choice]]:
         self._check_bias(request.sampling)
-        prompt = self._prompts.build(request)
+        prompt = self._build(request)
         if draft:
             self._drafts.ensure(draft)
         changes = self.adapters.get(adapter) if adapter else None
         tokens = pack(prompt.tokens)
-        sampling = _with_defaults(request.sampling, self._sampling)
+        sampling = with_defaults(request.sampling, self._sampling)
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
         room = self._context - len(tokens)
         max_tokens = min(_first_set(request.max_tokens, self._options.max_tokens, room), room)
@@ -77,6 +78,11 @@ class Preparation:
             choices.append(Choice(index, sequence, reply, self._vocabulary, echoed))
         return Accepted(len(tokens), prompt.dropped_messages, sampling), choices
 
+    def _build(self, request: Request) -> Prompt:
+        if self._backend.vision is None:
+            refuse_images(request, self._backend.placement.backend)
+        return self._prompts.build(request)
+
     def _check_bias(self, sampling: Sampling) -> None:
         size = self._vocabulary.size
         for token in sampling.logit_bias:
@@ -97,6 +103,11 @@ def _first_set(*values: int | None) -> int:
     return next(value for value in values if value is not None)
 
 
-def _with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
+def default_sampling(options: ModelOptions, recommended: Sampling) -> Sampling:
+    flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
+    return with_defaults(flags, with_defaults(recommended, _FALLBACK))
+
+
+def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
     unset = (name for name in _DEFAULTED if getattr(sampling, name) is None)
     return replace(sampling, **{name: getattr(defaults, name) for name in unset})

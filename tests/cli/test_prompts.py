@@ -1,0 +1,50 @@
+import pytest
+
+from ingle.cli.prompts import Draft, read_pipe
+from tests.support.images import file_of, plain
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    (tmp_path / "a.png").write_bytes(b"A")
+    (tmp_path / "my cat (2).JPG").write_bytes(b"B")
+
+
+def spelled(draft, sees=True):
+    message = draft.message(sees=sees)
+    text = message.content
+    for image in reversed(message.images):
+        text = f"{text[: image.offset]}<{image.source.decode()}>{text[image.offset :]}"
+    return text
+
+
+@pytest.mark.parametrize(
+    ("typed", "expected"),
+    [
+        ("Is ./a.png like ~/a.png?", "Is <A> like <A>?"),
+        (r"./my\ cat\ \(2\).JPG and './my cat (2).JPG'.", "<B> and <B>."),
+        ('See ("./a.png"), then ./a.png.', "See (<A>), then <A>."),
+        ("Not a.png, ./a.png.bak or https://img.test/a.png", None),
+    ],
+)
+def test_a_typed_path_stands_for_its_image(typed, expected):
+    assert spelled(Draft(typed)) == (expected or typed)
+    assert spelled(Draft(typed), sees=False) == typed
+
+
+def test_a_path_to_nothing_stays_text_with_a_notice(capsys):
+    assert spelled(Draft("See ./b.png")) == "See ./b.png"
+    assert "no file ./b.png" in capsys.readouterr().err
+
+
+def test_piped_text_names_no_files():
+    assert spelled(Draft("./a.png", piped="./a.png\n")) == "<A>\n\n./a.png"
+
+
+@pytest.mark.parametrize("format", ["PNG", "JPEG", "WEBP", "GIF", "BMP"])
+def test_a_piped_image_is_told_from_text(format):
+    file = file_of(plain("red"), format)
+    assert read_pipe(file).source == file
+    assert read_pipe(b"BMW and GIFs") == "BMW and GIFs"
