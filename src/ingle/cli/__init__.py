@@ -10,6 +10,7 @@ from ingle.cli.bench import bench
 from ingle.cli.cache import cache
 from ingle.cli.connect import connect
 from ingle.cli.flags import GroupedHelp
+from ingle.cli.library import ls, pull, rm
 from ingle.cli.options import refuse_missing_feature
 from ingle.cli.run import run
 from ingle.cli.serve import serve
@@ -26,6 +27,9 @@ app = typer.Typer(
 )
 app.command(cls=GroupedHelp)(serve)
 app.command()(run)
+app.command()(pull)
+app.command()(ls)
+app.command()(rm)
 app.command()(connect)
 app.command()(cache)
 app.command()(bench)

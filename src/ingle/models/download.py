@@ -68,6 +68,8 @@ class Download:
         """Starts at once. Without a repo there is nothing to fetch."""
         self.name = name
         self.repo = repo
+        self.layers: int | None = None
+        """The model's, once the file that says so has arrived."""
         self._files: dict[str, FileProgress] = {}
         self._first_seen: dict[str, tuple[float, int]] = {}
         self._error: IngleError | None = None
@@ -153,6 +155,8 @@ class Download:
                 self._files[path] = replace(self._files[path], done=done, fetched=fetched)
                 if done < self._first_seen.setdefault(path, (time.monotonic(), done))[1]:
                     self._first_seen[path] = time.monotonic(), done
+            case ["layers", count]:
+                self.layers = count
             case ["retry", text]:
                 log.warning("Downloading %s: %s", self.name, text)
             case ["failed", code, text]:

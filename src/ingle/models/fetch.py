@@ -20,11 +20,13 @@ from huggingface_hub import constants, errors
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models import files, store, transfer
+from ingle.models.headers import read_gguf, read_json
 from ingle.models.layout import COMMIT, RepoFile, RepoFolder, hub_cache
 from ingle.models.names import HubName
 
 _PARALLEL_FILES = 4
 _REPORT_SECONDS = 0.1
+_HEADER_BYTES = 2**25
 _MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
 
 
@@ -37,6 +39,8 @@ class Fetch:
         self._observer = transfer.Observer(self._advanced, self._retrying, threading.Event())
         self._fetched: Counter[str] = Counter()
         self._reported: dict[str, float] = {}
+        self._with_layers: str | None = None
+        """The file that will tell how many layers the model has."""
 
     def run(self) -> None:
         try:
@@ -57,6 +61,7 @@ class Fetch:
         wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
         held = {file: folder.bytes_held(commit, file) for file in wanted}
         self._require_room(held)
+        self._with_layers = "config.json" if chosen.is_folder else chosen.weights[0]
         self._report("plan", [(file.path, file.digest, file.size, held[file]) for file in wanted])
 
         folder.snapshot(commit).mkdir(parents=True, exist_ok=True)
@@ -71,7 +76,8 @@ class Fetch:
 
     def _ask(self) -> tuple[str, dict[str, RepoFile]]:
         repo, seconds = self._name.repo, constants.HF_HUB_DOWNLOAD_TIMEOUT
-        commit = hub.model_info(repo, revision=self._name.revision, timeout=seconds).sha
+        api = hub.HfApi()
+        commit = api.model_info(repo, revision=self._name.revision, timeout=seconds).sha
         if not commit or not COMMIT.fullmatch(commit):
             raise LoadError(f"{constants.ENDPOINT} names no commit of {repo}. Check HF_ENDPOINT.")
         return commit, {
@@ -82,7 +88,7 @@ class Fetch:
                 entry.lfs.sha256 if entry.lfs else None,
                 entry.xet_hash,
             )
-            for entry in hub.list_repo_tree(repo, recursive=True, revision=commit)
+            for entry in api.list_repo_tree(repo, recursive=True, revision=commit)
             if isinstance(entry, hub.RepoFile)
         }
 
@@ -119,10 +125,25 @@ class Fetch:
 
     def _advanced(self, file: RepoFile, done: int, fetched: int) -> None:
         self._fetched[file.path] += fetched
+        if file.path == self._with_layers and done >= min(file.size, _HEADER_BYTES):
+            self._with_layers = None
+            self._report("layers", self._layers(file))
         now = time.monotonic()
         if done in (0, file.size) or now > self._reported.get(file.path, 0) + _REPORT_SECONDS:
             self._reported[file.path] = now
             self._report("file", file.path, done, self._fetched[file.path])
+
+    def _layers(self, file: RepoFile) -> int | None:
+        partial = self._folder.partial(file.digest)
+        content = partial if partial.exists() else self._folder.blob(file.digest)
+        if file.path == "config.json":
+            config = read_json(content)
+            inner = config.get("text_config")
+            count = (inner if isinstance(inner, dict) else config).get("num_hidden_layers")
+        else:
+            keys = read_gguf(content).metadata
+            count = keys.get(f"{keys.get('general.architecture')}.block_count")
+        return count if isinstance(count, int) else None
 
     def _retrying(self, error: Exception, pause: float) -> None:
         self._report("retry", f"{_fault(error)}. Trying again in {pause:g} s.")

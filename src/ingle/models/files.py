@@ -70,7 +70,7 @@ def model_files(source: str, files: Collection[str], tag: str | None, trusted: b
     if tag is None and (weights := folder_weights(files, trusted and not offered)):
         return _folder_files(weights, files, trusted)
     if not offered:
-        raise LoadError(f"{source} {_why_unusable(files, tag)}")
+        raise LoadError(f"{source} {why_unusable(files, tag)}")
     tag = tag or default_tag(offered)
     if tag not in offered:
         raise LoadError(f"{source} has no {tag} file. Name one of {', '.join(sorted(offered))}.")
@@ -183,7 +183,7 @@ def _folder_files(weights: tuple[str, ...], files: Collection[str], trusted: boo
     return ModelFiles(weights, needed, optional, _matching(_CODE, files) if trusted else ())
 
 
-def _why_unusable(files: Collection[str], tag: str | None) -> str:
+def why_unusable(files: Collection[str], tag: str | None) -> str:
     if tag and folder_weights(files, pickles=True):
         return f"has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
     if _matching(_PICKLE, files):

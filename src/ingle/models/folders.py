@@ -1,7 +1,7 @@
 """Models in people's own folders, which are only ever read. These functions block."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,6 +44,12 @@ def missing_files(folder: Path, chosen: ModelFiles) -> list[str]:
     return [file for file in wanted if file not in present]
 
 
+def refuse_pickles(source: ModelSource) -> None:
+    names = _names_in(source.path)
+    if files.folder_weights(names, pickles=True) != files.folder_weights(names, pickles=False):
+        raise LoadError(f"{source.name} {files.why_unusable(names, None)}")
+
+
 def check_folders(roots: Iterable[str]) -> None:
     for root in roots:
         try:
@@ -53,10 +59,10 @@ def check_folders(roots: Iterable[str]) -> None:
             raise SettingsError(f"--models-dir cannot read {root}: {reason}.") from None
 
 
-def folder_models(roots: Iterable[str], is_trusted: Callable[[str], bool]) -> list[ModelSource]:
+def folder_models(roots: Iterable[str]) -> list[ModelSource]:
     """Every whole model under `--models-dir`."""
     places = (Path(root).expanduser().absolute() for root in roots)
-    return [source for root in places for source in _walk(root, (), is_trusted)]
+    return [source for root in places for source in _walk(root, ())]
 
 
 def find_among(name: str, sources: list[ModelSource]) -> ModelSource | None:
@@ -86,12 +92,10 @@ def _single_file(file: str, beside: list[str]) -> ModelFiles:
     return ModelFiles(files.parts(file), projector=files.projector_beside(file, beside))
 
 
-def _walk(
-    folder: Path, steps: tuple[str, ...], is_trusted: Callable[[str], bool]
-) -> Iterator[ModelSource]:
+def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
     names = _names_in(folder)
     name = "/".join(steps) or folder.name
-    weights = files.folder_weights(names, is_trusted(name))
+    weights = files.folder_weights(names, pickles=True)
     if weights and not missing_files(folder, ModelFiles(weights)) and folder_capabilities(folder):
         yield ModelSource(name, folder)
     singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
@@ -108,7 +112,7 @@ def _walk(
             yield chosen.source(name, folder)
     if len(steps) < _DEPTH:
         for below in names:
-            yield from _walk(folder / below, (*steps, below), is_trusted)
+            yield from _walk(folder / below, (*steps, below))
 
 
 def _names_in(folder: Path) -> list[str]:

@@ -12,7 +12,15 @@ from ingle.models import bars, folders, store
 from ingle.models.details import Details, read_details
 from ingle.models.download import Download
 from ingle.models.files import DEFAULT_TAG
-from ingle.models.names import HubName, Names, hub_name, not_downloadable, not_found, not_held
+from ingle.models.names import (
+    HubName,
+    Names,
+    hub_name,
+    not_downloadable,
+    not_found,
+    not_held,
+    spelled_out,
+)
 from ingle.models.ollama import find_in_ollama, ollama_models
 from ingle.models.removal import remove
 from ingle.settings import ModelOptions
@@ -170,13 +178,15 @@ class Library:
         )
 
     def _find_stored(self, name: str) -> ModelSource | None:
-        if (repo := hub_name(name)) and (source := store.find_cached(repo, self._is_trusted(name))):
-            return source
-        in_folders = folders.folder_models(self._names.folders, self._is_trusted)
-        if source := folders.find_among(name, in_folders):
-            return source
-        model = find_in_ollama(name) or (find_in_ollama(str(repo)) if repo else None)
-        return model.source if model else None
+        repo, trusted = hub_name(name), self._is_trusted(name)
+        source = store.find_cached(repo, trusted) if repo else None
+        source = source or folders.find_among(name, folders.folder_models(self._names.folders))
+        if not source and (model := find_in_ollama(name) or find_in_ollama(spelled_out(name))):
+            source = model.source
+        # A pickled model is listed, so whoever asks for it must hear why it does not run.
+        if not trusted and (found := source or (repo and store.find_cached(repo, trusted=True))):
+            folders.refuse_pickles(found)
+        return source
 
     async def _is_cached(self, repo: HubName | None, source: ModelSource) -> bool:
         if not repo:
@@ -190,10 +200,7 @@ class Library:
     def _scan(self) -> list[ModelSource]:
         by_path = self._configured_by_path()
         configured = set(by_path)
-        for source in (
-            *store.cached_models(self._is_trusted),
-            *folders.folder_models(self._names.folders, self._is_trusted),
-        ):
+        for source in (*store.cached_models(), *folders.folder_models(self._names.folders)):
             by_path.setdefault(source.path, source)
         # Ollama's clients look for each name that they know, though several may mean one model.
         of_ollama = [one.source for one in ollama_models() if one.source.path not in configured]

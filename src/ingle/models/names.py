@@ -60,10 +60,11 @@ def hub_name(name: str) -> HubName | None:
 def canonical(name: str) -> str:
     """One spelling of a name. A catalogue name stays, for a file or folder may be called that."""
     name = name.removesuffix(_LATEST)
-    return _spelled_out(name) if "/" in name else name
+    return spelled_out(name) if "/" in name else name
 
 
-def _spelled_out(name: str) -> str:
+def spelled_out(name: str) -> str:
+    """As `canonical`, but with a catalogue name replaced by its repo."""
     return str(hub_name(name) or name.removesuffix(_LATEST))
 
 
@@ -72,7 +73,7 @@ class Names:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sections = {_spelled_out(name): name for name in settings.models}
+        self._sections = {spelled_out(name): name for name in settings.models}
         self.default = canonical(settings.model) if settings.model else None
         self.aliases = dict(map(_parse_alias, settings.alias))
         drafts = [settings.draft_model, *(o.get("draft_model") for o in settings.models.values())]
@@ -103,7 +104,7 @@ class Names:
         return self.default if name.startswith(_HOSTED_MODELS) else None
 
     def options(self, name: str) -> ModelOptions:
-        section = self._sections.get(_spelled_out(name), name)
+        section = self._sections.get(spelled_out(name), name)
         options = self._settings.for_model(section)
         # Drafts and adapters fit one model, so the others must name their own.
         if self.default not in (None, name):

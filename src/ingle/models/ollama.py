@@ -21,11 +21,7 @@ from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
 _LINK_VERSION = 1
-_USUAL_STORES = (
-    "~/.ollama/models",
-    "/usr/share/ollama/.ollama/models",
-    "/var/lib/ollama/.ollama/models",
-)
+_SERVICE_STORES = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama/.ollama/models")
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile("sha256[:-]([0-9a-f]{64})")
 _PARAMETERS: dict[str, tuple[str, type, float, float]] = {
@@ -109,7 +105,7 @@ def _key(model: OllamaModel) -> str:
 def _stores() -> list[Path]:
     moved = os.environ.get("OLLAMA_MODELS")
     # Path.expanduser raises for a user without a home, as in some containers.
-    places = map(os.path.expanduser, [moved] if moved else _USUAL_STORES)
+    places = map(os.path.expanduser, [moved] if moved else ["~/.ollama/models", *_SERVICE_STORES])
     return [Path(place).absolute() for place in places]
 
 

@@ -1,6 +1,6 @@
 """The models in the hub's cache. These functions block, and never use the network."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,9 +38,9 @@ def find_cached(name: HubName, trusted: bool = False) -> ModelSource | None:
     return None
 
 
-def cached_models(is_trusted: Callable[[str], bool]) -> list[ModelSource]:
+def cached_models() -> list[ModelSource]:
     """Every whole model that Ingle may be able to run."""
-    found = (find_cached(name, is_trusted(str(name))) for name in _names())
+    found = (find_cached(name) or find_cached(name, trusted=True) for name in _names())
     return [
         source
         for source in filter(None, found)

@@ -1,12 +1,11 @@
 """The routes that belong to no vendor's API: health, token encoding, metrics and quitting."""
 
 from collections.abc import Callable
-from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ingle.errors import IngleError
 from ingle.server.call import Call, Route
+from ingle.server.dialects.exo import error_with_detail
 from ingle.server.dialects.openai.chat import ChatRequest
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.metrics import Metrics
@@ -24,11 +23,11 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
 
     encode_paths = ("/v1/chat/token/encode", "/chat/token/encode")
     return [
-        Route("POST", encode_paths, _encode, _error_with_detail, ChatRequest),
+        Route("POST", encode_paths, _encode, error_with_detail, ChatRequest),
         Route("GET", ("/health",), _health, error_body, access="open"),
         Route("GET", ("/healthcheck",), _alive, error_body, access="open"),
         Route("GET", ("/metrics",), report, error_body),
-        Route("POST", ("/quit",), quit_, _error_with_detail, access="admin"),
+        Route("POST", ("/quit",), quit_, error_with_detail, access="admin"),
     ]
 
 
@@ -63,8 +62,3 @@ async def _health(call: Call) -> None:
 async def _alive(call: Call) -> None:
     """Succeeds as long as the process lives."""
     await call.send_json({"status": "ok"})
-
-
-def _error_with_detail(error: IngleError) -> dict[str, Any]:
-    """exo's clients read `detail`."""
-    return error_body(error) | {"detail": error.message}

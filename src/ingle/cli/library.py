@@ -1,0 +1,142 @@
+"""`ingle pull`, `ls` and `rm`. They work on the disk, beside any server or without one."""
+
+import json
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from ingle.cli.flags import with_settings
+from ingle.cli.terminal import harmless, tell
+from ingle.errors import InvalidRequest
+from ingle.logs import start_logging
+from ingle.settings import Settings
+
+if TYPE_CHECKING:
+    from ingle.models.library import Library
+
+
+@with_settings(["trust_remote_code"])
+def pull(
+    settings: Settings,
+    names: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="A hub repo or a catalogue name.")
+    ],
+) -> None:
+    """Download or update models. An interrupted download goes on where it stopped."""
+    from rich.filesize import decimal
+
+    from ingle.models.bars import show
+
+    async def work(library: "Library") -> None:
+        for name in names:
+            await show(await library.pull(name), tell)
+            source = await library.resolve(name, "model")
+            size = (await library.details(source)).size
+            print(harmless(f"{source.name} ({decimal(size)}) is at {source.path}"))
+
+    _with_library(settings, work)
+
+
+@with_settings(["models_dir"])
+def ls(
+    settings: Settings,
+    catalogue: Annotated[
+        bool, typer.Option("--catalogue", help="List the short names of good models instead.")
+    ] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the models on this machine."""
+    from rich.filesize import decimal
+
+    async def work(library: "Library") -> None:
+        rows = await (_offered if catalogue else _held)(library)
+        if as_json:
+            print(json.dumps(rows, indent=2))
+            return
+        if rows:
+            own = ("use", "held", "about") if catalogue else ("format", "quantisation", "use")
+            _print_table(rows, ("name", "size", *own))
+        else:
+            tell("No models yet. See `ingle ls --catalogue`, then `ingle pull MODEL`.")
+        for left in () if catalogue else await library.unfinished():
+            amount = f"{decimal(left.done)} of {decimal(left.total)}"
+            tell(f"{left.name} is unfinished ({amount}). Pull it again, or rm it.")
+
+    _with_library(settings, work)
+
+
+@with_settings(["models_dir"])
+def rm(
+    settings: Settings,
+    names: Annotated[list[str], typer.Argument(metavar="MODEL...", help="A name that ls lists.")],
+) -> None:
+    """Delete models from the hub's cache, with what was converted from them.
+
+    A loaded model is refused. Files elsewhere are never deleted.
+    """
+    from rich.filesize import decimal
+
+    async def work(library: "Library") -> None:
+        for name in names:
+            if os.path.lexists(name) and not await library.find(name):
+                raise InvalidRequest(f"{name} is a path. Ingle deletes only from the hub's cache.")
+            freed = await library.delete(name)
+            print(harmless(f"Deleted {name}, which freed {decimal(freed)}."))
+
+    _with_library(settings, work)
+
+
+def _with_library(settings: Settings, work: Callable[["Library"], Awaitable[None]]) -> None:
+    import asyncio
+
+    from ingle.models.library import Library
+    from ingle.models.names import Names
+
+    async def main() -> None:
+        library = Library(Names(settings), is_loaded=lambda path: False)
+        try:
+            await work(library)
+        finally:
+            await library.close()
+
+    start_logging("warning")
+    asyncio.run(main())
+
+
+async def _held(library: "Library") -> list[dict[str, Any]]:
+    rows = []
+    for source in await library.held():
+        details = asdict(await library.details(source))
+        del details["template"], details["metadata"]
+        use = [one for one in details["capabilities"] if one not in ("completion", "tools")]
+        rows.append(
+            {"name": source.name, "path": str(source.path), "use": ", ".join(use)} | details
+        )
+    return rows
+
+
+async def _offered(library: "Library") -> list[dict[str, Any]]:
+    from ingle.models.catalogue import catalogue
+
+    return [
+        asdict(entry) | {"held": await library.find(name) is not None}
+        for name, entry in catalogue().items()
+    ]
+
+
+def _print_table(rows: list[dict[str, Any]], columns: Sequence[str]) -> None:
+    from rich.filesize import decimal
+
+    def cell(value: object, column: str) -> str:
+        if column == "size" and isinstance(value, int):
+            return decimal(value)
+        return "yes" if value is True else harmless(str(value or "-"))
+
+    lines = [[column.upper() for column in columns]]
+    lines += [[cell(row[column], column) for column in columns] for row in rows]
+    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(map(str.ljust, line, widths)).rstrip())

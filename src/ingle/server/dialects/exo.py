@@ -1,0 +1,138 @@
+"""exo's routes for downloading and deleting models."""
+
+import socket
+from collections.abc import AsyncIterator
+from typing import Any
+
+from ingle.errors import IngleError
+from ingle.models.download import Download, FileProgress
+from ingle.models.overview import Standing, overview
+from ingle.server.body import Fields
+from ingle.server.call import EVENT_STREAM, Call, Route, to_json
+from ingle.server.dialects.openai.errors import error_body
+
+
+class DownloadRequest(Fields):
+    model: str
+    """A hub repo, a name from the catalogue, or an alias."""
+    wait: bool = False
+    """Answer only when the download has ended, and with its failure if it fails."""
+
+
+class _Events:
+    content_type = EVENT_STREAM
+
+    def fail(self, error: IngleError) -> str:
+        return f"data: {to_json(error_with_detail(error))}\n\n"
+
+
+def error_with_detail(error: IngleError) -> dict[str, Any]:
+    """exo's clients read `detail`."""
+    return error_body(error) | {"detail": error.message}
+
+
+async def _download(call: Call) -> None:
+    """Downloads a model. The download goes on if the client leaves."""
+    body = await call.read(DownloadRequest, lambda body: body)
+    download = await call.pool.library.pull(body.model)
+    if body.wait or not download.repo:
+        await download.wait()
+    state = "is being downloaded" if download.running else "is on this machine"
+    await call.send_json({"status": "success", "message": f"{download.name} {state}."})
+
+
+async def _progress(call: Call) -> None:
+    """The downloads that run, and those that failed until they are tried again or deleted."""
+    node = socket.gethostname()
+    downloads = sorted(call.pool.library.downloads, key=lambda download: not download.running)
+    # exo has one download on each node, so any further ones need keys of their own.
+    await call.send_json(
+        {
+            f"{node}/{download.name}" if place else node: _described(download)
+            for place, download in enumerate(downloads)
+        }
+    )
+
+
+async def _initial_models(call: Call) -> None:
+    """How much is here of each model, those of the catalogue included."""
+    standings = await overview(call.pool.library)
+    await call.send_json(
+        {
+            name: {"name": name, **_amounts(standing), "loading": standing.downloading}
+            for name, standing in standings.items()
+        }
+    )
+
+
+async def _model_pool(call: Call) -> None:
+    """As /initial_models, with an event for each model."""
+
+    async def events() -> AsyncIterator[str]:
+        for name, standing in (await overview(call.pool.library)).items():
+            yield f"data: {to_json({name: _amounts(standing)})}\n\n"
+        yield "data: [DONE]\n\n"
+
+    await call.stream_texts(events(), _Events())
+
+
+async def _delete(call: Call) -> None:
+    """Deletes a model from the hub's cache, unless it is in use. The name may hold slashes."""
+    name = call.http.path_params["id"]
+    await call.pool.delete(name)
+    await call.send_json({"status": "success", "message": f"{name} was deleted."})
+
+
+def _amounts(standing: Standing) -> dict[str, Any]:
+    share = standing.done / standing.total if standing.total else float(standing.whole)
+    return {
+        "downloaded": standing.whole,
+        "download_percentage": 100 * share,
+        "total_size": standing.total,
+        "total_downloaded": standing.done,
+    } | ({"error": standing.error} if standing.error else {})
+
+
+def _described(download: Download) -> dict[str, Any]:
+    assert download.repo
+    now, layers = download.progress, download.layers
+    return {
+        "repo_id": download.repo.repo,
+        "repo_revision": download.repo.revision,
+        "completed_files": sum(file.done == file.total for file in now.files),
+        "total_files": len(now.files),
+        "downloaded_bytes": now.done,
+        "downloaded_bytes_this_session": sum(file.fetched for file in now.files),
+        "total_bytes": now.total,
+        "overall_speed": now.speed,
+        "overall_eta": now.eta,
+        "status": "error" if now.error else "in_progress",
+        "shard": {
+            "model_id": download.name,
+            "start_layer": 0,
+            "end_layer": layers and layers - 1,
+            "n_layers": layers,
+        },
+        "file_progress": {file.path: _file_described(file) for file in now.files},
+    } | ({"error": now.error.message} if now.error else {})
+
+
+def _file_described(file: FileProgress) -> dict[str, Any]:
+    unfinished = "in_progress" if file.done else "not_started"
+    return {
+        "file_path": file.path,
+        "downloaded": file.done,
+        "total": file.total,
+        "speed": file.speed,
+        "eta": file.eta,
+        "status": "complete" if file.done == file.total else unfinished,
+    }
+
+
+ROUTES = [
+    Route("POST", ("/download",), _download, error_with_detail, DownloadRequest, access="admin"),
+    Route("GET", ("/v1/download/progress",), _progress, error_with_detail),
+    Route("GET", ("/initial_models",), _initial_models, error_with_detail),
+    Route("GET", ("/modelpool",), _model_pool, error_with_detail),
+    Route("DELETE", ("/models/{id:path}",), _delete, error_with_detail, access="admin"),
+]
