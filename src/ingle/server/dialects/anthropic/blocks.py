@@ -27,8 +27,8 @@ def _as_source(value: object) -> object:
     return {"type": "url", "url": value} if isinstance(value, str) else value
 
 
-Blocks = Annotated[
-    list["Block"], Field(fail_fast=True), text_or_list(_as_text_block, str | list[dict[str, Any]])
+_Listed = Annotated[
+    list[T], Field(fail_fast=True), text_or_list(_as_text_block, str | list[dict[str, Any]])
 ]
 
 
@@ -36,7 +36,7 @@ class BlockSource(Fields):
     type: Literal["base64", "url", "text", "content"]
     data: str | None = None
     url: str | None = None
-    content: Blocks | None = None
+    content: _Listed["Block"] | None = None
 
 
 class Citations(Fields):
@@ -73,13 +73,14 @@ class Block(Fields):
     name: str | None = None
     input: dict[str, Any] = Field(default_factory=dict)
     tool_use_id: str | None = None
-    content: Blocks = Field(default_factory=list)
+    content: _Listed["Block"] = Field(default_factory=list)
     is_error: bool = False
     """The result then begins with the line `Error:`."""
     tool_name: str | None = None
     tool: ToolChange | None = None
 
 
+Blocks = _Listed[Block]
 Placed = tuple[str, Block]
 """A block, after the name by which an error points to it."""
 
