@@ -47,14 +47,12 @@ class ModelFiles:
     """Downloaded too, but earlier releases and other programs leave them out."""
     code: tuple[str, ...] = ()
     projector: str | None = None
+    is_folder: bool = False
+    """Whether a backend takes the folder, and not the first file of the weights."""
 
     @property
     def companions(self) -> tuple[str, ...]:
         return *self.needed, *self.optional, *self.code, *filter(None, [self.projector])
-
-    @property
-    def is_folder(self) -> bool:
-        return not self.weights[0].endswith((".gguf", LITERT))
 
     def source(self, name: str, folder: Path) -> ModelSource:
         if self.is_folder:
@@ -180,7 +178,8 @@ def _folder_files(weights: tuple[str, ...], files: Collection[str], trusted: boo
         optional += vocabulary
     else:
         needed += vocabulary
-    return ModelFiles(weights, needed, optional, _matching(_CODE, files) if trusted else ())
+    code = _matching(_CODE, files) if trusted else ()
+    return ModelFiles(weights, needed, optional, code, is_folder=True)
 
 
 def why_unusable(files: Collection[str], tag: str | None) -> str:

@@ -96,7 +96,8 @@ def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
     names = _names_in(folder)
     name = "/".join(steps) or folder.name
     weights = files.folder_weights(names, pickles=True)
-    if weights and not missing_files(folder, ModelFiles(weights)) and folder_capabilities(folder):
+    whole = weights and not missing_files(folder, ModelFiles(weights, is_folder=True))
+    if whole and folder_capabilities(folder):
         yield ModelSource(name, folder)
     singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
     tags = [files.tag_of(file) for file in singles]
