@@ -22,6 +22,10 @@ class UnknownRoute(IngleError):
     code = "unknown_url"
 
 
+class NotStored(IngleError):
+    code = "response_not_found"
+
+
 class WrongMethod(IngleError):
     code = "method_not_allowed"
 
@@ -36,6 +40,7 @@ _STATUSES: dict[type[IngleError], int] = {
     Forbidden: 403,
     ModelNotFound: 404,
     UnknownRoute: 404,
+    NotStored: 404,
     WrongMethod: 405,
     ModelInUse: 409,
     TooLarge: 413,

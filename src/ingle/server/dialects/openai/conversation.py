@@ -17,6 +17,8 @@ _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
 _IMAGE_PARTS = ("image_url", "image", "input_image")
 _MODES = ("auto", "none", "required")
 
+Mode = Literal["auto", "none", "required"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
 _Legacy = Annotated[Any, unsupported("use tools, tool_choice and tool_calls")]
 
 
@@ -157,7 +159,7 @@ class ToolChoice(Fields):
     function: Function | None = None
     allowed_tools: AllowedTools | None = None
 
-    def narrowed(self) -> tuple[Literal["auto", "none", "required"], tuple[str, ...] | None]:
+    def narrowed(self) -> tuple[Mode, tuple[str, ...] | None]:
         if self.type == "function":
             if self.function is None:
                 raise required("tool_choice.function")
@@ -170,24 +172,9 @@ class ToolChoice(Fields):
         return self.type, None
 
 
-class Conversation(Fields):
-    messages: Annotated[
-        list[ChatMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
-    ]
-    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
-        default_factory=list
-    )
-    tool_choice: Annotated[
-        ToolChoice | None,
-        BeforeValidator(
-            as_choice,
-            json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
-        ),
-    ] = None
+class ChatOptions(Fields):
     parallel_tool_calls: bool = True
-    reasoning_effort: Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"] | None = (
-        None
-    )
+    reasoning_effort: Effort | None = None
     thinking_budget: Count | None = None
     """The most tokens of reasoning."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
@@ -201,13 +188,16 @@ class Conversation(Fields):
     function_call: _Legacy = None
     """Refused."""
 
-    def chat(self) -> Chat:
-        functions = (tool.function for tool in self.tools)
-        tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
-        mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
+    def chat_of(
+        self,
+        messages: tuple[Message, ...],
+        tools: tuple[Tool, ...],
+        mode: Mode,
+        allowed: tuple[str, ...] | None,
+    ) -> Chat:
         check_tools([tool.name for tool in tools], mode, allowed)
         return Chat(
-            messages=tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages)),
+            messages=messages,
             tools=tools,
             tool_choice="none" if allowed == () else mode,
             allowed_tools=allowed or None,
@@ -218,6 +208,29 @@ class Conversation(Fields):
             role_mapping=self.role_mapping or None,
             trim=None if self.truncation is None else self.truncation == "auto",
         )
+
+
+class Conversation(ChatOptions):
+    messages: Annotated[
+        list[ChatMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
+    ]
+    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
+        default_factory=list
+    )
+    tool_choice: Annotated[
+        ToolChoice | None,
+        BeforeValidator(
+            as_choice,
+            json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
+        ),
+    ] = None
+
+    def chat(self) -> Chat:
+        functions = (tool.function for tool in self.tools)
+        tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
+        mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
+        messages = tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages))
+        return self.chat_of(messages, tools, mode, allowed)
 
 
 def check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:

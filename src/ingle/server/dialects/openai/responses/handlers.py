@@ -1,0 +1,122 @@
+"""What each route of Responses does."""
+
+import asyncio
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from typing import Annotated, Literal
+from urllib.parse import quote
+
+from pydantic import Field
+
+from ingle.errors import ContextOverflow, InvalidRequest
+from ingle.server.body import Fields, checked
+from ingle.server.call import Call
+from ingle.server.dialects.openai.responses.events import Events
+from ingle.server.dialects.openai.responses.request import Plan, ResponseRequest
+from ingle.server.dialects.openai.responses.store import ResponseStore
+from ingle.server.job import Job
+from ingle.server.refusals import UnknownRoute
+
+_MOST_NAMED_TOOLS = 16
+
+
+class _Page(Fields):
+    order: Literal["asc", "desc"] = "desc"
+    after: str | None = None
+    limit: Annotated[int, Field(ge=1, le=100, strict=False)] = 20
+
+
+class Handlers:
+    def __init__(self, store: ResponseStore) -> None:
+        self._store = store
+
+    async def create(self, call: Call) -> None:
+        """Answers an input, which may continue a stored response."""
+        fields, plan = await self._read(call)
+        if fields.stored:
+            await self._store.check()
+        if left_out := sorted({tool.type for tool in fields.tools if not tool.usable}):
+            call.headers["x-ingle-ignored-tools"] = ",".join(
+                map(quote, left_out[:_MOST_NAMED_TOOLS])
+            )
+        events = Events(plan, fields.model or "", fields.stream)
+        try:
+            waiting = events if fields.stream else None
+            async with (
+                call.start(fields.model, [plan.request], waiting) as job,
+                aclosing(self._texts(job, events, plan)) as texts,
+            ):
+                if fields.stream:
+                    await call.stream_texts(texts, events)
+                else:
+                    async for _ in texts:
+                        pass
+                    await call.send_json(events.response)
+        except ContextOverflow as error:
+            if not fields.stream:
+                raise
+            # As OpenAI does. Codex would not know a 400 for an overflow.
+            await call.stream_texts(_failing(error), events)
+
+    async def count(self, call: Call) -> None:
+        """How many tokens the prompt of a response would have."""
+        fields, plan = await self._read(call)
+        encoded = await call.encode(fields.model, plan.request)
+        counted = {"object": "response.input_tokens", "input_tokens": len(encoded.tokens)}
+        await call.send_json(counted)
+
+    async def retrieve(self, call: Call) -> None:
+        """A stored response."""
+        if call.http.query_params.get("stream", "false").lower() != "false":
+            raise InvalidRequest("stream is not supported for a stored response.", param="stream")
+        await call.send_json(await self._store.response(call.http.path_params["id"]))
+
+    async def delete(self, call: Call) -> None:
+        """Erases a stored response. Those after it can then be read, but not continued."""
+        key = call.http.path_params["id"]
+        await self._store.delete(key)
+        await call.send_json({"id": key, "object": "response.deleted", "deleted": True})
+
+    async def list_input(self, call: Call) -> None:
+        """The items before a stored response's output, by `order`, `after` and `limit`."""
+        page = checked(_Page, dict(call.http.query_params))
+        items = await self._store.inputs(call.http.path_params["id"])
+        if page.order == "desc":
+            items.reverse()
+        if page.after is not None:
+            # After the last of that id, or a client that reuses ids would page for ever.
+            places = {item["id"]: place for place, item in enumerate(items, 1)}
+            if page.after not in places:
+                raise InvalidRequest("after names no item of this response.", param="after")
+            items = items[places[page.after] :]
+        data = items[: page.limit]
+        first, last = (data[0]["id"], data[-1]["id"]) if data else (None, None)
+        ends = {"first_id": first, "last_id": last, "has_more": len(items) > len(data)}
+        await call.send_json({"object": "list", "data": data, **ends})
+
+    async def _read(self, call: Call) -> tuple[ResponseRequest, Plan]:
+        fields, references = await call.read(ResponseRequest, lambda one: (one, one.references()))
+        previous = fields.previous_response_id
+        earlier = [] if previous is None else await self._store.conversation(previous)
+        referenced = await self._store.items(references) if references else {}
+        return fields, await asyncio.to_thread(fields.plan, earlier, referenced)
+
+    async def _texts(self, job: Job, events: Events, plan: Plan) -> AsyncGenerator[str, None]:
+        yield events.begin(job)
+        async for batch in job.batches():
+            yield "".join(events.add(event, job) for event in batch)
+        # Before the last event, since a client may continue the moment it has that.
+        if events.response["store"]:
+            await self._store.save(events.response, plan.inputs)
+        yield events.end()
+
+
+async def refuse_compaction(call: Call) -> None:
+    """Refused: clients summarise a conversation themselves."""
+    raise UnknownRoute("Compaction is not supported. Ask for a summary, or use truncation.")
+
+
+async def _failing(error: ContextOverflow) -> AsyncIterator[str]:
+    """Opens the stream first, so that the failure is told in it."""
+    yield ""
+    raise error

@@ -1,0 +1,210 @@
+"""Input items, and the conversation that they add up to."""
+
+import json
+import secrets
+from dataclasses import replace
+from typing import Annotated, Any, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server.body import Fields, checked
+from ingle.server.dialects.openai.conversation import (
+    ChatMessage,
+    ContentPart,
+    Effort,
+    as_json_text,
+    required,
+)
+from ingle.server.dialects.openai.responses.store import Json
+from ingle.server.dialects.openai.responses.thoughts import unpacked
+from ingle.server.dialects.openai.responses.tools import Offered, Tools, offered, shown_name
+from ingle.server.dialects.openai.shapes import text_or_list, unsupported
+from ingle.server.images import joined
+from ingle.types import Message, ToolCall
+
+F = TypeVar("F", bound=Fields)
+
+_Parts = Annotated[
+    list[ContentPart],
+    Field(fail_fast=True),
+    text_or_list(lambda text: {"type": "text", "text": text}, str | list[ContentPart]),
+]
+
+
+class _Identity(Fields):
+    type: str | None = None
+    id: str | None = None
+    role: str | None = None
+
+
+class _Text(Fields):
+    text: str = ""
+
+
+_Texts = Annotated[list[_Text], Field(fail_fast=True)]
+
+
+class _Thought(Fields):
+    content: _Texts = Field(default_factory=list)
+    summary: _Texts = Field(default_factory=list)
+    encrypted_content: Annotated[str, AfterValidator(unpacked)] = ""
+
+    def text(self) -> str:
+        content, summary = ("\n\n".join(p.text for p in of) for of in (self.content, self.summary))
+        return content or self.encrypted_content or summary
+
+
+class _Call(Fields):
+    call_id: str = ""
+    name: str | None = None
+    namespace: str | None = None
+    arguments: Annotated[str, BeforeValidator(as_json_text)] = ""
+    input: str = ""
+    action: dict[str, Any] = Field(default_factory=dict)
+
+    def call(self, kind: str, param: str) -> ToolCall:
+        name, arguments = self.name, self.arguments
+        if kind == "custom_tool_call":
+            arguments = _to_json({"input": self.input})
+        elif kind == "local_shell_call":
+            name, arguments = "local_shell", _to_json(self.action)
+        elif kind == "tool_search_call":
+            name = "tool_search"
+        if name is None:
+            raise required(f"{param}.name")
+        return ToolCall(self.call_id, shown_name(self.namespace, name), arguments)
+
+
+class _Result(Fields):
+    call_id: str | None = None
+    output: _Parts
+
+
+class _MoreTools(Fields):
+    call_id: str | None = None
+    tools: Tools
+
+
+class _AgentMessage(Fields):
+    content: _Parts
+
+
+class ReasoningOptions(Fields):
+    effort: Effort | None = None
+    summary: str | None = None
+    """No summary is made: the whole thought is in the item's `content`."""
+
+
+class _Update(Fields):
+    reasoning: ReasoningOptions = ReasoningOptions()
+    text: Annotated[Any, unsupported("use the request's own text")] = None
+    tools: Annotated[Any, unsupported("use the request's own tools")] = None
+
+
+def new_id(prefix: str) -> str:
+    return f"{prefix}_{secrets.token_hex(24)}"
+
+
+def kind_of(item: Json, param: str) -> str:
+    identity = _read(_Identity, item, param)
+    kind = identity.type or ("item_reference" if identity.id and not identity.role else "message")
+    if kind == "item_reference" and identity.id is None:
+        raise required(f"{param}.id")
+    return kind
+
+
+def as_stored(item: Json) -> Json:
+    """With all that the API promises of an item that it lists."""
+    stored = {name: value for name, value in item.items() if value is not None}
+    stored = {"type": "message", "id": new_id("item"), "status": "completed", **stored}
+    if stored["type"] == "message" and isinstance(text := stored.get("content"), str):
+        spoken = {"type": "output_text", "annotations": [], "logprobs": []}
+        part = spoken if stored["role"] == "assistant" else {"type": "input_text"}
+        stored["content"] = [{**part, "text": text}]
+    return stored
+
+
+class Transcript:
+    """A turn's thought, text and calls are items of their own, but one message to a template."""
+
+    def __init__(self) -> None:
+        self.messages: list[Message] = []
+        self.tools: dict[str, Offered] = {}
+        """Those that items brought in."""
+        self.effort: str | None = None
+
+    def add(self, item: Json, param: str) -> None:
+        match kind := kind_of(item, param):
+            case "message":
+                self._say(_read(ChatMessage, item, param).message(param))
+            case "agent_message":
+                parts = _read(_AgentMessage, item, param).content
+                self.messages.append(_with_parts(Message("user"), parts, f"{param}.content"))
+            case "reasoning":
+                self._think(_read(_Thought, item, param).text())
+            case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
+                call = _read(_Call, item, param).call(kind, param)
+                turn = self.messages.pop() if self._turn() else Message("assistant")
+                self.messages.append(replace(turn, tool_calls=(*turn.tool_calls, call)))
+            case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
+                result = _read(_Result, item, param)
+                message = Message("tool", tool_call_id=result.call_id)
+                self.messages.append(_with_parts(message, result.output, f"{param}.output"))
+            case "additional_tools" | "tool_search_output":
+                more = _read(_MoreTools, item, param)
+                found = offered(more.tools, f"{param}.tools")
+                self.tools |= found
+                if kind == "tool_search_output":
+                    names = _to_json({"tools": list(found)})
+                    self.messages.append(Message("tool", names, tool_call_id=more.call_id))
+            case "configuration_update":
+                self.effort = _read(_Update, item, param).reasoning.effort or self.effort
+            case "web_search_call" | "image_generation_call":
+                pass  # What OpenAI's own tools found is in the message that follows.
+            case "context_compaction" if not item.get("encrypted_content"):
+                pass  # Only a mark. The summary is a message.
+            case _:
+                raise InvalidRequest(
+                    f"{param} has the type {kind[:64]!r}, which is not supported.", param=param
+                )
+
+    def _turn(self) -> Message | None:
+        last = self.messages[-1] if self.messages else None
+        return last if last and last.role == "assistant" else None
+
+    def _say(self, message: Message) -> None:
+        turn = self._turn()
+        if message.role == "assistant" and turn and not (turn.content or turn.images):
+            calls = turn.tool_calls + message.tool_calls
+            reasoning = message.reasoning or turn.reasoning
+            self.messages[-1] = replace(message, reasoning=reasoning, tool_calls=calls)
+        else:
+            self.messages.append(message)
+
+    def _think(self, thought: str) -> None:
+        if not thought:
+            return
+        turn = self._turn()
+        # A new turn would part calls from their results.
+        if turn and (turn.tool_calls or not turn.content):
+            reasoning = "\n\n".join(filter(None, (turn.reasoning, thought)))
+            self.messages[-1] = replace(turn, reasoning=reasoning)
+        else:
+            self.messages.append(Message("assistant", reasoning=thought))
+
+
+def _with_parts(message: Message, parts: list[ContentPart], param: str) -> Message:
+    text, images = joined(part.read(f"{param}[{index}]") for index, part in enumerate(parts))
+    return replace(message, content=text, images=images)
+
+
+def _read(fields: type[F], item: Json, param: str) -> F:
+    try:
+        return checked(fields, item)
+    except InvalidRequest as error:
+        raise InvalidRequest(f"{param}.{error.message}", param=f"{param}.{error.param}") from None
+
+
+def _to_json(value: object) -> str:
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,212 @@
+"""The fields of a request for a response."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field
+
+from ingle.errors import InvalidRequest
+from ingle.server import limits
+from ingle.server.body import Fields
+from ingle.server.dialects.openai.conversation import ChatOptions, as_choice, required
+from ingle.server.dialects.openai.generation import GenerationFields
+from ingle.server.dialects.openai.responses.items import (
+    ReasoningOptions,
+    Transcript,
+    as_stored,
+    kind_of,
+)
+from ingle.server.dialects.openai.responses.store import Json
+from ingle.server.dialects.openai.responses.tools import (
+    Offered,
+    ResponseToolChoice,
+    Tools,
+    offered,
+    unnested,
+)
+from ingle.server.dialects.openai.shapes import Count, Limit, text_or_list, unsupported
+from ingle.types import Constraint, Message, Request
+
+_Items = Annotated[
+    list[dict[str, Any]] | None,
+    Field(max_length=limits.MESSAGES, fail_fast=True),
+    text_or_list(lambda text: {"role": "user", "content": text}, str | list[dict[str, Any]] | None),
+]
+
+
+class TextFormat(Fields):
+    type: Literal["text", "json_object", "json_schema"] = "text"
+    name: str | None = None
+    description: str | None = None
+    schema_: Annotated[dict[str, Any] | None, Field(alias="schema")] = None
+    """Always enforced, whatever `strict` says."""
+    strict: bool | None = None
+
+    def constraint(self) -> Constraint | None:
+        if self.type == "json_object":
+            return Constraint("json_schema", {"type": "object"}, "text.format")
+        if self.type == "text":
+            return None
+        if self.schema_ is None:
+            raise required("text.format.schema")
+        return Constraint("json_schema", self.schema_, "text.format")
+
+
+class TextOptions(Fields):
+    format: TextFormat = TextFormat(type="text")
+
+
+class CacheOptions(Fields):
+    prewarm: bool = False
+    """Compute and cache the prompt, and make no token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Plan:
+    """A request in Ingle's terms, and what is needed to answer it in the dialect's."""
+
+    request: Request
+    tools: Mapping[str, Offered]
+    inputs: Sequence[Json]
+    """The request's own items, to store."""
+    echo: Json
+    """The fields that a response repeats."""
+    packs_thoughts: bool
+    prewarms: bool
+
+
+class ResponseRequest(GenerationFields, ChatOptions):
+    input: _Items = None
+    """A user's text, or items: messages, thoughts, calls, results and references."""
+    messages: _Items = None
+    """In place of `input`."""
+    instructions: str | None = None
+    """A system message, for this response only."""
+    previous_response_id: str | None = None
+    store: bool | None = None
+    """Whether the response can be fetched and continued. Default: as `cache`."""
+    tools: Tools = Field(default_factory=list)
+    tool_choice: Annotated[
+        ResponseToolChoice,
+        BeforeValidator(unnested),
+        BeforeValidator(
+            as_choice,
+            json_schema_input_type=Literal["auto", "none", "required"] | ResponseToolChoice,
+        ),
+    ] = ResponseToolChoice(type="auto")
+    text: TextOptions = TextOptions()
+    reasoning: ReasoningOptions = ReasoningOptions()
+    max_output_tokens: Limit | None = None
+    include: Annotated[list[str], Field(fail_fast=True)] = Field(default_factory=list)
+    """`message.output_text.logprobs` and `reasoning.encrypted_content` have an effect."""
+    prompt_cache_options: CacheOptions = CacheOptions()
+    metadata: dict[str, Any] = Field(default_factory=dict)
+    max_tool_calls: Count | None = None
+    """Counts calls of hosted tools, of which none is made."""
+    prompt_cache_key: str | None = None
+    safety_identifier: str | None = None
+    n: Annotated[int, Field(ge=1, le=1)] = 1
+    background: Annotated[Any, unsupported("keep the request open, or stream it")] = None
+    """Refused."""
+    conversation: Annotated[Any, unsupported("use previous_response_id")] = None
+    """Refused."""
+    prompt: Annotated[Any, unsupported("send the text as instructions")] = None
+    """Refused."""
+    context_management: Annotated[Any, unsupported("use truncation")] = None
+    """Refused."""
+    moderation: Annotated[Any, unsupported("there is no moderation model")] = None
+    """Refused."""
+
+    @property
+    def stored(self) -> bool:
+        if self.store and not self.cache:
+            raise InvalidRequest("store cannot be true while cache is false.", param="store")
+        return self.cache and self.store is not False
+
+    def references(self) -> list[str]:
+        """The ids of the stored items that the input names."""
+        items = self._items().items()
+        return [item["id"] for param, item in items if kind_of(item, param) == "item_reference"]
+
+    def plan(self, earlier: Sequence[Json], referenced: Mapping[str, Json]) -> Plan:
+        own = {param: _resolved(item, param, referenced) for param, item in self._items().items()}
+        transcript = self._transcript(earlier, own)
+        tools = offered(self.tools, "tools") | transcript.tools
+        if len(tools) > limits.TOOLS:
+            raise InvalidRequest(f"There are more than {limits.TOOLS} tools.", param="tools")
+        effort = transcript.effort or self.reasoning.effort or self.reasoning_effort
+        shown = tuple(one.tool for one in tools.values())
+        chat = self.chat_of(tuple(transcript.messages), shown, *self.tool_choice.narrowed(tools))
+        logprobs = self.alternatives("message.output_text.logprobs" in self.include or None)
+        request = self.request(replace(chat, reasoning_effort=effort), logprobs)
+        if prewarms := self.prompt_cache_options.prewarm:
+            request = replace(request, max_tokens=0)
+        elif self.max_output_tokens not in (None, -1):
+            request = replace(request, max_tokens=self.max_output_tokens)
+        inputs = [as_stored(item) for item in own.values()] if self.stored else []
+        packs_thoughts = "reasoning.encrypted_content" in self.include
+        return Plan(request, tools, inputs, self._echo(request, effort), packs_thoughts, prewarms)
+
+    def constraint(self) -> Constraint | None:
+        own, other = self.text.format.constraint(), super().constraint()
+        if own and other:
+            raise InvalidRequest(
+                f"{other.param} cannot be used together with text.format.", param=other.param
+            )
+        return own or other
+
+    def _items(self) -> dict[str, Json]:
+        """By the name that an error gives each."""
+        if self.input is not None and self.messages is not None:
+            raise InvalidRequest("messages cannot be used together with input.", param="messages")
+        name, items = ("messages", self.messages) if self.messages else ("input", self.input)
+        return {f"{name}[{index}]": item for index, item in enumerate(items or ())}
+
+    def _transcript(self, earlier: Sequence[Json], own: Mapping[str, Json]) -> Transcript:
+        if len(earlier) + len(own) > limits.MESSAGES:
+            raise InvalidRequest(
+                f"The conversation has more than {limits.MESSAGES:,} items. Begin a new one.",
+                param="previous_response_id",
+            )
+        transcript = Transcript()
+        if self.instructions:
+            transcript.messages.append(Message("system", self.instructions))
+        for index, item in enumerate(earlier):
+            transcript.add(item, f"previous_response_id[{index}]")
+        for param, item in own.items():
+            transcript.add(item, param)
+        if not transcript.messages:
+            raise InvalidRequest("input is required, and must hold a message.", param="input")
+        return transcript
+
+    def _echo(self, request: Request, effort: str | None) -> Json:
+        as_given = {
+            *("instructions", "previous_response_id", "parallel_tool_calls", "max_tool_calls"),
+            *("temperature", "top_p", "presence_penalty", "frequency_penalty", "metadata"),
+            *("prompt_cache_key", "safety_identifier"),
+        }
+        form = self.text.format.model_dump(by_alias=True, exclude_unset=True)
+        return self.model_dump(include=as_given) | {
+            "tools": [tool.echo() for tool in self.tools if tool.usable],
+            "tool_choice": self.tool_choice.echo(),
+            "text": {"format": {"type": self.text.format.type, **form}},
+            "reasoning": {"effort": effort, "summary": self.reasoning.summary},
+            "max_output_tokens": request.max_tokens,
+            "top_logprobs": request.top_logprobs or 0,
+            "truncation": self.truncation or "disabled",
+            "store": self.stored,
+            "background": False,
+            "service_tier": "default",
+        }
+
+
+def _resolved(item: Json, param: str, referenced: Mapping[str, Json]) -> Json:
+    if kind_of(item, param) != "item_reference":
+        return item
+    if item["id"] not in referenced:
+        raise InvalidRequest(
+            f"{param} refers to {item['id'][:128]!r}, which is not stored. Send the item itself.",
+            param=param,
+        )
+    return referenced[item["id"]]

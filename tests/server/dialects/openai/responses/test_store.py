@@ -1,0 +1,173 @@
+"""Conversations that the server holds: over HTTP, and the store's own rules."""
+
+import asyncio
+import sqlite3
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import openai
+import pytest
+
+from ingle.errors import InvalidRequest
+from ingle.home import state_folder, state_path
+from ingle.server import limits
+from ingle.server.dialects.openai.responses import store
+from ingle.server.dialects.openai.responses.store import FILE_NAME, ResponseStore, StoreError
+from ingle.server.refusals import NotStored
+from tests.support.responses import RESPONSES, SET_LAMP, calling, post, respond, stream, told
+from tests.support.scripted_worker import script, scripted_model
+from tests.support.server import error_of, serving, user
+
+
+def file_of(server):
+    return server.folder / "home" / FILE_NAME
+
+
+def after(server, response, text, **fields):
+    return respond(server, previous_response_id=response["id"], input=text, store=True, **fields)
+
+
+def test_a_continued_conversation_is_the_one_sent_whole(server):
+    question = user(script(say=calling("set_lamp", state="on")))
+    fields = {"tools": [SET_LAMP], "max_output_tokens": 99, "instructions": "Only this once."}
+    first = respond(server, input=question, store=None, **fields)
+    [call] = first["output"]
+    rest = [{"type": "function_call_output", "call_id": call["call_id"], "output": script()}]
+    second = after(server, first, rest)
+    third = after(server, second, "More.")
+    whole = [*question, call, *rest, *second["output"], *user("More.")]
+    assert told(third) == told(respond(server, input=whole))
+    by_reference = [{"type": "item_reference", "id": i["id"]} if "id" in i else i for i in whole]
+    assert told(third) == told(respond(server, input=by_reference))
+    cached = third["usage"]["input_tokens_details"]["cached_tokens"]
+    assert cached >= second["usage"]["total_tokens"] - 1
+
+
+def test_a_response_is_fetched_as_it_was_sent(server):
+    sent = stream(server, input="Hi", store=True)[-1]["response"]
+    assert server.http.get(f"{RESPONSES}/{sent['id']}").json() == sent
+    assert error_of(server.http.get(f"{RESPONSES}/{sent['id']}?stream=true"))["param"] == "stream"
+
+
+def test_input_items_come_in_pages(server):
+    first = respond(server, input=[*user("a"), *user("b")], store=True)
+    last = after(server, first, "c")
+    listed = server.openai.responses.input_items.list
+    texts = [item.content[0].text for item in listed(last["id"], order="asc", limit=3)]
+    assert texts == ["a", "b", told(first)[0][1], "c"]
+    assert [item.content[0].text for item in listed(last["id"], limit=1)] == texts[::-1]
+    for query in ("limit=0", "limit=x", "order=up", "after=x"):
+        error_of(server.http.get(f"{RESPONSES}/{last['id']}/input_items?{query}"))
+
+
+def test_deleting_erases_and_nothing_goes_on_without_its_start(server):
+    first = respond(server, input="Marker quince.", store=True)
+    second = after(server, first, "More.")
+    assert b"quince" in file_of(server).read_bytes()
+    server.openai.responses.delete(first["id"])
+    assert b"quince" not in file_of(server).read_bytes()
+    for ask in (server.openai.responses.retrieve, server.openai.responses.delete):
+        with pytest.raises(openai.NotFoundError):
+            ask(first["id"])
+    assert server.openai.responses.retrieve(second["id"]).previous_response_id == first["id"]
+    error = error_of(post(server, previous_response_id=second["id"], input="More."))
+    assert (error["code"], first["id"] in error["message"]) == ("previous_response_not_found", True)
+
+
+@pytest.mark.parametrize("fields", [{"store": False}, {"store": None, "cache": False}])
+def test_what_is_not_to_be_kept_is_not(server, fields):
+    respond(server, input="Hi", store=True)
+    response = respond(server, input="Marker medlar.", **fields)
+    assert response["store"] is False
+    error_of(server.http.get(f"{RESPONSES}/{response['id']}"), 404)
+    assert b"medlar" not in file_of(server).read_bytes()
+
+
+def test_a_completed_response_outlives_kill_and_is_shared_by_servers(server, tmp_path):
+    (tmp_path / "home").symlink_to(server.folder / "home")
+    with serving(tmp_path, "--model", scripted_model(tmp_path / "m.gguf"), scripted=True) as other:
+        with ThreadPoolExecutor(8) as threads:
+            made = threads.map(lambda at: respond(at, input="Hi", store=True), [server, other] * 8)
+            for response in made:
+                assert other.http.get(f"{RESPONSES}/{response['id']}").json() == response
+        answer = other.begin(RESPONSES, input=script(say="Ely"), stream=True).getresponse()
+        key = next(line for line in answer if b"resp_" in line).split(b'"id":"')[1].split(b'"')[0]
+        next(line for line in answer if line == b"event: response.completed\n")
+        other.process.kill()
+    assert server.openai.responses.retrieve(key.decode()).output_text == "Ely"
+    assert stat.S_IMODE(file_of(server).stat().st_mode) == 0o600
+
+
+def test_a_damaged_file_fails_before_any_work_and_only_what_needs_it(server):
+    respond(server, input="Hi", store=True)
+    sound = file_of(server).read_bytes()
+    file_of(server).write_bytes(b"Not a database. " * 100)
+    try:
+        error = error_of(post(server, input="Hi", store=True, stream=True), 500)
+        assert FILE_NAME in error["message"]
+        assert respond(server, input="Hi")["output"]
+        assert file_of(server).read_bytes() == b"Not a database. " * 100
+    finally:
+        file_of(server).write_bytes(sound)
+
+
+def save(key, previous=None, size=10):
+    response = {"id": key, "previous_response_id": previous, "output": []}
+    asyncio.run(ResponseStore().save(response, [{"id": key, "text": "x" * size}]))
+
+
+def conversation(key):
+    return [item["id"] for item in asyncio.run(ResponseStore().conversation(key))]
+
+
+def assert_gone(key):
+    with pytest.raises(NotStored):
+        asyncio.run(ResponseStore().response(key))
+
+
+def test_a_conversation_expires_only_from_its_end(monkeypatch):
+    def on_day(day):
+        monkeypatch.setattr(store.time, "time", lambda: day * 86400)
+
+    on_day(0)
+    save("start")
+    save("dead end", "start")
+    on_day(29)
+    save("next", "start")
+    on_day(58)
+    assert conversation("next") == ["start", "next"]
+    assert_gone("dead end")
+    on_day(60)
+    assert_gone("start")
+
+
+def test_the_oldest_conversations_make_room(monkeypatch):
+    monkeypatch.setattr(store, "KEEP_BYTES", 400_000)
+    for key, previous in (("start", None), ("old", None), ("newer", None), ("next", "start")):
+        save(key, previous, size=100_000)
+    assert state_path(FILE_NAME).stat().st_size <= 400_000
+    assert_gone("old")
+    assert (conversation("newer"), conversation("next")) == (["newer"], ["start", "next"])
+
+
+def test_a_chain_is_stored_once_and_is_bounded(monkeypatch):
+    for turn in range(20):
+        save(str(turn), str(turn - 1) if turn else None, size=50_000)
+    assert len(conversation("19")) == 20
+    assert state_path(FILE_NAME).stat().st_size < 1.2 * 20 * 50_000
+    monkeypatch.setattr(limits, "BODY_BYTES", 500_000)
+    with pytest.raises(InvalidRequest, match="new conversation"):
+        conversation("19")
+    with pytest.raises(InvalidRequest, match="new conversation"):
+        asyncio.run(ResponseStore().items(["0"] * 20))
+
+
+def test_a_newer_file_is_refused_and_left_alone():
+    path = state_folder() / FILE_NAME
+    with closing(sqlite3.connect(path)) as database:
+        database.execute("PRAGMA user_version = 2")
+    before = path.read_bytes()
+    with pytest.raises(StoreError, match="newer Ingle"):
+        save("any")
+    assert path.read_bytes() == before
