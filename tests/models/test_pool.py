@@ -8,12 +8,19 @@ from pathlib import Path
 import psutil
 import pytest
 
-from ingle.errors import EngineError, InvalidRequest, LoadError, ModelNotFound, Overloaded
+from ingle.errors import (
+    EngineError,
+    InvalidRequest,
+    LoadError,
+    ModelInUse,
+    ModelNotFound,
+    Overloaded,
+)
 from ingle.models.pool import WORKER_COMMAND, Health
-from ingle.types import Chat, Finished, Message, Request, Sampling
+from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.hub import put_in_cache
 from tests.support.pool import is_worker, scripted, text_of, until, workers
-from tests.support.scripted_worker import scripted_model
+from tests.support.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.anyio
 
@@ -78,6 +85,40 @@ async def test_other_models_load_on_demand_and_go_when_idle(make_pool, model, ca
     assert (await pool.model("default_model")).info.context_length == 4096
     assert await text_of(pool, model="acme/other") == "Hello"
     assert pool.health() == Health("ok", model, 4096)
+
+
+async def test_deleting_refuses_a_busy_model_and_unloads_an_idle_one(make_pool, model, cache):
+    put_in_cache(cache, "acme/main", {"t-Q4_K_M.gguf": Path(model).read_text()})
+    pool = make_pool(model="acme/main", alias=(f"own={model}",))
+    await pool.load("own")
+    with pytest.raises(InvalidRequest, match="not in the hub's cache"):
+        await pool.delete("own")
+    async with pool.generate(None, ENDLESS):
+        with pytest.raises(ModelInUse, match="answering requests"):
+            await pool.delete("acme/main")
+    with pytest.raises(ModelInUse):
+        await make_pool().delete("acme/main")
+    await pool.delete("acme/main")
+    assert [running.name for running in pool.running()] == [model]
+    assert not list(cache.rglob("*.gguf"))
+    assert (pool.health().status, "was deleted" in pool.health().detail) == ("error", True)
+
+
+async def test_neither_a_mixed_batch_nor_a_failed_step_kills_the_engine(make_pool):
+    pool = make_pool(prefill_step_size=32)
+    prompt = Completion(script(step_seconds=0.01) + "pebble " * 86)
+    long = Request(prompt, Sampling(temperature=0), max_tokens=8, cache=False)
+    short = Request(Completion("Hi"), Sampling(temperature=0, frequency_penalty=0.5), max_tokens=24)
+    alone = [await text_of(pool, request) for request in (long, short)]
+    async with pool.generate(None, long) as generation:
+        assert isinstance(await anext(generation), Progress)
+        joined = await text_of(pool, short)
+        text = "".join([event.text async for event in generation if isinstance(event, Text)])
+    assert [text, joined] == alone
+    with pytest.raises(EngineError, match="script says to fail"):
+        await text_of(pool, scripted(fail_after=1))
+    assert await text_of(pool, short) == joined
+    assert pool.health().status == "ok"
 
 
 async def test_a_failed_load_fails_only_its_requests_and_is_tried_again(make_pool, tmp_path):

@@ -73,13 +73,13 @@ async def test_model_swap_under_load(pool_of):
     assert "a.gguf is not loaded" in health.detail
 
 
-async def test_a_model_that_is_never_idle_starves_nobody(pool_of):
+async def test_a_model_that_is_never_idle_starves_nobody(pool_of, caplog):
+    caplog.set_level("INFO")
     pool = pool_of({"a": 300, "b": 300}, response_timeout=2)
     async with AsyncExitStack() as first:
         await first.enter_async_context(pool.generate("a", scripted(step_seconds=0.02)))
         waiting = asyncio.create_task(text_of(pool, model="b"))
-        (supervisor, *_) = pool._supervisors.values()
-        await until(lambda: supervisor.phase.name == "DRAINING")
+        await until(lambda: "will make room" in caplog.text)
         late = asyncio.create_task(text_of(pool, model="a"))
         # Longer than the timeout: waiting for room is not silence.
         done, _ = await asyncio.wait([waiting, late], timeout=2.5)
@@ -88,6 +88,18 @@ async def test_a_model_that_is_never_idle_starves_nobody(pool_of):
     assert not late.done()
     assert await late == "Hello"
     assert running(pool) == ["a"]
+
+
+async def test_nobody_makes_way_for_a_request_that_has_left(pool_of, caplog):
+    caplog.set_level("INFO")
+    pool = pool_of({"a": 300, "b": 300})
+    async with pool.generate("a", scripted(step_seconds=0.02)):
+        waiting = asyncio.create_task(text_of(pool, model="b"))
+        await until(lambda: "will make room" in caplog.text)
+        waiting.cancel()
+        assert await text_of(pool, model="a") == "Hello"
+    assert running(pool) == ["a"]
+    assert len(workers()) == 1
 
 
 async def test_what_cannot_fit_is_refused_and_everything_else_goes_on(pool_of):

@@ -9,9 +9,11 @@ from ingle import __version__
 from ingle.cli.bench import bench
 from ingle.cli.cache import cache
 from ingle.cli.connect import connect
+from ingle.cli.doctor import doctor
 from ingle.cli.flags import GroupedHelp
 from ingle.cli.library import ls, pull, rm
 from ingle.cli.options import refuse_missing_feature
+from ingle.cli.ps import ps
 from ingle.cli.run import run
 from ingle.cli.serve import serve
 from ingle.cli.terminal import tell
@@ -30,9 +32,11 @@ app.command()(run)
 app.command()(pull)
 app.command()(ls)
 app.command()(rm)
+app.command()(ps)
 app.command()(connect)
 app.command()(cache)
 app.command()(bench)
+app.command()(doctor)
 
 
 @app.callback(invoke_without_command=True)

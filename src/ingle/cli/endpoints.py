@@ -42,6 +42,10 @@ def endpoint_of(server: Presence, model: str | None) -> Endpoint:
     return Endpoint(server.url, key, name, held["context_length"], sees_images)
 
 
+def loaded_models(server: Presence) -> list[dict[str, Any]]:
+    return list(_answer(_ask(server, "GET", "/v1/running"))["models"])
+
+
 def answers_to(server: Presence, host: str) -> bool:
     return _ask(server, "GET", "/healthcheck", headers={"host": host}).is_success
 

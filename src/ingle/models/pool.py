@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Literal, Self, cast
 
 from ingle import wire
-from ingle.errors import IngleError, ModelInUse
+from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget
@@ -174,14 +174,22 @@ class Pool:
     async def delete(self, name: str) -> None:
         """Unloads an idle model first, and refuses a busy one."""
         source = await self.library.find(name)
-        if source and (supervisor := self._supervisors.get(source.path)):
-            if supervisor.busy:
-                raise ModelInUse(
-                    f"{source.name} is answering requests. Delete it when they are over.",
-                    param="model",
-                )
+        supervisor = self._supervisors.get(source.path) if source else None
+        if supervisor and supervisor.busy:
+            raise ModelInUse(
+                f"{supervisor.name} is answering requests. Delete it when they are over.",
+                param="model",
+            )
+        # Trying first leaves a model loaded if the library would never delete it.
+        try:
+            await self.library.delete(name)
+        except ModelInUse:
+            if not supervisor:
+                raise
             await supervisor.unload()
-        await self.library.delete(name)
+            await self.library.delete(name)
+        if supervisor and supervisor is self._default:
+            supervisor.failure = LoadError(f"{supervisor.name} was deleted. Pull it again.")
 
     def running(self) -> list[Running]:
         return [running for each in self._supervisors.values() if (running := each.running)]

@@ -73,7 +73,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._when_over: dict[int, Callable[[], None]] = {}
         self._silent_checks = 0
         self._owes_a_step = False
-        self._waits_for_room = False
+        self.waits_for_room = False
         self._cpu_seconds = 0.0
         self._protected: set[ModelSource] = set()
         self._protection = ExitStack()
@@ -176,7 +176,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self._timer:
             self._timer.cancel()
         self._transport.close()
-        self._fail(self._error(_describe_exit(self._transport.get_returncode() or 0)))
+        self._fail(self._error(describe_exit(self._transport.get_returncode() or 0)))
         self._end()
 
     @property
@@ -212,13 +212,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             case wire.LoadFailed():
                 self.stop(report.error)
             case wire.Claim() if not self.failure:
-                self._waits_for_room = True
+                self.waits_for_room = True
                 self._owner.on_claim(report, self._answer_claim)
             case wire.Release():
                 self._owner.on_release(report.memory)
 
     def _answer_claim(self, answer: wire.Grant | wire.Refusal) -> None:
-        self._waits_for_room = False
+        self.waits_for_room = False
         self._send(answer)
 
     def _deliver(self, request: int, event: wire.Answer) -> None:
@@ -266,7 +266,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         """Silence adds up across requests, so that impatient clients cannot hide a hung worker."""
         timeout = self._load.options.response_timeout
         self._schedule(timeout / _SILENCE_CHECKS, self._check_silence)
-        if self._waits_for_room:
+        if self.waits_for_room:
             self._silent_checks = 0
         elif self.info is None:
             # A conversion sends nothing for however long it takes, but it does compute.
@@ -305,8 +305,8 @@ def _environment() -> dict[str, str]:
     return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
 
 
-def _describe_exit(status: int) -> str:
+def describe_exit(status: int, otherwise: str = "The log may say why.") -> str:
     if status >= 0:
-        return f"ended with status {status}. The log may say why."
+        return f"ended with status {status}. {otherwise}"
     name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
-    return f"was ended by {name}. {_SIGNAL_CAUSES.get(name, 'The log may say why.')}"
+    return f"was ended by {name}. {_SIGNAL_CAUSES.get(name, otherwise)}"

@@ -163,10 +163,11 @@ class Supervisor:
             return
         if not needed:
             self._door.set()
-        elif self._users:
-            self._door.clear()
-        else:
+        elif not self._users:
             self._unload("to make room")
+        elif self._door.is_set():
+            log.info("%s will make room when its replies are over", self.name)
+            self._door.clear()
 
     async def unload(self) -> None:
         """At once if the model is idle, or else when its replies are over."""
@@ -271,6 +272,8 @@ class Supervisor:
             return
         if not self._door.is_set():
             self._unload("to make room")
+        elif self.phase is Phase.LOADING and self._worker and self._worker.waits_for_room:
+            self._unload("as no request waits for it")
         elif math.isfinite(self._keep_alive):
             loop = asyncio.get_running_loop()
             self._idle_timer = loop.call_later(self._keep_alive, self._unload, "as it is idle")

@@ -1,6 +1,7 @@
 """The routes that belong to no vendor's API: health, token encoding, metrics and quitting."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
@@ -26,6 +27,7 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
         Route("POST", encode_paths, _encode, error_with_detail, ChatRequest),
         Route("GET", ("/health",), _health, error_body, access="open"),
         Route("GET", ("/healthcheck",), _alive, error_body, access="open"),
+        Route("GET", ("/v1/running",), _running, error_body),
         Route("GET", ("/metrics",), report, error_body),
         Route("POST", ("/quit",), quit_, error_with_detail, access="admin"),
     ]
@@ -57,6 +59,25 @@ async def _health(call: Call) -> None:
         "detail": health.detail,
     }
     await call.send_json(content, 200 if ready else 503)
+
+
+async def _running(call: Call) -> None:
+    """The loaded models: where they run, their memory, and when they go."""
+    models = [
+        {
+            "name": running.name,
+            "backend": (placement := running.info.placement).backend,
+            "layers": placement.layers,
+            "gpu_layers": placement.gpu_layers,
+            "context_length": running.info.context_length,
+            "resident_bytes": running.resident_bytes,
+            "reserved_bytes": asdict(running.reserved),
+            "requests": running.requests,
+            "expires_at": running.expires_at,
+        }
+        for running in call.pool.running()
+    ]
+    await call.send_json({"models": models})
 
 
 async def _alive(call: Call) -> None:

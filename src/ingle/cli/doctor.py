@@ -1,0 +1,51 @@
+"""`ingle doctor`."""
+
+import json
+from typing import Annotated, Any
+
+import typer
+
+from ingle.cli.terminal import print_table
+
+
+def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """Report on this machine and the engine, and say what would be faster.
+
+    The exit status is 1 if the engine cannot be loaded.
+    """
+    from ingle.cli.diagnosis import diagnose
+
+    report = diagnose()
+    if as_json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_table(_lines(report))
+    if report["engine"]["error"]:
+        raise typer.Exit(1)
+
+
+def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
+    from ingle.machine import size_text
+
+    def space(part: dict[str, Any]) -> str:
+        return f"{size_text(part['free'])} free of {size_text(part['total'])}"
+
+    cpu, memory, engine = report["cpu"], report["memory"], report["engine"]
+    limit = f", limited to {size_text(memory['limit'])} by a cgroup" if memory["limit"] else ""
+    build = f"llama.cpp from {engine['build']}: {' '.join(engine['features'])}"
+    gpus = [f"{gpu['name']}, {space(gpu)}" for gpu in report["gpus"]]
+    extras = (f"{name} {version or '-'}" for name, version in report["extras"].items())
+    return [
+        ("Ingle", f"{report['version']}, Python {report['python']}, {report['system']}"),
+        ("CPU", f"{cpu['name']}, {cpu['usable_cores']} of {cpu['cores']} cores usable"),
+        ("Features", " ".join(cpu["features"]) or "unknown"),
+        ("Memory", space(memory) + limit),
+        *(("GPU", gpu) for gpu in gpus or ["none that the engine can use"]),
+        ("Engine", f"cannot be loaded. {engine['error']}" if engine["error"] else build),
+        ("Extras", ", ".join(extras)),
+        *(
+            (f"{name.capitalize()} folder", f"{folder['path']}, {space(folder)}")
+            for name, folder in report["folders"].items()
+        ),
+        *(("Advice", advice) for advice in report["advice"] or ["none"]),
+    ]

@@ -1,0 +1,56 @@
+"""`ingle ps`."""
+
+import json
+import time
+from typing import Annotated, Any
+
+import typer
+
+from ingle.cli.terminal import print_table, tell
+
+_COLUMNS = ("NAME", "RUNS ON", "CONTEXT", "RESIDENT", "RESERVED", "REQUESTS", "UNLOADS", "SERVER")
+
+
+def ps(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+    """List the models that the servers on this machine have loaded."""
+    from ingle.cli.endpoints import loaded_models
+    from ingle.server.presence import running_servers
+
+    servers = list(running_servers())
+    models = [one | {"server": server.url} for server in servers for one in loaded_models(server)]
+    if as_json:
+        print(json.dumps(models, indent=2))
+    elif models:
+        print_table([_COLUMNS, *map(_cells, models)])
+    else:
+        tell("No model is loaded." if servers else "No server runs on this machine.")
+
+
+def _cells(model: dict[str, Any]) -> tuple[str, ...]:
+    from ingle.machine import size_text
+
+    host, gpu = model["reserved_bytes"]["host"], model["reserved_bytes"]["gpu"]
+    return (
+        model["name"],
+        f"{_devices(model['gpu_layers'], model['layers'])} ({model['backend']})",
+        str(model["context_length"]),
+        size_text(model["resident_bytes"]),
+        size_text(host) + (f" + {size_text(gpu)} GPU" if gpu else ""),
+        str(model["requests"]),
+        _expiry(model["expires_at"]),
+        model["server"],
+    )
+
+
+def _devices(gpu_layers: int, layers: int) -> str:
+    if 0 < gpu_layers < layers:
+        return f"GPU {gpu_layers}/{layers} layers, CPU"
+    return "GPU" if gpu_layers else "CPU"
+
+
+def _expiry(expires_at: float | None) -> str:
+    if expires_at is None:
+        return "for room"
+    seconds = max(0, expires_at - time.time())
+    size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
+    return f"in {seconds / size:.0f} {unit}"

@@ -1,0 +1,65 @@
+import json
+import sys
+
+import pytest
+from typer.testing import CliRunner
+
+from ingle.backends.ggml import binding, checkup
+from ingle.cli import app, diagnosis
+from ingle.errors import LoadError
+
+
+def engine_is(monkeypatch, program):
+    monkeypatch.setattr(diagnosis, "_CHECKUP", (sys.executable, "-c", program))
+
+
+def test_it_reports_the_engine_that_would_run(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGLE_HOME", str(tmp_path / "not" / "yet"))
+    result = CliRunner().invoke(app, ["doctor", "--json"])
+    assert result.exit_code == 0
+    report = json.loads(result.stdout)
+    assert report["engine"]["build"] == binding.library().build
+    assert report["engine"]["features"]
+    assert 0 < report["memory"]["free"] <= report["memory"]["total"]
+    assert report["folders"]["state"]["writable"]
+    assert not (tmp_path / "not").exists()
+
+
+def test_advice_names_what_the_build_leaves_unused(tmp_path, monkeypatch):
+    for name, text in (("_CPUINFO", "flags : avx2 avx512f"), ("_HUGE_PAGES", "always [never]")):
+        (tmp_path / name).write_text(text)
+        monkeypatch.setattr(diagnosis, name, tmp_path / name)
+    monkeypatch.setenv("INGLE_HOME", str(tmp_path / "_CPUINFO" / "home"))
+    gpu = {"name": "Card\x1b", "free": 2**30, "total": 2**31}
+    found = {"build": "xllamacpp 1", "features": ["AVX2"], "gpus": [gpu]}
+    engine_is(monkeypatch, f"print('a driver speaks'); print({json.dumps(found)!r})")
+    output = CliRunner().invoke(app, ["doctor"]).stdout
+    assert r"Card\x1b, 1.00 GiB free of 2.00 GiB" in output
+    assert "this CPU's AVX512 unused. Install Ingle's `native` extra" in output
+    assert "huge pages" in output
+    assert "Set INGLE_HOME" in output
+
+
+@pytest.mark.parametrize(
+    ("program", "words"),
+    [
+        ("import os; os.kill(os.getpid(), 4)", "SIGILL. This CPU lacks"),
+        ("raise SystemExit('no driver')", "status 1. no driver"),
+        ("""print('{"error": "Install libgomp."}')""", "Install libgomp."),
+    ],
+)
+def test_an_engine_that_cannot_load_is_reported(program, words, monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)  # where a core file would go
+    engine_is(monkeypatch, program)
+    result = CliRunner().invoke(app, ["doctor"])
+    assert result.exit_code == 1
+    assert words in result.stdout
+    assert "Memory" in result.stdout
+
+
+def test_the_checkup_passes_on_why_the_engine_was_refused(monkeypatch):
+    def refuse():
+        raise LoadError("Install libgomp.")
+
+    monkeypatch.setattr(checkup, "library", refuse)
+    assert checkup.findings() == {"error": "Install libgomp."}
