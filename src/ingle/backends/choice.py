@@ -27,12 +27,13 @@ class _Needs:
 
 
 _GGML_ONLY = ("kv_type", "cpu_moe", "deterministic")
+_NOT_FOR_LITERT = ("adapter_path", "adapter", "draft_model", "min_p", "prompt_cache_bytes")
 _BITS = ("8bit", "4bit", "none")
 _BACKENDS = {
     "ggml": _Needs(),
     "transformers": _Needs(("torch", "transformers", "accelerate"), _GGML_ONLY, _BITS),
     "mlx": _Needs(("mlx", "mlx_lm"), (*_GGML_ONLY, "gpu_layers"), _BITS),
-    "litert": _Needs(("litert_lm",), (*_GGML_ONLY, "adapter_path", "adapter", "draft_model"), ()),
+    "litert": _Needs(("litert_lm",), (*_GGML_ONLY, *_NOT_FOR_LITERT), ()),
 }
 _SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
 _LONGEST_HEADER = 100_000_000
@@ -87,6 +88,8 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
     config = read_json(folder / "config.json", optional=True)
     if isinstance(config.get("quantization"), dict) and "bits" in config["quantization"]:
         return ("mlx",)
+    if (folder / "modules.json").exists() or config.get("model_type") == "bert":
+        return ("ggml",)  # no other backend embeds or reranks
     weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
     if weights is None:
         return ("transformers",) if any(folder.glob("pytorch_model*.bin")) else ("ggml",)

@@ -1,16 +1,20 @@
 """What a backend gives the worker. Each has a module `opening` whose `open_model` is an Opener."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias
 
+import numpy as np
+from numpy.typing import NDArray
+
+from ingle.chat.passages import Framing, Passage
 from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.runner import Adapter, Runner
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
-from ingle.types import Memory, ModelSource, Placement, Sampling
+from ingle.types import Encoded, Event, Memory, ModelSource, Placement, Request, Sampling, Stats
 
 
 class NoRoom(LoadError):
@@ -50,5 +54,65 @@ class Backend:
     """Called beside the step loop, so it must leave the running model alone."""
 
 
-Opened: TypeAlias = Backend
+class Embedder(Protocol):
+    """Gives a row for each passage: its pooled vector or, if it `ranks`, a score from 0 to 1."""
+
+    ranks: bool
+    width: int
+    longest: int
+    """The most tokens in one passage."""
+    step_tokens: int
+    step_passages: int
+    """The most in one step. A passage that has more tokens takes a step by itself."""
+
+    def forward(
+        self, passages: Sequence[Passage], pause: Callable[[], None]
+    ) -> NDArray[np.float32]:
+        """`pause` is called between the parts of a long step, and may raise to end it."""
+
+
+@dataclass(frozen=True, slots=True)
+class EmbeddingBackend:
+    """A model that embeds texts or ranks documents."""
+
+    embedder: Embedder
+    vocabulary: Vocabulary
+    framing: Framing
+    key: str
+    """Stands for all that the results depend on, but for the options."""
+    placement: Placement
+    close: Callable[[], None]
+
+
+class Talker(Protocol):
+    """Takes whole requests, one at a time and from one thread. Their sampling is filled in."""
+
+    def answer(self, request: Request) -> Generator[Event, None, None]:
+        """`Accepted`, and all that follows it. Raises IngleError. Closing it ends the work."""
+
+    def encode(self, request: Request) -> Encoded: ...
+
+    def interrupt(self) -> None:
+        """From any thread: have the running answer give its next event soon, whatever that is."""
+
+    def stats(self) -> Stats:
+        """From any thread. All but `running` and `waiting`."""
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationBackend:
+    """A model whose runtime does its own templates, tokens and sampling."""
+
+    talker: Talker
+    context: int
+    capabilities: tuple[str, ...]
+    sampling: Sampling
+    """What the model's own files recommend."""
+    key: str
+    """Stands for all that the replies depend on, but for the options."""
+    placement: Placement
+    close: Callable[[], None]
+
+
+Opened: TypeAlias = ConversationBackend | EmbeddingBackend | Backend
 Opener: TypeAlias = Callable[[ModelSource, ModelOptions, Room], Opened]

@@ -1,0 +1,1 @@
+"""LiteRT-LM, which runs `.litertlm` files and takes whole conversations."""

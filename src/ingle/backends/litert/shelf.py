@@ -1,0 +1,83 @@
+"""Conversations that are kept, so that their next turn computes only what is new."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+from ingle.backends.litert.prompts import Prompt, Prompts
+from ingle.chat.template_input import parse_arguments
+from ingle.types import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Kept:
+    conversation: Any
+    setup: Hashable
+    """All that is fixed when a conversation is made."""
+    prompt: Prompt
+    reply: Message
+    prompt_tokens: int
+    reply_tokens: int
+    """Up to and with the end token."""
+
+
+@dataclass(frozen=True, slots=True)
+class Start:
+    """A conversation, and how much of a prompt it holds."""
+
+    conversation: Any
+    tokens: int = 0
+    characters: int = 0
+    images: int = 0
+
+
+class Shelf:
+    """The library can neither fork nor go back, so a conversation serves only its next turn."""
+
+    def __init__(self, prompts: Prompts, size: int, context: int) -> None:
+        self._prompts = prompts
+        self._size = size
+        self._context = context
+        self._kept: list[Kept] = []
+
+    def put(self, kept: Kept) -> None:
+        self._kept.append(kept)
+        if len(self._kept) > self._size:
+            self._kept.pop(0).conversation.close()
+
+    def take(self, setup: Hashable, prompt: Prompt) -> Start | None:
+        for kept in sorted(self._kept, key=lambda kept: -len(kept.prompt.text)):
+            if kept.setup == setup and (start := self._resumed(kept, prompt)):
+                self._kept.remove(kept)
+                return start
+        return None
+
+    def _resumed(self, kept: Kept, prompt: Prompt) -> Start | None:
+        """Only if the template writes the reply as the model did: as much, and as many tokens."""
+        earlier, text, prompts = kept.prompt, prompt.text, self._prompts
+        following = prompt.messages[len(earlier.messages) :]
+        if not (following and text.startswith(earlier.text)):
+            return None
+        images = len(earlier.images)
+        same_images = prompt.image_digests()[:images] == earlier.image_digests()
+        if not same_images or _gist(following[0]) != _gist(kept.reply):
+            return None
+        places = ((text.find(end, len(earlier.text)), len(end)) for end in prompts.end_texts)
+        end = min((place + length for place, length in places if place >= 0), default=len(text))
+        if (
+            end == len(text)
+            or len(prompts.encode(text[:end])) != earlier.tokens + kept.reply_tokens
+        ):
+            return None
+        held = kept.prompt_tokens + kept.reply_tokens
+        coming = prompts.estimate(prompt) - prompts.estimate(earlier) - kept.reply_tokens
+        # The library notices an overflow only in a conversation's first message.
+        return (
+            Start(kept.conversation, held, end, images) if held + coming < self._context else None
+        )
+
+
+def _gist(message: Message) -> tuple[object, ...]:
+    calls = [(call.name, parse_arguments(call.arguments)) for call in message.tool_calls]
+    thought = (message.reasoning or "").strip()
+    return message.role, message.content.strip(), thought, calls, message.images

@@ -1,0 +1,243 @@
+"""Answers requests with a LiteRT-LM engine."""
+
+import base64
+import io
+import re
+import threading
+import time
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import litert_lm
+import PIL.Image
+
+from ingle.backends.litert import fields
+from ingle.backends.litert.failures import first_line, last_cause
+from ingle.backends.litert.forms import Form, form_of
+from ingle.backends.litert.prompts import Prompt, Prompts, overflow
+from ingle.backends.litert.reply import Reply
+from ingle.backends.litert.shelf import Kept, Shelf, Start
+from ingle.chat.formats.table import GENERIC
+from ingle.chat.images import refuse_images
+from ingle.chat.pictures import decode
+from ingle.chat.structure import chat_structure, constrained
+from ingle.errors import EngineError, IngleError, InvalidRequest
+from ingle.settings import ModelOptions
+from ingle.types import (
+    Accepted,
+    CacheReport,
+    Chat,
+    Encoded,
+    Event,
+    Finished,
+    Image,
+    Progress,
+    Request,
+    Stats,
+    Timings,
+)
+
+_VERBATIM = (
+    "{% for message in messages if message.role == 'user' %}"
+    "{{ message.content[0].text }}{% endfor %}"
+)
+"""A running conversation is given text that the model's template has made beforehand. Left to
+itself, the library drops what the template puts between a reply's end token and the next turn."""
+_TOO_LONG = re.compile(r"too long\..* (\d+) >= ")
+_KEPT_CONVERSATIONS = 4
+
+
+@dataclass(frozen=True, slots=True)
+class _Task:
+    request: Request
+    chat: Chat
+    """With only the tools that may be called."""
+    prompt: Prompt
+    form: Form | None
+    thinking: Any
+    penalties: Any
+
+
+class LiteRtTalker:
+    def __init__(
+        self, engine: Any, options: ModelOptions, context: int, tokens_per_image: int | None
+    ) -> None:
+        """`tokens_per_image` is None for a model that reads only text."""
+        self._engine = engine
+        self._options = options
+        self._context = context
+        self._sees = tokens_per_image is not None
+        self._prompts = Prompts(engine, options, context, tokens_per_image or 0)
+        size = options.prompt_cache_size
+        self._shelf = Shelf(self._prompts, _KEPT_CONVERSATIONS if size is None else size, context)
+        self._lock = threading.Lock()
+        self._running: Any = None
+        self._interrupted = False
+        self._stats = Stats()
+
+    def answer(self, request: Request) -> Generator[Event, None, None]:
+        task = self._task(request)
+        images = [self._picture(image) for image in task.prompt.images]
+        estimate = self._prompts.estimate(task.prompt)
+        yield Accepted(estimate, task.prompt.dropped_messages, request.sampling)
+        for choice in range(request.choices):
+            if request.max_tokens == 0:
+                yield Finished(choice, "length", 0)
+                continue
+            try:
+                yield from self._choice(task, images, choice)
+            except RuntimeError as error:
+                raise self._failure(task, error) from error
+
+    def encode(self, request: Request) -> Encoded:
+        prompt = self._task(request).prompt
+        if prompt.images:
+            what = "a count of an image's tokens, which it knows only once they are computed"
+            raise fields.refusal(prompt.images[0].param, what)
+        return Encoded(prompt.text, tuple(self._prompts.encode(prompt.text)))
+
+    def interrupt(self) -> None:
+        with self._lock:
+            if self._running:
+                self._interrupted = True
+                self._running.cancel_process()
+
+    def stats(self) -> Stats:
+        return self._stats
+
+    def _task(self, request: Request) -> _Task:
+        chat = fields.checked(request)
+        if not self._sees:
+            refuse_images(request, "litert")
+        structure = constrained(chat_structure(chat, GENERIC, None, ""), request.constraint)
+        form = form_of(structure, request.constraint)
+        allowed = {tool.name for tool in structure.tools}
+        chat = replace(chat, tools=tuple(tool for tool in chat.tools if tool.name in allowed))
+        variables = {**self._options.chat_template_args, **chat.template_arguments}
+        thinking = fields.thinking(chat, variables, constrained=form is not None)
+        prompt = self._prompts.build(chat, thinking, request.max_tokens)
+        return _Task(request, chat, prompt, form, thinking, fields.penalties(request.sampling))
+
+    def _picture(self, image: Image) -> dict[str, str]:
+        file = io.BytesIO()
+        pixels = decode(image, self._options.image_size).pixels
+        PIL.Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+        return {"type": "image", "blob": base64.b64encode(file.getvalue()).decode()}
+
+    def _choice(self, task: _Task, images: list[dict[str, str]], choice: int) -> Iterator[Event]:
+        request, prompt, setup = task.request, task.prompt, _setup(task)
+        start = self._shelf.take(setup, prompt) if setup else None
+        start = start or Start(self._conversation(task, choice))
+        with ExitStack() as discarding:
+            conversation = discarding.enter_context(start.conversation)
+            limit = min(request.max_tokens or self._context, self._context - prompt.tokens)
+            content = [{"type": "text", "text": prompt.text[start.characters :]}]
+            chunks = conversation.send_message_async(
+                {"role": "user", "content": content + images[start.images :]},
+                max_output_tokens=limit,
+                response_format=task.form and task.form.format,
+                repetition_penalty_config=task.penalties,
+            )
+            reply = Reply(choice, request.stop, task.form, task.chat.parallel_tool_calls)
+            started = time.perf_counter()
+            with closing(self._read(start, chunks, reply)) as events:
+                yield from events
+
+            counts = conversation.get_benchmark_info()
+            total, generated = (
+                start.tokens + counts.last_prefill_token_count,
+                counts.last_decode_token_count,
+            )
+            cut = generated >= min(limit, self._context - total) or self._interrupted
+            last_events, reason = reply.end(cut=cut)
+            yield from last_events
+            if setup and request.cache and not (cut or reply.is_over or task.chat.prefill):
+                discarding.pop_all()
+                self._shelf.put(
+                    Kept(conversation, setup, prompt, reply.message(), total, generated)
+                )
+
+        seconds = time.perf_counter() - started
+        rate = counts.last_prefill_tokens_per_second
+        prompt_seconds = min(seconds, counts.last_prefill_token_count / rate if rate else 0)
+        cache = CacheReport(ram=start.tokens, known=start.tokens)
+        timings = Timings(0, prompt_seconds, seconds - prompt_seconds, cache)
+        thought = min(generated, len(self._engine.tokenize(reply.thought)) if reply.thought else 0)
+        yield Progress(total, total)
+        yield Finished(choice, reason, generated, thought, reply.stops.matched, timings)
+
+    def _conversation(self, task: _Task, choice: int) -> Any:
+        provider = litert_lm.LiteRtLmConstraintProviderType.LL_GUIDANCE
+        constraints = litert_lm.ConstrainedDecodingConfig(provider=provider)
+        return self._engine.create_conversation(
+            chat_template=_VERBATIM,
+            # Given tools, the library looks for calls in the reply.
+            tools=None if task.form else self._prompts.tools(task.chat.tools),
+            automatic_tool_calling=False,
+            sampler_config=fields.sampler(task.request.sampling, choice),
+            thinking_config=task.thinking,
+            filter_channel_content_from_kv_cache=False,
+            constrained_decoding_config=constraints if task.form else None,
+        )
+
+    def _read(
+        self, start: Start, chunks: Iterator[Any], reply: Reply
+    ) -> Generator[Event, None, None]:
+        """However it ends, the library has stopped by then."""
+        with self._lock:
+            self._running, self._interrupted = start.conversation, False
+        is_drained = False
+        try:
+            for chunk in chunks:
+                yield from reply.add(chunk)
+                if reply.is_over:
+                    return
+            is_drained = True
+        finally:
+            if not is_drained:
+                self.interrupt()
+                with suppress(RuntimeError):
+                    for _ in chunks:
+                        pass
+            with self._lock:
+                self._running = None
+            self._count(start)
+
+    def _count(self, start: Start) -> None:
+        counts, stats = start.conversation.get_benchmark_info(), self._stats
+        self._stats = Stats(
+            prompt_tokens_computed=stats.prompt_tokens_computed + counts.last_prefill_token_count,
+            prompt_tokens_reused=stats.prompt_tokens_reused + start.tokens,
+            generated_tokens=stats.generated_tokens + counts.last_decode_token_count,
+        )
+
+    def _failure(self, task: _Task, error: RuntimeError) -> IngleError:
+        cause = last_cause() or first_line(str(error))
+        if size := _TOO_LONG.search(cause):
+            return overflow(int(size[1]), self._context)
+        if task.form and "Failed to create LLGuidance" in cause:
+            return fields.refusal(task.form.param, f"{task.form.param}: {cause}")
+        if task.form and "Failed to commit token" in cause:
+            return fields.refusal(
+                task.form.param,
+                f"{task.form.param} with this model's tokenizer, if it demands a space or a "
+                "letter outside ASCII",
+            )
+        if "images than expected" in cause:
+            message = "The model's chat template leaves an image out. Put it in a user's message."
+            return InvalidRequest(message, param="messages")
+        return EngineError(f"LiteRT-LM failed: {cause}.")
+
+
+def _setup(task: _Task) -> str | None:
+    """None if only a new conversation will do."""
+    request, sampling = task.request, task.request.sampling
+    greedy = fields.is_greedy(sampling)
+    # A seed must give the same reply whatever came before. A forced call is not the template's.
+    if (sampling.seed is not None and not greedy) or (task.form and task.form.is_call):
+        return None
+    sampler = greedy or (sampling.temperature, sampling.top_p, sampling.top_k)
+    tools, form = bool(task.chat.tools), bool(task.form)
+    return ascii((request.cache_salt, sampler, task.thinking, tools, form))
