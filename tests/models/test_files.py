@@ -1,11 +1,13 @@
 import pytest
 
 from ingle.errors import LoadError
-from ingle.models.files import model_files
+from ingle.models.files import model_files, projector_beside
 
 QUANTISED = [
     "config.json",
+    "mmproj-BF16.gguf",
     "mmproj-F16.gguf",
+    "Tiny.imatrix.gguf",
     "Tiny-F16.gguf",
     "Tiny-BF16.gguf",
     "Tiny-Q4_K_M.gguf",
@@ -30,11 +32,45 @@ QUANTISED = [
     ],
 )
 def test_a_tag_picks_one_quantisation(tag, chosen):
-    assert model_files("a/b", QUANTISED, tag) == chosen
+    files = model_files("a/b", QUANTISED, tag, trusted=False)
+    assert (list(files.weights), files.companions) == (chosen, ("mmproj-F16.gguf",))
 
 
 def test_a_lone_gguf_needs_no_tag():
-    assert model_files("a/b", ["README.md", "tiny-Q8_0.gguf"], None) == ["tiny-Q8_0.gguf"]
+    files = ["README.md", "tiny-Q8_0.gguf", "tiny.mmproj-Q8_0.gguf", "imatrix_tiny.gguf"]
+    assert model_files("a/b", files, None, trusted=False).weights == ("tiny-Q8_0.gguf",)
+
+
+@pytest.mark.parametrize(("tag", "chosen"), [(None, "t.litertlm"), ("T_NPU", "t_npu.litertlm")])
+def test_a_litert_repo_gives_its_plainest_file(tag, chosen):
+    files = model_files("a/b", ["t_npu.litertlm", "t.litertlm", "t-web.task"], tag, trusted=False)
+    assert (files.weights, files.companions) == ((chosen,), ())
+
+
+def test_code_and_pickles_need_trust_and_safetensors_still_win():
+    pickled = ["config.json", "modeling_t.py", "pytorch_model.bin", "training_args.bin"]
+    files = model_files("a/b", pickled, None, trusted=True)
+    assert (files.weights, files.code) == (("pytorch_model.bin",), ("modeling_t.py",))
+    for trusted in (True, False):
+        files = model_files("a/b", [*pickled, "model.safetensors"], None, trusted)
+        assert (files.weights, bool(files.code)) == (("model.safetensors",), trusted)
+
+
+@pytest.mark.parametrize(
+    ("others", "projector"),
+    [
+        (["mmproj-model-f32.gguf", "mmproj-model-f16.gguf"], "mmproj-model-f16.gguf"),
+        (["Otter-4B-it-Q8_0.gguf", "mmproj-BF16.gguf"], "mmproj-BF16.gguf"),
+        (["Heron-Q8_0.gguf", "mmproj-Heron.gguf", "mmproj-otter-4b.gguf"], "mmproj-otter-4b.gguf"),
+        (["Otter-4B-it.mmproj-f16.gguf"], "Otter-4B-it.mmproj-f16.gguf"),
+        (["Heron-Q8_0.gguf", "mmproj-F16.gguf"], None),
+        (["mmproj-Heron-f16.gguf"], None),
+        (["._mmproj-F16.gguf"], None),
+    ],
+)
+def test_a_local_file_never_takes_another_models_projector(others, projector):
+    model = "Otter-4B-it-Q4_K_M.gguf"
+    assert projector_beside(model, [model, *others]) == projector
 
 
 @pytest.mark.parametrize(
@@ -43,11 +79,11 @@ def test_a_lone_gguf_needs_no_tag():
         (["t-Q8_0.gguf", "t-F16.gguf"], None, "no Q4_K_M file. Name one of F16, Q8_0"),
         (["t-Q8_0.gguf"], "Q4_0", "no Q4_0 file"),
         (["config.json", "model.safetensors"], "Q4_0", "--quantize"),
-        (["config.json", "pytorch_model.bin"], None, "only pickled weights"),
+        (["config.json", "pytorch_model.bin"], None, "only pickled weights.* --trust-remote-code"),
         (["config.json", "training_args.bin"], None, "neither GGUF files nor safetensors"),
         (["config.json", "onnx/model.safetensors"], None, "neither"),
     ],
 )
 def test_no_usable_weights(files, tag, message):
     with pytest.raises(LoadError, match=message):
-        model_files("a/b", files, tag)
+        model_files("a/b", files, tag, trusted=False)

@@ -28,6 +28,8 @@ def library(is_loaded=lambda path: False, **settings):
         ("hf.co/acme/Otter-1B:q4_k_m@main", "acme/Otter-1B"),
         ("gpt-makers/open", "gpt-makers/open"),
         ("big", "acme/Heron-3B"),
+        ("big:latest", "acme/Heron-3B"),
+        ("acme/Otter-1B:latest", "acme/Otter-1B"),
         ("claude-opus-4", "acme/Heron-3B"),
     ],
 )
@@ -55,7 +57,7 @@ async def test_an_unknown_name_gets_near_names_and_no_download(hub):
     with pytest.raises(ModelNotFound) as failure:
         await library().resolve("other/heron-3b", "draft_model")
     assert "Did you mean acme/Heron-3B:Q4_K_M?" in failure.value.message
-    assert "ingle serve --model other/heron-3b" in failure.value.message
+    assert "ingle pull other/heron-3b" in failure.value.message
     assert failure.value.param == "draft_model"
     assert not hub.requests
 
@@ -105,3 +107,26 @@ async def test_the_disk_is_not_asked_about_a_loaded_model():
 async def test_each_model_is_listed_once_and_the_default_first():
     names = [source.name for source in await library().held()]
     assert names == ["acme/Otter-1B", "acme/Heron-3B:Q4_K_M", "gpt-makers/open:Q4_K_M"]
+
+
+async def test_a_catalogue_name_works_in_requests_and_settings(cache, tmp_path, monkeypatch):
+    with pytest.raises(ModelNotFound, match=r"`ingle pull llama-3\.2-1b`"):
+        await library().resolve("llama-3.2-1b", "model")
+    repo = "unsloth/Llama-3.2-1B-Instruct-GGUF"
+    file = put_in_cache(cache, repo, {"t-Q4_K_M.gguf": ""}) / "t-Q4_K_M.gguf"
+    assert (await library().resolve("llama-3.2-1b", "model")).path == file
+    assert (await library(model="llama-3.2-1b").resolve(repo, "model")).name == "llama-3.2-1b"
+
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "llama-3.2-1b").touch()
+    own = await library(model="llama-3.2-1b").resolve("default_model", "model")
+    assert own.path == tmp_path / "llama-3.2-1b"
+
+
+async def test_a_pickled_model_is_listed_but_runs_only_with_trust(cache):
+    config = '{"architectures": ["GPT2LMHeadModel"]}'
+    put_in_cache(cache, "a/old", {"config.json": config, "pytorch_model.bin": "", "vocab.json": ""})
+    assert "a/old" in [source.name for source in await library().held()]
+    with pytest.raises(LoadError, match="--trust-remote-code"):
+        await library().resolve("a/old", "model")
+    assert await library(models={"a/old": {"trust_remote_code": True}}).resolve("a/old", "model")

@@ -2,9 +2,8 @@ import json
 
 import pytest
 
-from ingle.errors import LoadError
 from ingle.models.names import HubName
-from ingle.models.store import cached_models, find_cached, find_configured
+from ingle.models.store import cached_models, find_cached
 from tests.support.hub import put_in_cache
 
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
@@ -14,42 +13,6 @@ SHARDED = {
     "model.safetensors.index.json": json.dumps({"weight_map": dict(enumerate(SHARDS))}),
 } | dict.fromkeys(SHARDS, "")
 PARTS = ["t-Q4_K_M-00001-of-00002.gguf", "t-Q4_K_M-00002-of-00002.gguf"]
-
-
-def folder_with(folder, names):
-    for name in names:
-        (folder / name).touch()
-    return folder
-
-
-def test_local_files_and_folders(tmp_path):
-    folder = folder_with(tmp_path, PARTS)
-    for name in (folder, folder / PARTS[0], folder / PARTS[1]):
-        assert find_configured(str(name)).path == folder / PARTS[0]
-    assert find_configured(str(folder_with(folder, SHARDED))).path == folder
-
-
-def test_a_path_that_looks_like_a_repo_is_a_path(tmp_path, monkeypatch):
-    (tmp_path / "my/tiny").mkdir(parents=True)
-    monkeypatch.chdir(tmp_path)
-    folder = folder_with(tmp_path / "my/tiny", SHARDED)
-    assert find_configured("my/tiny").path == folder
-    assert find_configured("my/other") is None
-
-
-@pytest.mark.parametrize(
-    ("name", "message"),
-    [
-        ("absent.gguf", "no file or folder"),
-        (PARTS[0], "00002-of-00002.gguf is missing"),
-        ("model.safetensors", "Give its folder"),
-        ("x" * 300, "Cannot read"),
-    ],
-)
-def test_unusable_paths(tmp_path, name, message):
-    folder_with(tmp_path, [PARTS[0], "model.safetensors"])
-    with pytest.raises(LoadError, match=message):
-        find_configured(str(tmp_path / name))
 
 
 @pytest.mark.parametrize("listed", [True, False])
@@ -85,10 +48,35 @@ def test_a_newer_commit_does_not_hide_what_is_held(cache):
     assert find_cached(HubName("a/b", "F16", "0" * 40)).path.parent == old
 
 
-def test_the_listing_has_language_models_only(cache):
+def test_what_an_earlier_release_left_out_is_not_missed(cache):
+    put_in_cache(cache, "a/b", SHARDED, listing=[*SHARDED, "merges.txt", "train.py"])
+    put_in_cache(cache, "a/c", {"t-Q4_K_M.gguf": ""}, listing=["t-Q4_K_M.gguf", "mmproj.gguf"])
+    assert find_cached(HubName("a/b"), trusted=True)
+    assert find_cached(HubName("a/c")).projector is None
+
+
+def test_a_trusted_model_needs_the_code_that_it_names(cache):
+    files = SHARDED | {"config.json": '{"auto_map": {}}'}
+    put_in_cache(cache, "a/b", files, listing=[*files, "modeling_b.py"])
+    assert find_cached(HubName("a/b"))
+    assert find_cached(HubName("a/b"), trusted=True) is None
+
+
+def test_the_listing_leaves_out_the_models_of_other_programs(cache):
+    def put(repo, architecture, **config):
+        config = json.dumps({"architectures": [architecture]} | config)
+        put_in_cache(cache, repo, SHARDED | {"config.json": config})
+
     assert cached_models() == []
-    put_in_cache(cache, "a/chat", SHARDED)
-    put_in_cache(cache, "a/bert", SHARDED | {"config.json": '{"architectures": ["BertModel"]}'})
-    put_in_cache(cache, "a/damaged", SHARDED | {"config.json": "["})
+    put("a/chat", "LlamaForCausalLM")
+    put("a/embed", "BertModel")
+    put("a/rerank", "BertForSequenceClassification", id2label={"0": "score"})
+    put("a/see", "Idefics3ForConditionalGeneration", vision_config={})
+    put("z/moods", "BertForSequenceClassification", id2label={"0": "sad", "1": "glad"})
+    put("z/speech", "WhisperForConditionalGeneration")
+    put("z/clip", "CLIPModel", vision_config={})
+    put_in_cache(cache, "z/damaged", SHARDED | {"config.json": "["})
     put_in_cache(cache, "a/gguf", dict.fromkeys([*PARTS, "t-F16.gguf", "mmproj-F32.gguf"], ""))
-    assert [model.name for model in cached_models()] == ["a/chat", "a/gguf:F16", "a/gguf:Q4_K_M"]
+    put_in_cache(cache, "a/lite", {"t.litertlm": "", "t_npu.litertlm": ""})
+    listed = [model.name.removeprefix("a/") for model in cached_models()]
+    assert " ".join(listed) == "chat embed gguf:F16 gguf:Q4_K_M lite lite:T_NPU rerank see"

@@ -74,12 +74,31 @@ def running_hub(cache):
     """A hub that this process and its children use, with an empty cache."""
     with listening_hub() as hub, pytest.MonkeyPatch.context() as patch:
         patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
+        patch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
+        template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
+        patch.setattr("huggingface_hub.constants.HUGGINGFACE_CO_URL_TEMPLATE", template)
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         patch.setenv("HF_HUB_CACHE", str(cache))
         patch.setenv("HF_HOME", str(cache.parent / "hf-home"))
         patch.setenv("HF_ENDPOINT", hub.url)
         for name in ("HF_TOKEN", "HF_HUB_OFFLINE", "HF_HUB_DISABLE_TELEMETRY"):
             patch.delenv(name, raising=False)
         yield hub
+
+
+def fetch(name, trusted=False):
+    """Downloads in this process, which saves a second. Returns what was reported."""
+    from huggingface_hub import close_session
+
+    from ingle.models.fetch import Fetch
+    from ingle.models.names import hub_name
+
+    reports = []
+    try:
+        Fetch(hub_name(name), trusted, lambda *report: reports.append(report)).run()
+    finally:
+        close_session()
+    return reports
 
 
 def put_in_cache(cache, repo, files, commit="a" * 40, listing=None):

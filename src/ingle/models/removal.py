@@ -49,10 +49,15 @@ def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
     if not (chosen := store.chosen_files(listed, present, tag, trusted=True)):
         return None
 
+    linked = _targets(repo, repo.path.glob("snapshots/**/*"))
+
     def begun(path: str) -> bool:
-        file = listed.get(path)
-        sound = file is not None and file.is_sound
-        return path in present or bool(file and sound and repo.bytes_held(snapshot.name, file))
+        if path in present or path not in listed or not listed[path].is_sound:
+            return path in present
+        digest = listed[path].digest
+        return repo.partial(digest).exists() or (
+            repo.blob(digest).exists() and digest not in linked
+        )
 
     others = [
         other

@@ -1,0 +1,57 @@
+import json
+import subprocess
+
+import pytest
+
+from tests.support.hub import listening_hub
+from tests.support.scripted_worker import scripted_model
+from tests.support.server import command, environment, serving
+from tests.support.stores import put_in_folder
+
+
+@pytest.fixture
+def hub():
+    with listening_hub() as hub:
+        yield hub
+
+
+@pytest.fixture
+def ingle(hub, tmp_path):
+    def ingle(*arguments, status=0):
+        variables = environment(tmp_path, **hub.variables)
+        done = subprocess.run(command(*arguments), env=variables, capture_output=True, text=True)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return ingle
+
+
+def test_pull_list_and_remove(ingle, hub, tmp_path):
+    weights = scripted_model(tmp_path / "t.gguf").read_bytes()
+    hub.publish("unsloth/Llama-3.2-1B-Instruct-GGUF", {"t-Q4_K_M.gguf": weights})
+    name = "unsloth/Llama-3.2-1B-Instruct-GGUF:Q4_K_M"
+    pulled = ingle("pull", "llama-3.2-1b")
+    assert pulled.stderr.startswith(f"Downloading {name}: 0% of ")
+    assert pulled.stdout.startswith(name) and pulled.stdout.endswith("t-Q4_K_M.gguf\n")
+
+    own = put_in_folder(tmp_path / "own", ["red\x1b[31m.gguf"])
+    header, first, second = ingle("ls", "--models-dir", own).stdout.splitlines()
+    assert header.split() == ["NAME", "SIZE", "FORMAT", "QUANTISATION", "USE"]
+    assert (first.split()[0], second.split()[0]) == (name, "red\\x1b[31m")
+    offered = json.loads(ingle("ls", "--catalogue", "--json").stdout)
+    assert [entry["name"] for entry in offered if entry["held"]] == ["llama-3.2-1b"]
+
+    with serving(tmp_path, "--model", name, scripted=True) as server:
+        assert "is loaded" in ingle("rm", "llama-3.2-1b", status=1).stderr
+        server.process.kill()
+    assert ingle("rm", "llama-3.2-1b").stdout.startswith("Deleted llama-3.2-1b, which freed ")
+    assert json.loads(ingle("ls", "--json").stdout) == []
+
+
+def test_a_failed_pull_is_one_line_and_ls_tells_what_it_left(ingle, hub):
+    hub.publish("a/b", {"t-Q8_0.gguf": bytes(2000)})
+    hub.faults["t-Q8_0.gguf"] = ["drop", 403]
+    failure = ingle("pull", "a/b", status=1).stderr
+    assert "broke off. Trying again" in failure and "Traceback" not in failure
+    assert failure.splitlines()[-1].startswith(f"error: {hub.url} answered 403 for a/b.")
+    assert "a/b:Q8_0 is unfinished (1.0 kB of 2.0 kB)" in ingle("ls").stderr

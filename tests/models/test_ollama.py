@@ -1,0 +1,94 @@
+import json
+
+import pytest
+
+from ingle.errors import InvalidRequest, ModelNotFound
+from ingle.models.library import Library
+from ingle.models.names import Names
+from ingle.settings import Settings
+from tests.support.stores import contents, put_in_folder, put_in_ollama
+
+pytestmark = pytest.mark.anyio
+
+
+@pytest.fixture
+def store(tmp_path):
+    return tmp_path / "ollama"
+
+
+def library(**settings):
+    return Library(Names(Settings(**settings)), lambda path: False)
+
+
+@pytest.mark.parametrize(
+    ("place", "listed", "also"),
+    [
+        ("otter/latest", "otter:latest", "Otter"),
+        ("otter/3b-q4_K_M", "otter:3b-q4_K_M", "otter:3B-Q4_K_M:latest"),
+        ("registry.ollama.ai/ann/otter/7b", "ann/otter:7b", "ann/otter:7B"),
+        ("hf.co/acme/Otter-GGUF/Q8_0", "hf.co/acme/Otter-GGUF:Q8_0", "acme/Otter-GGUF:q8_0"),
+        ("hf.co/acme/Otter-GGUF/latest", "hf.co/acme/Otter-GGUF:latest", "acme/Otter-GGUF"),
+    ],
+)
+async def test_names(store, hub, place, listed, also):
+    blobs = put_in_ollama(store, place, model="weights", projector="eyes")
+    assert [source.name for source in await library().held()] == [listed]
+    for name in (listed, also):
+        for models in (library(), library(model=name)):
+            await models.download_required()
+            source = await models.resolve(name, "model")
+            assert (source.path, source.projector) == (blobs["model"], blobs["projector"])
+    assert not hub.requests
+
+
+async def test_the_users_store_is_found_without_the_variable(tmp_path, monkeypatch):
+    monkeypatch.delenv("OLLAMA_MODELS")
+    monkeypatch.setattr("ingle.models.ollama._SERVICE_STORES", [str(tmp_path / "service")])
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    put_in_ollama(tmp_path / ".ollama/models", "mine/latest", model="1")
+    put_in_ollama(tmp_path / "service", "ours/latest", model="2")
+    assert [source.name for source in await library().held()] == ["mine:latest", "ours:latest"]
+
+
+async def test_only_whole_local_models_count(store):
+    put_in_ollama(store, "short/latest", model="weights")["model"].write_text("wei")
+    put_in_ollama(store, "cloud/latest", params="{}")
+    outside = {"mediaType": "application/vnd.ollama.image.model", "digest": "../../x", "size": 0}
+    texts = {"a/latest": "{", "b/latest": '{"layers": 1}', "c/1": json.dumps({"layers": [outside]})}
+    put_in_folder(store / "manifests/registry.ollama.ai/library", texts)
+    assert await library().held() == []
+    with pytest.raises(ModelNotFound):
+        await library().resolve("short", "model")
+
+
+async def test_a_modelfile_fills_what_the_settings_leave_open_and_the_rest_is_told(store, caplog):
+    params = {"temperature": 1, "top_k": 20, "num_ctx": 64, "top_p": 7, "stop": ["x"]}
+    layers = {"system": "Be brief.", "params": json.dumps(params), "template": "{{ .Prompt }}"}
+    put_in_ollama(store, "otter/latest", model="weights", **layers)
+    models = library(top_k=5)
+    options = models.options(await models.resolve("otter", "model"))
+    assert (options.system_prompt, options.temp, options.context) == ("Be brief.", 1, 64)
+    assert (options.top_k, options.top_p, options.chat_template) == (5, None, None)
+    [warning] = caplog.messages
+    assert "otter:latest: PARAMETER top_p, PARAMETER stop, TEMPLATE" in warning
+
+
+async def test_two_modelfiles_over_the_same_weights_are_two_models(store):
+    put_in_ollama(store, "base/latest", model="weights")
+    put_in_ollama(store, "base/3b", model="weights")
+    put_in_ollama(store, "pirate/latest", model="weights", system="Arr.")
+    models = library()
+    small, base, pirate = await models.held()
+    assert small.path == base.path != pirate.path
+    assert pirate.path.read_text() == "weights"
+    assert [models.options(one).system_prompt for one in (base, pirate)] == [None, "Arr."]
+
+
+async def test_the_store_is_never_changed(store):
+    put_in_ollama(store, "otter/latest", model="weights")
+    before = contents(store)
+    await (await library().pull("otter")).wait()
+    with pytest.raises(InvalidRequest, match="deletes nothing elsewhere"):
+        await library().delete("otter")
+    assert contents(store) == before

@@ -1,0 +1,134 @@
+import filelock
+import pytest
+
+from ingle.errors import InvalidRequest, LoadError, ModelInUse
+from ingle.home import source_key, state_folder
+from ingle.models.claims import claim
+from ingle.models.layout import RepoFolder
+from ingle.models.names import hub_name
+from ingle.models.removal import remove
+from ingle.models.store import cached_models, find_cached, unfinished_models
+from tests.support.hub import fetch, put_in_cache
+from tests.support.stores import contents, put_in_folder
+
+FILES = {"t-Q4_0.gguf": b"1" * 10, "t-Q8_0.gguf": b"2" * 200, "mmproj-F16.gguf": b"3" * 3000}
+
+
+@pytest.fixture(autouse=True)
+def published(hub):
+    hub.publish("a/b", FILES)
+
+
+def rm(name):
+    return remove(hub_name(name))
+
+
+def find(name):
+    return find_cached(hub_name(name))
+
+
+@pytest.mark.parametrize(("twin", "freed"), [(b"2" * 200, [10, 3200]), (b"1" * 10, [0, 3010])])
+def test_what_another_quantisation_needs_stays_until_that_goes(hub, cache, twin, freed):
+    hub.publish("a/b", FILES | {"t-Q8_0.gguf": twin})
+    fetch("a/b:Q4_0")
+    fetch("a/b:Q8_0")
+    with claim(find("a/b:Q8_0")):
+        assert rm("a/b:Q4_0") == freed[0]
+    [left] = cached_models()
+    assert (left.name, left.path.read_bytes()) == ("a/b:Q8_0", twin)
+    assert left.projector.read_bytes() == FILES["mmproj-F16.gguf"]
+    assert rm("a/b:Q4_0") is None
+    assert rm("a/b:Q8_0") == freed[1]
+    assert not list(cache.glob("models--*"))
+
+
+def test_a_quantisation_that_was_never_pulled_is_not_there_to_delete():
+    fetch("a/b:Q4_0")
+    assert [rm(name) for name in ("a/b:Q8_0", "a/b", "a/b:Q4_0@v1", "a/c")] == [None] * 4
+    assert find("a/b:Q4_0").projector
+
+
+def test_earlier_commits_go_and_other_revisions_and_repos_stay(hub):
+    fetch("a/b:Q4_0")
+    hub.publish("a/b", FILES | {"t-Q4_0.gguf": b"newer"})
+    hub.publish("a/b", {"t-Q4_0.gguf": FILES["t-Q4_0.gguf"]}, revision="v1")
+    hub.publish("c/copy", {"copy.gguf": b"newer"})
+    for name in ("a/b:Q4_0", "a/b@v1", "c/copy"):
+        fetch(name)
+    assert rm("a/b:Q4_0") == 3000
+    held = {source.name: source.path.read_bytes() for source in cached_models()}
+    assert held == {"a/b:Q4_0@v1": FILES["t-Q4_0.gguf"], "c/copy:COPY": b"newer"}
+
+
+@pytest.mark.parametrize("faults", [["drop", 403], ["corrupt"], [403]], ids=str)
+@pytest.mark.parametrize("file", ["t-Q8_0.gguf", "mmproj-F16.gguf"])
+def test_what_a_failed_pull_left_can_be_deleted(hub, cache, file, faults):
+    hub.faults[file] = list(faults)
+    with pytest.raises(LoadError):
+        fetch("a/b:Q8_0")
+    assert rm("a/b:Q8_0") is not None
+    assert not list(cache.glob("models--*"))
+
+
+def test_another_quantisations_unfinished_download_stays(hub):
+    hub.publish("a/b", {name: FILES[name] for name in ("t-Q4_0.gguf", "t-Q8_0.gguf")})
+    fetch("a/b:Q4_0")
+    hub.faults["t-Q8_0.gguf"] = ["drop", 403]
+    with pytest.raises(LoadError):
+        fetch("a/b:Q8_0")
+    assert rm("a/b:Q4_0") == 10
+    assert [(str(left.name), left.done) for left in unfinished_models()] == [("a/b:Q8_0", 100)]
+
+
+def test_conversions_go_too_but_not_what_other_programs_fetched(cache):
+    files = dict.fromkeys(
+        ["config.json", "tokenizer.json", "model.safetensors", "onnx/m.onnx"], "x"
+    )
+    snapshot = put_in_cache(cache, "a/c", files)
+    made = [f"c-{recipe}-{source_key(snapshot)}.0.gguf" for recipe in ("Q8_0", "Q4_0")]
+    converted = put_in_folder(state_folder("converted"), [*made, "c-Q8_0-00000000.0.gguf"])
+    assert rm("a/c") == 3
+    assert [file.name for file in contents(converted)] == ["c-Q8_0-00000000.0.gguf"]
+    assert [file.name for file in contents(snapshot)] == ["m.onnx"]
+
+
+def test_a_blob_of_the_whole_cache_goes_with_its_last_repo(hub, cache):
+    shared = put_in_folder(cache, {"blobs/ab/abc": "weights"}) / "blobs/ab/abc"
+    for repo in ("a/c", "a/d"):
+        hub.publish(repo, {"t.gguf": b"weights"})
+        fetch(repo)
+    for blob in cache.glob("models--*/blobs/*"):
+        blob.unlink()
+        blob.symlink_to(shared)
+    assert rm("a/c") == 0
+    assert find("a/d").path.read_bytes() == b"weights"
+    assert rm("a/d") == 7
+    assert not shared.exists()
+
+
+def test_links_out_of_the_cache_are_not_followed(cache, tmp_path):
+    own = put_in_folder(tmp_path / "own", {"t-F16.gguf": "mine", "t-Q8_0.gguf": "mine"})
+    before = contents(own)
+    (put_in_cache(cache, "a/c", {"README.md": ""}) / "t-F16.gguf").symlink_to(own / "t-F16.gguf")
+    assert rm("a/c:F16") == 0
+    snapshot = put_in_cache(cache, "a/d", {})
+    snapshot.parent.mkdir()
+    snapshot.symlink_to(own)
+    with pytest.raises(InvalidRequest, match="leads out of the cache"):
+        rm("a/d:Q8_0")
+    assert contents(own) == before
+
+
+def test_a_model_that_is_loaded_or_being_downloaded_stays():
+    fetch("a/b:Q4_0")
+    source = find("a/b:Q4_0")
+    with claim(source):
+        with claim(source):
+            pass
+        with pytest.raises(ModelInUse, match="is loaded"):
+            rm("a/b:Q4_0")
+    lock = filelock.FileLock(RepoFolder("a/b").lock(source.path.resolve().name))
+    with lock, pytest.raises(ModelInUse, match="being downloaded"):
+        rm("a/b:Q4_0")
+    assert find("a/b:Q4_0") == source
+    assert rm("a/b:Q4_0") == 3010
