@@ -42,8 +42,8 @@ class ScriptedAdapter:
 class ScriptedMedia:
     """Encoded at once, or with `held` when the test resolves `future`."""
 
-    def __init__(self, digest, cells, held=False):
-        self.digest, self.cells = digest, cells
+    def __init__(self, digest, cells, held=False, unfinished=False):
+        self.digest, self.cells, self.unfinished = digest, cells, unfinished
         self.future, self.started = Future(), False
         if not held:
             self.future.set_result(None)

@@ -23,6 +23,10 @@ class Media(Protocol):
     def digest(self) -> bytes:
         """Stands for the pixels, for all that was done to them, and for which part this is."""
 
+    @property
+    def unfinished(self) -> bool:
+        """Whether its state is inseparable from the next part's, so nothing resumes between them."""
+
     def encoding(self) -> Future[Any]:
         """The encoder's work, which the first call starts on another thread.
 
@@ -55,4 +59,7 @@ def lay_out(pieces: Iterable[int | Media]) -> tuple[Tokens, tuple[Span, ...]]:
 
 def outside(spans: Sequence[Span], position: int) -> int:
     """`position`, or the start of the span that it would cut."""
-    return next((span.start for span in spans if span.start < position < span.end), position)
+    for span in reversed(spans):
+        if span.start < position < span.end + span.media.unfinished:
+            position = span.start
+    return position

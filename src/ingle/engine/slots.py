@@ -72,7 +72,7 @@ class Slots:
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
             return Seating.NO_ROOM
         while True:
-            start = self._best_start(relatives, self._find(sequence, wanted))
+            start = self._best_start(sequence, relatives, self._find(sequence, wanted))
             if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
                 return Seating.PREFIX_COMING
             if len(sequence.tokens) - start.shared > self.spare_cells:
@@ -143,8 +143,9 @@ class Slots:
         sequence.awaited = leader, length
         return True
 
-    def _best_start(self, relatives: _Relatives, hit: Hit) -> _Start:
-        ready = [(min(length, other.computed), other) for length, other in relatives]
+    def _best_start(self, sequence: Sequence, relatives: _Relatives, hit: Hit) -> _Start:
+        spans = sequence.job.spans
+        ready = [(outside(spans, min(n, other.computed)), other) for n, other in relatives]
         ready.sort(key=lambda pair: -pair[0])
         longest, longest_source = ready[0] if ready else (0, None)
         known = max(longest, hit.known)
