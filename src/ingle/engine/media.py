@@ -25,7 +25,7 @@ class Media(Protocol):
 
     @property
     def unfinished(self) -> bool:
-        """Whether its state is inseparable from the next part's, so nothing resumes between them."""
+        """Whether its state is one with the next part's, so nothing resumes between them."""
 
     def encoding(self) -> Future[Any]:
         """The encoder's work, which the first call starts on another thread.
