@@ -107,8 +107,12 @@ def smolvlm_gguf(quantize="8bit") -> tuple[Path, Path]:
 
 
 def smol_gguf(quantize="8bit", size="135M") -> Path:
-    """The real model, converted once into a cache that outlasts the test run."""
-    return _converted_in(_CACHE, smol_folder(size), quantize)
+    return cached_gguf(smol_folder(size), quantize)
+
+
+def cached_gguf(folder: Path, quantize: str) -> Path:
+    """A real model, converted once into a cache that outlasts the test run."""
+    return _converted_in(_CACHE, folder, quantize)
 
 
 def tiny_gguf(folder: Path, architecture="llama", seed=0, quantize="none", **config) -> Path:

@@ -75,7 +75,7 @@ class Service:
                 return
             answer = self._preparation.encode(command.request)
         except Exception as error:
-            answer = _failure(error)
+            answer = failure(error)
         self._wanted.discard(command.id)
         self._send(wire.Update([(command.id, answer)]))
 
@@ -93,7 +93,7 @@ class Service:
             events = choice.take(outcome)
         except Exception as error:
             self._close(request)
-            return [_failure(error)]
+            return [failure(error)]
         if choice.finished:
             self._end(choice)
             if all(other.finished for other in self._requests[request]):
@@ -110,7 +110,7 @@ class Service:
             self._end(choice)
 
 
-def _failure(error: Exception) -> Failed:
+def failure(error: Exception) -> Failed:
     if isinstance(error, IngleError):
         return Failed(error)
     log.error("A request failed.", exc_info=error)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from ingle import __version__, machine, wire
-from ingle.backends.contract import Backend, NoRoom, Opener
+from ingle.backends.contract import Backend, ConversationBackend, EmbeddingBackend, NoRoom, Opener
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
@@ -17,7 +17,9 @@ from ingle.errors import SettingsError
 from ingle.home import state_folder
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory, ModelInfo
+from ingle.worker.conversing import ConversationService
 from ingle.worker.draft_models import DraftModels
+from ingle.worker.measuring import MeasuringService
 from ingle.worker.preparation import Preparation
 from ingle.worker.room import PoolRoom
 from ingle.worker.service import Service
@@ -48,6 +50,14 @@ def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Starte
     match opener(load.model, load.options, room):
         case Backend() as backend:
             return _scheduled(load, backend, opener, room, send)
+        case ConversationBackend() as whole:
+            fingerprint = _fingerprint(load, whole.key)
+            info = ModelInfo(whole.context, fingerprint, whole.capabilities, whole.placement)
+            return Started(ConversationService(whole, load.options, send), info)
+        case EmbeddingBackend(embedder=embedder, key=key, placement=placement) as embedding:
+            capability = "rerank" if embedder.ranks else "embedding"
+            info = ModelInfo(embedder.longest, _fingerprint(load, key), (capability,), placement)
+            return Started(MeasuringService(embedding, send), info)
 
 
 def _fingerprint(load: wire.Load, key: str) -> str:

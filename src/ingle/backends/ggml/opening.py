@@ -1,18 +1,26 @@
 """A GGUF file, or a folder that converts to one, as the worker's backend."""
 
-from ingle.backends.contract import Backend, Room
+from ingle.backends.contract import Backend, EmbeddingBackend, Room
 from ingle.backends.ggml import loading
-from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.convert import converted, converted_projector
+from ingle.backends.ggml.embedding.loading import open_embedder
 from ingle.backends.ggml.vocabulary import GgmlVocabulary
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource, Placement, Sampling
+from ingle.types import ModelSource, Sampling
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
+def open_model(
+    source: ModelSource, options: ModelOptions, room: Room
+) -> Backend | EmbeddingBackend:
     path = converted(source.path, options.quantize) if source.path.is_dir() else source.path
-    opened = loading.open_model(path, options)
+    if embedding := open_embedder(path, options, room):
+        return embedding
+    projector = source.projector
+    if source.path.is_dir():
+        projector = converted_projector(source.path, options.quantize)
+    opened = loading.open_model(path, options, room, projector)
     metadata = opened.model.metadata
     templates = {
         key.removeprefix(_TEMPLATE_KEY).lstrip(".") or "default": text
@@ -34,18 +42,20 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backen
     )
 
     def close() -> None:
+        if opened.vision:
+            opened.vision.close()
         opened.runner.close()
         opened.model.close()
 
     vocabulary = GgmlVocabulary(opened.model)
-    placement = Placement("ggml")
     return Backend(
         opened.runner,
         vocabulary,
         templates,
         sampling,
         opened.state_key,
-        placement,
+        opened.placement,
         close,
+        vision=opened.vision,
         read_adapter=opened.runner.adapters.read,
     )

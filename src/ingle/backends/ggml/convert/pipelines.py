@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml.convert.repo import damaged, unsupported
-from ingle.backends.ggml.convert.schemas import Tokenizer
+from ingle.backends.ggml.convert.schemas import Pipeline, Tokenizer
 
 SPACE = "\u2581"
 """How SentencePiece spells a space."""
@@ -91,7 +91,7 @@ def pipeline_keys(tokenizer: Tokenizer, file: Path) -> dict[str, Any]:
     )
 
 
-def framing(tokenizer: Tokenizer, file: Path) -> tuple[str | None, str | None]:
+def framing(tokenizer: Pipeline, file: Path) -> tuple[str | None, str | None]:
     """The tokens that the tokenizer puts before and after a text.
 
     Like transformers, this ignores `add_bos_token` in tokenizer_config.json.
@@ -100,6 +100,8 @@ def framing(tokenizer: Tokenizer, file: Path) -> tuple[str | None, str | None]:
     match [part for part in parts if part["type"] != "ByteLevel"]:
         case []:
             return None, None
+        case [{"type": "BertProcessing", "cls": [str(start), _], "sep": [str(end), _]}]:
+            return start, end
         case [{"type": "TemplateProcessing", "single": list(single)}]:
             match [_frame_piece(piece) for piece in single]:
                 case [None]:

@@ -2,22 +2,36 @@
 
 from pathlib import Path
 
-from ingle.backends.ggml.convert.network import read_network
+from ingle.backends.ggml.convert.bert import plan_bert
+from ingle.backends.ggml.convert.network import read_config, read_network
 from ingle.backends.ggml.convert.projector import plan_tower, split_tower
+from ingle.backends.ggml.convert.schemas import require_values
+from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import Plan, plan_tensors
 from ingle.backends.ggml.convert.tokenizer import text_keys
 from ingle.backends.ggml.convert.weights import read_weights
 
+# The ways in which embedders make a decoder look ahead.
+_CAUSAL = {"auto_map": (None,), "is_causal": (True,), "use_bidirectional_attention": (None, False)}
+
 
 def plan_model(folder: Path) -> Plan:
-    network = read_network(folder)
+    config = read_config(folder / "config.json")
+    if config.get("model_type") == "bert":
+        return plan_bert(folder, config)
+    network, pooling = read_network(folder), read_pooling(folder)
+    name = network.architecture.name
     text, tower = split_tower(read_weights(folder))
     if tower:
         # A model converts with its sight or not at all.
         plan_tower(folder, tower, network.config.hidden_size)
-    tensors = plan_tensors(network, text, folder)
+    tensors = plan_tensors(network, text, folder, embeds=pooling is not None)
     metadata = network.metadata | text_keys(folder, network.config)
-    return Plan(network.architecture.name, metadata, tensors)
+    if pooling is not None:
+        require_values(config, _CAUSAL, "an embedder")
+        metadata[f"{name}.pooling_type"] = int(pooling)
+        metadata |= input_keys(folder, metadata[f"{name}.context_length"])
+    return Plan(name, metadata, tensors)
 
 
 def plan_projector(folder: Path) -> Plan | None:

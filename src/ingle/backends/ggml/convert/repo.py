@@ -7,6 +7,8 @@ from typing import Any
 from ingle.errors import LoadError, Unconvertible
 
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
+MODULES = "modules.json"
+"""Only folders of sentence-transformers have it."""
 _DESCRIPTIONS = (
     "config.json",
     "generation_config.json",
@@ -16,6 +18,11 @@ _DESCRIPTIONS = (
     "chat_template.json",
     "chat_template.jinja",
     "additional_chat_templates/*.jinja",
+    "vocab.txt",
+    MODULES,
+    "sentence_bert_config.json",
+    "config_sentence_transformers.json",
+    "*Pooling/config.json",
 )
 
 
@@ -73,13 +80,17 @@ def read_text(file: Path) -> str:
         raise damaged(file, "it is not UTF-8") from error
 
 
+def read_value(file: Path) -> object:
+    try:
+        return json.loads(read_text(file))
+    except (ValueError, RecursionError) as error:
+        raise damaged(file, f"it is not JSON: {error}") from error
+
+
 def read_json(file: Path, *, optional: bool = False) -> dict[str, Any]:
     if optional and not file.exists():
         return {}
-    try:
-        value = json.loads(read_text(file))
-    except (ValueError, RecursionError) as error:
-        raise damaged(file, f"it is not JSON: {error}") from error
+    value = read_value(file)
     if not isinstance(value, dict):
         raise damaged(file, "it is not a JSON object")
     return value

@@ -125,12 +125,17 @@ def _pairs(merges: list[Any]) -> list[Any]:
     return [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
 
 
-class Tokenizer(BaseModel):
-    model: Bpe
+class Pipeline(BaseModel):
+    """tokenizer.json, but for its model."""
+
     added_tokens: list[NumberedToken] = []
     normalizer: dict[str, Any] | None = None
     pre_tokenizer: dict[str, Any] | None = None
     post_processor: dict[str, Any] | None = None
+
+
+class Tokenizer(Pipeline):
+    model: Bpe
 
 
 class NamedTemplate(BaseModel):

@@ -13,6 +13,7 @@ from ingle.backends.ggml.convert.weights import Floats, Weight
 
 EMBEDDING, OUTPUT = "token_embd.weight", "output.weight"
 
+_HEAD = "lm_head.weight"
 _WRAPPERS = {
     "language_model.": "",
     "model.language_model.": "model.",
@@ -71,10 +72,17 @@ def biased(source: str, name: str, axes: str) -> list[tuple[str, str, str]]:
     ]
 
 
-def plan_tensors(network: Network, weights: Mapping[str, Weight], folder: Path) -> list[Tensor]:
+def plan_tensors(
+    network: Network, weights: Mapping[str, Weight], folder: Path, *, embeds: bool
+) -> list[Tensor]:
     weights = {unwrapped(name): weight for name, weight in weights.items()}
+    # As in transformers, a head that was saved is used even if the config ties it.
+    with_head = _HEAD in weights or not network.config.tie_word_embeddings
+    if embeds:
+        # An embedder has no use for a head, and is mostly saved without the wrapper that holds one.
+        weights = {f"model.{n.removeprefix('model.')}": w for n, w in weights.items() if n != _HEAD}
     size = sizes(network.config, network.architecture.feed_forward(network.config))
-    pairs = matched(_expected(network, "lm_head.weight" in weights), weights, size, folder)
+    pairs = matched(_expected(network, with_head and not embeds), weights, size, folder)
     tensors = [_tensor(name, weight, network) for name, weight in pairs]
     if (divisors := network.rope_divisors) is not None:
         tensors.append(Tensor("rope_freqs.weight", divisors.shape, lambda a, b: divisors[a:b]))
@@ -94,7 +102,7 @@ def interleaved(values: Floats, head_size: int) -> Floats:
     return halves.swapaxes(1, 2).reshape(values.shape)
 
 
-def _expected(network: Network, has_head: bool) -> Iterator[tuple[str, str, str]]:
+def _expected(network: Network, with_head: bool) -> Iterator[tuple[str, str, str]]:
     architecture, config = network.architecture, network.config
     yield "model.embed_tokens.weight", EMBEDDING, "vocab hidden"
     for index, kind in enumerate(network.layers):
@@ -105,9 +113,8 @@ def _expected(network: Network, has_head: bool) -> Iterator[tuple[str, str, str]
         for source, (name, axes) in tensors.items():
             yield f"model.layers.{index}.{source}", f"blk.{index}.{name}", axes
     yield *architecture.final_norm, "hidden"
-    # As in transformers, a head that was saved is used even if the config ties it.
-    if has_head or not config.tie_word_embeddings:
-        yield "lm_head.weight", OUTPUT, "vocab hidden"
+    if with_head:
+        yield _HEAD, OUTPUT, "vocab hidden"
 
 
 def _tensor(name: str, weight: Weight, network: Network) -> Tensor:

@@ -32,17 +32,14 @@ def text_keys(folder: Path, config: Config) -> dict[str, Any]:
     sentencepiece = keys["tokenizer.ggml.model"] == "llama"
 
     added = settings.added_tokens_decoder | {token.id: token for token in tokenizer.added_tokens}
-    texts = _texts(tokenizer.model, added, config.vocab_size, file)
+    texts = token_texts(tokenizer.model.vocab, added, config.vocab_size, file)
     roles = {getattr(settings, role) for role in _ROLES}
     types = [
         _token_type(text, added.get(index), text in roles, sentencepiece)
         for index, text in enumerate(texts)
     ]
-    # Models often have more rows than tokens. llama.cpp needs a distinct spelling for each.
-    tokens = [f"[PAD{index}]" if text is None else text for index, text in enumerate(texts)]
+    tokens = distinct(texts)
     ids = {text: index for index, text in enumerate(tokens)}
-    if len(ids) < len(tokens):
-        raise unsupported(f"a vocabulary that has {Counter(tokens).most_common(1)[0][0]!r} twice")
 
     keys |= {"tokenizer.ggml.tokens": tokens, "tokenizer.ggml.token_type": types}
     if sentencepiece:
@@ -73,10 +70,12 @@ def read_settings(folder: Path) -> TokenizerConfig:
     return settings.model_copy(update={role: getattr(older, role) for role in unset})
 
 
-def _texts(model: Bpe, added: dict[int, AddedToken], size: int, file: Path) -> list[str | None]:
+def token_texts(
+    vocabulary: dict[str, int], added: dict[int, AddedToken], size: int, file: Path
+) -> list[str | None]:
     """The spelling of each row of the embedding, or None where no token has it."""
     texts: list[str | None] = [None] * size
-    for text, index in model.vocab.items():
+    for text, index in vocabulary.items():
         if index >= size and index not in added:
             raise unsupported(f"a tokenizer with more tokens than the model's {size}")
         if index < size:
@@ -94,6 +93,14 @@ def _texts(model: Bpe, added: dict[int, AddedToken], size: int, file: Path) -> l
         if spelling is not None and (not spelling or "\0" in spelling):
             raise unsupported(f"a vocabulary with the token {spelling!r}")
     return texts
+
+
+def distinct(texts: list[str | None]) -> list[str]:
+    """Models often have more rows than tokens. llama.cpp needs a distinct spelling for each."""
+    tokens = [f"[PAD{index}]" if text is None else text for index, text in enumerate(texts)]
+    if len(set(tokens)) < len(tokens):
+        raise unsupported(f"a vocabulary that has {Counter(tokens).most_common(1)[0][0]!r} twice")
+    return tokens
 
 
 def _token_type(

@@ -1,0 +1,122 @@
+"""BERT, as an embedder or as a cross-encoder that ranks."""
+
+import logging
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from gguf import PoolingType
+from pydantic import BaseModel
+
+from ingle.backends.ggml.convert.repo import damaged, unsupported
+from ingle.backends.ggml.convert.schemas import Layers, Scale, Size, checked, require_values
+from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
+from ingle.backends.ggml.convert.tensors import EMBEDDING, Plan, Tensor, biased, matched
+from ingle.backends.ggml.convert.weights import Weight, read_weights
+from ingle.backends.ggml.convert.wordpiece import wordpiece_keys
+
+log = logging.getLogger(__name__)
+
+_LAYER = {
+    "attention.self.query": ("attn_q", "hidden hidden"),
+    "attention.self.key": ("attn_k", "hidden hidden"),
+    "attention.self.value": ("attn_v", "hidden hidden"),
+    "attention.output.dense": ("attn_output", "hidden hidden"),
+    "attention.output.LayerNorm": ("attn_output_norm", "hidden"),
+    "intermediate.dense": ("ffn_up", "ffn hidden"),
+    "output.dense": ("ffn_down", "hidden ffn"),
+    "output.LayerNorm": ("layer_output_norm", "hidden"),
+}
+_FIXED = {
+    # ggml has only the tanh form here, which is within 0.0005 of the other.
+    "hidden_act": ("gelu", "gelu_new", "gelu_pytorch_tanh"),
+    "position_embedding_type": ("absolute",),
+    "is_decoder": (False,),
+    "auto_map": (None,),
+}
+
+
+class _Config(BaseModel):
+    architectures: list[str] | None = None
+    vocab_size: Size = 30522
+    hidden_size: Size = 768
+    intermediate_size: Size = 3072
+    num_hidden_layers: Layers = 12
+    num_attention_heads: Size = 12
+    max_position_embeddings: Size = 512
+    type_vocab_size: Size = 2
+    layer_norm_eps: Scale = 1e-12
+
+
+def plan_bert(folder: Path, raw: dict[str, Any]) -> Plan:
+    """`raw` is the folder's config.json."""
+    file = folder / "config.json"
+    require_values(raw, _FIXED, "a bert model")
+    config = checked(_Config, raw, file)
+    if config.hidden_size % config.num_attention_heads:
+        raise damaged(file, "its number of heads does not divide its hidden_size")
+    ranks = "BertForSequenceClassification" in (config.architectures or ())
+    pooling = read_pooling(folder)
+    if pooling is None and not ranks:
+        log.warning("%s names no pooling, so its tokens are averaged.", folder)
+    pooling = pooling or (PoolingType.RANK if ranks else PoolingType.MEAN)
+    keys = {
+        "context_length": config.max_position_embeddings,
+        "embedding_length": config.hidden_size,
+        "block_count": config.num_hidden_layers,
+        "feed_forward_length": config.intermediate_size,
+        "attention.head_count": config.num_attention_heads,
+        "attention.layer_norm_epsilon": config.layer_norm_eps,
+        "attention.causal": False,
+        "pooling_type": int(pooling),
+    }
+    tensors = _tensors(folder, config, with_head=pooling == PoolingType.RANK)
+    metadata = {
+        **{f"bert.{key}": value for key, value in keys.items()},
+        "tokenizer.ggml.token_type_count": config.type_vocab_size,
+        **input_keys(folder, config.max_position_embeddings),
+        **wordpiece_keys(folder, config.vocab_size),
+    }
+    return Plan("bert", metadata, tensors)
+
+
+def _tensors(folder: Path, config: _Config, *, with_head: bool) -> list[Tensor]:
+    # `cls` is the head of pre-training.
+    unused = ("cls.",) if with_head else ("cls.", "pooler.")
+    named = {_usual(name): weight for name, weight in read_weights(folder).items()}
+    weights = {name: weight for name, weight in named.items() if not name.startswith(unused)}
+    if with_head and (head := weights.get("classifier.bias")) and head.shape != (1,):
+        raise unsupported("a classifier with several labels, for a reranker has one")
+    sizes = {
+        "1": 1,
+        "vocab": config.vocab_size,
+        "hidden": config.hidden_size,
+        "ffn": config.intermediate_size,
+        "positions": config.max_position_embeddings,
+        "types": config.type_vocab_size,
+    }
+    pairs = matched(_expected(config, with_head), weights, sizes, folder)
+    return [_tensor(name, weight) for name, weight in pairs]
+
+
+def _usual(name: str) -> str:
+    """The first checkpoints have TensorFlow's names for the parts of a norm."""
+    return name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+
+
+def _expected(config: _Config, with_head: bool) -> Iterator[tuple[str, str, str]]:
+    yield "embeddings.word_embeddings.weight", EMBEDDING, "vocab hidden"
+    yield "embeddings.position_embeddings.weight", "position_embd.weight", "positions hidden"
+    yield "embeddings.token_type_embeddings.weight", "token_types.weight", "types hidden"
+    yield from biased("embeddings.LayerNorm", "token_embd_norm", "hidden")
+    for index in range(config.num_hidden_layers):
+        for source, (name, axes) in _LAYER.items():
+            yield from biased(f"encoder.layer.{index}.{source}", f"blk.{index}.{name}", axes)
+    if with_head:
+        yield from biased("pooler.dense", "cls", "hidden hidden")
+        yield from biased("classifier", "cls.output", "1 hidden")
+
+
+def _tensor(name: str, weight: Weight) -> Tensor:
+    large = len(weight.shape) == 2 and name.startswith((EMBEDDING, "blk."))
+    return Tensor(name, weight.shape, weight.rows, weight.dtype if large else None)

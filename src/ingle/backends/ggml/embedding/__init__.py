@@ -1,0 +1,1 @@
+"""GGUF models that embed texts or rank documents."""

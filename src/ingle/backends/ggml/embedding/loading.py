@@ -1,0 +1,95 @@
+"""From a GGUF file that pools its tokens to an embedder that suits this machine."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ingle.backends.contract import EmbeddingBackend, Room
+from ingle.backends.ggml import files
+from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
+from ingle.backends.ggml.embedding.sizing import fit, is_causal
+from ingle.backends.ggml.embedding.wordpiece import WordPieceVocabulary
+from ingle.backends.ggml.header import Header, read_header
+from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.chat.passages import Framing
+from ingle.errors import LoadError
+from ingle.settings import ModelOptions
+from ingle.types import Placement
+
+_HEADS = {"cls.weight", "cls.output.weight"}
+
+
+def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBackend | None:
+    """None if the file is neither an embedder nor a reranker."""
+    header = read_header(path)
+    if header is None or not (pooling := _pooling(header, path)):
+        return None
+    if options.adapter_path or options.adapter:
+        raise LoadError(
+            f"{path} embeds or ranks, and such a model takes no adapter. "
+            "Set the adapter for the chat model alone, in the settings file."
+        )
+    layout, placement = fit(header, pooling, options, room)
+    on_gpu = placement.gpu_layers
+    model = Model(path, gpu_layers=on_gpu, copy=not on_gpu, cpu_moe=options.cpu_moe)
+    if model.recurrent:
+        # Each sequence would need a state of its own, and they would be computed one by one.
+        layout = replace(layout, step_passages=1)
+    return _backend(model, header, layout, placement)
+
+
+def _pooling(header: Header, path: Path) -> int | None:
+    pooling, has_head = header.numbers.get("pooling_type"), bool(_HEADS & header.tensors.keys())
+    if pooling == RANK and not has_head:
+        raise LoadError(f"{path} is a reranker that lacks its classifier. Choose another file.")
+    if pooling in (MEAN, CLS, LAST, RANK):
+        return pooling
+    # llama.cpp's converter names no pooling for a cross-encoder.
+    return RANK if has_head and not is_causal(header) else None
+
+
+def _backend(
+    model: Model, header: Header, layout: Layout, placement: Placement
+) -> EmbeddingBackend:
+    typed, types = None, header.tensors.get("token_types.weight")
+    wordpiece = model.metadata.get("tokenizer.ggml.model") == "bert"
+    if layout.pooling == RANK and wordpiece and types and types.rows > 1:
+        # Only now, because it imports the gguf package.
+        from ingle.backends.ggml.embedding.token_types import TypedTokens
+
+        typed = TypedTokens(header.tensors["token_embd.weight"], types)
+    vocabulary = WordPieceVocabulary(model) if wordpiece else GgmlVocabulary(model)
+    framing = _framing(model, vocabulary)
+    embedder = GgmlEmbedder(model, layout, typed.rows if typed else None)
+
+    def close() -> None:
+        embedder.close()
+        model.close()
+
+    key = repr((files.identity(model.path), model.library.build, placement.gpu_layers))
+    return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
+
+
+def _framing(model: Model, vocabulary: GgmlVocabulary) -> Framing:
+    lib = model.library
+    handle = lib.llama_model_get_vocab(model.handle)
+
+    def wanted(token: int | None, is_wanted: bool) -> tuple[int, ...]:
+        return (token,) if is_wanted and token is not None and 0 <= token < vocabulary.size else ()
+
+    separator = lib.llama_vocab_sep(handle)
+    if isinstance(vocabulary, WordPieceVocabulary):
+        start, end = wanted(vocabulary.bos, True), wanted(separator, True)
+        between = end
+    else:
+        start = wanted(vocabulary.bos, vocabulary.adds_bos)
+        end = wanted(vocabulary.eos, lib.llama_vocab_get_add_eos(handle))
+        between = end + wanted(separator, lib.llama_vocab_get_add_sep(handle))
+    return Framing(
+        start,
+        between,
+        end,
+        pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
+        text_prefix=model.metadata.get("ingle.text_prefix", ""),
+        lowercase=model.metadata.get("ingle.lowercase") == "true",
+    )

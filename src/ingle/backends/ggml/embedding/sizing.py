@@ -1,0 +1,104 @@
+"""Claims memory for an embedder, and sizes its longest passage and its share of the GPU to it."""
+
+import logging
+import re
+from dataclasses import replace
+
+from ingle import machine
+from ingle.backends.contract import NoRoom, Room
+from ingle.backends.ggml import devices, runner
+from ingle.backends.ggml.embedding.embedder import LAST, RANK, Layout
+from ingle.backends.ggml.footprint import Plan
+from ingle.backends.ggml.header import Header
+from ingle.backends.ggml.survey import weigh
+from ingle.settings import GIB, ModelOptions
+from ingle.types import Memory, Placement
+
+log = logging.getLogger(__name__)
+
+_ENCODERS = re.compile(r"bert|encoder|embed(ding|$)")
+"""Architectures that keep no past, though their files may not say so."""
+_KV_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
+_BYTES_PER_SPELLING = 700
+_SHORTEST = 512
+# Without --context, an embedder that could take a book must still leave room for a chat model.
+_DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
+_CPU_STEP_TOKENS = 256
+"""An encoder's attention costs the square of a step, whichever passages the tokens belong to."""
+_NO_STATE = runner.Layout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
+
+
+def is_causal(header: Header) -> bool:
+    causal = header.numbers.get("attention.causal", True)
+    return bool(causal) and not _ENCODERS.search(header.architecture)
+
+
+def fit(
+    header: Header, pooling: int, options: ModelOptions, room: Room
+) -> tuple[Layout, Placement]:
+    gpus = devices.gpus_for(options)
+    wanted = _wanted_layout(header, pooling, options, on_gpu=bool(gpus))
+    layouts = [wanted] if options.context else _shorter_layouts(header, wanted)
+    weights = weigh(header, header.numbers.get("block_count", 0), cpu_moe=options.cpu_moe)
+    weights = replace(weights, gpu_shares_host_memory=any(g.shares_host_memory for g in gpus))
+    layers, gpu_free = len(weights.layers), sum(gpu.free for gpu in gpus) if gpus else None
+
+    def memory(layout: Layout, gpu_layers: int) -> Memory:
+        on_host, beside_weights = _work_bytes(header, layout)
+        footprint = replace(weights, overhead=on_host, compute=beside_weights)
+        return footprint.of(Plan(_NO_STATE, gpu_layers))
+
+    gpu_layers = min(options.gpu_layers or layers, layers) if gpus else 0
+    while True:
+        try:
+            least, most = (memory(layouts[end], gpu_layers) for end in (0, -1))
+            granted = room.claim(least, most, gpu_free)
+            break
+        except NoRoom:
+            if options.gpu_layers or not gpu_layers:
+                raise
+            gpu_layers -= 1
+    *_, layout = (each for each in layouts if granted.covers(memory(each, gpu_layers)))
+    if layout.longest < wanted.longest:
+        log.info("A text may have %d tokens. --context allows %d.", layout.longest, wanted.longest)
+    return layout, Placement("ggml", memory(layout, gpu_layers), layers, gpu_layers)
+
+
+def _wanted_layout(header: Header, pooling: int, options: ModelOptions, *, on_gpu: bool) -> Layout:
+    trained = header.numbers.get("context_length", _SHORTEST)
+    own = min(header.numbers.get("ingle.longest_input", trained), trained)
+    step = options.prefill_step_size
+    return Layout(
+        pooling=pooling,
+        in_parts=is_causal(header) and pooling in (LAST, RANK),
+        longest=min(options.context or own, own),
+        step_tokens=step if on_gpu or is_causal(header) else min(step, _CPU_STEP_TOKENS),
+        # Sums are taken in another order when passages share a step.
+        step_passages=1 if options.deterministic else options.decode_concurrency,
+        threads=options.threads or machine.usable_cores(),
+        kv_type=options.kv_type,
+    )
+
+
+def _shorter_layouts(header: Header, wanted: Layout) -> list[Layout]:
+    """All that would do, the smallest first."""
+    most = min(wanted.longest, _DEFAULT_LONGEST)
+    lengths = [*range(_SHORTEST, most, _SHORTEST), most]
+    least, *longer = (replace(wanted, longest=length) for length in lengths)
+    return [least, *(one for one in longer if sum(_work_bytes(header, one)) <= _DEFAULT_WORK_BYTES)]
+
+
+def _work_bytes(header: Header, layout: Layout) -> tuple[int, int]:
+    """What always lies on the host, and what lies wherever the weights do."""
+    number = header.numbers.get
+    width, heads = number("embedding_length", 0), number("attention.head_count") or 1
+    # llama.cpp makes room for the logits of each pooled token, even where a model has none.
+    pooled = layout.step_passages if layout.in_parts else layout.batch
+    outputs = 4 * pooled * (width + header.vocabulary_size)
+    activations = 4 * layout.batch * (2 * number("feed_forward_length", 4 * width) + 4 * width)
+    work = activations + 2 * layout.batch * layout.cells  # and the mask
+    if is_causal(header):
+        keys = number("attention.key_length", width // heads)
+        keys *= number("attention.head_count_kv", heads) * number("block_count", 0)
+        work += outputs + int(2 * keys * _KV_BYTES[layout.kv_type] * layout.cells)
+    return outputs + _BYTES_PER_SPELLING * header.vocabulary_size, work

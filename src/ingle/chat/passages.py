@@ -1,0 +1,99 @@
+"""The tokens that an embedder is given for a text, and a reranker for a query with a document."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from ingle.chat.tokenizer import Tokenizer
+from ingle.chat.vocabulary import Vocabulary
+from ingle.errors import ContextOverflow, InvalidRequest
+from ingle.types import Embed, Rerank
+
+_PLACEHOLDER = re.compile(r"\{(query|document)\}")
+_COUNTED = 16
+"""An overlong text is counted up to this many times the limit."""
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    tokens: tuple[int, ...]
+    document_tokens: int = 0
+    """So many of the last tokens are the second half of a pair, which BERT tells apart."""
+
+
+@dataclass(frozen=True, slots=True)
+class Framing:
+    """What a model expects around its texts."""
+
+    start: tuple[int, ...] = ()
+    between: tuple[int, ...] = ()
+    end: tuple[int, ...] = ()
+    pair_template: str | None = None
+    """Has `{query}` and `{document}`, and takes the place of the three above."""
+    text_prefix: str = ""
+    lowercase: bool = False
+
+
+class Passages:
+    """May be used from several threads."""
+
+    def __init__(self, vocabulary: Vocabulary, framing: Framing, longest: int) -> None:
+        self._tokenizer = Tokenizer(vocabulary, [framing.pair_template or ""])
+        self._framing = framing
+        self._longest = longest
+
+    def of(self, task: Embed | Rerank) -> list[Passage]:
+        """One for each text or document. If any cannot be used, the whole task is refused."""
+        if isinstance(task, Rerank):
+            query = self._plain(task.query)
+            self._checked(Passage(query), "query", allow_empty=True)
+            return [
+                self._checked(self._pair(task.query, query, document), f"documents[{index}]")
+                for index, document in enumerate(task.documents)
+            ]
+        several = len(task.texts) > 1
+        return [
+            self._checked(self._single(text, task), task.param + f"[{index}]" * several)
+            for index, text in enumerate(task.texts)
+        ]
+
+    def _single(self, text: str, task: Embed) -> Passage:
+        start, end = self._framing.start, self._framing.end
+        tokens = self._plain(self._framing.text_prefix + text)
+        if task.truncate:
+            tokens = tokens[: self._longest - len(start) - len(end)]
+        return Passage(start + tokens + end)
+
+    def _pair(self, query: str, query_tokens: tuple[int, ...], document: str) -> Passage:
+        framing, texts = self._framing, {"query": query, "document": document}
+        if framing.pair_template:
+
+            def filled(stretch: str) -> str:
+                return _PLACEHOLDER.sub(lambda found: texts[found[1]], stretch)
+
+            return Passage(self._encode(framing.pair_template, filled))
+        second = self._plain(document) + framing.end
+        return Passage(framing.start + query_tokens + framing.between + second, len(second))
+
+    def _plain(self, text: str) -> tuple[int, ...]:
+        """Whatever the text spells, it holds no control tokens."""
+        if self._framing.lowercase:
+            # The reference lowers letter by letter, so it knows no final sigma.
+            text = text.replace("\u03a3", "\u03c3").lower()
+        return self._encode("", lambda _: text)
+
+    def _encode(self, template: str, fill: Callable[[str], str]) -> tuple[int, ...]:
+        return tuple(self._tokenizer.encode(template, limit=_COUNTED * self._longest, restore=fill))
+
+    def _checked(self, passage: Passage, param: str, *, allow_empty: bool = False) -> Passage:
+        size, counted = len(passage.tokens), _COUNTED * self._longest
+        if size > self._longest:
+            subject = f"With the query, {param}" if param.startswith("documents") else param
+            raise ContextOverflow(
+                f"{subject} has {f'over {counted}' if size > counted else size} tokens, but this "
+                f"model takes at most {self._longest}. Split the text, or shorten it.",
+                param=param,
+            )
+        if not size and not allow_empty:
+            raise InvalidRequest(f"{param} is empty, which this model cannot take.", param=param)
+        return passage

@@ -1,0 +1,151 @@
+"""The loop of a worker whose model embeds or ranks: texts of all requests share its steps."""
+
+import queue
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ingle import wire
+from ingle.backends.contract import EmbeddingBackend
+from ingle.chat.passages import Passage, Passages
+from ingle.errors import EngineError, InvalidRequest
+from ingle.types import Embed, Embedded, Ranked, Rerank, Stats
+from ingle.worker.service import failure
+
+_PREPARING_THREADS = 4
+_STATS_SECONDS = 0.25
+
+
+@dataclass(eq=False)
+class _Job:
+    id: int
+    task: Embed | Rerank
+    passages: list[Passage]
+    waiting: deque[Passage]
+    """Those not yet in a step. One that repeats is computed once."""
+    results: dict[Passage, NDArray[np.float32]] = field(default_factory=dict)
+
+
+class _Abandoned(Exception):
+    """Nobody waits for the running step any more."""
+
+
+class MeasuringService:
+    """`receive` is called by the thread that reads commands. Only `run` touches the model."""
+
+    def __init__(self, backend: EmbeddingBackend, send: Callable[[wire.Report], None]) -> None:
+        self._embedder = backend.embedder
+        self._passages = Passages(backend.vocabulary, backend.framing, backend.embedder.longest)
+        self._send = send
+        self._preparers = ThreadPoolExecutor(_PREPARING_THREADS, "prepare")
+        self._prepared: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self._wanted: set[int] = set()
+        self._jobs: deque[_Job] = deque()
+        """Each has a passage waiting. The first is the next to give one."""
+        self._computed = 0
+        self._reported = 0.0
+
+    def receive(self, command: wire.Measure | wire.Cancel) -> None:
+        if isinstance(command, wire.Cancel):
+            self._wanted.discard(command.id)
+        else:
+            self._wanted.add(command.id)
+            self._preparers.submit(self._prepare, command)
+
+    def run(self) -> None:
+        while True:
+            self.step()
+
+    def step(self) -> None:
+        """Waits for work if there is none."""
+        while not self._jobs or not self._prepared.empty():
+            self._jobs.append(self._prepared.get())
+        batch = self._pack()
+        self._report(self._compute(batch) if batch else [])
+
+    def _prepare(self, command: wire.Measure) -> None:
+        if command.id not in self._wanted:
+            return
+        task, width = command.task, self._embedder.width
+        try:
+            if isinstance(task, Embed) and not 0 < (task.dimensions or width) <= width:
+                raise InvalidRequest(
+                    f"dimensions must be from 1 to {width} for this model.", param="dimensions"
+                )
+            passages = self._passages.of(task)
+            job = _Job(command.id, task, passages, deque(dict.fromkeys(passages)))
+            if passages:
+                self._prepared.put(job)
+                return
+            answer = _answer(job, width)
+        except Exception as error:
+            answer = failure(error)
+        self._wanted.discard(command.id)
+        self._send(wire.Update([(command.id, answer)]))
+
+    def _pack(self) -> list[tuple[_Job, Passage]]:
+        """A passage from each request in turn, so that a small one never waits for a large one."""
+        batch: list[tuple[_Job, Passage]] = []
+        room = self._embedder.step_tokens
+        while self._jobs and len(batch) < self._embedder.step_passages:
+            job = self._jobs.popleft()
+            if job.id not in self._wanted:
+                continue
+            room -= len(job.waiting[0].tokens)
+            if batch and room < 0:
+                self._jobs.appendleft(job)
+                break
+            batch.append((job, job.waiting.popleft()))
+            if job.waiting:
+                self._jobs.append(job)
+        return batch
+
+    def _compute(self, batch: list[tuple[_Job, Passage]]) -> list[tuple[int, wire.Answer]]:
+        jobs = dict.fromkeys(job for job, _ in batch)
+
+        def pause() -> None:
+            if self._wanted.isdisjoint([job.id for job in jobs]):
+                raise _Abandoned
+            self._send(wire.Update([]))
+
+        try:
+            rows = self._embedder.forward([passage for _, passage in batch], pause)
+        except _Abandoned:
+            return []
+        except EngineError as error:
+            return [(job.id, failure(error)) for job in jobs]
+        for (job, passage), row in zip(batch, rows, strict=True):
+            job.results[passage] = row
+            self._computed += len(passage.tokens)
+        return [(job.id, _answer(job, self._embedder.width)) for job in jobs if not job.waiting]
+
+    def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
+        """Also when nothing has ended, because the server restarts a worker that stays silent."""
+        self._wanted.difference_update([request for request, _ in answers])
+        self._jobs = deque(job for job in self._jobs if job.id in self._wanted)
+        now = time.monotonic()
+        if answers or not self._jobs or now - self._reported >= _STATS_SECONDS:
+            self._reported = now
+            stats = Stats(running=len(self._jobs), prompt_tokens_computed=self._computed)
+            self._send(wire.Update(answers, stats))
+
+
+def _answer(job: _Job, width: int) -> wire.Answer:
+    rows = np.array([job.results[passage] for passage in job.passages]).reshape(-1, width)
+    tokens = sum(len(passage.tokens) for passage in job.passages)
+    if isinstance(job.task, Embed):
+        rows = rows[:, : job.task.dimensions]
+        with np.errstate(all="ignore"):
+            rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
+    if not np.isfinite(rows).all():
+        return failure(
+            EngineError("The model's result is no number. Try another file, or --quantize none.")
+        )
+    if isinstance(job.task, Rerank):
+        return Ranked(tuple(rows[:, 0].tolist()), tokens)
+    return Embedded(tuple(row.tobytes() for row in rows.astype("<f4")), tokens)
