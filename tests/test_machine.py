@@ -34,7 +34,9 @@ def test_a_containers_limits_count(tmp_path, files):
         (tmp_path / name).write_text(content)
     assert machine.usable_cores(tmp_path, tmp_path / "membership") == 3
     assert machine.free_memory(tmp_path, tmp_path / "membership") == 3800
+    assert machine.memory_limit(tmp_path, tmp_path / "membership") == 5000
 
 
 def test_without_control_groups_affinity_counts(tmp_path):
     assert machine.usable_cores(tmp_path, tmp_path / "none") == 12
+    assert machine.memory_limit(tmp_path, tmp_path / "none") is None

@@ -91,21 +91,21 @@ class ModelOptions:
         "How long a busy worker may stay silent before it is restarted.", "Load",
         minimum=1, unit="seconds")] = 900
     keep_alive: Annotated[float, Option(
-        "How long an idle model stays loaded. The default model always stays.", "Load",
+        "How long an idle model stays loaded. The default model goes only for room.", "Load",
         minimum=0, unit="seconds")] = 900
 
     prompt_cache_size: Annotated[int | None, Option(
         "Conversations that the RAM cache holds. Default: no limit but bytes.", "Cache",
         minimum=0)] = None
     prompt_cache_bytes: Annotated[int | None, Option(
-        "Size of the RAM cache. Default: a quarter of free memory, up to 8G.", "Cache",
+        "Size of the RAM cache. Default: a share of spare memory, up to 8G.", "Cache",
         minimum=0, unit="bytes")] = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings(ModelOptions):
     model: Annotated[str | None, Option(
-        "The default model: a hub repo, a GGUF file or a folder.", "Model",
+        "The default model: a hub repo, a name from `ingle ls`, a file or a folder.", "Model",
         also=("--default-model",))] = None
     alias: Annotated[tuple[str, ...], Option(
         "PATTERN=MODEL: answer for matching names with that model.", "Model")] = ()

@@ -130,6 +130,13 @@ async def test_draft_models_count_and_only_two_stay(pool_of):
         assert mib is None or reserved - alone == mib * MIB
 
 
+async def test_the_ram_cache_counts_too(pool_of, capfd):
+    pool = pool_of({"a": 300}, prompt_cache_bytes=1024 * MIB)
+    await pool.load_default()
+    assert 350 * MIB < pool.running()[0].reserved.host < 600 * MIB
+    assert "--prompt-cache-bytes is cut to" in capfd.readouterr().err
+
+
 async def test_keep_alive_and_unloading_on_request(pool_of, tmp_path):
     sections = {str(tmp_path / "b.gguf"): {"keep_alive": 50, "context": 256}}
     pool = pool_of({"a": 10, "b": 10}, models=sections)

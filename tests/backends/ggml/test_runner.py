@@ -13,6 +13,7 @@ from ingle.engine.runner import Chunk, PoolFull
 from ingle.types import Sampling
 from tests.support.logits import gguf_logits
 from tests.support.models import smol_gguf, tiny_gguf
+from tests.support.room import Unbounded
 from tests.support.runner_contract import RunnerContract, Subject, asked, guess_with_slips, text
 
 KINDS = ["llama", "gemma3", "lfm2"]
@@ -21,7 +22,7 @@ KINDS = ["llama", "gemma3", "lfm2"]
 def subject_of(path):
     @contextmanager
     def open_with(options):
-        loaded = open_model(path, options)
+        loaded = open_model(path, options, Unbounded())
         yield loaded
         loaded.runner.close()
         loaded.model.close()

@@ -11,8 +11,8 @@ from ingle.settings import ModelOptions
 from ingle.types import Memory
 
 _CELL_STEP = 1024
-_FAIR_CELLS, _FAIR_SLOTS = 4096, 4
-"""Other models make way, and layers leave the GPU, before a model gets less than this."""
+_CELLS_AND_SLOTS = ((4096, 4), (3072, 3), (2048, 2), (1024, 1))
+"""Other models make way, and layers leave the GPU, before a model goes a step down."""
 _KEPT_SLOTS = 8
 _KV_BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5}
 _SMALL_WEIGHT_BITS = 5  # of a 4-bit file, some of whose tensors are wider
@@ -42,7 +42,7 @@ def fit(
 def _least_plans(wanted: Plan, footprint: Footprint, options: ModelOptions) -> Iterator[Plan]:
     """From the best to the smallest."""
     is_free = options.gpu_layers is None
-    for cells, slots in ((_FAIR_CELLS, _FAIR_SLOTS), (_CELL_STEP, 1)):
+    for cells, slots in _CELLS_AND_SLOTS:
         layout = replace(wanted.layout, cells=options.context or min(cells, wanted.layout.cells))
         if footprint.per_slot:
             layout = replace(layout, slots=min(slots, layout.slots), rollback=0)

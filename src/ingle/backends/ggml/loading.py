@@ -15,6 +15,7 @@ from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.ggml.survey import survey
+from ingle.backends.ggml.vision import GgmlVision, memory_for, open_vision
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Placement
@@ -33,13 +34,16 @@ class Opened:
     state_key: str
     """Stands for everything but the tokens that computed state depends on."""
     placement: Placement
+    vision: GgmlVision | None
 
 
-def open_model(path: Path, options: ModelOptions, room: Room | None = None) -> Opened:
+def open_model(
+    path: Path, options: ModelOptions, room: Room, projector: Path | None = None
+) -> Opened:
     if options.deterministic:
         # Tiled and repacked products round differently for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    plan, footprint, is_repacked = _plan(path, options, room)
+    plan, footprint, is_repacked = _plan(path, projector, options, room)
     needed, free = footprint.of(plan), machine.free_memory()
     # Only a mapping can be larger than memory, and repacked weights are never mapped.
     repack = not options.deterministic and needed.host < free
@@ -49,13 +53,16 @@ def open_model(path: Path, options: ModelOptions, room: Room | None = None) -> O
     model = Model(
         path, gpu_layers=plan.gpu_layers, repack=repack, copy=copy, cpu_moe=options.cpu_moe
     )
+    vision = open_vision(projector, model, options, on_gpu=plan.gpu_layers > 0)
     try:
-        layout = plan.layout
+        layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
         with closing(GgmlRunner(model, replace(layout, cells=256, slots=1))) as small:
             if not _is_reusable(small, layout, options):
                 layout = replace(layout, rollback=0, reusable=False)
         runner = GgmlRunner(model, layout)
     except LoadError:
+        if vision:
+            vision.close()
         model.close()  # a draft model's worker lives on
         raise
     # The build and the devices also decide whether attention is flash attention.
@@ -70,10 +77,13 @@ def open_model(path: Path, options: ModelOptions, room: Room | None = None) -> O
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
     )
     placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers)
-    return Opened(model, runner, hashlib.sha256(repr(causes).encode()).hexdigest(), placement)
+    state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
+    return Opened(model, runner, state_key, placement, vision)
 
 
-def _plan(path: Path, options: ModelOptions, room: Room | None) -> tuple[Plan, Footprint, bool]:
+def _plan(
+    path: Path, projector: Path | None, options: ModelOptions, room: Room
+) -> tuple[Plan, Footprint, bool]:
     # Where there is no header, making the outline fails and says why.
     header, gpus = read_header(path) or Header("", {}, {}), devices.gpus_for(options)
     layers = (options.gpu_layers or _ALL_LAYERS) if gpus else 0
@@ -83,12 +93,13 @@ def _plan(path: Path, options: ModelOptions, room: Room | None) -> tuple[Plan, F
         footprint = survey(outline, header, layout, cpu_moe=options.cpu_moe)
         parameters = outline.library.llama_model_n_params(outline.handle)
     shared = any(gpu.shares_host_memory for gpu in gpus)
-    footprint = replace(footprint, gpu_shares_host_memory=shared)
-    wanted = plan = Plan(layout, min(layers, len(footprint.layers)))
+    # Like the output, the projector goes to the GPU if any layer does.
+    sizes = *footprint.layers[:-1], footprint.layers[-1] + memory_for(projector)
+    footprint = replace(footprint, layers=sizes, gpu_shares_host_memory=shared)
+    wanted = Plan(layout, min(layers, len(footprint.layers)))
+    gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
     try:
-        if room:
-            gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
-            plan = fitting.fit(wanted, footprint, options, room, gpu_free)
+        plan = fitting.fit(wanted, footprint, options, room, gpu_free)
     except NoRoom as refusal:
         advice = fitting.advice(wanted, footprint, options, refusal.most, parameters)
         raise NoRoom(refusal.shortage, refusal.most, advice) from None

@@ -14,7 +14,7 @@ from ingle.engine.runner import BLOCK_TOKENS
 
 _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
-_RECURRENT = re.compile(r"(?:RS|state) buffer size = +([\d.]+) MiB")
+_RECURRENT = re.compile(r"^(?=.*rs_seq).*? size = ([\d.]+) MiB", re.MULTILINE)
 _COMPUTE = re.compile(r"compute buffer size = +([\d.]+) MiB")
 _LAYER = re.compile(r"blk\.(\d+)\.")
 _FEW_CELLS, _MANY_CELLS = 1024, 65536
@@ -22,7 +22,7 @@ _BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker h
 
 
 def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> Footprint:
-    # Recurrent state is the exception, and is really allocated. So there is little of it.
+    # Recurrent state is really allocated by one build, so there is little of it.
     lone = replace(layout, slots=1, rollback=0)
     few, many = (_log_of(outline, replace(lone, cells=n)) for n in (_FEW_CELLS, _MANY_CELLS))
     per_cell = per_window_cell = 0
