@@ -113,3 +113,14 @@ def test_state_that_does_not_come_back_as_it_was_is_never_reused(tmp_path, monke
     monkeypatch.setattr(loading.GgmlRunner, "restore_checkpoint", lambda *_: False)
     assert not load(model).runner.limits.reusable
     assert "without cache and drafts" in caplog.text
+
+
+def test_weights_that_exceed_free_memory_are_only_mapped(tmp_path, monkeypatch):
+    model, wanted, real = tiny_gguf(tmp_path, quantize="4bit"), [], loading.Model
+    monkeypatch.setattr(
+        loading, "Model", lambda path, **how: wanted.append(how) or real(path, **how)
+    )
+    for free in (2**40, 1000):
+        monkeypatch.setattr(loading.machine, "free_memory", lambda free=free: free)
+        load(model, gpu_layers=0)
+    assert [(how["copy"], how["repack"]) for how in wanted] == [(True, True), (False, False)]
