@@ -1,10 +1,10 @@
 """Picks the backend for a model: the one that --backend names, or else by the model's files."""
 
 import importlib
-import importlib.util
 import logging
 import re
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 
 from ingle.backends.contract import Opened, Opener, Room
@@ -101,7 +101,7 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
 
 def _obstacle(name: str, options: ModelOptions) -> str | None:
     needs, defaults = _BACKENDS[name], ModelOptions()
-    if not all(map(importlib.util.find_spec, needs.modules)):
+    if not all(map(find_spec, needs.modules)):
         return (
             f"The {name} backend is not installed: "
             f"run `pip install '.[{name}]'` in your clone of Ingle."

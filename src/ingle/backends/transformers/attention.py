@@ -5,10 +5,12 @@ causal, a window or an image that sees all of itself, and that rule is applied t
 """
 
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -17,8 +19,7 @@ from transformers import AttentionInterface, AttentionMaskInterface
 from ingle.backends.transformers.cells import Cells
 from ingle.engine.runner import Chunk
 
-IMPLEMENTATION = "ingle"
-ARGUMENT = "ingle_masks"
+_NAME = "ingle"
 _SHORT_CHUNK = 16
 _BEYOND_SDPA = ("softcap", "s_aux")
 
@@ -34,7 +35,7 @@ class _View:
     bias: torch.Tensor | None
 
 
-class Masks:
+class _Masks:
     """Those of one pass. Each is made when the first layer asks for it."""
 
     def __init__(self, cells: Cells, chunks: Sequence[Chunk], *, fused: bool) -> None:
@@ -71,9 +72,35 @@ class Masks:
         return _View(slice(start, start + len(slots)), slice(low, high + 1), bias)
 
 
-def _describe(*, mask_function: _Rule, **_: Any) -> torch.Tensor:
-    """In the guise of a finished mask, which the library passes on untouched."""
-    mask = torch.empty(0, 0, 0, 0)
+# Not every model hands further arguments down to its attention.
+_current: ContextVar[_Masks] = ContextVar("masks")
+
+
+@contextmanager
+def across(cells: Cells, chunks: Sequence[Chunk], config: Any) -> Iterator[None]:
+    """Within this, the layers that go by `config` attend for the chunks' tokens, in that order."""
+    own = config._attn_implementation
+    token = _current.set(_Masks(cells, chunks, fused=own == "sdpa"))
+    # The public setter would also change the configs within, such as a vision tower's.
+    config._attn_implementation_internal = _NAME
+    try:
+        yield
+    finally:
+        config._attn_implementation_internal = own
+        _current.reset(token)
+
+
+class _Description(torch.Tensor):  # type: ignore[misc]
+    """A rule in the guise of a finished mask, which the library passes on, or at most slices."""
+
+    rule: _Rule
+
+    def __getitem__(self, index: object) -> Self:
+        return self
+
+
+def _describe(*, mask_function: _Rule, **_: Any) -> _Description:
+    mask = _Description(0, 0, 0, 0)
     mask.rule = mask_function
     return mask
 
@@ -83,10 +110,10 @@ def _attend(
     query: torch.Tensor,
     key: torch.Tensor,
     value: torch.Tensor,
-    attention_mask: Any,
+    attention_mask: _Description,
     **options: Any,
 ) -> tuple[torch.Tensor, None]:
-    masks: Masks = options.pop(ARGUMENT)
+    masks = _current.get()
     rows, heads, length, _ = query.shape
     query = query.transpose(0, 1).flatten(1, 2)[None]
     fused = masks.fused and all(options.get(name) is None for name in _BEYOND_SDPA)
@@ -116,5 +143,5 @@ def _fused(
     return output.flatten(0, 1).transpose(0, 1)
 
 
-AttentionInterface.register(IMPLEMENTATION, _attend)
-AttentionMaskInterface.register(IMPLEMENTATION, _describe)
+AttentionInterface.register(_NAME, _attend)
+AttentionMaskInterface.register(_NAME, _describe)

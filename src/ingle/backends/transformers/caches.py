@@ -82,10 +82,14 @@ class SharedCache(_PassCache):
 class LoneCache(_PassCache):
     """Shows a copy of one sequence's cells in order, as any attention expects them."""
 
-    order: torch.Tensor
+    def __init__(self, order: torch.Tensor, *state: Any) -> None:
+        super().__init__(*state)
+        self._order = order
 
     def update(self, *states: Any, **options: Any) -> list[torch.Tensor]:
-        return [tensor.index_select(2, self.order) for tensor in super().update(*states, **options)]
+        return [
+            tensor.index_select(2, self._order) for tensor in super().update(*states, **options)
+        ]
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._end - len(self._written)

@@ -18,7 +18,7 @@ class Cells:
         self.places = np.zeros(capacity, np.int64)
         """Which token of its sequences each cell is."""
         self.extent = 0
-        """No cell from here on was ever used, so the system has not had to provide its memory."""
+        """All cells from here on are free. Those before it hold numbers, even if they are free."""
         self._layers: dict[int, tuple[torch.Tensor, ...]] = {}
 
     def tensors(self) -> Iterator[torch.Tensor]:
@@ -52,6 +52,8 @@ class Cells:
 
     def cut(self, slot: int, length: int) -> None:
         self.holds[slot, self.of(slot)[length:]] = False
+        held = np.flatnonzero(self.holds[:, : self.extent].any(axis=0))
+        self.extent = int(held.max(initial=-1)) + 1
 
     def write(self, layer: int, cells: torch.Tensor, *states: torch.Tensor) -> list[torch.Tensor]:
         """Store a layer's new keys and values. Gives views of all its cells."""

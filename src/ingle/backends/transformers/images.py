@@ -15,6 +15,8 @@ _TOKEN_TYPES = ("token_type_ids", "mm_token_type_ids")
 class ImageTokens:
     """A `Media`. It is remembered between requests, so it keeps no processed pixels."""
 
+    unfinished = False
+
     def __init__(
         self,
         model: Any,

@@ -15,24 +15,26 @@ from ingle import machine
 from ingle.backends.contract import NoRoom, Room
 from ingle.backends.ggml.convert.repo import read_json, weight_files
 from ingle.errors import LoadError
-from ingle.settings import ModelOptions
+from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
 
 _BITS = {"4bit": 4.2, "8bit": 8.1}  # a weight's share, with the scales
+_GPU_WORK_BYTES = GIB  # left for what a step computes
 _PREFIX_MODELS = ("paligemma",)
 
 
 @dataclass(frozen=True, slots=True)
 class Device:
     name: str
-    free: int | None = None
-    """The bytes of its own that it had before the model came."""
 
     def memory(self, size: int) -> Memory:
-        return Memory(host=size) if self.free is None else Memory(gpu=size)
+        return Memory(gpu=size) if self.name == "cuda" else Memory(host=size)
 
     def claim(self, room: Room, least: int, wanted: int) -> int:
-        granted = room.claim(self.memory(least), self.memory(wanted), self.free)
+        free = None
+        if self.name == "cuda":
+            free = max(0, torch.cuda.mem_get_info()[0] - _GPU_WORK_BYTES)
+        granted = room.claim(self.memory(least), self.memory(wanted), free)
         return granted.host + granted.gpu
 
 
@@ -43,7 +45,7 @@ def choose_device(gpu_layers: int | None) -> Device:
             "device. Leave it unset, or give 0 for the CPU."
         )
     if gpu_layers is None and torch.cuda.is_available():
-        return Device("cuda", torch.cuda.mem_get_info()[0])
+        return Device("cuda")
     return Device("mps" if gpu_layers is None and torch.backends.mps.is_available() else "cpu")
 
 

@@ -1,9 +1,9 @@
 """One call of a model's `forward`, in the scheduler's terms."""
 
 import inspect
-from collections.abc import Mapping, Sequence
-from contextlib import nullcontext
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, cast
 
@@ -31,14 +31,15 @@ class Pass:
     chunks: Sequence[Chunk]
     cache: Any
     stacked: bool = False
-    arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
 class Network:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.device = model.device
+        self._head = model.get_output_embeddings()
         self._takes = inspect.signature(model.forward).parameters
+        self.gives_positions = "position_ids" in self._takes
         self._cache_name = next((name for name in _CACHE_NAMES if name in self._takes), None)
         self._bindings: dict[int, _Binding] = {}
 
@@ -50,17 +51,20 @@ class Network:
         """Each chunk's logits, and the cache that the model gave back."""
         chunks = work.chunks
         adapter = self._binding(chunks[0]).adapter
-        inputs = {"use_cache": True, **self._inputs(work, adapter), **work.arguments}
+        inputs = {"use_cache": True, **self._inputs(work, adapter)}
         if self._cache_name:
             inputs[self._cache_name] = work.cache
         # Even a chunk that wants no logits gets one row, which shows whether its state is sound.
         counts = [max(chunk.outputs, 1) for chunk in chunks]
         ends = accumulate(len(chunk.tokens) for chunk in chunks)
         wanted = [row for end, n in zip(ends, counts, strict=True) for row in range(end - n, end)]
-        if "logits_to_keep" in self._takes and not work.stacked:
-            alone = len(chunks) == 1
-            inputs["logits_to_keep"] = counts[0] if alone else self._tensor(wanted)
-        with adapter.applied() if adapter else nullcontext():
+        with ExitStack() as hooks:
+            # With `logits_to_keep`, some models also drop tokens within, which masks cannot follow.
+            if self._head is not None and len(wanted) <= wanted[-1]:
+                narrow = self._head.register_forward_pre_hook(lambda _, x: x[0][:, wanted])
+                hooks.enter_context(narrow)
+            if adapter:
+                hooks.enter_context(adapter.applied())
             output = self.model(**inputs)
         rows = output.logits.flatten(0, 1)
         rows = (rows if len(rows) == len(wanted) else rows[wanted]).float().cpu()
@@ -86,7 +90,7 @@ class Network:
                 start = self._position(chunk)
                 places += range(start, start + len(chunk.tokens))
             positions = self._tensor(places).view(shape)
-        if "position_ids" in self._takes:
+        if self.gives_positions:
             inputs["position_ids"] = positions
         return inputs
 

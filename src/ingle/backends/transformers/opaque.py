@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import torch
@@ -12,20 +12,23 @@ from ingle.backends.transformers.network import Network, Pass
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Limits, Logits, Snapshot
 
+Feed: TypeAlias = Literal["chunk", "token", "all"]
+
 _SAMPLE_TOKENS = 16
 
 
 class OpaqueRunner:
     """Computes one sequence at a time, and keeps nothing for later ones.
 
-    `token_by_token` is for models that expect no more than one token once they have a cache.
+    `feed` says what the model is given once a sequence has begun: the new tokens at once, the new
+    tokens one by one, or the whole sequence again, if it has no cache that works.
     """
 
-    def __init__(self, network: Network, limits: Limits, *, token_by_token: bool) -> None:
+    def __init__(self, network: Network, limits: Limits, *, feed: Feed) -> None:
         self._network = network
-        self._token_by_token = token_by_token
+        self._feed = feed
         self._caches: dict[int, Any] = {}
-        self._lengths: dict[int, int] = {}
+        self._tokens: dict[int, tuple[int, ...]] = {}
         self.limits = replace(limits, rollback=0, reusable=False)
 
     @property
@@ -46,33 +49,36 @@ class OpaqueRunner:
         return [np.concatenate([self._run(part) for part in self._parts(one)]) for one in chunks]
 
     def _parts(self, chunk: Chunk) -> Iterator[Chunk]:
-        if not (self._token_by_token and chunk.start) or chunk.media:
+        self._tokens[chunk.slot] = (*self._tokens.get(chunk.slot, ()), *chunk.tokens)
+        if self._feed == "chunk" or not chunk.start or chunk.media:
             yield chunk
-            return
-        for index, token in enumerate(chunk.tokens):
-            wanted = index >= len(chunk.tokens) - chunk.outputs
-            yield Chunk(chunk.slot, chunk.start + index, [token], int(wanted))
+        elif self._feed == "all":
+            yield Chunk(chunk.slot, 0, self._tokens[chunk.slot], chunk.outputs)
+        else:
+            for index, token in enumerate(chunk.tokens):
+                wanted = index >= len(chunk.tokens) - chunk.outputs
+                yield Chunk(chunk.slot, chunk.start + index, [token], int(wanted))
 
     def _run(self, chunk: Chunk) -> Logits:
-        work = Pass([chunk], self._caches.get(chunk.slot))
+        work = Pass([chunk], self._caches[chunk.slot] if chunk.start else None)
+        logits: Logits
         (logits,), self._caches[chunk.slot] = self._network.compute(work)
-        self._lengths[chunk.slot] = chunk.start + len(chunk.tokens)
         return logits
 
     def drop(self, slot: int) -> None:
         self._caches.pop(slot, None)
-        self._lengths.pop(slot, None)
+        self._tokens.pop(slot, None)
         self._network.bind(slot)
 
     def can_fork(self, slot: int, length: int) -> bool:
-        return length == self._lengths.get(slot, 0)
+        return length == len(self._tokens.get(slot, ()))
 
     trim = can_fork
 
     @torch.inference_mode()
     def fork(self, source: int, target: int, length: int) -> None:
         self._caches[target] = copy.deepcopy(self._caches.get(source))
-        self._lengths[target] = length
+        self._tokens[target] = self._tokens.get(source, ())
 
     def save(self, slot: int, start: int, end: int) -> Snapshot:
         raise NotImplementedError("this state is not reusable")

@@ -24,7 +24,6 @@ class CellRunner:
         self._network = network
         self._batches = batches
         self._config = network.model.config.get_text_config(decoder=True)
-        self._own_attention = self._config._attn_implementation
         self._layers = empty_layers(network.model.config)
         self._cells = Cells(limits.cells, limits.slots)
         self._recurrences: dict[int, Recurrence] = {}
@@ -72,21 +71,19 @@ class CellRunner:
         rows = chunks if stacked else chunks[:1]
         recurrences = [self._recurrences.get(chunk.slot, {}) for chunk in rows]
         end = max(chunk.start + len(chunk.tokens) for chunk in chunks)
-        kind = SharedCache if self._batches else LoneCache
-        cache, arguments = kind(self._layers, cells, written, recurrences, end), {}
-        if self._batches:
-            fused = self._own_attention == "sdpa"
-            arguments[attention.ARGUMENT] = attention.Masks(cells, chunks, fused=fused)
-            self._config._attn_implementation_internal = attention.IMPLEMENTATION
-        else:
-            cache.order = self._indices(cells.of(chunks[0].slot))
+        state = self._layers, cells, written, recurrences, end
+        logits: list[Logits]
         try:
-            logits, _ = self._network.compute(Pass(chunks, cache, stacked, arguments))
+            if self._batches:
+                cache: SharedCache | LoneCache = SharedCache(*state)
+                with attention.across(cells, chunks, self._config):
+                    logits, _ = self._network.compute(Pass(chunks, cache, stacked))
+            else:
+                cache = LoneCache(self._indices(cells.of(chunks[0].slot)), *state)
+                logits, _ = self._network.compute(Pass(chunks, cache))
         except Exception:
             cells.wipe(written)
             raise
-        finally:
-            self._config._attn_implementation_internal = self._own_attention
         for row, chunk in enumerate(rows):
             self._recurrences[chunk.slot] = cache.recurrence(row)
         return logits

@@ -51,7 +51,7 @@ class ProcessorVision:
         try:
             by_token, image = self._process(picture)
         except (ValueError, ZeroDivisionError) as error:
-            raise InvalidRequest(f"This model cannot take that image: {error}") from error
+            raise InvalidRequest(f"the model's processor refuses it: {error}") from error
         tokens: list[int] = by_token["input_ids"][0].tolist()
         # The markers between an image's tiles stay within it, as its features come in one piece.
         start = tokens.index(self._image_token)
@@ -96,14 +96,14 @@ class ProcessorVision:
         tile = own_tile or _TILE_PIXELS
         if picture.detail == "low":
             image.thumbnail((tile, tile), Image.Resampling.LANCZOS)
-        tiles = math.ceil(max(image.size) / tile)
-        if tiles == 1:
-            options = {name: False for name in _TILING_SWITCHES if getattr(settings, name, False)}
-        else:
-            options = {}
+        grid = [max(1, int(side / tile + 0.5)) for side in image.size]
+        options: dict[str, Any] = {}
         if own_tile:
-            longest = min(tiles * tile, settings.size["longest_edge"])
-            return image, options | {"size": {"longest_edge": longest}}
+            options["size"] = {"longest_edge": min(max(grid) * tile, settings.size["longest_edge"])}
+        if max(grid) == 1:
+            options |= {name: False for name in _TILING_SWITCHES if hasattr(settings, name)}
+        elif hasattr(settings, "crop_to_patches"):
+            options["max_patches"] = min(math.prod(grid), settings.max_patches)
         return image, options
 
     def _positions(self, inputs: dict[str, Any]) -> torch.Tensor:
