@@ -61,6 +61,10 @@ def test_a_cut_or_damaged_file_has_what_details_it_can(tmp_path):
             assert read_details(ModelSource("t", file)).size == len(content)
 
 
+def test_a_file_that_does_not_say_how_it_is_quantised_goes_by_its_name(tmp_path):
+    assert read_details(ModelSource("t", tmp_path / "t-q8_0.gguf")).quantisation == "Q8_0"
+
+
 def test_file_types_have_the_names_of_the_gguf_package():
     for number, name in _QUANTISATIONS.items():
         assert name in gguf.LlamaFileType(number).name
@@ -74,7 +78,7 @@ def test_file_types_have_the_names_of_the_gguf_package():
     ],
 )
 def test_a_folder(tmp_path, config, expected):
-    inner = {"vision_config": {}, "text_config": {"max_position_embeddings": 512}}
+    inner = {"vision_config": {}, "text_config": {"max_position_embeddings": 512.0}}
     config = config | inner | {"model_type": "otter", "architectures": ["OtterForCausalLM"]}
     template = json.dumps({"chat_template": [{"name": "default", "template": "{{ x }}"}]})
     put_in_folder(tmp_path, {"config.json": json.dumps(config), "tokenizer_config.json": template})

@@ -109,6 +109,12 @@ async def test_a_model_held_there_is_neither_downloaded_nor_deleted(studio, hub)
     assert contents(studio) == before
 
 
+async def test_a_damaged_config_does_not_hide_a_model(tmp_path):
+    put_in_folder(tmp_path / "own/edited", FOLDER | {"config.json": CONFIG + ","})
+    [source] = await library(models_dir=(str(tmp_path / "own"),)).held()
+    assert source.name == "edited"
+
+
 def test_a_models_dir_must_exist(tmp_path):
     with pytest.raises(SettingsError, match=r"--models-dir cannot read .* No such file"):
         library(models_dir=(str(tmp_path / "absent"),))

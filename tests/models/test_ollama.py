@@ -70,8 +70,9 @@ async def test_a_modelfile_fills_what_the_settings_leave_open_and_the_rest_is_to
     options = models.options(await models.resolve("otter", "model"))
     assert (options.system_prompt, options.temp, options.context) == ("Be brief.", 1, 64)
     assert (options.top_k, options.top_p, options.chat_template) == (5, None, None)
+    await models.resolve("otter:latest", "model")
     [warning] = caplog.messages
-    assert "otter:latest: PARAMETER top_p, PARAMETER stop, TEMPLATE" in warning
+    assert "otter:latest: TEMPLATE" in warning and "PARAMETER top_p, PARAMETER stop." in warning
 
 
 async def test_two_modelfiles_over_the_same_weights_are_two_models(store):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ingle.cli.flags import with_settings
-from ingle.cli.terminal import harmless, tell
+from ingle.cli.terminal import harmless, print_table, tell
 from ingle.errors import InvalidRequest
 from ingle.logs import start_logging
 from ingle.settings import Settings
@@ -58,7 +58,7 @@ def ls(
             return
         if rows:
             own = ("use", "held", "about") if catalogue else ("format", "quantisation", "use")
-            _print_table(rows, ("name", "size", *own))
+            print_table(_cells(rows, ("name", "size", *own)))
         else:
             tell("No models yet. See `ingle ls --catalogue`, then `ingle pull MODEL`.")
         for left in () if catalogue else await library.unfinished():
@@ -127,16 +127,11 @@ async def _offered(library: "Library") -> list[dict[str, Any]]:
     ]
 
 
-def _print_table(rows: list[dict[str, Any]], columns: Sequence[str]) -> None:
+def _cells(rows: list[dict[str, Any]], columns: Sequence[str]) -> list[list[str]]:
     from rich.filesize import decimal
 
-    def cell(value: object, column: str) -> str:
-        if column == "size" and isinstance(value, int):
-            return decimal(value)
-        return "yes" if value is True else harmless(str(value or "-"))
+    def cell(value: Any, column: str) -> str:
+        return decimal(value) if column == "size" else "yes" if value is True else value or "-"
 
-    lines = [[column.upper() for column in columns]]
-    lines += [[cell(row[column], column) for column in columns] for row in rows]
-    widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+    titles = [column.upper() for column in columns]
+    return [titles, *([cell(row[column], column) for column in columns] for row in rows)]

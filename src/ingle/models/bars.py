@@ -27,11 +27,12 @@ async def show(download: Download, say: Callable[[str], None]) -> None:
 async def _show_bars(download: Download) -> None:
     from rich import progress as rich
     from rich.console import Console
+    from rich.table import Column
 
     columns = (
         rich.TextColumn("{task.description}", markup=False),
-        rich.BarColumn(),
-        rich.DownloadColumn(),
+        rich.BarColumn(bar_width=20),
+        rich.DownloadColumn(table_column=Column(no_wrap=True)),
         rich.TransferSpeedColumn(),
         rich.TimeRemainingColumn(),
     )

@@ -83,6 +83,7 @@ def _of_gguf(parts: list[Path]) -> Details:
     headers = [read_gguf(part) for part in parts]
     keys = headers[0].metadata
     architecture = _typed(keys.get("general.architecture"), str)
+    named = files.tags_in(parts[0].name)
     pooling = keys.get(f"{architecture}.pooling_type")
     capabilities: tuple[str, ...] = _GENERATES
     if pooling == _RANK_POOLING or {"cls.weight", "cls.output.weight"} & headers[0].tensors.keys():
@@ -93,7 +94,7 @@ def _of_gguf(parts: list[Path]) -> Details:
         _size(*parts),
         "gguf",
         architecture,
-        _QUANTISATIONS.get(keys.get("general.file_type", -1)),
+        _QUANTISATIONS.get(keys.get("general.file_type", -1), named[-1] if named else None),
         sum(sum(header.tensors.values()) for header in headers) or None,
         _typed(keys.get(f"{architecture}.context_length"), int),
         _typed(keys.get("tokenizer.chat_template"), str),
@@ -111,6 +112,7 @@ def _of_folder(folder: Path) -> Details:
     config = read_json(folder / "config.json")
     text = config | (_typed(config.get("text_config"), dict) or {})
     headers = [read_safetensors(folder / file) for file in chosen.weights]
+    context = text.get("max_position_embeddings") or text.get("n_positions")
     is_mlx = "quantization" in config or headers[0].metadata.get("format") == "mlx"
     packing = _typed(config.get("quantization") or config.get("quantization_config"), dict)
     return Details(
@@ -122,7 +124,7 @@ def _of_folder(folder: Path) -> Details:
         else _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype"))),
         # Packed tensors hold several weights in each number.
         None if packing else sum(sum(header.tensors.values()) for header in headers) or None,
-        _typed(text.get("max_position_embeddings") or text.get("n_positions"), int),
+        int(context) if isinstance(context, int | float) and math.isfinite(context) else None,
         _template(folder),
         folder_capabilities(folder) or _GENERATES,
         _single_values(text),

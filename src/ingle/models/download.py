@@ -117,6 +117,7 @@ class Download:
     async def _run(self, trusted: bool) -> None:
         if not self.repo:
             return
+        log.info("Downloading %s", self.name)
         try:
             status = await self._follow_child(self.repo, trusted)
         except OSError as error:
@@ -164,6 +165,8 @@ class Download:
         self._announce()
 
     def _ended(self, _task: asyncio.Task[None]) -> None:
+        if self.repo:
+            log.info("The download of %s %s.", self.name, "failed" if self._error else "is done")
         self._announce()
 
     def _announce(self) -> None:

@@ -113,13 +113,13 @@ def default_tag(offered: dict[str, str]) -> str:
 def is_model_file(file: str) -> bool:
     name = file.rpartition("/")[2].lower()
     # macOS leaves a `._NAME` beside each file on a disk of another system.
-    if name.startswith((".", "imatrix")) or (name.endswith("imatrix.gguf") and not _tags(name)):
+    if name.startswith((".", "imatrix")) or (name.endswith("imatrix.gguf") and not tags_in(name)):
         return False
     return file.endswith((".gguf", LITERT)) and "mmproj" not in name
 
 
 def tag_of(file: str) -> str:
-    tags = [] if file.endswith(LITERT) else _tags(file)
+    tags = [] if file.endswith(LITERT) else tags_in(file)
     return tags[-1] if tags else stem(file).upper().rpartition("/")[2]
 
 
@@ -167,7 +167,7 @@ def _family(file: str) -> str:
     return re.sub(r"MMPROJ|MODEL|[\W_]", "", name)
 
 
-def _tags(file: str) -> list[str]:
+def tags_in(file: str) -> list[str]:
     return _TAG.findall(stem(file).upper())
 
 

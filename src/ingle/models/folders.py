@@ -97,7 +97,8 @@ def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
     name = "/".join(steps) or folder.name
     weights = files.folder_weights(names, pickles=True)
     whole = weights and not missing_files(folder, ModelFiles(weights, is_folder=True))
-    if whole and folder_capabilities(folder):
+    # One whose config.json is damaged is listed, so that a request for it is told the cause.
+    if whole and (folder_capabilities(folder) or not read_json(folder / "config.json")):
         yield ModelSource(name, folder)
     singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
     tags = [files.tag_of(file) for file in singles]

@@ -21,12 +21,12 @@ from ingle.models.names import (
     not_held,
     spelled_out,
 )
-from ingle.models.ollama import find_in_ollama, ollama_models
+from ingle.models.ollama import OllamaModel, find_in_ollama, ollama_models
 from ingle.models.removal import remove
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
-_FAILURES_KEPT = 32
+_ENDED_KEPT = 64
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +38,7 @@ class Library:
         self._is_loaded = is_loaded
         self._found: dict[str, ModelSource] = {}
         """Trusted only while the model is loaded: files come and go."""
+        self._used: set[ModelSource] = set()
         self._downloads: dict[HubName, Download] = {}
         self.downloading: str | None = None
         """The model of the settings that the start is waiting for."""
@@ -46,12 +47,18 @@ class Library:
         """The model that answers for a name from a request's field `param`."""
         direct = self._names.direct(name)
         if direct in self._names.configured:
-            return await self.configured(direct)
-        if held := await self._find(direct):
-            return held
-        if substitute := self._names.substitute(name):
-            return await self.configured(substitute)
-        raise not_found(name, [source.name for source in await self.held()], param)
+            source = await self.configured(direct)
+        elif held := await self._find(direct):
+            source = held
+        elif substitute := self._names.substitute(name):
+            source = await self.configured(substitute)
+        else:
+            raise not_found(name, [source.name for source in await self.held()], param)
+        if source not in self._used:
+            self._used.add(source)
+            if model := await asyncio.to_thread(_in_ollama, source):
+                model.warn_of_unused()
+        return source
 
     async def find(self, name: str) -> ModelSource | None:
         """The very model of this name, and none that would stand in for it."""
@@ -80,8 +87,7 @@ class Library:
 
     def options(self, source: ModelSource) -> ModelOptions:
         options = self._names.options(source.name)
-        model = find_in_ollama(source.name)
-        return model.options(options) if model and model.source.path == source.path else options
+        return model.options(options) if (model := _in_ollama(source)) else options
 
     @property
     def downloads(self) -> list[Download]:
@@ -96,26 +102,19 @@ class Library:
             return Download(held.name)
         if not repo:
             raise not_downloadable(name)
-        if (download := self._downloads.get(repo)) and download.running:
-            return download
-        self._downloads.pop(repo, None)
-        ended = [key for key, one in self._downloads.items() if one.progress.status == "failed"]
-        for key in ended[:-_FAILURES_KEPT]:
-            del self._downloads[key]
-        self._downloads[repo] = Download(str(repo), repo, self._is_trusted(direct))
-        return self._downloads[repo]
+        return self._start(repo)
 
     async def download_required(self) -> None:
         # All are looked up first, so that a mistyped path does not wait behind a long download.
-        absent = [name for name in self._names.required if not await self._find(name)]
+        absent = {n: hub_name(n) for n in self._names.required if not await self._find(n)}
         for name in self._names.with_own_options:
             try:
                 await self._find(name)
             except LoadError as error:
                 log.warning("The settings for %s fit no model. %s", name, error.message)
-        for name in absent:
-            download = await self.pull(name)
-            log.info("Downloading %s", download.name)
+        for name, repo in absent.items():
+            assert repo  # or it would have been refused as a path
+            download = self._start(repo)
             self.downloading = name
             try:
                 await bars.show(download, log.info)
@@ -131,7 +130,7 @@ class Library:
         if held and not await self._is_cached(repo, held):
             raise InvalidRequest(
                 f"{held.name} is not in the hub's cache, and Ingle deletes nothing elsewhere. "
-                f"It is at {held.path}.",
+                f"It is at {held.path.resolve()}.",
                 param="model",
             )
         cancelled = repo is not None and await self._forget_downloads(repo)
@@ -142,6 +141,16 @@ class Library:
 
     async def close(self) -> None:
         await asyncio.gather(*(download.cancel() for download in self._downloads.values()))
+
+    def _start(self, repo: HubName) -> Download:
+        if (download := self._downloads.get(repo)) and download.running:
+            return download
+        self._downloads.pop(repo, None)
+        ended = [key for key, one in self._downloads.items() if not one.running]
+        for key in ended[:-_ENDED_KEPT]:
+            del self._downloads[key]
+        self._downloads[repo] = Download(str(repo), repo, self._is_trusted(str(repo)))
+        return self._downloads[repo]
 
     async def _forget_downloads(self, repo: HubName) -> bool:
         def tagged(name: HubName) -> HubName:
@@ -217,3 +226,8 @@ class Library:
                 if source := self._find_configured(name):
                     by_path.setdefault(source.path, source)
         return by_path
+
+
+def _in_ollama(source: ModelSource) -> OllamaModel | None:
+    model = find_in_ollama(source.name) or find_in_ollama(spelled_out(source.name))
+    return model if model and model.weights == source.path else None

@@ -24,6 +24,7 @@ _LINK_VERSION = 1
 _SERVICE_STORES = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama/.ollama/models")
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile("sha256[:-]([0-9a-f]{64})")
+_UNUSED_LAYERS = {"template": "TEMPLATE (the GGUF file's own applies)", "messages": "MESSAGE"}
 _PARAMETERS: dict[str, tuple[str, type, float, float]] = {
     "temperature": ("temp", float, 0, math.inf),
     "top_p": ("top_p", float, 0, 1),
@@ -49,12 +50,24 @@ class OllamaModel:
         return ModelSource(self.name, self.weights, self.layers.get("projector"))
 
     def options(self, given: ModelOptions) -> ModelOptions:
-        """Its Modelfile fills what the settings leave open. The rest of it is warned of."""
+        """Its Modelfile fills what the settings leave open."""
+        taken, _ = self._modelfile()
+        return replace(given, **{k: v for k, v in taken.items() if getattr(given, k) is None})
+
+    def warn_of_unused(self) -> None:
+        _, unused = self._modelfile()
+        if unused:
+            log.warning("Not used from the Modelfile of %s: %s.", self.name, ", ".join(unused))
+
+    def _modelfile(self) -> tuple[dict[str, Any], list[str]]:
+        """Its values as options, and the lines that have no counterpart."""
         taken: dict[str, Any] = {}
-        ignored = ["MESSAGE"] if "messages" in self.layers else []
+        unused = [line for layer, line in _UNUSED_LAYERS.items() if layer in self.layers]
         if system := self.layers.get("system"):
-            with suppress(OSError):
+            try:
                 taken["system_prompt"] = system.read_text("utf-8", errors="replace")
+            except OSError as error:
+                unused.append(f"SYSTEM ({error.strerror})")
         if adapter := self.layers.get("adapter"):
             taken["adapter_path"] = str(adapter)
         parameters = read_json(self.layers["params"]) if "params" in self.layers else {}
@@ -62,13 +75,10 @@ class OllamaModel:
             option, kind, least, most = _PARAMETERS.get(key, ("", float, 0, 0))
             if option and type(value) in (int, kind) and least <= value <= most:
                 taken[option] = kind(value)
+            # A negative num_predict means no limit, as here.
             elif not (key == "num_predict" and value in (-1, -2)):
-                ignored.append(f"PARAMETER {key}")
-        if "template" in self.layers and given.chat_template is None:
-            ignored.append("TEMPLATE (the one in the GGUF file applies)")
-        if ignored:
-            log.warning("Not used from the Modelfile of %s: %s.", self.name, ", ".join(ignored))
-        return replace(given, **{k: v for k, v in taken.items() if getattr(given, k) is None})
+                unused.append(f"PARAMETER {key}")
+        return taken, unused
 
 
 def ollama_models() -> list[OllamaModel]:
@@ -83,7 +93,8 @@ def ollama_models() -> list[OllamaModel]:
 def find_in_ollama(name: str) -> OllamaModel | None:
     """In any letter case, as in Ollama. Without a tag, `latest`."""
     wanted = canonical(name.lower())
-    return next((one for one in ollama_models() if canonical(one.name.lower()) == wanted), None)
+    same = {found for found, _, _ in _manifests() if canonical(found.lower()) == wanted}
+    return next((one for one in ollama_models() if one.name in same), None) if same else None
 
 
 def _set_apart(model: OllamaModel) -> OllamaModel:
