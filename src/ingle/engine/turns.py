@@ -30,4 +30,4 @@ class Turns:
 
 def _batch_key(sequence: Sequence) -> Hashable:
     adapter = sequence.job.adapter
-    return sequence if sequence.media else adapter and adapter.key
+    return sequence if sequence.media else adapter.key if adapter else None

@@ -31,14 +31,15 @@ class Adapters:
 
     def read(self, path: Path) -> Adapter:
         # Its libraries are slow to import, and most starts have no adapter.
-        from ingle.backends.ggml import adapter_files
+        from ingle.backends.ggml.adapter_files import convert, find_gguf
 
-        if gguf := adapter_files.find_gguf(path):
+        if gguf := find_gguf(path):
             with gguf.open("rb") as file:
-                return self._load(gguf, hashlib.file_digest(file, "sha256").hexdigest(), path)
+                key = hashlib.file_digest(file, "sha256").hexdigest()
+            return self._load(gguf, key, path)
         with tempfile.TemporaryDirectory() as folder:
             gguf = Path(folder) / "adapter.gguf"
-            key = adapter_files.convert(path, self._model.metadata, gguf)
+            key = convert(path, self._model.metadata, gguf)
             return self._load(gguf, key, path)
 
     def use(self, adapter: Adapter | None) -> None:
