@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support.models import smol_gguf
 from tests.support.scripted_worker import scripted_model
 from tests.support.server import serving
 
@@ -12,4 +13,11 @@ def scripted(tmp_path_factory):
     scripted_model(folder / "models" / "bytes.gguf")
     flags = ("--model", "models/bytes.gguf", "--context", 1024, "--num-draft-tokens", 0)
     with serving(folder, *flags, scripted=True) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def smol(tmp_path_factory):
+    flags = ("--model", smol_gguf(), "--deterministic", "--threads", 1, "--context", 1024)
+    with serving(tmp_path_factory.mktemp("smol"), *flags) as server:
         yield server

@@ -4,24 +4,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.models import smol_gguf
-from tests.support.server import COMPLETIONS, serving, text_of, user, wait_until
+from tests.support.dialects import says
+from tests.support.server import COMPLETIONS, text_of, user, wait_until
 
 TREE = user("Name a tree.")
 SAGA = user("Tell a long tale about a ferry.")
 CONTROL_TOKENS = range(17)
 NO_END = {"0": -100, "2": -100}
-
-
-@pytest.fixture(scope="module")
-def smol(tmp_path_factory):
-    flags = ("--model", smol_gguf(), "--deterministic", "--threads", 1, "--context", 1024)
-    with serving(tmp_path_factory.mktemp("smol"), *flags) as server:
-        yield server
-
-
-def says(role, content, **more):
-    return {"role": role, "content": content, **more}
 
 
 def parts(*texts):

@@ -109,7 +109,11 @@ def test_a_turn_with_thoughts_a_call_and_a_failed_result():
         {"type": "redacted_thinking", "data": "opaque"},
     ]
     answer = [text("Try again."), result([text("No bulb."), PICTURE], is_error=True)]
-    turns = [says("assistant", [*thoughts, USE]), says("assistant", "Wait."), says("user", answer)]
+    turns = [
+        says("assistant", [text(""), *thoughts, USE]),
+        says("assistant", "Wait."),
+        says("user", answer),
+    ]
     call = ToolCall("c1", "set_lamp", '{"state": "on"}')
     image = Image(b"abc", "messages[2].content[1].content[1]", offset=15)
     assert messages(*turns) == [
@@ -197,7 +201,7 @@ def schema(value):
         ({"tool_choice": {"type": "any"}}, "no tool"),
         ({"thinking": {"type": "always"}}, "thinking.type"),
         ({"mcp_servers": [{"type": "url"}]}, "mcp_servers"),
-        ({"thread": {"type": "create"}}, "thread"),
+        ({"compaction": {"type": "summarize"}}, "compaction"),
         (schema({"type": "string", "pattern": "^(ab$"}), "output_config.format"),
         ({"messages": BEGUN, **schema({"type": "object"})}, "output_config.format"),
         ({"messages": BEGUN, "tools": [LAMP_TOOL], "tool_choice": {"type": "any"}}, "tool_choice"),

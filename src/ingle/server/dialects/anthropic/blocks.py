@@ -105,6 +105,8 @@ def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Me
                 calls.append(ToolCall(call_id, name, json.dumps(block.input, ensure_ascii=False)))
             case "assistant", "thinking" | "redacted_thinking":
                 thoughts.append(block.thinking or hidden_in(block.signature))
+            case "assistant", "text" if block.text == "":
+                pass  # it kept a slow stream alive
             case _:
                 others.append((param, block))
     text, images = joined(_parts(others, tools))

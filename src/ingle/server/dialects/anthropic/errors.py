@@ -17,7 +17,11 @@ _TYPES = {
 def error_body(error: IngleError) -> dict[str, Any]:
     status = status_of(error)
     kind = _TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
-    return {"type": "error", "error": {"type": kind, "message": _message(error)}}
+    described: dict[str, Any] = {"type": kind, "message": _message(error)}
+    if error.param == "thread":
+        # The SDK's tool runner asks for a thread, and on this code goes on without one.
+        described["details"] = {"error_code": "thread_unsupported_request"}
+    return {"type": "error", "error": described}
 
 
 def _message(error: IngleError) -> str:

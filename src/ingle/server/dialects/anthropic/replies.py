@@ -1,0 +1,65 @@
+"""The parts of a reply, which a whole message and a stream share."""
+
+import secrets
+from typing import Any
+
+from ingle.server.dialects.anthropic.requests import MessagesRequest
+from ingle.server.dialects.anthropic.signatures import signature
+from ingle.server.job import Job
+from ingle.server.outcome import Choice, arguments_of
+from ingle.types import Finished
+
+
+def head(model: str) -> dict[str, Any]:
+    message_id = f"msg_{secrets.token_hex(12)}"
+    return {"id": message_id, "type": "message", "role": "assistant", "model": model}
+
+
+def content_of(choice: Choice, fields: MessagesRequest) -> list[dict[str, Any]]:
+    blocks = []
+    if thought := choice.reasoning:
+        shown, hidden = ("", thought) if fields.hides_thoughts else (thought, "")
+        blocks.append(thinking_block(shown, signature(hidden)))
+    if choice.text:
+        blocks.append(text_block(choice.text))
+    return blocks + [tool_use_block(c.id, c.name, arguments_of(c.arguments)) for c in choice.calls]
+
+
+def text_block(text: str) -> dict[str, Any]:
+    return {"type": "text", "text": text}
+
+
+def thinking_block(text: str, signature: str) -> dict[str, Any]:
+    return {"type": "thinking", "thinking": text, "signature": signature}
+
+
+def tool_use_block(call_id: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+
+
+def stop_of(end: Finished, fields: MessagesRequest) -> dict[str, Any]:
+    if end.reason == "stop":
+        reason = "end_turn" if end.stop_string is None else "stop_sequence"
+    elif end.reason == "tool_calls":
+        reason = "tool_use"
+    elif end.stop_string is None and end.completion_tokens < fields.max_tokens:
+        reason = "model_context_window_exceeded"
+    else:
+        reason = "max_tokens"
+    sequence = end.stop_string if reason == "stop_sequence" else None
+    return {"stop_reason": reason, "stop_sequence": sequence}
+
+
+def usage(prompt: int, cached: int, output: int) -> dict[str, Any]:
+    """The three counts of input add up to the prompt. Storing is no service of its own here."""
+    return {
+        "input_tokens": prompt - cached,
+        "cache_creation_input_tokens": 0,
+        "cache_read_input_tokens": cached,
+        "output_tokens": output,
+    }
+
+
+def final_usage(job: Job, end: Finished) -> dict[str, Any]:
+    details = {"output_tokens_details": {"thinking_tokens": end.reasoning_tokens}}
+    return usage(job.prompt_tokens[0], end.timings.cache.reused, end.completion_tokens) | details
