@@ -4,19 +4,47 @@ A field with several shapes is brought into one before it is checked. An error t
 field, and not each shape that failed.
 """
 
-from typing import Annotated
+from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.openai.shapes import text_or_list
 
+ModelName = Annotated[str, Field(max_length=limits.MODEL_NAME_LENGTH)]
+Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
+Limit = Annotated[int, Field(ge=-1, le=2**63 - 1)]
+Probability = Annotated[float, Field(ge=0, le=1)]
 Temperature = Annotated[float, Field(ge=0)]
 TopK = Annotated[int, Field(ge=-1, le=2**31 - 1)]
 Penalty = Annotated[float, Field(ge=-2, le=2)]
 Seed = Annotated[int, Field(ge=-(2**63), le=2**64 - 1)]
+
+
+def unsupported(advice: str) -> AfterValidator:
+    """Refuses a known field, unless its value asks for nothing."""
+
+    def refuse(value: object) -> None:
+        if value is not False and value not in ("", []):
+            raise ValueError(f"is not supported: {advice}")
+
+    return AfterValidator(refuse)
+
+
+def text_or_list(wrap: Any, shapes: Any) -> BeforeValidator:
+    """Lets one string stand for the list of the one item that `wrap` makes of it."""
+
+    def listed(value: object) -> object:
+        if isinstance(value, str):
+            return [wrap(value)]
+        if not isinstance(value, list):
+            raise ValueError("must be a string or a list")
+        return value
+
+    return BeforeValidator(listed, json_schema_input_type=shapes)
+
+
 Stops = Annotated[
     list[Annotated[str, Field(max_length=limits.STOP_LENGTH)]],
     Field(max_length=limits.STOP_STRINGS, fail_fast=True),

@@ -72,6 +72,7 @@ def test_keep_alive_loads_extends_and_unloads(server, held):
         return model.expires_at.timestamp() - time.time()
 
     assert server.admin.generate(held, keep_alive="1h").done_reason == "load"
+    assert names(server.guest.ps(), held) == names(server.guest.list(), held)
     assert 3000 < seconds_left() <= 3600
     assert server.admin.chat(held, user(SAY), keep_alive=-1).message.content == "So."
     assert seconds_left() > 30 * 365 * 86400
@@ -101,6 +102,7 @@ def test_what_is_not_there_is_a_404(server):
         list(server.admin.pull("fixture/nothing", stream=True))
 
 
+@pytest.mark.slow
 def test_a_pull_that_was_cut_resumes_after_a_restart(tmp_path, hub, weights):
     name, file = "fixture/tiny", "tiny-Q4_K_M.gguf"
     hub.publish(name, {file: weights})

@@ -10,8 +10,7 @@ from ingle.errors import InvalidRequest
 from ingle.server.body import Fields
 from ingle.server.dialects.anthropic.signatures import hidden_in
 from ingle.server.dialects.anthropic.tools import Toolbox, ToolChange
-from ingle.server.dialects.openai.shapes import text_or_list, unsupported
-from ingle.server.dialects.shapes import required
+from ingle.server.dialects.shapes import required, text_or_list, unsupported
 from ingle.server.images import image_from, joined
 from ingle.types import Image, Message, Role, ToolCall
 

@@ -12,9 +12,18 @@ from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.anthropic.blocks import Blocks, messages_of, placed
 from ingle.server.dialects.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
-from ingle.server.dialects.openai.shapes import Count, ModelName, Probability, unsupported
 from ingle.server.dialects.prefill import left_open
-from ingle.server.dialects.shapes import CacheFields, Stops, Temperature, TopK, required
+from ingle.server.dialects.shapes import (
+    CacheFields,
+    Count,
+    ModelName,
+    Probability,
+    Stops,
+    Temperature,
+    TopK,
+    required,
+    unsupported,
+)
 from ingle.types import Chat, Constraint, Message, Request, Sampling
 
 # Claude Code's first line may change with every request, and nothing after it could be reused.

@@ -1,7 +1,6 @@
 """/api/embed, and the older /api/embeddings."""
 
 import asyncio
-import struct
 import time
 from typing import Annotated
 
@@ -11,7 +10,8 @@ from ingle.server import limits
 from ingle.server.call import Call, to_json
 from ingle.server.dialects.ollama.loading import LoadingFields
 from ingle.server.dialects.ollama.replies import nanoseconds
-from ingle.server.dialects.openai.shapes import Count, text_or_list
+from ingle.server.dialects.openai.embeddings import floats
+from ingle.server.dialects.shapes import Count, text_or_list
 from ingle.types import Embed
 
 
@@ -49,8 +49,7 @@ async def embed(call: Call) -> None:
     }
 
     def spell() -> bytes:
-        # A vector at a time, for the encoder keeps the interpreter from all streams till it ends.
-        vectors = ",".join(to_json(_floats(vector)) for vector in embedded.vectors)
+        vectors = ",".join(map(floats, embedded.vectors))
         return f'{to_json(head)[:-1]},"embeddings":[{vectors}]}}'.encode()
 
     await call.send(await asyncio.to_thread(spell), "application/json")
@@ -65,8 +64,4 @@ async def embed_prompt(call: Call) -> None:
         return
     task = Embed((fields.prompt,), "prompt", keep_alive=fields.granted(call))
     _, embedded = await call.pool.embed(fields.model, task)
-    await call.send_json({"embedding": _floats(embedded.vectors[0])})
-
-
-def _floats(vector: bytes) -> tuple[float, ...]:
-    return struct.unpack(f"<{len(vector) // 4}f", vector)
+    await call.send(f'{{"embedding":{floats(embedded.vectors[0])}}}'.encode(), "application/json")

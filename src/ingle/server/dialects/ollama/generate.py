@@ -11,7 +11,7 @@ from ingle.server.dialects.ollama.chat import Images, images_of
 from ingle.server.dialects.ollama.history import context_of, messages_in
 from ingle.server.dialects.ollama.options import ReplyFields
 from ingle.server.dialects.ollama.replies import reply
-from ingle.server.dialects.openai.shapes import unsupported
+from ingle.server.dialects.shapes import unsupported
 from ingle.types import Chat, Completion, Message, Request
 
 _ONLY_PROMPT = re.compile(r"\{\{-? *\.Prompt *-?\}\}")

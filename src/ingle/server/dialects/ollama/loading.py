@@ -8,7 +8,7 @@ from pydantic import PlainValidator
 
 from ingle.server.body import Fields
 from ingle.server.call import Call
-from ingle.server.dialects.openai.shapes import ModelName
+from ingle.server.dialects.shapes import ModelName
 from ingle.server.refusals import Forbidden, Unauthorized
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "": 1}

@@ -5,9 +5,10 @@ import math
 import re
 import time
 from collections.abc import AsyncIterator
+from contextlib import suppress
 from typing import Any
 
-from ingle.errors import InvalidRequest
+from ingle.errors import IngleError, InvalidRequest
 from ingle.models.details import Details
 from ingle.models.download import Download
 from ingle.models.pool import ModelEntry
@@ -15,8 +16,7 @@ from ingle.server.body import Fields
 from ingle.server.call import Call
 from ingle.server.dialects.ollama.lines import Lines, line
 from ingle.server.dialects.ollama.replies import timestamp
-from ingle.server.dialects.openai.shapes import ModelName
-from ingle.server.dialects.shapes import required
+from ingle.server.dialects.shapes import ModelName, required
 
 # Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
 _FOR_EVER_SECONDS = 100 * 365 * 86400
@@ -48,11 +48,15 @@ async def list_models(call: Call) -> None:
 
 async def list_running(call: Call) -> None:
     """The models that are loaded, and until when."""
-    held = {entry.name: entry for entry in await call.pool.models()}
-    models = []
+    library, models = call.pool.library, []
+    # Clients match these to the list, which may have another of a model's names.
+    listed = {source.path: source.name for source in await library.held()}
     for running in call.pool.running():
+        entry = ModelEntry(running.name, 0, loaded=True)
         # A loaded model outlives its file.
-        entry = held.get(running.name) or ModelEntry(running.name, 0, loaded=True)
+        with suppress(IngleError):
+            source = await library.resolve(running.name, "model")
+            entry = await call.pool.model(listed.get(source.path, running.name))
         memory = running.info.placement.memory
         state = {
             "size": memory.host + memory.gpu or running.resident_bytes,

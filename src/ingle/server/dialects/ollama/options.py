@@ -9,8 +9,15 @@ from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.ollama.loading import LoadingFields
-from ingle.server.dialects.openai.shapes import Probability
-from ingle.server.dialects.shapes import CacheFields, Penalty, Seed, Stops, Temperature, TopK
+from ingle.server.dialects.shapes import (
+    CacheFields,
+    Penalty,
+    Probability,
+    Seed,
+    Stops,
+    Temperature,
+    TopK,
+)
 from ingle.types import Chat, Completion, Constraint, Message, Request, Sampling, Tool
 
 _LEVELS = ("low", "medium", "high", "max")

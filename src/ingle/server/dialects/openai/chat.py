@@ -9,7 +9,7 @@ from ingle.server.dialects.openai.conversation import Conversation
 from ingle.server.dialects.openai.generation import GenerationFields
 from ingle.server.dialects.openai.logprobs import chat_logprobs
 from ingle.server.dialects.openai.replies import Wording, reply
-from ingle.server.dialects.openai.shapes import unsupported
+from ingle.server.dialects.shapes import unsupported
 from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta

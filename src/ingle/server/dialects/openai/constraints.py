@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server.body import Fields, parse_json
-from ingle.server.dialects.openai.shapes import unsupported
+from ingle.server.dialects.shapes import unsupported
 from ingle.types import Constraint
 
 _ANY_OBJECT = {"type": "object"}

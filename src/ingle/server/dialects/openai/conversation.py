@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, FailFast, Field
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.openai.shapes import Count, text_or_list, unsupported
+from ingle.server.dialects.shapes import Count, required, text_or_list, unsupported
 from ingle.server.images import image_from, joined
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
@@ -246,7 +246,3 @@ def check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) ->
         raise InvalidRequest(
             "tool_choice requires a call, but no tool may be called.", param="tool_choice"
         )
-
-
-def required(param: str) -> InvalidRequest:
-    return InvalidRequest(f"{param} is required.", param=param)

@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.call import Call, to_json
-from ingle.server.dialects.openai.shapes import ModelName, text_or_list, unsupported
+from ingle.server.dialects.shapes import ModelName, text_or_list, unsupported
 from ingle.types import Embed, Embedded, Rerank
 
 _FEW_BYTES = 32 * 1024
@@ -87,7 +87,7 @@ async def rerank(call: Call) -> None:
 
 def _embeddings(model: str, result: Embedded, encoding: str) -> str:
     """A vector at a time: the JSON encoder would hold up all streams over a million floats."""
-    spell = _base64 if encoding == "base64" else _floats
+    spell = _base64 if encoding == "base64" else floats
     data = ",".join(
         f'{{"object":"embedding","index":{index},"embedding":{spell(vector)}}}'
         for index, vector in enumerate(result.vectors)
@@ -100,7 +100,8 @@ def _base64(vector: bytes) -> str:
     return f'"{base64.b64encode(vector).decode()}"'
 
 
-def _floats(vector: bytes) -> str:
+def floats(vector: bytes) -> str:
+    """As JSON text."""
     values = struct.unpack(f"<{len(vector) // 4}f", vector)
     # Nine digits tell any two float32 apart.
     return f"[{','.join(['%.9g'] * len(values)) % values}]"

@@ -8,18 +8,20 @@ from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.openai.constraints import ConstraintFields
-from ingle.server.dialects.openai.shapes import (
+from ingle.server.dialects.shapes import (
+    CacheFields,
     Count,
     Limit,
     ModelName,
+    Penalty,
     Probability,
-    text_or_list,
+    Seed,
+    Stops,
+    Temperature,
+    TopK,
     unsupported,
 )
 from ingle.types import Chat, Completion, Request, Sampling
-
-_Penalty = Annotated[float, Field(ge=-2, le=2)]
-_Stop = Annotated[str, Field(max_length=limits.STOP_LENGTH)]
 
 
 def _by_token(value: object) -> dict[int, float]:
@@ -38,7 +40,7 @@ class StreamOptions(Fields):
     """End the stream with a chunk that has the usage and no choices."""
 
 
-class GenerationFields(ConstraintFields):
+class GenerationFields(ConstraintFields, CacheFields):
     model: ModelName | None = None
     """Unset means the default model."""
     stream: bool = False
@@ -48,16 +50,12 @@ class GenerationFields(ConstraintFields):
     max_completion_tokens: Limit | None = None
     """Goes before `max_tokens`."""
     n: Annotated[int, Field(ge=1, le=limits.CHOICES)] = 1
-    stop: Annotated[
-        list[_Stop],
-        Field(max_length=limits.STOP_STRINGS, fail_fast=True),
-        text_or_list(str, str | list[str]),
-    ] = Field(default_factory=list)
-    seed: Annotated[int, Field(ge=-(2**63), le=2**64 - 1)] | None = None
-    temperature: Annotated[float, Field(ge=0)] | None = None
+    stop: Stops = Field(default_factory=list)
+    seed: Seed | None = None
+    temperature: Temperature | None = None
     """0 is greedy."""
     top_p: Probability | None = None
-    top_k: Annotated[int, Field(ge=-1, le=2**31 - 1)] | None = None
+    top_k: TopK | None = None
     """0 and -1 turn it off."""
     min_p: Probability | None = None
     xtc_probability: Probability = Sampling().xtc_probability
@@ -66,9 +64,9 @@ class GenerationFields(ConstraintFields):
     """0 and 1 turn it off."""
     repetition_context_size: Count = Sampling().repetition_context_size
     """How many of the last tokens the penalty sees. 0 means all."""
-    presence_penalty: _Penalty = 0.0
+    presence_penalty: Penalty = 0.0
     presence_context_size: Count = 0
-    frequency_penalty: _Penalty = 0.0
+    frequency_penalty: Penalty = 0.0
     frequency_context_size: Count = 0
     logit_bias: Annotated[
         dict[int, float], BeforeValidator(_by_token, json_schema_input_type=dict[str, float])
@@ -76,10 +74,6 @@ class GenerationFields(ConstraintFields):
     """By token id, from -100 to 100."""
     top_logprobs: Annotated[int, Field(ge=-1, le=limits.TOP_LOGPROBS)] = 0
     """-1 is the same as 0."""
-    cache: bool = True
-    """False keeps nothing of this request."""
-    cache_salt: str = ""
-    """Only requests with the same salt share cached prompts."""
     draft_model: ModelName | None = None
     num_draft_tokens: Annotated[int, Field(ge=0, le=64)] | None = None
     best_of: Count | None = None

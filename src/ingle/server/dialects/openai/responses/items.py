@@ -14,12 +14,11 @@ from ingle.server.dialects.openai.conversation import (
     ContentPart,
     Effort,
     as_json_text,
-    required,
 )
 from ingle.server.dialects.openai.responses.store import Json
 from ingle.server.dialects.openai.responses.thoughts import unpacked
 from ingle.server.dialects.openai.responses.tools import Offered, Tools, offered, shown_name
-from ingle.server.dialects.openai.shapes import text_or_list, unsupported
+from ingle.server.dialects.shapes import required, text_or_list, unsupported
 from ingle.server.images import joined
 from ingle.types import Message, ToolCall
 

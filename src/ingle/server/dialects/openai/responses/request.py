@@ -9,7 +9,7 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.openai.conversation import ChatOptions, as_choice, required
+from ingle.server.dialects.openai.conversation import ChatOptions, as_choice
 from ingle.server.dialects.openai.generation import GenerationFields
 from ingle.server.dialects.openai.responses.items import (
     ReasoningOptions,
@@ -25,7 +25,7 @@ from ingle.server.dialects.openai.responses.tools import (
     offered,
     unnested,
 )
-from ingle.server.dialects.openai.shapes import Count, Limit, text_or_list, unsupported
+from ingle.server.dialects.shapes import Count, Limit, required, text_or_list, unsupported
 from ingle.types import Constraint, Message, Request
 
 _Items = Annotated[

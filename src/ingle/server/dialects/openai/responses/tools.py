@@ -10,7 +10,8 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.openai.conversation import Mode, required
+from ingle.server.dialects.openai.conversation import Mode
+from ingle.server.dialects.shapes import required
 from ingle.types import Tool
 
 Kind: TypeAlias = Literal["function", "custom", "tool_search"]
