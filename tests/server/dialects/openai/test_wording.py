@@ -3,11 +3,8 @@
 import asyncio
 import json
 import math
-import os
 from contextlib import asynccontextmanager
-from pathlib import Path
 
-import jsonschema
 import pytest
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
@@ -29,6 +26,7 @@ from ingle.types import (
     TokenLogprob,
     ToolCallDelta,
 )
+from tests.support.openapi import validator
 from tests.support.server import CHAT, COMPLETIONS, data_of, user
 
 BANNED = TokenLogprob(9, b"\xf0", -math.inf)
@@ -158,22 +156,7 @@ def test_events_that_came_together_are_one_write():
 
 @pytest.fixture(scope="module")
 def validate():
-    corpus = os.environ.get("INGLE_TEST_CORPUS")
-    if not corpus:
-        pytest.skip("INGLE_TEST_CORPUS is not set")
-
-    def with_nulls(schema):
-        """The description is JSON Schema, but for OpenAPI 3.0's `nullable`."""
-        return {"anyOf": [schema, {"type": "null"}]} if schema.get("nullable") is True else schema
-
-    text = Path(corpus, "openai-openapi.json").read_text(encoding="utf-8")
-    components = json.loads(text, object_hook=with_nulls)["components"]
-
-    def validate(name, instance):
-        schema = {"$ref": f"#/components/schemas/{name}", "components": components}
-        jsonschema.Draft202012Validator(schema).validate(instance)
-
-    return validate
+    return validator()
 
 
 def test_chat_fits_openais_description(validate, scripted):

@@ -151,6 +151,10 @@ def test_truncation_drops_old_turns_and_says_so(server):
     assert post(server, input=items, truncation="auto").headers["x-ingle-dropped-messages"] == "2"
 
 
+def test_compaction_is_a_route_that_is_missing(server):
+    assert "truncation" in error_of(post(server, f"{RESPONSES}/compact", input=HI), 404)["message"]
+
+
 def test_a_body_needs_no_content_type(server):
     body = json.dumps({"input": HI, "max_output_tokens": 1, "store": False})
     headers = {"content-type": "application/x-www-form-urlencoded"}

@@ -126,6 +126,7 @@ def test_a_namespace_is_reported_apart_from_the_name(server):
     response = say(server, calling("hall__set_lamp", state="on"), tools=[SET_LAMP, HALL])
     [call] = response["output"]
     assert (call["namespace"], call["name"], call["arguments"]) == ("hall", "set_lamp", ON)
+    assert call["encrypted_function_args"] == []
 
 
 def test_a_custom_tool_gets_plain_text(server):

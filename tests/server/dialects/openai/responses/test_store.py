@@ -163,6 +163,13 @@ def test_a_chain_is_stored_once_and_is_bounded(monkeypatch):
         asyncio.run(ResponseStore().items(["0"] * 20))
 
 
+def test_stored_items_count_against_the_limit_on_values(monkeypatch):
+    save("start")
+    monkeypatch.setattr(limits, "JSON_VALUES", 1)
+    with pytest.raises(InvalidRequest, match="new conversation"):
+        conversation("start")
+
+
 def test_a_newer_file_is_refused_and_left_alone():
     path = state_folder() / FILE_NAME
     with closing(sqlite3.connect(path)) as database:

@@ -55,6 +55,8 @@ class Events:
             "temperature": job.sampling.temperature,
             "top_p": job.sampling.top_p,
         }
+        if job.dropped_messages:
+            self.response["truncation"] = "auto"  # also where the server's settings chose it
         return self.wait()
 
     def add(self, event: Piece | Progress, job: Job) -> str:

@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import TypeAlias
 
+from ingle.errors import InvalidRequest
+from ingle.server.body import parse_json
 from ingle.server.dialects.openai.logprobs import chat_logprobs
 from ingle.server.dialects.openai.responses.items import new_id
 from ingle.server.dialects.openai.responses.store import Json
@@ -112,7 +114,9 @@ class _Call(Output):
 
 class _FunctionCall(_Call):
     def item(self) -> Json:
-        return {"type": "function_call", **self._head, "arguments": self.text}
+        # Unless told otherwise, Codex takes one agent's message to another for ciphertext.
+        plain = {"arguments": self.text, "encrypted_function_args": []}
+        return {"type": "function_call", **self._head, **plain}
 
     def add(self, text: str, logprobs: Sequence[TokenLogprob] = ()) -> list[Note]:
         self._pieces.append(text)
@@ -152,8 +156,8 @@ class _SearchCall(_Call):
 
     def item(self) -> Json:
         try:
-            arguments = json.loads(self.text)
-        except ValueError:  # not begun, or cut off
+            arguments = parse_json(self.text)
+        except InvalidRequest:  # not begun, or cut off
             arguments = {}
         own = {"call_id": self._head["call_id"], "arguments": arguments}
         return {"type": "tool_search_call", "execution": "client", **own}

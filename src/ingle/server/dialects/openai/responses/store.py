@@ -193,14 +193,14 @@ class _Budget:
 
     def __init__(self, param: str) -> None:
         self._param = param
-        self._left = limits.BODY_BYTES
+        self._bytes = self._values = 0
 
     def read(self, body: str) -> Json:
-        self._left -= len(body)
-        if self._left < 0:
+        self._bytes += len(body)
+        self._values += sum(map(body.count, ",[{"))
+        if self._bytes > limits.BODY_BYTES or self._values > limits.JSON_VALUES:
             raise InvalidRequest(
-                f"{self._param} refers to more than {limits.BODY_BYTES >> 20} MiB of stored items. "
-                "Begin a new conversation.",
+                f"{self._param} refers to more than a request may hold. Begin a new conversation.",
                 param=self._param,
             )
         item: Json = parse_json(body)
