@@ -81,7 +81,7 @@ def agent_server(tmp_path_factory):
     """The scripted worker, with Hermes' tool calls and room for an agent's prompt as bytes."""
     folder = tmp_path_factory.mktemp("agents")
     markers = ("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>")
-    scripted_model(folder / "bytes.gguf", template=CAPABLE, markers=markers)
+    scripted_model(folder / "bytes.gguf", template=CAPABLE + "\n", markers=markers)
     flags = [
         *("--model", "bytes.gguf", "--api-key", KEY, "--context", 262144),
         *("--prefill-step-size", 8192, "--num-draft-tokens", 0, "--disk-cache-bytes", 0),
@@ -95,5 +95,5 @@ def agent_server(tmp_path_factory):
 def smol_server(tmp_path_factory):
     """SmolLM2-135M, greedy. It asks for no key."""
     flags = ("--model", smol_gguf(), "--threads", 1, "--context", 2048, "--temp", 0)
-    with serving(tmp_path_factory.mktemp("smol"), *flags, "--max-tokens", 200) as server:
+    with serving(tmp_path_factory.mktemp("smol"), *flags, "--max-tokens", 1024) as server:
         yield server
