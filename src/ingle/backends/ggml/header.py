@@ -14,6 +14,9 @@ _SCALARS: dict[int, Any] = {4: ctypes.c_uint32, 5: ctypes.c_int32, 7: ctypes.c_b
 """By enum gguf_type."""
 _STRING, _ARRAY = 8, 9
 _TOKENS = "tokenizer.ggml.tokens"
+_ARCHITECTURE = "general.architecture"
+_PROJECTOR_TYPES = ("clip.projector_type", "clip.vision.projector_type")
+"""A file has one of them: the second if it can also hear."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +36,7 @@ class Header:
     numbers: dict[str, int]
     """Whole numbers and flags. Those of the architecture go without its name."""
     tensors: dict[str, Stored]
+    projector_type: str = ""
 
     @property
     def vocabulary_size(self) -> int:
@@ -41,7 +45,7 @@ class Header:
 
 def read_header(path: Path) -> Header | None:
     """None if it is no GGUF file. Loading it then tells why."""
-    lib, architecture = library(), ""
+    lib, names = library(), dict.fromkeys((_ARCHITECTURE, *_PROJECTOR_TYPES), "")
     numbers: dict[str, int] = {}
     tensors: dict[str, Stored] = {}
     for file in files.parts(path):
@@ -54,12 +58,13 @@ def read_header(path: Path) -> Header | None:
                 numbers[key] = scalar.from_address(lib.gguf_get_val_data(handle, index)).value
             elif key == _TOKENS and kind == _ARRAY:
                 numbers[key] = lib.gguf_get_arr_n(handle, index)
-            elif key == "general.architecture" and kind == _STRING:
-                architecture = lib.gguf_get_val_str(handle, index).decode(errors="replace")
+            elif key in names and kind == _STRING:
+                names[key] = lib.gguf_get_val_str(handle, index).decode(errors="replace")
         tensors.update(_tensors(handle, file))
         lib.gguf_free(handle)
+    architecture = names[_ARCHITECTURE]
     own = {key.removeprefix(f"{architecture}."): value for key, value in numbers.items()}
-    return Header(architecture, own, tensors)
+    return Header(architecture, own, tensors, max(names[key] for key in _PROJECTOR_TYPES))
 
 
 def _tensors(handle: int, file: Path) -> Iterator[tuple[str, Stored]]:

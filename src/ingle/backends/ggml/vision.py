@@ -4,10 +4,10 @@ import hashlib
 import logging
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 from ingle import machine
 from ingle.backends.ggml import files
+from ingle.backends.ggml.header import read_header
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.mtmd import Projector
 from ingle.backends.ggml.parts import Encoding, Part
@@ -44,12 +44,16 @@ def open_vision(
 
 class GgmlVision:
     def __init__(self, path: Path, model: Model, options: ModelOptions, *, on_gpu: bool) -> None:
-        keys = _keys(path)
-        kind = keys.get("projector_type")
+        header, size = read_header(path), path.stat().st_size
+        if header is None or any(
+            each.offset + each.size > size for each in header.tensors.values()
+        ):
+            raise LoadError("it is cut off, or no GGUF file")
+        keys, kind = header.numbers, header.projector_type
         if kind in _PLACED_BY_THE_PROMPT:
             raise LoadError(f"projectors of the type {kind} are not supported")
-        tile, is_grid = keys.get("image_size", 0), kind == "idefics3"
-        cell = keys.get("patch_size", 1) * keys.get("projector.scale_factor", 1)
+        tile, is_grid = keys.get("vision.image_size", 0), kind == "idefics3"
+        cell = keys.get("vision.patch_size", 1) * keys.get("vision.projector.scale_factor", 1)
         self._identity = files.identity(path)
         self._projector = projector = Projector(
             path,
@@ -69,7 +73,9 @@ class GgmlVision:
         self._tiling: Callable[[Picture], Iterator[int | View]] = MtmdTiling(projector, tile, cells)
         if is_grid:
             encode = Tokenizer(GgmlVocabulary(model)).encode
-            self._tiling = GridTiling(projector, tile, keys.get("preproc_image_size", tile), encode)
+            self._tiling = GridTiling(
+                projector, tile, keys.get("vision.preproc_image_size", tile), encode
+            )
 
     def close(self) -> None:
         self._projector.close()
@@ -99,18 +105,3 @@ class GgmlVision:
                 stacked=stacked,
                 causal=self._projector.causal,
             )
-
-
-def _keys(path: Path) -> dict[str, Any]:
-    """What the file says of its encoder, without the prefixes."""
-    from gguf import GGUFReader  # slow to import, and most models have no projector
-
-    try:
-        fields = GGUFReader(path).fields
-    except (OSError, ValueError, IndexError, KeyError) as error:
-        raise LoadError("it is cut off, or no GGUF file") from error
-    return {
-        name.removeprefix("clip.").removeprefix("vision."): field.contents()
-        for name, field in fields.items()
-        if name.startswith(("clip.vision.", "clip.projector_type"))
-    }
