@@ -166,6 +166,7 @@ def tiny_vision_folder(folder: Path, kind="idefics3", seed=0, **config) -> Path:
     text = json.loads((folder / "config.json").read_text())
     whole = {"model_type": kind, "text_config": text, "vision_config": _TOWER}
     if gemma:
+        whole["vision_config"] = _TOWER | {"vision_use_head": False}
         whole |= {"image_token_index": first, "mm_tokens_per_image": 4}
         pixels = {"size": {"height": 32, "width": 32}}
     else:

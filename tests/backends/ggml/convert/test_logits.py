@@ -1,13 +1,22 @@
 """Unquantised, a converted model computes what transformers computes."""
 
 import json
+from contextlib import closing
 
 import numpy as np
 import pytest
 
-from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.convert import converted, converted_projector
+from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.mtmd import Cut, Projector
 from tests.support.logits import gguf_logits
-from tests.support.models import ARCHITECTURES, smol_folder, tiny_folder, write_json
+from tests.support.models import (
+    ARCHITECTURES,
+    smol_folder,
+    tiny_folder,
+    tiny_vision_folder,
+    write_json,
+)
 
 pytestmark = pytest.mark.reference
 
@@ -44,12 +53,12 @@ VARIANTS = {
 }
 
 
-def reference_model(folder):
+def reference_model(folder, kind="AutoModelForCausalLM"):
     import torch
-    from transformers import AutoModelForCausalLM
+    import transformers
 
     torch.set_num_threads(1)
-    model, report = AutoModelForCausalLM.from_pretrained(
+    model, report = getattr(transformers, kind).from_pretrained(
         folder, dtype=torch.float32, attn_implementation="eager", output_loading_info=True
     )
     assert not report["missing_keys"] and not report["unexpected_keys"]
@@ -96,6 +105,41 @@ def test_lfm2_derives_its_feed_forward_size(tmp_path):
     config |= {"block_ff_dim": 150, "block_auto_adjust_ff_dim": True, "block_multiple_of": 32}
     write_json(folder / "config.json", config)
     assert_agrees(folder, reference_model(folder))
+
+
+def assert_sees_alike(folder, model):
+    """On the first tile of an image that needs no scaling."""
+    import torch
+
+    gemma = model.config.model_type == "gemma3"
+    side = 32 if gemma else 64
+    image = np.random.default_rng(0).integers(0, 256, (side, side, 3), np.uint8)
+    settings = json.loads((folder / "preprocessor_config.json").read_text())
+    tile = (image[:32, :32] / 255 - settings["image_mean"]) / settings["image_std"]
+    pixels = torch.tensor(tile).float().permute(2, 0, 1)[None]
+    with torch.no_grad():
+        features = model.model.get_image_features(pixels if gemma else pixels[None])
+    path = converted_projector(folder, "none")
+    with (
+        closing(Model(converted(folder, "none"))) as text,
+        closing(Projector(path, text, threads=1, on_gpu=False, most_cells=None)) as projector,
+    ):
+        cut = next(piece for piece in projector.lay_out(side, side) if isinstance(piece, Cut))
+        actual = projector.encode(image, cut)
+    assert actual.std() > 0.5
+    np.testing.assert_allclose(actual, features.pooler_output[0], rtol=0, atol=5e-3)
+
+
+@pytest.mark.parametrize("kind", ["idefics3", "smolvlm", "gemma3"])
+def test_both_halves_of_a_vision_model(tmp_path, kind):
+    folder = tiny_vision_folder(tmp_path / "old", kind)
+    model = reference_model(folder, "AutoModelForImageTextToText")
+    saved = tiny_vision_folder(tmp_path / "new", kind)
+    (saved / "model.safetensors").unlink()
+    model.save_pretrained(saved, max_shard_size="200KB")
+    for each in (folder, saved):
+        assert_agrees(each, model)
+        assert_sees_alike(each, model)
 
 
 def test_smollm2():

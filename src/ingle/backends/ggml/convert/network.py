@@ -11,8 +11,6 @@ from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
 from ingle.backends.ggml.convert.schemas import Config, Llama3Rope, Rope, checked, require_values
 from ingle.backends.ggml.convert.weights import Floats, already_quantised
 
-_TEXT_MODELS = {"gemma3": "gemma3_text", "idefics3": "llama", "smolvlm": "llama"}
-
 
 @dataclass(frozen=True)
 class Network:
@@ -70,9 +68,11 @@ def read_config(file: Path) -> dict[str, Any]:
         if scheme := raw.get(key):
             method = scheme.get("quant_method") if isinstance(scheme, dict) else None
             raise already_quantised(f"with {method!r}" if method else f"its config has {key}")
-    inner = _TEXT_MODELS.get(str(raw.get("model_type")))
-    if inner and isinstance(text := raw.get("text_config"), dict):
-        return raw | {"model_type": inner} | text
+    match raw:
+        case {"model_type": "gemma3", "text_config": dict(text)}:
+            return raw | text | {"model_type": "gemma3_text"}
+        case {"model_type": "idefics3" | "smolvlm", "text_config": dict(text)}:
+            return raw | {"model_type": "llama"} | text
     return raw
 
 

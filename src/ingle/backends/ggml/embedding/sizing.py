@@ -23,8 +23,6 @@ _BYTES_PER_SPELLING = 700
 _SHORTEST = 512
 # Without --context, an embedder that could take a book must still leave room for a chat model.
 _DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
-_CPU_STEP_TOKENS = 256
-"""An encoder's attention costs the square of a step, whichever passages the tokens belong to."""
 _NO_STATE = runner.Layout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
 
 
@@ -37,7 +35,7 @@ def fit(
     header: Header, pooling: int, options: ModelOptions, room: Room
 ) -> tuple[Layout, Placement]:
     gpus = devices.gpus_for(options)
-    wanted = _wanted_layout(header, pooling, options, on_gpu=bool(gpus))
+    wanted = _wanted_layout(header, pooling, options)
     layouts = [wanted] if options.context else _shorter_layouts(header, wanted)
     weights = weigh(header, header.numbers.get("block_count", 0), cpu_moe=options.cpu_moe)
     weights = replace(weights, gpu_shares_host_memory=any(g.shares_host_memory for g in gpus))
@@ -64,15 +62,14 @@ def fit(
     return layout, Placement("ggml", memory(layout, gpu_layers), layers, gpu_layers)
 
 
-def _wanted_layout(header: Header, pooling: int, options: ModelOptions, *, on_gpu: bool) -> Layout:
+def _wanted_layout(header: Header, pooling: int, options: ModelOptions) -> Layout:
     trained = header.numbers.get("context_length", _SHORTEST)
     own = min(header.numbers.get("ingle.longest_input", trained), trained)
-    step = options.prefill_step_size
     return Layout(
         pooling=pooling,
         in_parts=is_causal(header) and pooling in (LAST, RANK),
         longest=min(options.context or own, own),
-        step_tokens=step if on_gpu or is_causal(header) else min(step, _CPU_STEP_TOKENS),
+        step_tokens=options.prefill_step_size,
         # Sums are taken in another order when passages share a step.
         step_passages=1 if options.deterministic else options.decode_concurrency,
         threads=options.threads or machine.usable_cores(),
