@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.guided import closed, validate
+from tests.support.litert_model import smol_litertlm
 from tests.support.models import smol_folder, smol_gguf
 from tests.support.server import COMPLETIONS, error_of, serving, text_of, user, wait_until
 
@@ -32,9 +33,14 @@ def extra(entry):
     return pytest.param(entry, marks=pytest.mark.reference, id=entry.backend)
 
 
+LITERT_REFUSES = frozenset({"logprobs", "logit_bias", "min_p", "xtc_probability", "prompt"})
 ENTRIES = [
     pytest.param(Entry("ggml", lambda: smol_gguf("f16")), id="ggml"),
     extra(Entry("transformers", smol_folder, ("--backend", "transformers"), tolerance=1e-3)),
+    extra(
+        Entry("mlx", smol_folder, ("--backend", "mlx"), tolerance=0.1)
+    ),  # it computes in bfloat16
+    extra(Entry("litert", smol_litertlm, refuses=LITERT_REFUSES)),
 ]
 
 OPTIONAL = {

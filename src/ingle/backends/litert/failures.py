@@ -16,8 +16,9 @@ from ingle.errors import LoadError
 
 log = logging.getLogger(__name__)
 
-_LOG_PREFIX = re.compile(r"^[EF]\d{4} [\d:.]+ +\d+ \S+\] ")
-_NOISE = re.compile(r"^(?:[IW]\d{4} |INFO|WARNING|===|third_party/|\./|\s|$)")
+_PLACE_IN_SOURCE = re.compile(r"^[EF]\d{4} [^]]*\] |(?:ERROR: )?[\[(]\S+\.(?:cc|h):\d+[])] ?")
+_NOISE = re.compile(r"[IW]\d{4} |INFO|WARNING|Stack trace|\S+:\d+$|\W|$")
+_STATUS = re.compile("[A-Z_]+: ")
 _MOST_CHARACTERS = 500
 
 
@@ -27,10 +28,16 @@ def last_cause() -> str:
     library.litert_lm_get_last_error_message.restype = ctypes.c_char_p
     recorded = library.litert_lm_get_last_error_message() or b""
     library.litert_lm_clear_last_error()
-    return first_line(recorded.decode(errors="replace"))
+    return _first_line(recorded.decode(errors="replace"))
 
 
-def first_line(cause: str) -> str:
+def cause_of(error: Exception) -> str:
+    """Only the errors of a stream explain themselves, after a status."""
+    own, recorded = _first_line(str(error)), last_cause()
+    return own if _STATUS.match(own) else recorded or own
+
+
+def _first_line(cause: str) -> str:
     return cause.partition("\n")[0][:_MOST_CHARACTERS].rstrip(".: ")
 
 
@@ -46,11 +53,10 @@ def loading(path: Path) -> Iterator[None]:
         except (RuntimeError, OSError) as error:
             said.seek(0)
             lines = said.read().decode(errors="replace").splitlines()
-            causes = (_LOG_PREFIX.sub("", line) for line in lines if not _NOISE.match(line))
+            causes = (_PLACE_IN_SOURCE.sub("", line) for line in lines if not _NOISE.match(line))
             told = "; ".join(dict.fromkeys(line.rstrip(".: ") for line in causes))
-            raise LoadError(
-                f"LiteRT-LM cannot load {path}: {told[:_MOST_CHARACTERS] or error}."
-            ) from error
+            cause = told[:_MOST_CHARACTERS] or cause_of(error)
+            raise LoadError(f"LiteRT-LM cannot load {path}: {cause}.") from error
         finally:
             os.dup2(original, 2)
             os.close(original)

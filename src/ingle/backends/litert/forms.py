@@ -1,7 +1,7 @@
 """Schemas, patterns and forced calls, for a runtime that enforces only a schema or a pattern."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,7 +16,8 @@ from ingle.engine.compiler import Grammar, GrammarError, compile_grammar
 from ingle.errors import InvalidRequest
 from ingle.types import Constraint
 
-# With a byte-level tokenizer, the library fails on any space that a grammar demands.
+# The library's grammars see a token as its vocabulary spells it, and none spells a space as one.
+_SPACE = "[\N{LOWER ONE EIGHTH BLOCK}\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}]"
 _COMPACT = {"x-guidance": {"whitespace_flexible": False}}
 _BYTES = LLTokenizer("byte")
 
@@ -57,18 +58,19 @@ def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
         own, data = matcher.deep_copy(), list(text.encode())
         return own.try_consume_tokens(data) == len(data) and own.is_accepting()
 
-    pattern = value if isinstance(value, str) else "|".join(map(_literal, value))
+    pattern = value if isinstance(value, str) else _one_of(value)
     return Form(param, litert_lm.ResponseFormat.regex(pattern), fits, is_json=False)
 
 
 def _json_form(param: str, schema: dict[str, Any], is_call: bool = False) -> Form:
-    enforced = litert_lm.ResponseFormat.json(_COMPACT | schema)
+    enforced = litert_lm.ResponseFormat.json(_COMPACT | _respelled(schema))
     return Form(param, enforced, partial(accepts, schema), is_json=True, is_call=is_call)
 
 
 def _call(index: int, tool: CallableTool) -> dict[str, Any]:
-    # With an id of its own, its references still lead to its own definitions.
-    arguments = json.loads(tool.schema) | {"$id": f"urn:tool:{index}"}
+    # Its references must follow it to its place in the whole.
+    moved = f'"$ref": "#/anyOf/{index}/properties/arguments/'
+    arguments = json.loads(tool.schema.replace('"$ref": "#/', moved))
     return {
         "type": "object",
         "properties": {"name": {"const": tool.name}, "arguments": arguments},
@@ -77,5 +79,21 @@ def _call(index: int, tool: CallableTool) -> dict[str, Any]:
     }
 
 
-def _literal(text: str) -> str:
-    return "".join(letter if letter.isalnum() else f"\\x{{{ord(letter):x}}}" for letter in text)
+def _respelled(schema: Any) -> Any:
+    """The schema, with a pattern in the place of each listed string that has a space."""
+    if isinstance(schema, list):
+        return list(map(_respelled, schema))
+    if not isinstance(schema, dict):
+        return schema
+    listed = schema["enum"] if isinstance(schema.get("enum"), list) else [schema.get("const")]
+    if spaced := [value for value in listed if isinstance(value, str) and " " in value]:
+        others = [{"const": value} for value in listed if value not in spaced]
+        return {"anyOf": [{"type": "string", "pattern": f"^({_one_of(spaced)})$"}, *others]}
+    return {key: _respelled(value) for key, value in schema.items()}
+
+
+def _one_of(texts: Iterable[str]) -> str:
+    def spelled(letter: str) -> str:
+        return _SPACE if letter == " " else f"\\x{{{ord(letter):x}}}"
+
+    return "|".join("".join(map(spelled, text)) for text in texts)

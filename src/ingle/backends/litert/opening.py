@@ -41,14 +41,15 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Conver
             cache_dir=":memory",  # or it leaves a copy of the weights beside the file
             enable_benchmark=True,  # for its counts of tokens
         )
+    talker = LiteRtTalker(engine, options, context, per_image)
     return ConversationBackend(
-        LiteRtTalker(engine, options, context, per_image),
+        talker,
         context,
         ("chat", "tools", *(() if per_image is None else ("vision",))),
         sampling,
         f"{identity(path)} {version('litert-lm-api')}",
         Placement("litert", memory),
-        engine.close,
+        talker.close,
     )
 
 

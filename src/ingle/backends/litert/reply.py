@@ -24,13 +24,14 @@ class Reply:
         self.stops = StopScanner(stops)
         self._text = self.thought = ""
         self._calls: list[ToolCall] = []
+        self._has_extra_call = False
         self._sent = 0
         """Characters of a forced call."""
 
     @property
     def is_over(self) -> bool:
         """Whether nothing more is wanted of the model."""
-        return self.stops.matched is not None or (bool(self._calls) and not self._many_calls)
+        return self.stops.matched is not None or self._has_extra_call
 
     def message(self) -> Message:
         calls = tuple(self._calls)
@@ -46,6 +47,7 @@ class Reply:
         events: list[Event] = [Reasoning(self._choice, thought)] if thought else []
         events += self._shown(self.stops.feed(text))
         for call in chunk.tool_calls:
+            self._has_extra_call = bool(self._calls) and not self._many_calls
             if not self.is_over:
                 arguments = json.dumps(call.arguments, ensure_ascii=False)
                 events += self._shown(self.stops.flush())

@@ -45,6 +45,10 @@ class Shelf:
         if len(self._kept) > self._size:
             self._kept.pop(0).conversation.close()
 
+    def clear(self) -> None:
+        while self._kept:
+            self._kept.pop().conversation.close()
+
     def take(self, setup: Hashable, prompt: Prompt) -> Start | None:
         for kept in sorted(self._kept, key=lambda kept: -len(kept.prompt.text)):
             if kept.setup == setup and (start := self._resumed(kept, prompt)):

@@ -14,7 +14,7 @@ import litert_lm
 import PIL.Image
 
 from ingle.backends.litert import fields
-from ingle.backends.litert.failures import first_line, last_cause
+from ingle.backends.litert.failures import cause_of
 from ingle.backends.litert.forms import Form, form_of
 from ingle.backends.litert.prompts import Prompt, Prompts, overflow
 from ingle.backends.litert.reply import Reply
@@ -107,6 +107,11 @@ class LiteRtTalker:
     def stats(self) -> Stats:
         return self._stats
 
+    def close(self) -> None:
+        """In this order: a conversation that outlives its engine crashes the process."""
+        self._shelf.clear()
+        self._engine.close()
+
     def _task(self, request: Request) -> _Task:
         chat = fields.checked(request)
         if not self._sees:
@@ -170,8 +175,8 @@ class LiteRtTalker:
 
     def _conversation(self, task: _Task, choice: int) -> Any:
         provider = litert_lm.LiteRtLmConstraintProviderType.LL_GUIDANCE
-        constraints = litert_lm.ConstrainedDecodingConfig(provider=provider)
-        return self._engine.create_conversation(
+        constraints = litert_lm.ConstrainedDecodingConfig(enable=False, provider=provider)
+        conversation = self._engine.create_conversation(
             chat_template=_VERBATIM,
             # Given tools, the library looks for calls in the reply.
             tools=None if task.form else self._prompts.tools(task.chat.tools),
@@ -181,6 +186,9 @@ class LiteRtTalker:
             filter_channel_content_from_kv_cache=False,
             constrained_decoding_config=constraints if task.form else None,
         )
+        # Sending a constraint needs this. Set earlier, it has Gemma build a second grammar engine.
+        constraints.enable = True
+        return conversation
 
     def _read(
         self, start: Start, chunks: Iterator[Any], reply: Reply
@@ -214,7 +222,7 @@ class LiteRtTalker:
         )
 
     def _failure(self, task: _Task, error: RuntimeError) -> IngleError:
-        cause = last_cause() or first_line(str(error))
+        cause = cause_of(error)
         if size := _TOO_LONG.search(cause):
             return overflow(int(size[1]), self._context)
         if task.form and "Failed to create LLGuidance" in cause:
@@ -222,8 +230,8 @@ class LiteRtTalker:
         if task.form and "Failed to commit token" in cause:
             return fields.refusal(
                 task.form.param,
-                f"{task.form.param} with this model's tokenizer, if it demands a space or a "
-                "letter outside ASCII",
+                f"{task.form.param}: LiteRT-LM cannot demand a space in a pattern or a property's "
+                "name, nor a letter that the vocabulary spells in bytes",
             )
         if "images than expected" in cause:
             message = "The model's chat template leaves an image out. Put it in a user's message."

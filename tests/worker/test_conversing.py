@@ -1,0 +1,94 @@
+import threading
+import time
+
+import pytest
+
+from ingle import wire
+from ingle.backends.contract import ConversationBackend
+from ingle.errors import EngineError
+from ingle.settings import ModelOptions
+from ingle.types import Accepted, Chat, Failed, Finished, Placement, Request, Sampling, Stats, Text
+from ingle.worker import conversing
+from tests.support.server import wait_until
+
+
+class Talker:
+    """A request's salt is its script."""
+
+    def __init__(self):
+        self.requests, self.closed = [], []
+        self.interrupted = threading.Event()
+
+    def answer(self, request):
+        self.requests.append(request)
+        try:
+            yield Accepted(1)
+            if request.cache_salt == "fail":
+                raise EngineError("It broke.")
+            while request.cache_salt == "compute" and not self.interrupted.is_set():
+                pass
+            if request.cache_salt == "hang":
+                self.interrupted.wait()
+            yield Text(0, "Hi")
+            yield Finished(0, "stop", 1)
+        finally:
+            self.closed.append(request.cache_salt)
+
+    def interrupt(self):
+        self.interrupted.set()
+
+    def stats(self):
+        return Stats(generated_tokens=len(self.closed))
+
+
+class Worker:
+    def __init__(self):
+        self.talker, self.updates = Talker(), []
+        placement, recommended = Placement("test"), Sampling(top_k=64)
+        backend = ConversationBackend(self.talker, 99, ("chat",), recommended, "", placement, None)
+        options = ModelOptions(temp=0.2, max_tokens=7)
+        self.service = conversing.ConversationService(backend, options, self.updates.append)
+        threading.Thread(target=self.service.run, daemon=True).start()
+
+    def ask(self, *scripts):
+        for number, script in enumerate(scripts):
+            self.service.receive(wire.Generate(number, Request(Chat(()), cache_salt=script)))
+
+    def kinds(self, request):
+        return [type(e) for update in self.updates for n, e in update.events if n == request]
+
+    def stats(self):
+        return [update.stats for update in self.updates if update.stats]
+
+
+@pytest.fixture
+def worker():
+    running = Worker()
+    yield running
+    running.talker.interrupt()
+
+
+def test_defaults_are_filled_in_and_a_failure_ends_only_its_request(worker):
+    worker.ask("fail", "")
+    wait_until(lambda: worker.stats()[-1:] == [Stats(generated_tokens=2)])
+    assert (worker.kinds(0), worker.kinds(1)) == ([Accepted, Failed], [Accepted, Text, Finished])
+    given = worker.talker.requests[1]
+    assert (given.sampling, given.max_tokens) == (Sampling(0.2, 0.9, 64), 7)
+
+
+def test_a_long_prompt_gives_signs_and_can_be_cancelled_as_can_those_behind_it(worker):
+    worker.ask("compute", "unwanted", "last")
+    wait_until(lambda: worker.stats().count(Stats(running=1, waiting=2)) > 1)
+    worker.service.receive(wire.Cancel(1))
+    assert not worker.talker.interrupted.is_set()
+    worker.service.receive(wire.Cancel(0))
+    wait_until(lambda: worker.talker.closed == ["compute", "last"])
+    assert (worker.kinds(0), worker.kinds(1)) == ([Accepted], [])
+
+
+def test_a_runtime_that_hangs_gives_no_sign(worker, monkeypatch):
+    looks = []
+    monkeypatch.setattr(time, "process_time", lambda: looks.append(None) or 0.0)
+    worker.ask("hang")
+    wait_until(lambda: len(looks) > 6)
+    assert (worker.kinds(0), worker.stats()) == ([Accepted], [])
