@@ -207,6 +207,19 @@ def test_a_model_that_would_run_wrong_is_refused(tmp_path, damage, sign):
     assert sign in refusal(tmp_path)
 
 
+def test_a_config_cannot_ask_for_a_kernel_from_the_hub(tmp_path):
+    edit_config(tiny_folder(tmp_path), attn_implementation="nobody/attention")
+    assert open_backend(tmp_path).runner._network.model.config._attn_implementation == "sdpa"
+
+
+def test_a_model_that_bitsandbytes_has_quantised_already(tmp_path):
+    first = open_backend(tiny_folder(tmp_path / "plain"), quantize="8bit")
+    first.runner._network.model.save_pretrained(tiny_folder(tmp_path / "saved"))
+    logits = last_logits(open_backend(tmp_path / "saved"), text(9))
+    assert logits == pytest.approx(last_logits(first, text(9)), abs=1e-3)
+    assert "quantised already" in refusal(tmp_path / "saved", quantize="4bit")
+
+
 def test_some_gpu_layers_are_refused_and_none_is_the_cpu(tmp_path):
     assert "--gpu-layers" in refusal(tiny_folder(tmp_path), gpu_layers=3)
     assert open_backend(tmp_path, gpu_layers=0).placement.gpu_layers == 0

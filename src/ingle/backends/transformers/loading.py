@@ -1,6 +1,8 @@
 """From a folder to a model on the best device, within the memory that the pool grants."""
 
+import importlib
 import logging
+import sys
 import warnings
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,6 +59,16 @@ def quieten() -> None:
     warnings.filterwarnings("ignore", module="bitsandbytes")
 
 
+def import_bitsandbytes() -> None:
+    """On some CPUs its import would fetch code from the hub, through the `kernels` package."""
+    kernels = importlib.import_module("kernels")
+    sys.modules["kernels"] = None  # type: ignore[assignment]
+    try:
+        importlib.import_module("bitsandbytes")
+    finally:
+        sys.modules["kernels"] = kernels
+
+
 def read_config(folder: Path, *, trust_remote_code: bool) -> Any:
     stated = read_json(folder / "config.json")
     kind = stated.get("model_type")
@@ -73,6 +85,7 @@ def read_config(folder: Path, *, trust_remote_code: bool) -> Any:
     config = AutoConfig.from_pretrained(
         folder, local_files_only=True, trust_remote_code=trust_remote_code
     )
+    config._attn_implementation = None  # a file may name a kernel that lies on the hub
     if config.is_encoder_decoder or kind in _PREFIX_MODELS:
         raise LoadError(f"{folder} is a {kind} model, which does not read its prompt in order.")
     return config
@@ -86,6 +99,8 @@ def load_model(
     extra = {}
     if quantize in _BITS and getattr(config, "quantization_config", None):
         raise LoadError(f"{folder} is quantised already. Leave out --quantize.")
+    if quantize in _BITS or "bitsandbytes" in str(getattr(config, "quantization_config", "")):
+        import_bitsandbytes()
     dtype, size = _claim_weights(folder, kind, config, options, device, room)
     if quantize in _BITS:
         extra["quantization_config"] = transformers.BitsAndBytesConfig(
