@@ -136,6 +136,14 @@ def test_a_cross_encoder_that_names_no_pooling_ranks(cross_encoder, tmp_path):
         assert model.scores("fog", *TEXTS).tolist() == named.scores("fog", *TEXTS).tolist()
 
 
+def test_a_cross_encoder_that_lost_its_pooler_is_warned_of(cross_encoder, tmp_path, caplog):
+    with opened(cross_encoder):
+        assert "pooler" not in caplog.text
+    lost = dict.fromkeys(("cls.weight", "cls.bias"))
+    with opened(edited_gguf(cross_encoder, tmp_path / "lost.gguf", {}, lost)):
+        assert "lacks BERT's pooler" in caplog.text
+
+
 def test_a_pair_of_another_vocabulary_is_framed_by_its_flags(qwen_reranker, tmp_path):
     flags = {f"tokenizer.ggml.add_{name}_token": True for name in ("bos", "eos", "sep")}
     keys = {**flags, "tokenizer.ggml.seperator_token_id": 0, "tokenizer.chat_template.rerank": None}

@@ -1,5 +1,6 @@
 """From a GGUF file that pools its tokens to an embedder that suits this machine."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
+log = logging.getLogger(__name__)
+
 _HEADS = {"cls.weight", "cls.output.weight"}
 
 
@@ -29,6 +32,9 @@ def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBac
             f"{path} embeds or ranks, and such a model takes no adapter. "
             "Set the adapter for the chat model alone, in the settings file."
         )
+    if pooling == RANK and header.architecture == "bert" and "cls.weight" not in header.tensors:
+        # llama.cpp's converter drops it.
+        log.warning("%s lacks BERT's pooler, so its scores are off. Use the original model.", path)
     layout, placement = fit(header, pooling, options, room)
     on_gpu = placement.gpu_layers
     model = Model(path, gpu_layers=on_gpu, copy=not on_gpu, cpu_moe=options.cpu_moe)
