@@ -56,6 +56,10 @@ class LoadError(IngleError):
     code = "model_load_failed"
 
 
+class DoesNotFit(LoadError):
+    """A model needs more memory than there is room for."""
+
+
 class Unconvertible(LoadError):
     """The files may be sound, but the converter cannot reproduce this model exactly."""
 
@@ -64,3 +68,9 @@ class EngineError(IngleError):
     """A valid request failed while it ran."""
 
     code = "engine_error"
+
+
+class NodeLost(IngleError):
+    """Another machine of the cluster is out of reach. The same request may succeed later."""
+
+    code = "node_lost"

@@ -137,6 +137,18 @@ class Settings(ModelOptions):
     disk_cache_bytes: Annotated[int, Option(
         "Size of the disk cache, for all models. 0 turns it off.", "Cache",
         minimum=0, unit="bytes")] = 16 * GIB
+    tensor_cache_bytes: Annotated[int, Option(
+        "Disk for the weights that other nodes send to this one. 0 keeps none.", "Cluster",
+        minimum=0, unit="bytes")] = 64 * GIB
+
+    cluster: Annotated[bool, Option(
+        "Join the machines that have the same secret. See `ingle cluster`.", "Cluster")] = False
+    peer: Annotated[tuple[str, ...], Option(
+        "HOST:PORT of a member that mDNS cannot find. Implies --cluster.", "Cluster")] = ()
+    cluster_host: Annotated[str, Option(
+        "The address on which to listen for other members.", "Cluster")] = "0.0.0.0"
+    cluster_port: Annotated[int, Option(
+        "The port for other members.", "Cluster", minimum=0, maximum=65535)] = 8180
 
     models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Checked `ModelOptions` values by model name, from the settings file."""

@@ -296,6 +296,42 @@ class Memory:
 
 
 @dataclass(frozen=True, slots=True)
+class Offer:
+    """What one node of a cluster has for a split model, in bytes of host memory."""
+
+    node: str
+    can_rpc: bool
+    spare: int
+    """If its idle models made way."""
+    most: int
+    """If all did."""
+    overhead: int
+    """What its own processes take, which is part of its share."""
+
+
+@dataclass(frozen=True, slots=True)
+class Share:
+    """One node's part of a split model."""
+
+    node: str
+    start: int
+    end: int
+    """The layer after its last."""
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Loan:
+    """Memory and cores on another node."""
+
+    granted: int
+    endpoint: str
+    """Where ggml's RPC reaches them: HOST:PORT on loopback."""
+    kernels: str
+    """Stands for the way in which that node rounds."""
+
+
+@dataclass(frozen=True, slots=True)
 class Placement:
     """Where a model runs."""
 
@@ -304,6 +340,8 @@ class Placement:
     """An estimate for the weights and a full context."""
     layers: int = 0
     gpu_layers: int = 0
+    shares: tuple[Share, ...] = ()
+    """Of a split model, in order. The first is its leader's, which also has the output."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -16,12 +16,15 @@ from ingle.types import (
     Embedded,
     Encoded,
     Event,
+    Loan,
     Memory,
     ModelInfo,
     ModelSource,
+    Offer,
     Ranked,
     Request,
     Rerank,
+    Share,
     Stats,
 )
 
@@ -101,6 +104,25 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
+class Canvass:
+    """A worker whose model does not fit asks what the cluster has. `Offers` answers it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Offers:
+    offers: tuple[Offer, ...]
+    """This node's first. There are none without a cluster."""
+
+
+@dataclass(frozen=True, slots=True)
+class Borrow:
+    """A claim on another node. A `Loan` answers it, or else the worker is stopped."""
+
+    least: Share
+    wanted: int
+
+
+@dataclass(frozen=True, slots=True)
 class Loaded:
     info: ModelInfo
 
@@ -118,9 +140,10 @@ class Update:
     stats: Stats | None = None
 
 
+Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Cancel | Grant | Refusal
-Report: TypeAlias = Loaded | LoadFailed | Update | Claim | Release
+Command: TypeAlias = Load | Generate | Encode | Measure | Cancel | Verdict
+Report: TypeAlias = Loaded | LoadFailed | Update | Claim | Release | Canvass | Borrow
 
 
 def frame(message: Command | Report) -> bytes:

@@ -75,10 +75,10 @@ def test_a_mistyped_variable_gets_a_warning(monkeypatch, capsys):
 
 
 def test_the_variable_of_a_missing_feature_is_not_ignored(monkeypatch):
-    monkeypatch.setenv("INGLE_PEER", "")
+    monkeypatch.setenv("INGLE_PIPELINE", "")
     assert load_settings({}) == Settings()
-    monkeypatch.setenv("INGLE_PEER", "attic:8080")
-    with pytest.raises(SettingsError, match=r"^INGLE_PEER is not supported yet"):
+    monkeypatch.setenv("INGLE_PIPELINE", "1")
+    with pytest.raises(SettingsError, match=r"^INGLE_PIPELINE is not supported yet"):
         load_settings({})
 
 
@@ -160,7 +160,6 @@ def test_a_bad_value_names_its_flag_and_what_is_wanted(name, typed, complaint):
         ('[models."a/b"]\nport = 1', "port is for the whole server"),
         ("[models.qwen3.5]\ncontext = 64", "with the name in quotes"),
         ('[model."a/b"]\ncontext = 64', r"\[models.\"NAME\"\]"),
-        ("cluster = true", "cluster is not supported yet"),
         ("models = 3", r"under \[models"),
         ("top_p = 0.5\ntop-p = 0.6", "set twice"),
         ("port = true", "port must be a whole number"),

@@ -21,6 +21,7 @@ class Tenant:
     name: str = "model"
     phase: Phase = Phase.LOADING
     private_bytes: int = 0
+    spans_nodes: bool = False
     last_used: int = field(default_factory=lambda: next(_CLOCK))
     told_to_go: bool = False
     answer: wire.Grant | wire.Refusal | None = None

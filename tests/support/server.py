@@ -8,11 +8,12 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import time
 from contextlib import contextmanager, suppress
-from functools import cached_property, partial
+from functools import cached_property
 from http.client import HTTPConnection
 from pathlib import Path
 
@@ -162,13 +163,13 @@ class Server:
 
 
 @contextmanager
-def serving(folder, *flags, scripted=False, ready=True, variables=None):
+def serving(folder, *flags, scripted=False, ready=True, variables=None, prefix=()):
     """Yields once the model is loaded, or with `ready=False` once the port is open."""
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
     with log.open("w") as output:
         process = subprocess.Popen(
-            command("serve", "--port", 0, *flags, scripted=scripted),
+            [*prefix, *command("serve", "--port", 0, *flags, scripted=scripted)],
             env=environment(folder, **variables or {}),
             cwd=folder,
             stdin=subprocess.DEVNULL,
@@ -193,7 +194,7 @@ def serving(folder, *flags, scripted=False, ready=True, variables=None):
         process.kill()
         process.wait()
     # A scripted failure leaves the worker's traceback. The server itself may never leave one.
-    assert "ingle/server/" not in log.read_text(), log.read_text()
+    assert not re.search("ingle/(server|cluster)/", log.read_text()), log.read_text()
 
 
 if __name__ == "__main__":
@@ -204,5 +205,5 @@ if __name__ == "__main__":
 
     job.KEEPALIVE_SECONDS = 0.1
     service.DRAIN_SECONDS = 1.5
-    pool.Pool = partial(pool.Pool, worker_command=COMMAND)
+    pool.WORKER_COMMAND = COMMAND
     main()

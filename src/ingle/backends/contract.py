@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,17 +12,30 @@ from ingle.chat.passages import Framing, Passage
 from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.runner import Adapter, Runner
-from ingle.errors import LoadError
+from ingle.errors import DoesNotFit
 from ingle.settings import ModelOptions
-from ingle.types import Encoded, Event, Memory, ModelSource, Placement, Request, Sampling, Stats
+from ingle.types import (
+    Encoded,
+    Event,
+    Loan,
+    Memory,
+    ModelSource,
+    Offer,
+    Placement,
+    Request,
+    Sampling,
+    Share,
+    Stats,
+)
 
 
-class NoRoom(LoadError):
+class NoRoom(DoesNotFit):
     def __init__(
         self, shortage: str, most: Memory, advice: str = "Try a smaller model or --context."
     ) -> None:
         super().__init__(f"{shortage} {advice}")
         self.shortage = shortage
+        self.advice = advice
         self.most = most
         """The largest claim that would be granted."""
 
@@ -34,6 +47,19 @@ class Room(Protocol):
         Grants at least `least` and at most `wanted`, or raises NoRoom. Claims add up, and leave
         out what the process holds before the first. Only a backend can tell `gpu_free`.
         """
+
+
+@runtime_checkable
+class SharedRoom(Room, Protocol):
+    """A room that may reach the other nodes of a cluster."""
+
+    def offers(self) -> tuple[Offer, ...]:
+        """This node's first. There are none without a cluster."""
+
+    def borrow(self, least: Share, wanted: int) -> Loan:
+        """As `claim`, on another node. Take all shares in the order of their nodes' ids."""
+
+    def release(self, memory: Memory) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)

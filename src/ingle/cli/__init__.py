@@ -8,6 +8,7 @@ import typer
 from ingle import __version__
 from ingle.cli.bench import bench
 from ingle.cli.cache import cache
+from ingle.cli.cluster import cluster
 from ingle.cli.connect import connect
 from ingle.cli.doctor import doctor
 from ingle.cli.flags import GroupedHelp
@@ -34,6 +35,7 @@ app.command()(ls)
 app.command()(rm)
 app.command()(ps)
 app.command()(connect)
+app.command()(cluster)
 app.command()(cache)
 app.command()(bench)
 app.command()(doctor)

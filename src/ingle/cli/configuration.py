@@ -48,7 +48,7 @@ def load_settings(flags: Mapping[str, object], config: Path | None = None) -> Se
 
 
 def _check_unknown_variables() -> None:
-    keys = [key.upper() for key in (*_BY_KEY, "home", "config")]
+    keys = [key.upper() for key in (*_BY_KEY, "home", "config", "cluster_secret")]
     for variable in os.environ:
         key = variable.removeprefix("INGLE_")
         if key == variable or key in keys:

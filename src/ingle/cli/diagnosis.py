@@ -15,7 +15,7 @@ import psutil
 from huggingface_hub.constants import HF_HUB_CACHE
 
 from ingle import __version__, machine
-from ingle.backends.ggml.binding import NATIVE, PORTABLE
+from ingle.builds import NATIVE, PORTABLE
 from ingle.home import state_path
 from ingle.models.process import describe_exit
 

@@ -46,6 +46,10 @@ def loaded_models(server: Presence) -> list[dict[str, Any]]:
     return list(_answer(_ask(server, "GET", "/v1/running"))["models"])
 
 
+def topology_of(server: Presence) -> dict[str, Any]:
+    return dict(_answer(_ask(server, "GET", "/v1/topology")))
+
+
 def answers_to(server: Presence, host: str) -> bool:
     return _ask(server, "GET", "/healthcheck", headers={"host": host}).is_success
 

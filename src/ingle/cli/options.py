@@ -18,7 +18,7 @@ _DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
-_MISSING_FEATURES = dict.fromkeys(("cluster", "peer", "pipeline"), "runs on one machine")
+_MISSING_FEATURES = dict.fromkeys(("pipeline",), "runs on one machine")
 
 
 def refuse_missing_feature(key: str, source: str) -> None:

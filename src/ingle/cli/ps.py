@@ -32,7 +32,7 @@ def _cells(model: dict[str, Any]) -> tuple[str, ...]:
     host, gpu = model["reserved_bytes"]["host"], model["reserved_bytes"]["gpu"]
     return (
         model["name"],
-        f"{_devices(model['gpu_layers'], model['layers'])} ({model['backend']})",
+        f"{_devices(model['gpu_layers'], model['layers'])} ({model['backend']})" + _nodes(model),
         str(model["context_length"]),
         size_text(model["resident_bytes"]),
         size_text(host) + (f" + {size_text(gpu)} GPU" if gpu else ""),
@@ -46,6 +46,15 @@ def _devices(gpu_layers: int, layers: int) -> str:
     if 0 < gpu_layers < layers:
         return f"GPU {gpu_layers}/{layers} layers, CPU"
     return "GPU" if gpu_layers else "CPU"
+
+
+def _nodes(model: dict[str, Any]) -> str:
+    def layers(share: dict[str, Any]) -> str:
+        has_some = share["end"] > share["start"]
+        return f"layers {share['start']}-{share['end'] - 1}" if has_some else "no layers"
+
+    shares = [f"{share['node']} ({layers(share)})" for share in model.get("shares", ())]
+    return f" of {', '.join(shares) or model['node']}" if "node" in model else ""
 
 
 def _expiry(expires_at: float | None) -> str:

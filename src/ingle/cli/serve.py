@@ -1,5 +1,7 @@
 """`ingle serve`."""
 
+from contextlib import ExitStack
+
 from ingle.cli.flags import with_settings
 from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
@@ -13,14 +15,21 @@ def serve(settings: Settings) -> None:
 
     Each flag is also a variable (INGLE_TOP_P) and a key in the settings file (top_p).
     """
-    from ingle.server.listener import listen
+    from ingle.server.listener import bind, listen
 
     start_logging(settings.log_level)
     # The port opens before the slow imports. Early clients wait in its backlog.
-    with listen(settings) as listener:
+    with listen(settings) as listener, ExitStack() as stack:
         import asyncio
 
         from ingle.models.pool import Pool
         from ingle.server.service import Service
 
-        asyncio.run(Service(settings, Pool(settings), listener).run(announce=tell))
+        if settings.cluster or settings.peer:
+            port = bind(settings.cluster_host, settings.cluster_port, "--cluster-")
+            from ingle.cluster.pool import ClusterPool
+
+            pool: Pool = ClusterPool(settings, stack.enter_context(port))
+        else:
+            pool = Pool(settings)
+        asyncio.run(Service(settings, pool, listener).run(announce=tell))

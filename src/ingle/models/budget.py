@@ -36,6 +36,9 @@ class Tenant(Protocol):
     def phase(self) -> Phase: ...
 
     @property
+    def spans_nodes(self) -> bool: ...
+
+    @property
     def private_bytes(self) -> int:
         """What it now keeps from the machine's free memory."""
 
@@ -65,6 +68,20 @@ class Budget:
 
     def held(self, tenant: Tenant) -> Memory:
         return self._held.get(tenant, Memory())
+
+    def most(self) -> Memory:
+        """What a claim could have if all made way, without paging."""
+        real = machine.free_memory() + sum(tenant.private_bytes for tenant in self._held)
+        return Memory(min(self._limit or real, real), self._gpu)
+
+    def free(self) -> Memory:
+        """What a model could have if no other made way."""
+        return self._usable() - self._sum(self._held)
+
+    def spare(self) -> Memory:
+        """What a model could have if the idle ones made way."""
+        busy = (each for each in self._held if each.phase not in (Phase.ENDING, Phase.IDLE))
+        return self._usable() - self._sum(busy)
 
     def ask(
         self,
@@ -118,13 +135,24 @@ class Budget:
                 self._grant(wish, usable - self._sum(self._held))
         return in_the_way
 
+    def _usable(self) -> Memory:
+        """A GPU counts once a worker has seen it."""
+        return Memory(self.most().host, 0 if self._gpu == _UNKNOWN else self._gpu)
+
     def _is_loading(self) -> bool:
         return any(tenant.phase is Phase.LOADING for tenant in self._held)
 
     def _staying(self, wish: _Wish) -> list[Tenant]:
         if wish.tenant not in self._held:
             return []
-        return [other.tenant for other in self._wishes if other.tenant in self._held]
+        waiting = {other.tenant for other in self._wishes}
+        # A split model that is at work may be waiting for memory on another node.
+        return [
+            tenant
+            for tenant in self._held
+            if tenant in waiting
+            or (tenant.spans_nodes and tenant.phase not in (Phase.ENDING, Phase.IDLE))
+        ]
 
     def _leavers(self, least: Memory, usable: Memory, staying: list[Tenant]) -> list[Tenant]:
         """Those who must go: everybody, less those who can stay, the most wanted first."""

@@ -63,6 +63,16 @@ class DownloadProgress:
         return (self.total - self.done) / self.speed if self.speed else None
 
 
+@dataclass(frozen=True, slots=True)
+class DownloadState:
+    """A download as it is now, to be shown here or on another node."""
+
+    name: str
+    repo: HubName
+    layers: int | None
+    progress: DownloadProgress
+
+
 class Download:
     def __init__(self, name: str, repo: HubName | None = None, trusted: bool = False) -> None:
         """Starts at once. Without a repo there is nothing to fetch."""

@@ -3,8 +3,8 @@
 import asyncio
 import sys
 import time
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,14 @@ from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget
 from ingle.models.details import Details
+from ingle.models.download import DownloadState
 from ingle.models.library import Library
+from ingle.models.loans import Lenders
 from ingle.models.names import DEFAULT_NAME, Names, canonical
+from ingle.models.nodes import Member, this_machine
 from ingle.models.process import Answers
 from ingle.models.supervisor import Running, Supervisor, share, shutting_down
+from ingle.models.tasks import Encoding, Exchange, Loading, Task
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
@@ -88,19 +92,23 @@ class Generation:
 
 
 class Pool:
-    def __init__(self, settings: Settings, worker_command: Sequence[str] = WORKER_COMMAND) -> None:
+    def __init__(self, settings: Settings, worker_command: Sequence[str] | None = None) -> None:
         self._settings = settings
-        self._worker_command = worker_command
+        self._worker_command = worker_command or WORKER_COMMAND
         self._names = Names(settings)
-        self.library = Library(self._names, lambda path: self._info(path) is not None)
+        self.library = Library(self._names, lambda path: self.info(path) is not None)
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
             Adapters(options)
         self._downloads: asyncio.Task[None] | None = None
         self._budget = Budget(settings.max_memory)
+        self._lenders: Lenders | None = None
         self._early_requests = Admission(settings)
         self._supervisors: dict[Path, Supervisor] = {}
         """One file has one worker, however many names it has."""
+        self._sources: dict[Path, ModelSource] = {}
+        """As last found, for the next load: a projector may have arrived since the first."""
+        self._machine = this_machine(settings.max_memory)
         self._default: Supervisor | None = None
         self._start_failure: IngleError | None = None
         self._closed = False
@@ -109,14 +117,17 @@ class Pool:
         """Download the models that the settings name, and load the default one."""
         if self._closed:
             raise shutting_down()
-        self._downloads = asyncio.create_task(self.library.download_required())
+        self._downloads = asyncio.create_task(self._prepare())
         try:
             await share(self._downloads)
             if self._names.default:
-                await (await self._supervisor(None)).load()
+                await self._start_default()
         except IngleError as error:
             self._start_failure = error
             raise
+
+    async def drain(self) -> None:
+        """Takes no more work from other nodes, and returns when theirs is done."""
 
     async def close(self) -> None:
         self._closed = True
@@ -128,46 +139,59 @@ class Pool:
         )
 
     @asynccontextmanager
+    async def ask(self, model: str | None, task: Task) -> AsyncIterator[Exchange]:
+        """Entering waits until the model is loaded. Leaving cancels what still runs."""
+        await self._wait_for_start()
+        source = await self.library.resolve(model or DEFAULT_NAME, "model")
+        async with self.ask_here(source, task) as exchange:
+            yield exchange
+
+    @asynccontextmanager
+    async def ask_here(
+        self, source: ModelSource, task: Task, may_split: bool = False
+    ) -> AsyncIterator[Exchange]:
+        supervisor = self._supervisor(source)
+        if not supervisor.leads:
+            supervisor.may_split = may_split
+        if isinstance(task, Loading):
+            yield Exchange(supervisor.name, await supervisor.load(task.keep_alive), Answers())
+            return
+        async with await self._asking(supervisor, task) as (info, answers):
+            yield Exchange(supervisor.name, info, answers)
+
+    @asynccontextmanager
     async def generate(self, model: str | None, request: Request) -> AsyncIterator[Generation]:
         """Entering waits until the request is accepted. Leaving cancels what still runs."""
-        supervisor = await self._supervisor(model)
-        draft = None
-        if request.draft_model == DEFAULT_NAME:
-            # mlx-lm's clients say this for the server's own draft model.
-            request = replace(request, draft_model=None)
-        elif request.draft_model:
-            draft = await self.library.resolve(request.draft_model, "draft_model")
-        adapter = supervisor.adapters.resolve(request.adapter)
-        command = partial(wire.Generate, request=request, draft=draft, adapter=adapter)
-        asking = supervisor.ask(command, "chat", request.keep_alive, request.choices, draft)
-        async with asking as (info, answers):
-            accepted = await _first(answers)
+        async with self.ask(model, request) as begun:
+            accepted = await begun.first()
             assert isinstance(accepted, Accepted)
-            yield Generation(supervisor.name, info, accepted, answers, request.choices)
+            yield Generation(begun.model, begun.info, accepted, begun.answers, request.choices)
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
-        _, answer = await self._ask(model, partial(wire.Encode, request=request), "chat")
-        return cast(Encoded, answer)
+        async with self.ask(model, Encoding(request)) as exchange:
+            return cast(Encoded, await exchange.first())
 
     async def embed(self, model: str | None, task: Embed) -> tuple[str, Embedded]:
         """The model's name, and its answer."""
-        command = partial(wire.Measure, task=task)
-        name, answer = await self._ask(model, command, "embedding", task.keep_alive)
-        return name, cast(Embedded, answer)
+        async with self.ask(model, task) as exchange:
+            return exchange.model, cast(Embedded, await exchange.first())
 
     async def rerank(self, model: str | None, task: Rerank) -> tuple[str, Ranked]:
-        name, answer = await self._ask(model, partial(wire.Measure, task=task), "rerank")
-        return name, cast(Ranked, answer)
+        async with self.ask(model, task) as exchange:
+            return exchange.model, cast(Ranked, await exchange.first())
 
     async def load(self, model: str | None, keep_alive: float | None = None) -> ModelEntry:
         """A `keep_alive` of math.inf is for ever."""
-        info = await (await self._supervisor(model)).load(keep_alive)
+        async with self.ask(model, Loading(keep_alive)) as exchange:
+            info = exchange.info
         entry = await self.model(model or DEFAULT_NAME)
         return replace(entry, loaded=True, info=info, context_length=info.context_length)
 
     async def unload(self, model: str | None) -> None:
         """Returns when an idle model is gone. A busy one goes as soon as its replies are over."""
-        source = await self.library.resolve(model or DEFAULT_NAME, "model")
+        await self.unload_here(await self.library.resolve(model or DEFAULT_NAME, "model"))
+
+    async def unload_here(self, source: ModelSource) -> None:
         if supervisor := self._supervisors.get(source.path):
             await supervisor.unload()
 
@@ -194,6 +218,38 @@ class Pool:
     def running(self) -> list[Running]:
         return [running for each in self._supervisors.values() if (running := each.running)]
 
+    def info(self, path: Path) -> ModelInfo | None:
+        """None unless that model is ready on this machine."""
+        supervisor = self._supervisors.get(path)
+        return supervisor.info if supervisor else None
+
+    def leads(self, path: Path) -> bool:
+        return path in self._supervisors and self._supervisors[path].leads
+
+    def nodes(self) -> list[Member]:
+        """This machine first."""
+        return [self.describe()]
+
+    def describe(self) -> Member:
+        return replace(
+            self._machine,
+            spare=self._budget.spare(),
+            free=self._budget.free(),
+            default_model=self._names.default,
+            models=tuple(Pool.running(self)),
+        )
+
+    async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:
+        """By node."""
+        return {self._machine.id: self.downloads_here()}
+
+    def downloads_here(self) -> tuple[DownloadState, ...]:
+        return tuple(
+            DownloadState(one.name, one.repo, one.layers, one.progress)
+            for one in self.library.downloads
+            if one.repo
+        )
+
     def health(self) -> Health:
         """The state of the default model. Other models' trouble shows only in `detail`."""
         name, default = self._names.default, self._default
@@ -210,67 +266,23 @@ class Pool:
         return Health("ok", name, info.context_length if info else None, " ".join(trouble) or None)
 
     async def models(self) -> list[ModelEntry]:
+        return await self.models_here()
+
+    async def models_here(self) -> list[ModelEntry]:
         """The default model, even before it is downloaded, and the others on this machine."""
-        entries = [await self._entry(source) for source in await self.library.held()]
+        entries = [await self.entry(source) for source in await self.library.held()]
         default = self._names.default
         if default and not any(entry.name == default for entry in entries):
             entries.insert(0, self._unlisted_default(default))
         return entries
 
     async def model(self, name: str) -> ModelEntry:
-        direct = self._names.direct(name)
-        if self.library.downloading and direct == self._names.default:
-            return self._unlisted_default(direct)
-        return await self._entry(await self.library.resolve(name, "model"))
+        if self._is_awaited(name):
+            return self._unlisted_default(self._names.direct(name))
+        return await self.entry(await self.library.resolve(name, "model"))
 
-    def stats(self) -> Mapping[str, Stats]:
-        return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
-
-    async def _ask(
-        self,
-        model: str | None,
-        command: Callable[[int], wire.Command],
-        capability: str,
-        keep_alive: float | None = None,
-    ) -> tuple[str, wire.Answer]:
-        supervisor = await self._supervisor(model)
-        async with supervisor.ask(command, capability, keep_alive) as (_, answers):
-            return supervisor.name, await _first(answers)
-
-    async def _supervisor(self, model: str | None) -> Supervisor:
-        if self._downloads and not self._downloads.done():
-            with self._early_requests.enter():
-                await share(self._downloads)
-        source = await self.library.resolve(model or DEFAULT_NAME, "model")
-        if self._closed:
-            raise shutting_down()
-        if source.path not in self._supervisors:
-            self._supervisors[source.path] = self._supervise(source)
-        return self._supervisors[source.path]
-
-    def _supervise(self, source: ModelSource) -> Supervisor:
-        options = self.library.options(source)
-
-        async def plan() -> wire.Load:
-            name = options.draft_model
-            draft = await self.library.configured(canonical(name)) if name else None
-            log_level, disk = self._settings.log_level, self._settings.disk_cache_bytes
-            return wire.Load(source, options, draft, log_level, disk, supervisor.adapters.all)
-
-        is_default = source.name == self._names.default
-        supervisor = Supervisor(
-            source.name, options, plan, self._worker_command, self._budget, stays=is_default
-        )
-        if is_default:
-            self._default = supervisor
-        return supervisor
-
-    def _info(self, path: Path) -> ModelInfo | None:
-        supervisor = self._supervisors.get(path)
-        return supervisor.info if supervisor else None
-
-    async def _entry(self, source: ModelSource) -> ModelEntry:
-        created, info = 0, self._info(source.path)
+    async def entry(self, source: ModelSource) -> ModelEntry:
+        created, info = 0, self.info(source.path)
         # A loaded model outlives its file.
         with suppress(OSError):
             created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
@@ -283,14 +295,80 @@ class Pool:
             source.name, created, info is not None, info, details, context or details.context_length
         )
 
+    def stats(self) -> Mapping[str, Stats]:
+        return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
+
+    async def _prepare(self) -> None:
+        """What requests wait for at the start."""
+        await self.library.download_required()
+
+    async def _start_default(self) -> None:
+        async with self.ask(None, Loading()):
+            pass
+
+    async def _wait_for_start(self) -> None:
+        if self._downloads and not self._downloads.done():
+            with self._early_requests.enter():
+                await share(self._downloads)
+
+    async def _asking(
+        self, supervisor: Supervisor, task: Request | Encoding | Embed | Rerank
+    ) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
+        match task:
+            case Encoding():
+                return supervisor.ask(partial(wire.Encode, request=task.request), "chat")
+            case Embed():
+                measure = partial(wire.Measure, task=task)
+                return supervisor.ask(measure, "embedding", task.keep_alive)
+            case Rerank():
+                return supervisor.ask(partial(wire.Measure, task=task), "rerank")
+        draft = None
+        if task.draft_model == DEFAULT_NAME:
+            # mlx-lm's clients say this for the server's own draft model.
+            task = replace(task, draft_model=None)
+        elif task.draft_model:
+            draft = await self.library.resolve(task.draft_model, "draft_model")
+        adapter = supervisor.adapters.resolve(task.adapter)
+        command = partial(wire.Generate, request=task, draft=draft, adapter=adapter)
+        return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft)
+
+    def _supervisor(self, source: ModelSource) -> Supervisor:
+        if self._closed:
+            raise shutting_down()
+        if source.path not in self._supervisors:
+            self._supervisors[source.path] = self._supervise(source)
+        supervisor = self._supervisors[source.path]
+        self._sources[source.path] = replace(source, name=supervisor.name)
+        return supervisor
+
+    def _supervise(self, source: ModelSource) -> Supervisor:
+        options = self.library.options(source)
+
+        async def plan() -> wire.Load:
+            name = options.draft_model
+            draft = await self.library.configured(canonical(name)) if name else None
+            log_level, disk = self._settings.log_level, self._settings.disk_cache_bytes
+            latest = self._sources[source.path]
+            return wire.Load(latest, options, draft, log_level, disk, supervisor.adapters.all)
+
+        is_default = source.name == self._names.default
+        supervisor = Supervisor(
+            source.name,
+            options,
+            plan,
+            self._worker_command,
+            self._budget,
+            stays=is_default,
+            lenders=self._lenders,
+        )
+        if is_default:
+            self._default = supervisor
+        return supervisor
+
+    def _is_awaited(self, name: str) -> bool:
+        return bool(self.library.downloading) and self._names.direct(name) == self._names.default
+
     def _unlisted_default(self, name: str) -> ModelEntry:
         info = self._default.info if self._default else None
         context = info.context_length if info else None
         return ModelEntry(name, int(time.time()), info is not None, info, context_length=context)
-
-
-async def _first(answers: Answers) -> wire.Answer:
-    answer = await answers.get()
-    if isinstance(answer, Failed):
-        raise answer.error
-    return answer

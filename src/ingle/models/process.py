@@ -45,6 +45,10 @@ class Owner(Protocol):
 
     def on_release(self, memory: Memory) -> None: ...
 
+    def on_shortage(
+        self, question: wire.Canvass | wire.Borrow, answer: Callable[[wire.Verdict], None]
+    ) -> None: ...
+
     def on_failure(self, error: IngleError) -> None: ...
 
     def on_end(self) -> None: ...
@@ -87,7 +91,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
                 lambda: self,
                 *command,
                 stderr=None,
-                env=_environment(),
+                env=child_environment(),
                 # Ctrl-C then reaches only the server, which stops its workers in good order.
                 start_new_session=True,
             )
@@ -119,6 +123,11 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self._transport and self._transport.get_returncode() is None:
             with suppress(ProcessLookupError):
                 self._transport.kill()
+
+    @property
+    def pid(self) -> int:
+        assert self._transport
+        return self._transport.get_pid()
 
     @property
     def resident_bytes(self) -> int:
@@ -214,10 +223,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             case wire.Claim() if not self.failure:
                 self.waits_for_room = True
                 self._owner.on_claim(report, self._answer_claim)
+            case wire.Canvass() | wire.Borrow() if not self.failure:
+                self.waits_for_room = True
+                self._owner.on_shortage(report, self._answer_claim)
             case wire.Release():
                 self._owner.on_release(report.memory)
 
-    def _answer_claim(self, answer: wire.Grant | wire.Refusal) -> None:
+    def _answer_claim(self, answer: wire.Verdict) -> None:
         self.waits_for_room = False
         self._send(answer)
 
@@ -293,12 +305,12 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._timer = self._loop.call_later(seconds, action)
 
 
-def _environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     """A worker parses files and text from strangers, and needs no secret to do so."""
     shared = {
         name: value
         for name, value in os.environ.items()
-        if not name.upper().endswith(("_KEY", "_TOKEN"))
+        if not name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
     }
     # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
     # weights and state, which is quicker on huge pages.

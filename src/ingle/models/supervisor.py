@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from typing import TypeVar
 
@@ -13,10 +13,11 @@ from ingle.errors import EngineError, IngleError, InvalidRequest
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget, Phase
+from ingle.models.loans import Lenders, Loans
 from ingle.models.process import Answers, WorkerProcess
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
-from ingle.wire import Claim, Command, Grant, Load, Refusal
+from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Load, Refusal, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,8 @@ class Running:
     expires_at: float | None
     """Unix time, as if its requests ended now. None if it stays."""
     requests: int
+    node: str | None = None
+    """In a cluster, its leader's id."""
 
 
 class Supervisor:
@@ -62,6 +65,7 @@ class Supervisor:
         budget: Budget,
         *,
         stays: bool,
+        lenders: Lenders | None = None,
     ) -> None:
         self.name = name
         self.adapters = Adapters(options)
@@ -71,6 +75,13 @@ class Supervisor:
         self._command = command
         self._budget = budget
         self._stays = stays
+        self._lenders = lenders
+        self._loans: Loans | None = None
+        self.may_split = False
+        """Whether the next load may use other nodes, if the model does not fit this one."""
+        self._unwanted_on: set[str] = set()
+        """The nodes that need its memory. This one is the empty string."""
+        self._hurry = asyncio.Event()
         self._users = 0
         self._door = asyncio.Event()
         """Shut while the model finishes its replies, to make way. Or it might never be idle."""
@@ -115,6 +126,11 @@ class Supervisor:
         )
 
     @property
+    def leads(self) -> bool:
+        """Whether the model is loaded, or about to be."""
+        return bool(self.info or self._loading or self._users)
+
+    @property
     def busy(self) -> bool:
         return bool(self._users or self._admission.count)
 
@@ -127,6 +143,10 @@ class Supervisor:
         if not self._users:
             return Phase.IDLE
         return Phase.BUSY if self._door.is_set() else Phase.DRAINING
+
+    @property
+    def spans_nodes(self) -> bool:
+        return bool(self._loans and self._loans.is_needed)
 
     @property
     def private_bytes(self) -> int:
@@ -158,10 +178,19 @@ class Supervisor:
         with ExitStack() as stay:
             return (await self._enter(stay, keep_alive))[1]
 
-    def make_way(self, needed: bool) -> None:
+    def hurry(self) -> None:
+        """A node has joined, so a model that lacked one need not wait for its next attempt."""
+        if not (self.failure and self.spans_nodes and self.last_info):
+            return
+        self._hurry.set()
+        if not (self._loading or self._closed):
+            self._begin_loading(pause=0)
+
+    def make_way(self, needed: bool, node: str = "") -> None:
         if self.phase is Phase.ENDING:
             return
-        if not needed:
+        (self._unwanted_on.add if needed else self._unwanted_on.discard)(node)
+        if not self._unwanted_on:
             self._door.set()
         elif not self._users:
             self._unload("to make room")
@@ -189,6 +218,8 @@ class Supervisor:
                 self._worker.kill()
         if loading:
             await asyncio.wait([loading])
+        if self._loans:
+            await self._loans.ended()
 
     async def _enter(
         self, stay: ExitStack, keep_alive: float | None
@@ -204,8 +235,11 @@ class Supervisor:
             self._idle_timer.cancel()
         self._users += 1
         stay.callback(self._leave)
+        self._tell_lenders()
         worker = self._worker
         if not (worker and self.info):
+            if self.spans_nodes:
+                self._hurry.set()  # a refusal that names the missing memory is better than a wait
             worker = await share(self._loading or self._begin_loading(pause=0))
         if keep_alive is not None and not self._stays:
             self._keep_alive = keep_alive
@@ -218,18 +252,23 @@ class Supervisor:
         return self._loading
 
     async def _start_worker(self, pause: float) -> WorkerProcess:
-        await asyncio.sleep(pause)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._hurry.wait(), pause)
+        self._hurry.clear()
         if self._worker:
             # Its memory must be free before the next worker measures what is.
             await self._worker.ended.wait()
         load, began = await self._plan(), time.monotonic()
         self._earlier_counters = self._counters()
         self._worker = worker = WorkerProcess(load, self)
+        self._loans = Loans(load, worker, self, self._lenders if self.may_split else None)
+        self._unwanted_on.clear()
         await worker.start(self._command)
         self.failure, self._loaded_at = None, time.monotonic()
         log.info("Loaded %s in %.1f s", self.name, self._loaded_at - began)
         self.last_info = worker.info
         self._budget.review()
+        self._tell_lenders()
         return worker
 
     def _after_loading(self, loading: asyncio.Task[WorkerProcess]) -> None:
@@ -240,7 +279,7 @@ class Supervisor:
         if isinstance(error, IngleError):
             self.failure = error
             # No request may come to try again while the server's health is bad.
-            if self._stays and self.last_info:
+            if (self._stays or self._hurry.is_set()) and self.last_info:
                 self._restart(error)
 
     def on_claim(self, claim: Claim, answer: Callable[[Grant | Refusal], None]) -> None:
@@ -249,8 +288,14 @@ class Supervisor:
     def on_release(self, memory: Memory) -> None:
         self._budget.release(self, memory)
 
+    def on_shortage(self, question: Canvass | Borrow, answer: Callable[[Verdict], None]) -> None:
+        assert self._loans
+        self._loans.ask(question, answer)
+
     def on_end(self) -> None:
         self._budget.forget(self)
+        if self._loans:
+            self._loans.end()
 
     def on_failure(self, error: IngleError) -> None:
         if self._loaded_at is None:
@@ -278,6 +323,7 @@ class Supervisor:
             loop = asyncio.get_running_loop()
             self._idle_timer = loop.call_later(self._keep_alive, self._unload, "as it is idle")
         self._budget.review()
+        self._tell_lenders()
 
     def _unload(self, why: str) -> None:
         if self.info and not self._closed:
@@ -291,6 +337,10 @@ class Supervisor:
         self.failure = self._loading = self._loaded_at = None
         if self._worker:
             self._worker.stop(shutting_down())
+
+    def _tell_lenders(self) -> None:
+        if self._loans:
+            self._loans.review()
 
     def _counters(self) -> Stats:
         latest = self._worker.stats if self._worker else Stats()

@@ -15,7 +15,7 @@ from ingle.models.pool import Pool
 from ingle.server import reference
 from ingle.server.body import read_body
 from ingle.server.call import Call, Route
-from ingle.server.dialects import anthropic, exo, native, ollama, openai
+from ingle.server.dialects import anthropic, exo, native, ollama, openai, topology
 from ingle.server.dialects.openai import responses
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.fetching import ImageFetcher
@@ -40,6 +40,7 @@ class App:
             *anthropic.ROUTES,
             *openai.ROUTES,
             *exo.ROUTES,
+            *topology.ROUTES,
             *native.routes(self._metrics, stop),
         ]
         routes += ollama.ROUTES

@@ -1,13 +1,10 @@
 """Which key clients must send."""
 
-import os
 import re
 import secrets
-import tempfile
-from pathlib import Path
 
 from ingle.errors import SettingsError
-from ingle.home import state_folder
+from ingle.home import state_folder, write_private
 from ingle.settings import Settings
 
 _FITS_A_HEADER = re.compile(r"[!-~]+")
@@ -36,11 +33,3 @@ def api_key(settings: Settings, loopback: bool) -> str | None:
     if not _GENERATED.fullmatch(kept):
         raise SettingsError(f"{path} holds no generated key. Delete it, or give --api-key.")
     return kept
-
-
-def write_private(path: Path, text: str) -> None:
-    """Writes a file that only this user can read, and that is never seen half written."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-    Path(draft).replace(path)

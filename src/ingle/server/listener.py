@@ -15,8 +15,8 @@ from ingle.errors import SettingsError
 from ingle.settings import Settings
 
 _ADVICE = {
-    errno.EADDRINUSE: "Stop the program that uses the port, or choose another with --port.",
-    errno.EACCES: "Choose a port above 1023 with --port.",
+    errno.EADDRINUSE: "Stop the program that uses the port, or choose another with {}port.",
+    errno.EACCES: "Choose a port above 1023 with {}port.",
 }
 
 
@@ -32,7 +32,7 @@ class Listener:
 @contextmanager
 def listen(settings: Settings) -> Iterator[Listener]:
     tls = _tls(settings)
-    with _bind(settings.host.strip("[]"), settings.port) as opened:
+    with bind(settings.host, settings.port) as opened:
         host, port = opened.getsockname()[:2]
         address = ipaddress.ip_address(host)
         if address.is_unspecified:
@@ -42,12 +42,14 @@ def listen(settings: Settings) -> Iterator[Listener]:
         yield Listener(opened, tls, address.is_loopback, url)
 
 
-def _bind(host: str, port: int) -> socket.socket:
+def bind(host: str, port: int, flags: str = "--") -> socket.socket:
+    """`flags` is how the two flags begin that errors blame."""
+    host = host.strip("[]")
     try:
         found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
     except (OSError, UnicodeError):
         raise SettingsError(
-            f"--host {host!r} is not a known name or address. Give one such as 127.0.0.1, "
+            f"{flags}host {host!r} is not a known name or address. Give one such as 127.0.0.1, "
             "with no scheme and no port."
         ) from None
     # IPv4 first: a client that is told `localhost` tries both, and one told 127.0.0.1 does not.
@@ -63,9 +65,9 @@ def _bind(host: str, port: int) -> socket.socket:
     except OSError as error:
         if opened:
             opened.close()
-        advice = _ADVICE.get(error.errno or 0, "Give --host an address of this machine.")
+        advice = _ADVICE.get(error.errno or 0, "Give {}host an address of this machine.")
         raise SettingsError(
-            f"Cannot listen on {host} port {port}: {error.strerror}. {advice}"
+            f"Cannot listen on {host} port {port}: {error.strerror}. {advice.format(flags)}"
         ) from None
     return opened
 

@@ -13,8 +13,7 @@ from dataclasses import asdict, dataclass
 import psutil
 
 from ingle.errors import SettingsError
-from ingle.home import state_folder, state_path
-from ingle.server.keys import write_private
+from ingle.home import state_folder, state_path, write_private
 
 _VERSION = 1
 

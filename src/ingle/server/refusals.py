@@ -6,6 +6,7 @@ from ingle.errors import (
     LoadError,
     ModelInUse,
     ModelNotFound,
+    NodeLost,
     Overloaded,
 )
 
@@ -46,6 +47,7 @@ _STATUSES: dict[type[IngleError], int] = {
     TooLarge: 413,
     Overloaded: 429,
     LoadError: 503,
+    NodeLost: 503,
 }
 
 

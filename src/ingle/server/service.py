@@ -83,8 +83,10 @@ class Service:
     async def _wind_down(self, serving: asyncio.Task[None]) -> None:
         self._http.should_exit = True
         hurrying = asyncio.create_task(self._hurrying.wait())
-        await _first(serving, hurrying, timeout=DRAIN_SECONDS)
+        draining = asyncio.create_task(self._drain(serving))
+        await _first(draining, hurrying, timeout=DRAIN_SECONDS)
         hurrying.cancel()
+        draining.cancel()
         # What still runs now fails, and its client is told so.
         await self._pool.close()
         await _first(serving, timeout=_FAREWELL_SECONDS)
@@ -92,6 +94,10 @@ class Service:
         for connection in list(self._http.server_state.connections):
             connection.transport.abort()
         await serving
+
+    async def _drain(self, serving: asyncio.Task[None]) -> None:
+        await self._pool.drain()
+        await _first(serving)
 
     @contextmanager
     def _signals(self) -> Generator[None, None, None]:

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from ingle import wire
 from ingle.backends.contract import Opener
-from ingle.errors import IngleError, LoadError
+from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
 from ingle.worker.room import PoolRoom
 from ingle.worker.startup import Serving, start
@@ -63,7 +63,7 @@ def main(opener: Opener) -> None:
         # It starts before the load, to notice a server that dies meanwhile.
         try:
             while command := pipes.receive():
-                if isinstance(command, (wire.Grant, wire.Refusal)):
+                if isinstance(command, wire.Verdict):
                     room.receive(command)
                 else:
                     assert service, "the server sends no work until the model is loaded"
@@ -76,7 +76,8 @@ def main(opener: Opener) -> None:
     try:
         started = start(load, opener, room, pipes.send)
     except IngleError as error:
-        pipes.send(wire.LoadFailed(LoadError(error.message)))
+        kind = DoesNotFit if isinstance(error, DoesNotFit) else LoadError
+        pipes.send(wire.LoadFailed(kind(error.message)))
         pipes.exit(1)
     service, pipes.before_exit = started.service, started.before_exit
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens

@@ -16,13 +16,10 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml.hardware import require_supported_cpu
+from ingle.builds import NATIVE, PINS, PORTABLE
 from ingle.errors import LoadError
 
 log = logging.getLogger(__name__)
-
-PORTABLE, NATIVE = "xllamacpp", "llama-cpp-python"
-PINS = {NATIVE: "0.3.38", PORTABLE: "2026.10.11549"}
-"""In order of preference. docs/development.md says how to move a pin."""
 
 
 def _struct(name: str, *groups: tuple[Any, str]) -> Any:
@@ -216,6 +213,14 @@ def _signatures(context_params: Any) -> dict[str, tuple[Any, ...]]:
     }
 
 
+_RPC_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "ggml_backend_rpc_init": (pointer, c_char_p, c_uint32),
+    "ggml_backend_rpc_start_server": (None, c_char_p, c_char_p, c_size_t, c_size_t, pointer),
+    "ggml_backend_get_device": (pointer, pointer),
+    "ggml_backend_dev_by_type": (pointer, c_int32),
+}
+
+
 class Library:
     """A checked build of llama.cpp. The C functions are its attributes."""
 
@@ -224,7 +229,11 @@ class Library:
         self._errors: deque[str] = deque(maxlen=16)
         self._heard: list[str] | None = None
         handles = [_open(file) for file in files]
-        for name, (result, *arguments) in _signatures(_context_params(package)).items():
+        signatures = _signatures(_context_params(package))
+        self.has_rpc = any(hasattr(handle, "ggml_backend_rpc_init") for handle in handles)
+        if self.has_rpc:
+            signatures |= _RPC_SIGNATURES
+        for name, (result, *arguments) in signatures.items():
             function = next((getattr(h, name) for h in handles if hasattr(h, name)), None)
             if function is None:
                 raise _unknown_build(package, f"it does not export {name}")

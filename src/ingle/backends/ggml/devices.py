@@ -5,8 +5,9 @@ import logging
 import platform
 from dataclasses import dataclass
 
-from ingle.backends.ggml.binding import PINS, PORTABLE, library
+from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.hardware import unused_gpu_advice
+from ingle.builds import PINS, PORTABLE
 from ingle.settings import ModelOptions
 
 log = logging.getLogger(__name__)

@@ -1,11 +1,10 @@
 """exo's routes for downloading and deleting models."""
 
-import socket
 from collections.abc import AsyncIterator
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.models.download import Download, FileProgress
+from ingle.models.download import DownloadState, FileProgress
 from ingle.models.overview import Standing, overview
 from ingle.server.body import Fields
 from ingle.server.call import EVENT_STREAM, Call, Route, to_json
@@ -43,15 +42,13 @@ async def _download(call: Call) -> None:
 
 async def _progress(call: Call) -> None:
     """The downloads that run, and those that failed until they are tried again or deleted."""
-    node = socket.gethostname()
-    downloads = sorted(call.pool.library.downloads, key=lambda download: not download.running)
-    # exo has one download on each node, so any further ones need keys of their own.
-    await call.send_json(
-        {
-            f"{node}/{download.name}" if place else node: _described(download)
-            for place, download in enumerate(downloads)
-        }
-    )
+    described = {}
+    for node, states in (await call.pool.downloads()).items():
+        running_first = sorted(states, key=lambda state: state.progress.status != "running")
+        # exo has one download on each node, so any further ones need keys of their own.
+        for place, state in enumerate(running_first):
+            described[f"{node}/{state.name}" if place else node] = _described(state)
+    await call.send_json(described)
 
 
 async def _initial_models(call: Call) -> None:
@@ -93,8 +90,7 @@ def _amounts(standing: Standing) -> dict[str, Any]:
     } | ({"error": standing.error} if standing.error else {})
 
 
-def _described(download: Download) -> dict[str, Any]:
-    assert download.repo
+def _described(download: DownloadState) -> dict[str, Any]:
     now, layers = download.progress, download.layers
     return {
         "repo_id": download.repo.repo,

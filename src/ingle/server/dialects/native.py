@@ -75,6 +75,8 @@ async def _running(call: Call) -> None:
             "requests": running.requests,
             "expires_at": running.expires_at,
         }
+        | ({"node": running.node} if running.node else {})
+        | ({"shares": list(map(asdict, placement.shares))} if placement.shares else {})
         for running in call.pool.running()
     ]
     await call.send_json({"models": models})

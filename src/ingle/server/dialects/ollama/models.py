@@ -55,8 +55,10 @@ async def list_running(call: Call) -> None:
         entry = ModelEntry(running.name, 0, loaded=True)
         # A loaded model outlives its file.
         with suppress(IngleError):
-            source = await library.resolve(running.name, "model")
-            entry = await call.pool.model(listed.get(source.path, running.name))
+            source = await library.find(running.name)
+            name = listed.get(source.path, running.name) if source else running.name
+            if source or running.node:
+                entry = await call.pool.model(name)
         memory = running.info.placement.memory
         state = {
             "size": memory.host + memory.gpu or running.resident_bytes,

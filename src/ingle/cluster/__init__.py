@@ -1,0 +1,1 @@
+"""Joins several machines into one server: pairing, discovery, forwarding and placement."""

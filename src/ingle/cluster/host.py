@@ -1,0 +1,146 @@
+"""This node's models, as the cluster sees them. It answers itself as it answers the others."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ingle.cluster import messages as say
+from ingle.cluster.link import Link
+from ingle.cluster.mesh import Mesh
+from ingle.errors import DoesNotFit, IngleError, NodeLost
+from ingle.models.nodes import Member, ModelKey
+from ingle.models.pool import Pool
+from ingle.models.process import Answers
+from ingle.models.tasks import Exchange
+from ingle.types import ModelSource
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Holdings:
+    """Tells which model of the cluster a file is."""
+
+    pool: Pool
+    _keys: dict[Path, ModelKey] = field(default_factory=dict)
+
+    async def key(self, source: ModelSource) -> ModelKey:
+        # A loaded model stays what it was, whatever happens to its file.
+        if not (source.path in self._keys and self.pool.leads(source.path)):
+            size = (await self.pool.library.details(source)).size
+            self._keys[source.path] = ModelKey(source.name, size)
+        return self._keys[source.path]
+
+    async def source(self, key: ModelKey) -> ModelSource | None:
+        """A peer's name is looked up as a client's is, so it too can name no path."""
+        with suppress(IngleError):
+            source = await self.pool.library.resolve(key.name, "model")
+            return source if await self.key(source) == key else None
+        return None
+
+    def loaded(self) -> tuple[ModelKey, ...]:
+        return tuple(key for path, key in self._keys.items() if self.pool.info(path))
+
+
+class Host:
+    def __init__(self, pool: Pool, holdings: Holdings, mesh: Mesh) -> None:
+        self._pool = pool
+        self._holdings = holdings
+        self._mesh = mesh
+        self._turns: dict[ModelKey, asyncio.Lock] = {}
+        self._guests: set[asyncio.Future[None]] = set()
+        mesh.serve(say.KIND, self._serve)
+
+    @asynccontextmanager
+    async def ask(self, ask: say.Ask) -> AsyncIterator[Exchange]:
+        source = await self._holdings.source(ask.key)
+        if not source or not (ask.may_load or self._pool.info(source.path)):
+            raise NodeLost(f"The node {self._mesh.own.id} no longer has {ask.key.name}. Try again.")
+        was_loaded = self._pool.info(source.path)
+        try:
+            async with self._pool.ask_here(source, ask.task, ask.may_split) as exchange:
+                if not was_loaded:
+                    self._mesh.announce()
+                yield exchange
+        except DoesNotFit:
+            # Another node may lead it, so this is no trouble of ours, and not to be tried again.
+            if not self._pool.info(source.path):
+                await self._pool.unload_here(source)
+            raise
+
+    @asynccontextmanager
+    async def turn(self, key: ModelKey) -> AsyncIterator[say.Stance]:
+        if not (source := await self._holdings.source(key)):
+            yield say.Stance(self._mesh.own, holds=False, leads=False)
+            return
+        async with self._turns.setdefault(key, asyncio.Lock()):
+            self._mesh.announce()
+            own = self._mesh.own
+            yield say.Stance(own, not own.leaving, self._pool.leads(source.path))
+
+    async def answer(self, query: say.Query) -> object:
+        match query:
+            case say.Lookup(name):
+                exact = await self._pool.library.find(name)
+                source = exact or await self._pool.library.resolve(name, "model")
+                key, entry = await self._holdings.key(source), await self._pool.entry(source)
+                return say.Found(key, entry, exact is not None)
+            case say.Unload(key):
+                if held := await self._holdings.source(key):
+                    await self._pool.unload_here(held)
+                    self._mesh.announce()
+                return say.Unloaded()
+            case say.ListModels():
+                return say.Models(tuple(await self._pool.models_here()))
+            case say.ListDownloads():
+                return say.Downloads(self._pool.downloads_here())
+
+    async def quiet(self) -> None:
+        """Returns when no other node's request runs here."""
+        while self._guests:
+            await asyncio.wait(self._guests)
+
+    async def _serve(self, _: Member, link: Link) -> None:
+        question = await link.receive(say.Question)
+        work = asyncio.create_task(self._work(question, link))
+        ended = asyncio.create_task(link.ended())
+        if isinstance(question, say.Ask):
+            self._guests.add(work)
+            work.add_done_callback(self._guests.discard)
+        try:
+            await asyncio.wait([work, ended], return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            ended.cancel()
+            work.cancel()
+            await asyncio.wait([work, ended])
+
+    async def _work(self, question: say.Question, link: Link) -> None:
+        try:
+            if isinstance(question, say.Ask):
+                async with self.ask(question) as exchange:
+                    await link.send(say.Begun(exchange.model, exchange.info))
+                    await _relay(exchange.answers, link)
+            elif isinstance(question, say.Turn):
+                async with self.turn(question.key) as stance:
+                    await link.send(stance)
+                    await asyncio.Future()
+            else:
+                await link.send(await self.answer(question))
+        except Exception as error:
+            if not isinstance(error, IngleError):
+                log.exception("Failed to answer the node %s", link.name)
+                error = IngleError(f"The node {self._mesh.own.id} failed. Its log has the cause.")
+            with suppress(NodeLost):
+                await link.send(say.Refused(error))
+
+
+async def _relay(answers: Answers, link: Link) -> None:
+    """Until cancelled. The asker knows when it has all, and then closes the link."""
+    while True:
+        batch = [await answers.get()]
+        while not answers.empty():
+            batch.append(answers.get_nowait())
+        await link.send(say.Batch(tuple(batch)))

@@ -1,0 +1,157 @@
+"""Takes a task to the node that leads its model, and chooses one if none does.
+
+Who chooses first takes the model's turn on each node that holds it, in the order of their ids.
+So of two who choose at once, the second finds the model led.
+"""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+
+from ingle.cluster import messages as say
+from ingle.cluster.mesh import Mesh
+from ingle.cluster.nodes import Nodes
+from ingle.errors import DoesNotFit, LoadError, NodeLost
+from ingle.models.admission import Admission
+from ingle.models.nodes import Member, ModelKey
+from ingle.models.tasks import Exchange, Task
+from ingle.settings import Settings
+
+_HOME_ADVANTAGE = 1.1
+"""Another node must have this much more room to be worth the detour."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class _Gate:
+    """Lets one of this node's requests choose, while the others wait for the outcome."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    chosen: str | None = None
+    """Known before that node's heartbeat says so."""
+    failure: LoadError | None = None
+
+
+class Placer:
+    def __init__(
+        self,
+        settings: Settings,
+        mesh: Mesh,
+        nodes: Nodes,
+        missing: Callable[[str], Awaitable[Exception]],
+    ) -> None:
+        self._mesh = mesh
+        self._nodes = nodes
+        self._missing = missing
+        self._waiting = Admission(settings)
+        self._gates: dict[ModelKey, _Gate] = {}
+
+    def leader(self, key: ModelKey) -> Member | None:
+        """Where it is loaded. After a partition that may be on several, and the first stays."""
+        members = (self._mesh.own, *self._mesh.members())
+        leaders = [member for member in members if key in member.leads and not member.leaving]
+        return min(leaders, key=lambda member: member.id, default=None)
+
+    @asynccontextmanager
+    async def ask(
+        self, key: ModelKey, task: Task, at_home: bool
+    ) -> AsyncIterator[tuple[str, Exchange]]:
+        """With the leader's id. `at_home`: this node is tried first, whatever room others have."""
+        ask, gate = say.Ask(key, task), self._gates.setdefault(key, _Gate())
+        async with AsyncExitStack() as stack:
+            begun = await self._join(ask, gate, stack)
+            if not begun:
+                with self._waiting.enter():
+                    begun = await self._wait_or_choose(ask, gate, at_home, stack)
+            yield begun
+
+    async def _join(
+        self, ask: say.Ask, gate: _Gate, stack: AsyncExitStack
+    ) -> tuple[str, Exchange] | None:
+        """None unless the model is loaded where it is thought to be."""
+        leader = self.leader(ask.key)
+        if node := leader.id if leader else gate.chosen:
+            with suppress(NodeLost, DoesNotFit):
+                return node, await stack.enter_async_context(self._nodes.ask(node, ask))
+            if gate.chosen == node:
+                gate.chosen = None
+        return None
+
+    async def _wait_or_choose(
+        self, ask: say.Ask, gate: _Gate, at_home: bool, stack: AsyncExitStack
+    ) -> tuple[str, Exchange]:
+        earlier = gate.failure
+        while gate.lock.locked():
+            async with gate.lock:
+                pass
+            if gate.failure and gate.failure is not earlier:
+                raise gate.failure
+            if begun := await self._join(ask, gate, stack):
+                return begun
+        async with gate.lock:
+            try:
+                gate.chosen, exchange = await self._choose(ask, at_home, stack)
+            except LoadError as error:
+                gate.failure = error
+                raise
+            return gate.chosen, exchange
+
+    async def _choose(
+        self, ask: say.Ask, at_home: bool, stack: AsyncExitStack
+    ) -> tuple[str, Exchange]:
+        failures: dict[str, LoadError | NodeLost] = {}
+        async with AsyncExitStack() as turns:
+            holders = await self._take_turns(ask.key, turns)
+            for node, may_split in self._attempts(holders, at_home, failures):
+                attempt = self._nodes.ask(node, replace(ask, may_load=True, may_split=may_split))
+                try:
+                    return node, await stack.enter_async_context(attempt)
+                except (LoadError, NodeLost) as error:
+                    log.debug("%s does not take %s: %s", node, ask.key.name, error.message)
+                    failures[node] = error
+        if not failures:
+            raise await self._missing(ask.key.name)
+        raise self._summary(ask.key, failures)
+
+    async def _take_turns(self, key: ModelKey, turns: AsyncExitStack) -> list[say.Stance]:
+        stances = []
+        for node in sorted(self._nodes.ids()):
+            with suppress(NodeLost):
+                stances.append(await turns.enter_async_context(self._nodes.turn(node, key)))
+        return [stance for stance in stances if stance.holds]
+
+    def _attempts(
+        self, holders: list[say.Stance], at_home: bool, failures: dict[str, LoadError | NodeLost]
+    ) -> Iterator[tuple[str, bool]]:
+        """Each node alone, the roomiest first. Only a worker can tell whether that is enough."""
+
+        def merit(stance: say.Stance) -> tuple[bool, bool, float]:
+            member = stance.member
+            is_own = member.id == self._mesh.own.id
+            room = (member.free.host + member.free.gpu) * (_HOME_ADVANTAGE if is_own else 1)
+            return stance.leads, is_own and at_home, room
+
+        for stance in sorted(holders, key=merit, reverse=True):
+            yield stance.member.id, False
+        too_small = [
+            member
+            for member in (stance.member for stance in holders)
+            if isinstance(failures[member.id], DoesNotFit)
+        ]
+        if too_small and self._mesh.members():
+            yield max(too_small, key=lambda member: (member.can_rpc, member.spare.host)).id, True
+
+    def _summary(
+        self, key: ModelKey, failures: dict[str, LoadError | NodeLost]
+    ) -> LoadError | NodeLost:
+        if list(failures) == [self._mesh.own.id] and not self._mesh.members():
+            return failures[self._mesh.own.id]
+        reasons = " ".join(f"On {node}: {error.message}" for node, error in failures.items())
+        if any(type(error) is LoadError for error in failures.values()):
+            return LoadError(f"No node could load {key.name}. {reasons}")
+        if any(isinstance(error, DoesNotFit) for error in failures.values()):
+            return DoesNotFit(f"No node that holds {key.name} has room for it. {reasons}")
+        return next(iter(failures.values()))

@@ -1,0 +1,195 @@
+"""A pool whose models may be on any node."""
+
+import asyncio
+import logging
+import math
+import socket
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
+
+from ingle.cluster import messages as say
+from ingle.cluster.contacts import given_addresses
+from ingle.cluster.directory import Directory
+from ingle.cluster.host import Holdings, Host
+from ingle.cluster.mesh import Mesh
+from ingle.cluster.nodes import Nodes
+from ingle.cluster.placement import Placer
+from ingle.cluster.secret import require_secret
+from ingle.cluster.split import Leader, Lender
+from ingle.errors import DoesNotFit, IngleError, LoadError, NodeLost
+from ingle.models.download import DownloadState
+from ingle.models.names import DEFAULT_NAME
+from ingle.models.nodes import Member, ModelKey
+from ingle.models.pool import Health, ModelEntry, Pool
+from ingle.models.supervisor import Running, shutting_down
+from ingle.models.tasks import Exchange, Loading, Task
+from ingle.settings import Settings
+from ingle.types import Embed, ModelInfo, Request
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
+
+log = logging.getLogger(__name__)
+
+
+class ClusterPool(Pool):
+    def __init__(
+        self, settings: Settings, port: socket.socket, worker_command: Sequence[str] | None = None
+    ) -> None:
+        super().__init__(settings, worker_command)
+        self._leaving = False
+        self._holdings = Holdings(self)
+        self.mesh = Mesh(port, require_secret(), given_addresses(settings), self.describe)
+        self._host = Host(self, self._holdings, self.mesh)
+        self._nodes = Nodes(self.mesh, self._host)
+        self._directory = Directory(
+            self._names, self.library, self._holdings, self.mesh, self._nodes
+        )
+        self._placer = Placer(settings, self.mesh, self._nodes, self._directory.missing)
+        self._lenders = Leader(self.mesh, self._budget, self._supervisors.values())
+        Lender(self.mesh, self._budget, settings)
+        self._default_key: ModelKey | None = None
+        self._default_home: tuple[str, ModelInfo] | None = None
+        """The node that has led the default model last."""
+        self._default_failure: IngleError | None = None
+        self._news = asyncio.Event()
+        self._chores: list[asyncio.Task[None]] = []
+        self.mesh.watch(self._news.set)
+
+    @asynccontextmanager
+    async def ask(self, model: str | None, task: Task) -> AsyncIterator[Exchange]:
+        await self._wait_for_start()
+        key = await self._directory.key(model or DEFAULT_NAME)
+        is_default = key == self._default_key
+        if is_default and isinstance(task, Request | Embed | Loading):
+            task = replace(task, keep_alive=math.inf)
+        entered = False
+        try:
+            async with self._placer.ask(key, task, at_home=is_default) as (node, exchange):
+                entered = True
+                if is_default:
+                    self._default_home, self._default_failure = (node, exchange.info), None
+                yield exchange
+        except LoadError as error:
+            if is_default and not entered:
+                self._default_home, self._default_failure = None, error
+                self._news.set()
+            raise
+
+    async def unload(self, model: str | None) -> None:
+        key = await self._directory.key(model or DEFAULT_NAME)
+        await self._nodes.survey(say.Unload(key), say.Unloaded)
+
+    async def models(self) -> list[ModelEntry]:
+        return await self._directory.entries()
+
+    async def model(self, name: str) -> ModelEntry:
+        if self._is_awaited(name):
+            return await super().model(name)
+        return await self._directory.entry(await self._directory.key(name))
+
+    async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:
+        answers = await self._nodes.survey(say.ListDownloads(), say.Downloads)
+        return {node: answer.states for node, answer in answers.items()}
+
+    def running(self) -> list[Running]:
+        return [replace(one, node=node.id) for node in self.nodes() for one in node.models]
+
+    def nodes(self) -> list[Member]:
+        own = replace(self.mesh.refresh(), troubles=self.mesh.troubles())
+        return [own, *self.mesh.members()]
+
+    def describe(self) -> Member:
+        return replace(super().describe(), leads=self._holdings.loaded(), leaving=self._leaving)
+
+    def health(self) -> Health:
+        name, own = self._names.default, self.mesh.own.id
+        if not self._default_key:
+            return super().health()
+        self._follow_default()
+        if self._default_failure:
+            return Health("error", name, detail=self._default_failure.message)
+        if not self._default_home:
+            return Health("loading", name, detail=f"Loading {name}.")
+        node, info = self._default_home
+        if node == own:
+            return super().health()
+        leader = self._placer.leader(self._default_key)
+        detail = f"runs on the node {node}" if leader else "is not loaded, so a request will wait"
+        return Health("ok", name, info.context_length, f"{name} {detail}.")
+
+    async def drain(self) -> None:
+        self._leaving = True
+        self.mesh.announce()
+        await self._host.quiet()
+
+    async def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        self._nodes.fail_forwarded(shutting_down())
+        await super().close()
+        await asyncio.gather(*self._chores, return_exceptions=True)
+        await self.mesh.close()
+
+    async def _prepare(self) -> None:
+        self._chores.append(asyncio.create_task(self._shed_doubles()))
+        await self.mesh.start()
+        await super()._prepare()
+
+    async def _start_default(self) -> None:
+        """If no node has room, this waits for one that has. Other failures end the start."""
+        self._default_key = await self._directory.key(DEFAULT_NAME)
+        await self._place_default(patient_with=(DoesNotFit, NodeLost))
+        self._chores.append(asyncio.create_task(self._keep_default()))
+
+    async def _keep_default(self) -> None:
+        while True:
+            await self._news.wait()
+            self._news.clear()
+            self._follow_default()
+            if not self._default_home:
+                await self._place_default(patient_with=(IngleError,))
+
+    async def _place_default(self, patient_with: tuple[type[IngleError], ...]) -> None:
+        pause, told = _FIRST_PAUSE, None
+        while not self._default_home:
+            nodes = set(self._nodes.ids())
+            try:
+                async with self.ask(None, Loading()):
+                    return
+            except patient_with as error:
+                self._default_failure = error
+                if error.message != told:
+                    log.warning("%s Waiting for a node that can take it.", error.message)
+                told = error.message
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    while set(self._nodes.ids()) <= nodes and not self._default_home:
+                        await self._news.wait()
+                        self._news.clear()
+                        self._follow_default()
+                self._default_failure = None
+            pause = min(2 * pause, _LONGEST_PAUSE)
+
+    def _follow_default(self) -> None:
+        """Notes where the default model is now, or that its node has gone."""
+        assert self._default_key
+        staying = {member.id for member in self.mesh.members() if not member.leaving}
+        leader = self._placer.leader(self._default_key)
+        loaded = [one for one in leader.models if one.name == self._names.default] if leader else []
+        if leader and loaded:
+            self._default_home, self._default_failure = (leader.id, loaded[0].info), None
+        elif self._default_home and self._default_home[0] not in {*staying, self.mesh.own.id}:
+            self._default_home = None
+
+    async def _shed_doubles(self) -> None:
+        """Both sides of a partition may have loaded a model. One lets go, after its replies."""
+        news = asyncio.Event()
+        self.mesh.watch(news.set)
+        while True:
+            await news.wait()
+            news.clear()
+            for key in self.mesh.own.leads:
+                leader = self._placer.leader(key)
+                if leader and leader.id < self.mesh.own.id:
+                    await self._host.answer(say.Unload(key))

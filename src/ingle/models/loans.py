@@ -1,0 +1,102 @@
+"""What one worker has borrowed from other nodes. All of it goes back when the worker ends."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable
+from typing import Protocol
+
+from ingle import wire
+from ingle.errors import EngineError, NodeLost
+from ingle.models.budget import Phase
+from ingle.models.process import WorkerProcess
+from ingle.types import Loan, Offer, Share
+
+log = logging.getLogger(__name__)
+
+
+class Lenders(Protocol):
+    async def offers(self) -> tuple[Offer, ...]:
+        """This node's first."""
+
+    async def borrow(
+        self, loans: "Loans", borrow: wire.Borrow, answer: Callable[[Loan], None]
+    ) -> None:
+        """Holds the loan until it is cancelled or has called `loans.fail`."""
+
+
+class Borrower(Protocol):
+    @property
+    def phase(self) -> Phase: ...
+
+    def make_way(self, needed: bool, node: str = "") -> None: ...
+
+
+class Loans:
+    def __init__(
+        self, load: wire.Load, worker: WorkerProcess, borrower: Borrower, lenders: Lenders | None
+    ) -> None:
+        self.model = load.model.name
+        self.deterministic = load.options.deterministic
+        self.is_needed = False
+        """Whether the model is too large for this node, in a cluster."""
+        self._worker = worker
+        self._borrower = borrower
+        self._lenders = lenders
+        self._tasks: list[asyncio.Task[None]] = []
+        self._news: list[asyncio.Event] = []
+
+    @property
+    def pid(self) -> int:
+        return self._worker.pid
+
+    def ask(
+        self, question: wire.Canvass | wire.Borrow, answer: Callable[[wire.Verdict], None]
+    ) -> None:
+        if not (lenders := self._lenders):
+            answer(wire.Offers(()))
+            return
+
+        async def work() -> None:
+            try:
+                if isinstance(question, wire.Canvass):
+                    answer(wire.Offers(await lenders.offers()))
+                else:
+                    await lenders.borrow(self, question, answer)
+            except Exception as error:
+                log.exception("A loan for %s failed.", self.model)
+                self._worker.stop(EngineError(f"A loan for {self.model} failed: {error!r}."))
+
+        self.is_needed = True
+        self._tasks.append(asyncio.create_task(work()))
+
+    def review(self) -> None:
+        """Call it whenever the model's phase changes."""
+        for news in self._news:
+            news.set()
+
+    async def changes(self, node: str) -> AsyncIterator[tuple[Phase, Share]]:
+        """From when the model is loaded."""
+        news = asyncio.Event()
+        self._news.append(news)
+        while True:
+            if info := self._worker.info:
+                share = next(share for share in info.placement.shares if share.node == node)
+                yield self._borrower.phase, share
+            await news.wait()
+            news.clear()
+
+    def make_way(self, node: str, needed: bool) -> None:
+        self._borrower.make_way(needed, node)
+
+    async def fail(self, share: Share, cause: NodeLost) -> None:
+        """Returns when the worker has ended."""
+        layers = f"layers {share.start} to {share.end - 1}"
+        self._worker.stop(NodeLost(f"{self.model} has lost its {layers}. {cause.message}"))
+        await self._worker.ended.wait()
+
+    def end(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+
+    async def ended(self) -> None:
+        await asyncio.gather(*self._tasks, return_exceptions=True)

@@ -1,0 +1,75 @@
+"""What a server says of itself: to its clients, and to the other members of its cluster."""
+
+import platform
+import socket
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from ingle import builds, machine
+from ingle.models.supervisor import Running
+from ingle.types import Memory
+
+
+@dataclass(frozen=True, slots=True)
+class ModelKey:
+    """Two nodes hold the same model if it has the same name and size on both."""
+
+    name: str
+    size: int
+
+
+@dataclass(frozen=True, slots=True)
+class Whereabouts:
+    id: str
+    host: str
+    port: int
+
+
+@dataclass(frozen=True, slots=True)
+class Member:
+    id: str
+    name: str
+    build: str
+    can_rpc: bool
+    spare: Memory = field(default_factory=Memory)
+    """Free within its budget, with idle models counted as free."""
+    free: Memory = field(default_factory=Memory)
+    """The same, if no model goes."""
+    memory: int = 0
+    """All that models may use."""
+    system: str = ""
+    chip: str = ""
+    default_model: str | None = None
+    models: tuple[Running, ...] = ()
+    leads: tuple[ModelKey, ...] = ()
+    """The same models, as a cluster knows them."""
+    peers: tuple[Whereabouts, ...] = ()
+    troubles: Mapping[str, str] = field(default_factory=dict)
+    """By address, why a node there is no member."""
+    leaving: bool = False
+    """It is stopping, and takes no new work."""
+
+
+def this_machine(max_memory: int | None) -> Member:
+    name = socket.gethostname()
+    return Member(
+        name,
+        name,
+        builds.build(),
+        builds.has_rpc(),
+        memory=max_memory or machine.memory_limit() or psutil.virtual_memory().total,
+        system=f"{platform.system()} {platform.machine()}",
+        chip=_chip(),
+    )
+
+
+def _chip() -> str:
+    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
+        for line in lines:
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.machine()
