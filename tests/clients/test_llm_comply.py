@@ -10,12 +10,15 @@ pytestmark = pytest.mark.clients
 # The case, and what its first error must hold.
 OPENAI = {
     "image-input": "HTTP 400",  # SmolLM2 cannot see
-    "reasoning-summary": "incomplete|length",  # it goes round in circles until the limit
     "error-handling": "HTTP 200",  # a request that names no model gets the default one
 }
 EXPLAINED = {
     "open-responses": OPENAI,
     "openai-chat": {f"chat-{case}": error for case, error in OPENAI.items()},
+    "anthropic": {
+        "anth-image-input": OPENAI["image-input"],
+        "anth-thinking-display": "extended thinking requires",  # the suite skips it
+    },
 }
 
 

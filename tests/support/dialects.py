@@ -41,7 +41,8 @@ def lines_of(response):
 def anthropic_error(response, status=400, kind="invalid_request_error"):
     assert response.status_code == status, response.text
     message = response.json()["error"]["message"]
-    assert response.json() == {"type": "error", "error": {"type": kind, "message": message}}
+    error = {"type": kind, "message": message}
+    assert response.json() == {"type": "error", "error": error, "request_id": None}
     assert message
     return message
 

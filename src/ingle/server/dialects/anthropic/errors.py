@@ -21,7 +21,7 @@ def error_body(error: IngleError) -> dict[str, Any]:
     if error.param == "thread":
         # The SDK's tool runner asks for a thread, and on this code goes on without one.
         described["details"] = {"error_code": "thread_unsupported_request"}
-    return {"type": "error", "error": described}
+    return {"type": "error", "error": described, "request_id": None}
 
 
 def _message(error: IngleError) -> str:

@@ -57,13 +57,8 @@ class MessageEvents:
             return ""
         self._started, job = True, self.job
         model, prompt = (job.model, job.prompt_tokens[0]) if job else (self._fields.model or "", 0)
-        message = replies.head(model) | {
-            "content": [],
-            "stop_reason": None,
-            "stop_sequence": None,
-            "usage": replies.usage(prompt, cached, 0),
-        }
-        return _event("message_start", message=message)
+        begun = {"content": [], "usage": replies.usage(prompt, cached)}
+        return _event("message_start", message=replies.head(model) | replies.NOT_STOPPED | begun)
 
     def _spelt(self, event: Piece | Progress) -> str:
         match event:

@@ -9,6 +9,13 @@ from ingle.server.job import Job
 from ingle.server.outcome import Choice, arguments_of
 from ingle.types import Finished
 
+# Anthropic's schema requires these, if only as null.
+_NO_STOP_EXTRAS = dict.fromkeys(("stop_details", "container"))
+_NO_USAGE_EXTRAS = dict.fromkeys(
+    ("cache_creation", "inference_geo", "server_tool_use", "service_tier")
+)
+NOT_STOPPED = {"stop_reason": None, "stop_sequence": None} | _NO_STOP_EXTRAS
+
 
 def head(model: str) -> dict[str, Any]:
     message_id = f"msg_{secrets.token_hex(12)}"
@@ -26,7 +33,7 @@ def content_of(choice: Choice, fields: MessagesRequest) -> list[dict[str, Any]]:
 
 
 def text_block(text: str) -> dict[str, Any]:
-    return {"type": "text", "text": text}
+    return {"type": "text", "text": text, "citations": None}
 
 
 def thinking_block(text: str, signature: str) -> dict[str, Any]:
@@ -34,7 +41,8 @@ def thinking_block(text: str, signature: str) -> dict[str, Any]:
 
 
 def tool_use_block(call_id: str, name: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments}
+    caller = {"type": "direct"}
+    return {"type": "tool_use", "id": call_id, "name": name, "input": arguments, "caller": caller}
 
 
 def stop_of(end: Finished, fields: MessagesRequest) -> dict[str, Any]:
@@ -47,19 +55,21 @@ def stop_of(end: Finished, fields: MessagesRequest) -> dict[str, Any]:
     else:
         reason = "max_tokens"
     sequence = end.stop_string if reason == "stop_sequence" else None
-    return {"stop_reason": reason, "stop_sequence": sequence}
+    return {"stop_reason": reason, "stop_sequence": sequence} | _NO_STOP_EXTRAS
 
 
-def usage(prompt: int, cached: int, output: int) -> dict[str, Any]:
+def usage(prompt: int, cached: int, output: int = 0, thinking: int = 0) -> dict[str, Any]:
     """The three counts of input add up to the prompt. Storing is no service of its own here."""
     return {
         "input_tokens": prompt - cached,
         "cache_creation_input_tokens": 0,
         "cache_read_input_tokens": cached,
         "output_tokens": output,
+        "output_tokens_details": {"thinking_tokens": thinking},
+        **_NO_USAGE_EXTRAS,
     }
 
 
 def final_usage(job: Job, end: Finished) -> dict[str, Any]:
-    details = {"output_tokens_details": {"thinking_tokens": end.reasoning_tokens}}
-    return usage(job.prompt_tokens[0], end.timings.cache.reused, end.completion_tokens) | details
+    cached = end.timings.cache.reused
+    return usage(job.prompt_tokens[0], cached, end.completion_tokens, end.reasoning_tokens)
