@@ -22,12 +22,12 @@ def fit(
     wanted: Plan, footprint: Footprint, options: ModelOptions, room: Room, gpu_free: int | None
 ) -> Plan:
     """Raises the refusal of the smallest plan that the options allow."""
-    *plans, smallest = _least_plans(wanted, footprint, options)
+    *plans, smallest = least_plans(wanted, footprint, options)
 
     def claim(least: Plan) -> Plan:
         best = replace(wanted, gpu_layers=least.gpu_layers)
         granted = room.claim(footprint.of(least), footprint.of(best), gpu_free)
-        return _grow(least, best, footprint, granted)
+        return grow(least, best, footprint, granted)
 
     most: Memory | None = None
     for plan in plans:
@@ -39,7 +39,7 @@ def fit(
     return claim(smallest)
 
 
-def _least_plans(wanted: Plan, footprint: Footprint, options: ModelOptions) -> Iterator[Plan]:
+def least_plans(wanted: Plan, footprint: Footprint, options: ModelOptions) -> Iterator[Plan]:
     """From the best to the smallest."""
     is_free = options.gpu_layers is None
     for cells, slots in _CELLS_AND_SLOTS:
@@ -50,7 +50,7 @@ def _least_plans(wanted: Plan, footprint: Footprint, options: ModelOptions) -> I
             yield Plan(layout, layers)
 
 
-def _grow(least: Plan, best: Plan, footprint: Footprint, granted: Memory) -> Plan:
+def grow(least: Plan, best: Plan, footprint: Footprint, granted: Memory) -> Plan:
     """Sequences get half of what is spare, then the context, then sequences again."""
     spare = granted - footprint.of(least)
     half = granted - Memory(spare.host // 2, spare.gpu // 2)
@@ -88,7 +88,7 @@ def advice(
     wanted: Plan, footprint: Footprint, options: ModelOptions, most: Memory, parameters: int
 ) -> str:
     """The sizes of a model that was refused, and the changes with which it would fit."""
-    *_, plan = _least_plans(wanted, footprint, options)
+    *_, plan = least_plans(wanted, footprint, options)
     layout, ways = plan.layout, []
     if cells := most_cells(plan, footprint, most):
         ways.append(f"--context {cells}")

@@ -36,6 +36,10 @@ class Footprint:
     overhead: int = 0
     """The vocabulary and the logits."""
     gpu_shares_host_memory: bool = False
+    cell_layers: tuple[int, ...] = ()
+    window_layers: tuple[int, ...] = ()
+    slot_layers: tuple[int, ...] = ()
+    """The layers that hold each kind of state."""
 
     @property
     def weights(self) -> int:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room
-from ingle.backends.ggml import devices, files, fitting, probes
+from ingle.backends.contract import NoRoom, Room, SharedRoom
+from ingle.backends.ggml import devices, files, fitting, lending, probes, splitting
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model, outline_of
@@ -18,7 +18,7 @@ from ingle.backends.ggml.survey import survey
 from ingle.backends.ggml.vision import GgmlVision, memory_for, open_vision
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
-from ingle.types import Placement
+from ingle.types import Memory, Placement
 
 log = logging.getLogger(__name__)
 
@@ -43,15 +43,24 @@ def open_model(
     if options.deterministic:
         # Tiled and repacked products round differently for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    plan, footprint, is_repacked = _plan(path, projector, options, room)
-    needed, free = footprint.of(plan), machine.free_memory()
+    # Where there is no header, making the outline fails and says why.
+    header = read_header(path) or Header("", {}, {})
+    plan, footprint, is_repacked, split = _plan(path, header, projector, options, room)
+    needed = Memory(split.shares[0].size) if split else footprint.of(plan)
+    free = machine.free_memory()
     # Only a mapping can be larger than memory, and repacked weights are never mapped.
     repack = not options.deterministic and needed.host < free
     # A copy lies on huge pages, which speeds up decoding. Repacking reads the whole file anyway,
     # and from a mapping would leave it resident twice.
     copy = not plan.gpu_layers and (footprint.weights < free / 4 or (repack and is_repacked))
     model = Model(
-        path, gpu_layers=plan.gpu_layers, repack=repack, copy=copy, cpu_moe=options.cpu_moe
+        path,
+        gpu_layers=plan.gpu_layers,
+        repack=repack,
+        # What is sent from a mapping stays resident until all is sent.
+        copy=copy or split is not None,
+        cpu_moe=options.cpu_moe,
+        remote=split.connect(header.numbers.get("block_count", 0)) if split else (),
     )
     vision = open_vision(projector, model, options, on_gpu=plan.gpu_layers > 0)
     try:
@@ -75,17 +84,18 @@ def open_model(
         layout.kv_type,
         options.deterministic,
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
+        *(split.kernels("repacked" if model.is_repacked else lending.kernels()) if split else []),
     )
-    placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers)
+    shares = split.shares if split else ()
+    placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers, shares)
     state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
     return Opened(model, runner, state_key, placement, vision)
 
 
 def _plan(
-    path: Path, projector: Path | None, options: ModelOptions, room: Room
-) -> tuple[Plan, Footprint, bool]:
-    # Where there is no header, making the outline fails and says why.
-    header, gpus = read_header(path) or Header("", {}, {}), devices.gpus_for(options)
+    path: Path, header: Header, projector: Path | None, options: ModelOptions, room: Room
+) -> tuple[Plan, Footprint, bool, splitting.Split | None]:
+    gpus = devices.gpus_for(options)
     layers = (options.gpu_layers or _ALL_LAYERS) if gpus else 0
     with closing(outline_of(path, header, gpu_layers=layers, cpu_moe=options.cpu_moe)) as outline:
         _require_generative(outline)
@@ -98,11 +108,19 @@ def _plan(
     footprint = replace(footprint, layers=sizes, gpu_shares_host_memory=shared)
     wanted = Plan(layout, min(layers, len(footprint.layers)))
     gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
+    split = None
     try:
         plan = fitting.fit(wanted, footprint, options, room, gpu_free)
     except NoRoom as refusal:
         advice = fitting.advice(wanted, footprint, options, refusal.most, parameters)
-        raise NoRoom(refusal.shortage, refusal.most, advice) from None
+        alone = NoRoom(refusal.shortage, refusal.most, advice)
+        if not isinstance(room, SharedRoom):
+            raise alone from None
+        # A tensor passes through this process on its way to another node.
+        sent = (tensor.size for name, tensor in header.tensors.items() if name.startswith("blk."))
+        whole = replace(footprint, overhead=footprint.overhead + max(sent, default=0))
+        split = splitting.split(wanted, whole, options, room, alone)
+        plan = split.plan
     for what, got, of in (
         ("tokens of context", plan.layout.cells, layout.cells),
         ("sequences at once", plan.layout.slots, layout.slots),
@@ -112,7 +130,7 @@ def _plan(
             log.info("Memory allows %d of %d %s.", got, of, what)
     if plan.gpu_layers:
         plan = replace(plan, layout=replace(plan.layout, on_gpu=True, row_by_row=False))
-    return plan, footprint, outline.is_repacked
+    return plan, footprint, outline.is_repacked, split
 
 
 def _require_generative(model: Model) -> None:

@@ -4,6 +4,7 @@ import ctypes
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,9 @@ from ingle.backends.ggml.header import Header
 from ingle.errors import LoadError
 
 EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"
+_OUTPUT = r"^(output|token_embd)"
+"""It stays here, so that a vector comes back for each token and not a whole row of logits."""
+_MOST_DEVICES = 16
 _LOAD_WITHOUT_MAPPING = 0
 _INTEGER, _TEXT = 0, 3
 _REPACKED = re.compile(r"(CPU_(?!Mapped)\w+|AMX) model buffer size")
@@ -31,7 +35,9 @@ class Model:
         cpu_moe: bool = False,
         weightless: bool = False,
         overrides: dict[str, int | str] | None = None,
+        remote: Sequence[tuple[int, int]] = (),
     ) -> None:
+        """`remote` gives devices on other nodes, each with its count of the last layers."""
         self.path = path
         self.library = library()
         params = self.library.llama_model_default_params()
@@ -43,9 +49,19 @@ class Model:
         params.no_alloc = weightless
         # llama.cpp keeps pointers to both. An empty entry ends each.
         self._places, self._overrides = (TensorOverride * 2)(), _key_overrides(overrides or {})
-        if cpu_moe:
+        if remote:
+            self._devices = (ctypes.c_void_p * (len(remote) + 1))(*(each for each, _ in remote))
+            self._parts = (ctypes.c_float * _MOST_DEVICES)(*(count for _, count in remote))
+            # The output counts as a layer. Half a layer keeps each bound clear of rounding.
+            self._parts[0] -= 0.5
+            self._parts[len(remote) - 1] += 1.5
+            params.n_gpu_layers = sum(count for _, count in remote) + 1
+            params.devices = ctypes.addressof(self._devices)
+            params.tensor_split = ctypes.addressof(self._parts)
+        if cpu_moe or remote:
             on_cpu = self.library.ggml_backend_cpu_buffer_type()
-            self._places[0] = TensorOverride(EXPERT_TENSORS.encode(), on_cpu)
+            pattern = _OUTPUT if remote else EXPERT_TENSORS
+            self._places[0] = TensorOverride(pattern.encode(), on_cpu)
             params.tensor_buft_overrides = ctypes.addressof(self._places)
         if overrides:
             params.kv_overrides = ctypes.addressof(self._overrides)

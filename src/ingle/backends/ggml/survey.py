@@ -16,6 +16,7 @@ _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
 _RECURRENT = re.compile(r"^(?=.*rs_seq).*? size = ([\d.]+) MiB", re.MULTILINE)
 _COMPUTE = re.compile(r"compute buffer size = +([\d.]+) MiB")
+_HOLDER = re.compile(r"layer (\d+): dev = ")
 _LAYER = re.compile(r"blk\.(\d+)\.")
 _FEW_CELLS, _MANY_CELLS = 1024, 65536
 _BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker hold it
@@ -26,11 +27,24 @@ def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> 
     lone = replace(layout, slots=1, rollback=0)
     few, many = (_log_of(outline, replace(lone, cells=n)) for n in (_FEW_CELLS, _MANY_CELLS))
     per_cell = per_window_cell = 0
-    for size, cells in _ATTENTION.findall(many):
-        if outline.window and int(cells) < padded(_MANY_CELLS + BLOCK_TOKENS):
-            per_window_cell += round(float(size) * _MIB / int(cells))
-        else:
-            per_cell += round(float(size) * _MIB / padded(_MANY_CELLS + BLOCK_TOKENS))
+    holders: dict[str, list[int]] = {"cell": [], "window": [], "slot": []}
+    listed: list[int] = []  # each kind of state lists its layers, and then gives its size
+    for line in many.splitlines():
+        if holder := _HOLDER.search(line):
+            listed.append(int(holder[1]))
+            continue
+        if attention := _ATTENTION.search(line):
+            size, cells = float(attention[1]) * _MIB, int(attention[2])
+            if outline.window and cells < padded(_MANY_CELLS + BLOCK_TOKENS):
+                per_window_cell += round(size / cells)
+                holders["window"] += listed
+            else:
+                per_cell += round(size / padded(_MANY_CELLS + BLOCK_TOKENS))
+                holders["cell"] += listed
+            listed = []
+        elif _RECURRENT.search(line):
+            holders["slot"] += listed
+            listed = []
     compute = _total(_COMPUTE, few)
     growth = max(0, _total(_COMPUTE, many) - compute) // (_MANY_CELLS - _FEW_CELLS)
     layers = outline.library.llama_model_n_layer(outline.handle)
@@ -42,6 +56,9 @@ def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> 
         per_slot=_total(_RECURRENT, few) // (lone.slots + 1),
         compute=max(0, compute - growth * _FEW_CELLS),
         compute_per_cell=growth,
+        cell_layers=tuple(holders["cell"]),
+        window_layers=tuple(holders["window"]),
+        slot_layers=tuple(holders["slot"]),
         overhead=header.vocabulary_size * (_BYTES_PER_TOKEN + 4 * layout.step_outputs),
     )
 

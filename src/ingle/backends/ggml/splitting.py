@@ -1,0 +1,103 @@
+"""Claims memory on several nodes for a model that fits none, and connects to them."""
+
+from dataclasses import dataclass, replace
+from itertools import groupby
+
+from ingle.backends.contract import NoRoom, SharedRoom
+from ingle.backends.ggml import fitting
+from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.shares import Part, cut, part_of
+from ingle.errors import LoadError
+from ingle.machine import size_text
+from ingle.settings import ModelOptions
+from ingle.types import Loan, Memory, Offer, Share
+
+_BUILD = "a build of llama.cpp with RPC: run `make native` in Ingle's folder"
+
+
+@dataclass(frozen=True, slots=True)
+class Split:
+    plan: Plan
+    shares: tuple[Share, ...]
+    """The leader's first."""
+    loans: tuple[Loan, ...]
+    """One for each further share."""
+
+    def connect(self, blocks: int) -> list[tuple[int, int]]:
+        """Each lender's device, with its count of layers.
+
+        llama.cpp counts all the file's `blocks`, also those at the end that it does not load.
+        """
+        lib, remote = library(), []
+        for share, loan in zip(self.shares[1:], self.loans, strict=True):
+            # It is never freed, and so ggml keeps the one connection that the tunnel takes.
+            if not (backend := lib.ggml_backend_rpc_init(loan.endpoint.encode(), 0)):
+                raise LoadError(f"Cannot use the node {share.node}: {lib.take_error()}")
+            end = max(blocks, share.end) if share is self.shares[-1] else share.end
+            remote.append((lib.ggml_backend_get_device(backend), end - share.start))
+        return remote
+
+    def kernels(self, own: str) -> list[tuple[str, int]]:
+        """How each run of layers is computed. Among like nodes, the cut changes no logit."""
+        kinds = own, *(loan.kernels for loan in self.loans)
+        layers = [
+            kind
+            for kind, share in zip(kinds, self.shares, strict=True)
+            for _ in range(share.start, share.end)
+        ]
+        return [(kind, len(list(run))) for kind, run in groupby(layers)]
+
+
+def split(
+    wanted: Plan, whole: Footprint, options: ModelOptions, room: SharedRoom, alone: NoRoom
+) -> Split:
+    """Raises `alone`, this node's refusal, with the reason why the cluster is no help."""
+    if not (offers := room.offers()):
+        raise alone
+    if not library().has_rpc:
+        raise _refusal(alone, f"To split it over the cluster, this node needs {_BUILD}.")
+    if options.gpu_layers:
+        raise _refusal(alone, "A split model runs on CPUs: leave out --gpu-layers to split it.")
+    wanted = replace(wanted, gpu_layers=0)
+    able = [offers[0], *(offer for offer in offers[1:] if offer.can_rpc)]
+    for least in fitting.least_plans(wanted, whole, options):
+        if parts := cut(whole, least, able):
+            return _claim(least, wanted, parts, room)
+    raise _refusal(alone, _shortage(whole, least, offers))
+
+
+def _claim(least: Plan, plan: Plan, parts: list[Part], room: SharedRoom) -> Split:
+    leader, loans, held = parts[0], {}, Memory()
+    # All leaders go through the nodes in this one order, so no two can wait for each other.
+    for part in sorted(parts, key=lambda part: part.offer.node):
+        if part is leader:
+            granted = held = room.claim(part.footprint.of(least), part.footprint.of(plan))
+        else:
+            loans[part.start] = room.borrow(part.share(least), part.share(plan).size)
+            granted = Memory(loans[part.start].granted)
+        plan = fitting.grow(least, plan, part.footprint, granted)
+    room.release(held - leader.footprint.of(plan))
+    shares = tuple(part.share(plan) for part in parts)
+    return Split(plan, shares, tuple(loans[part.start] for part in parts[1:]))
+
+
+def _refusal(alone: NoRoom, reason: str) -> NoRoom:
+    return NoRoom(alone.shortage, alone.most, f"{reason} {alone.advice}")
+
+
+def _shortage(whole: Footprint, plan: Plan, offers: tuple[Offer, ...]) -> str:
+    own, *others = offers
+    if not others:
+        return "No other node has joined the cluster."
+    layers = len(whole.layers) - 1
+    base = part_of(whole, own, 0, 0, leads=True).share(plan).size
+    rest = part_of(whole, others[0], 0, layers, leads=False).share(plan).size
+    rooms = [f"{own.node} has {size_text(max(0, own.most))}"] + [
+        f"{each.node} has {size_text(each.most)}" if each.can_rpc else f"{each.node} needs {_BUILD}"
+        for each in others
+    ]
+    return (
+        f"Split in whole layers, it needs at least {size_text(base + rest)}, of which "
+        f"{size_text(base)} on this node. But {', and '.join(rooms)}."
+    )

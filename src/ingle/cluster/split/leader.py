@@ -1,0 +1,143 @@
+"""Borrows memory and cores for the models that this node leads."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable, Collection
+from contextlib import suppress
+
+import psutil
+
+from ingle import wire
+from ingle.cluster.link import Link, lost
+from ingle.cluster.mesh import Mesh
+from ingle.cluster.split import messages
+from ingle.cluster.split.lender import first_of, own_offer
+from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
+from ingle.cluster.split.near import NearEnd
+from ingle.cluster.split.protocol import CHUNK_BYTES
+from ingle.errors import NodeLost
+from ingle.models.budget import Budget
+from ingle.models.loans import Loans
+from ingle.models.supervisor import Supervisor
+from ingle.types import Loan, Offer
+
+log = logging.getLogger(__name__)
+
+_SECONDS_FOR_A_REASON = 3
+"""When a tunnel ends, the lender may yet say why."""
+
+
+class Leader:
+    def __init__(self, mesh: Mesh, budget: Budget, supervisors: Collection[Supervisor]) -> None:
+        """`supervisors` is a view that follows the pool."""
+        self._mesh = mesh
+        self._budget = budget
+        self._supervisors = supervisors
+        self._known: set[str] = set()
+        mesh.watch(self._notice_newcomers)
+
+    async def offers(self) -> tuple[Offer, ...]:
+        # A heartbeat may be a second old, and may come from a node that has died since.
+        others = await asyncio.gather(*(self._offer(each.id) for each in self._mesh.members()))
+        return own_offer(self._mesh, self._budget), *filter(None, others)
+
+    async def borrow(
+        self, loans: Loans, borrow: wire.Borrow, answer: Callable[[Loan], None]
+    ) -> None:
+        node = borrow.least.node
+        # The port stays open until the worker is gone: ggml would abort, and dump its stack.
+        with _Port() as port:
+            try:
+                async with self._mesh.open(node, messages.LOAN) as link:
+                    ask = Ask(loans.model, borrow.least.size, borrow.wanted, loans.deterministic)
+                    await link.send(ask)
+                    granted = _unless_ended(await link.receive(Granted | Ended), node)
+                    async with self._mesh.open(node, messages.TUNNEL) as tunnel:
+                        await tunnel.send(granted)
+                        answer(Loan(granted.size, port.endpoint, granted.kernels))
+                        await first_of(
+                            _hear(link, loans, node),
+                            _tell(link, loans, node),
+                            _carry(port, tunnel, loans.pid, node),
+                        )
+            except NodeLost as error:
+                await loans.fail(borrow.least, error)
+
+    def _notice_newcomers(self) -> None:
+        known, self._known = self._known, {member.id for member in self._mesh.members()}
+        if self._known - known:
+            for supervisor in self._supervisors:
+                supervisor.hurry()
+
+    async def _offer(self, node: str) -> Offer | None:
+        with suppress(NodeLost):
+            async with self._mesh.open(node, messages.OFFER) as link:
+                return await link.receive(Offer)
+        return None
+
+
+class _Port:
+    """On loopback, for one connection of one process."""
+
+    def __init__(self) -> None:
+        self._socket = socket.create_server(("127.0.0.1", 0))
+        self._socket.setblocking(False)
+        self._writer: asyncio.StreamWriter | None = None
+        self.endpoint = "{}:{}".format(*self._socket.getsockname())
+
+    def __enter__(self) -> "_Port":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._socket.close()
+        if self._writer:
+            self._writer.transport.abort()
+
+    async def accept(self, pid: int) -> tuple[asyncio.StreamReader, asyncio.StreamWriter]:
+        while True:
+            client, address = await asyncio.get_running_loop().sock_accept(self._socket)
+            if _owns(pid, address, self._socket.getsockname()):
+                break
+            log.warning("Another program tried to use the tunnel on %s.", self.endpoint)
+            client.close()
+        self._socket.close()
+        client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        reader, self._writer = await asyncio.open_connection(sock=client, limit=CHUNK_BYTES)
+        return reader, self._writer
+
+
+def _owns(pid: int, near: tuple[str, int], far: tuple[str, int]) -> bool:
+    with suppress(psutil.Error):
+        connections = psutil.Process(pid).net_connections("tcp4")
+        return any((each.laddr, each.raddr) == (near, far) for each in connections)
+    return False
+
+
+def _unless_ended(news: Granted | Ended, node: str) -> Granted:
+    if isinstance(news, Ended):
+        raise _gave_up(node, news)
+    return news
+
+
+def _gave_up(node: str, ended: Ended) -> NodeLost:
+    return NodeLost(f"The node {node} gave up. {ended.why}")
+
+
+async def _hear(link: Link, loans: Loans, node: str) -> None:
+    while isinstance(news := await link.receive(MakeWay | Ended), MakeWay):
+        loans.make_way(node, news.needed)
+    raise _gave_up(node, news)
+
+
+async def _tell(link: Link, loans: Loans, node: str) -> None:
+    async for phase, share in loans.changes(node):
+        await link.send(Doing(phase.name, share.start, share.end, share.size))
+
+
+async def _carry(port: _Port, tunnel: Link, pid: int, node: str) -> None:
+    with suppress(OSError, EOFError):
+        await NearEnd(tunnel.reader, tunnel.writer).carry(*await port.accept(pid))
+    # If it was the worker that ended, this is cancelled meanwhile.
+    await asyncio.sleep(_SECONDS_FOR_A_REASON)
+    raise lost(node)

@@ -1,0 +1,155 @@
+"""The large tensors that this node was sent, on disk, so that a second load need not send them."""
+
+import asyncio
+import hashlib
+import logging
+import os
+import struct
+import tempfile
+import time
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+import xxhash
+
+from ingle.cluster.split.protocol import CHUNK_BYTES
+from ingle.errors import SettingsError
+from ingle.home import state_folder, state_path
+
+log = logging.getLogger(__name__)
+
+FOLDER = "lent-tensors"
+_VERSION = 1
+_MAGIC = b"INGLETN\0"
+_HEADER = struct.Struct("<8sIQ")  # magic, version, size. The data follows, then a checksum.
+_CHECKSUM_BYTES = 16
+_PARTIAL = ".partial"
+_ABANDONED_SECONDS = 600
+
+
+class Kept:
+    def __init__(self, path: Path, size: int) -> None:
+        self._path = path
+        self.size = size
+        self.is_sound = False
+        """Known once all has been read."""
+
+    async def chunks(self) -> AsyncGenerator[bytes]:
+        """Gives `size` bytes, whatever has become of the file."""
+        checksum, left = _checksum(self._path), self.size
+        with suppress(OSError), self._path.open("rb") as file:
+            file.seek(_HEADER.size)
+            while left and (chunk := await asyncio.to_thread(file.read, min(left, CHUNK_BYTES))):
+                checksum.update(chunk)
+                left -= len(chunk)
+                yield chunk
+            self.is_sound = file.read() == checksum.digest()
+        for start in range(0, left, CHUNK_BYTES):
+            yield bytes(min(CHUNK_BYTES, left - start))
+        if not self.is_sound:
+            log.warning("%s is damaged, so its tensor is sent again.", self._path)
+
+
+class Tensors:
+    """Serves one load of one model. The folder and its budget are shared by all."""
+
+    def __init__(self, model: str, budget: int) -> None:
+        self._model = model
+        self._budget = budget
+        self._used: set[Path] = set()
+        self._has_warned = False
+
+    def find(self, key: bytes) -> Kept | None:
+        path = self._path(key)
+        with suppress(OSError), path.open("rb") as file:
+            size = os.fstat(file.fileno()).st_size - _HEADER.size - _CHECKSUM_BYTES
+            if size > 0 and file.read(_HEADER.size) == _HEADER.pack(_MAGIC, _VERSION, size):
+                os.utime(path)
+                self._used.add(path)
+                return Kept(path, size)
+        return None
+
+    @asynccontextmanager
+    async def keeping(
+        self, key: bytes, size: int
+    ) -> AsyncIterator[Callable[[bytes], Awaitable[None]]]:
+        """Gives a function to write with. The file appears whole, or not at all."""
+        path, file = self._path(key), None
+        checksum = _checksum(path)
+
+        async def attempt(work: Callable[[IO[bytes]], object]) -> None:
+            nonlocal file
+            try:
+                if file:
+                    await asyncio.to_thread(work, file)
+            except OSError as error:
+                file = None
+                self._warn(error)
+
+        async def write(data: bytes) -> None:
+            checksum.update(data)
+            await attempt(lambda file: file.write(data))
+
+        def finish(file: IO[bytes]) -> None:
+            file.write(checksum.digest())
+            file.close()
+            Path(file.name).replace(path)
+            self._used.add(path)
+
+        with ExitStack() as cleanup:
+            try:
+                if await asyncio.to_thread(self._make_room, _HEADER.size + size + _CHECKSUM_BYTES):
+                    file = _begin(cleanup, size)
+            except (OSError, SettingsError) as error:
+                self._warn(error)
+            yield write
+            await attempt(finish)
+
+    def _path(self, key: bytes) -> Path:
+        # The key's hash is easy to forge, so one model never gets what another has left.
+        return state_path(FOLDER, hashlib.sha256(ascii((self._model, key)).encode()).hexdigest())
+
+    def _make_room(self, size: int) -> bool:
+        """The least recently used go, but none of this load: each would push out the next."""
+        total, spare = size, []
+        for path in state_folder(FOLDER).iterdir():
+            with suppress(FileNotFoundError):
+                status = path.stat()
+                if path.suffix == _PARTIAL and time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                    path.unlink()
+                    continue
+                total += status.st_size
+                if path.suffix != _PARTIAL and path not in self._used:
+                    spare.append((status.st_mtime, status.st_size, path))
+        if total - sum(size for _, size, _ in spare) > self._budget:
+            return False
+        for _, freed, path in sorted(spare):
+            if total > self._budget:
+                path.unlink(missing_ok=True)
+                total -= freed
+        return True
+
+    def _warn(self, error: Exception) -> None:
+        if not self._has_warned:
+            log.warning("Cannot keep the tensors of %s for its next load: %s", self._model, error)
+        self._has_warned = True
+
+
+def _begin(cleanup: ExitStack, size: int) -> IO[bytes]:
+    file = tempfile.NamedTemporaryFile(dir=state_path(FOLDER), suffix=_PARTIAL, delete=False)  # noqa: SIM115
+
+    def remove() -> None:
+        with suppress(OSError):  # a full disk refuses the last bytes once more
+            file.close()
+        Path(file.name).unlink(missing_ok=True)
+
+    cleanup.callback(remove)
+    file.write(_HEADER.pack(_MAGIC, _VERSION, size))
+    return file
+
+
+def _checksum(path: Path) -> xxhash.xxh3_128:
+    """It covers the name, so that another tensor's file never passes."""
+    return xxhash.xxh3_128(path.name.encode())
