@@ -18,11 +18,9 @@ def claude(machine, agent_server):
     settings = machine.settings("claude-code", agent_server)
     (machine.project / "notes.txt").write_text(script(say=ANSWER))
 
-    def run(prompt, *arguments, more=""):
+    def run(prompt, *arguments):
         flags = ("--output-format", "stream-json", "--include-partial-messages", "--verbose")
-        done = machine.run(
-            "claude", "-p", prompt, *flags, *arguments, after=f"{settings}\n{more}", check=False
-        )
+        done = machine.run("claude", "-p", prompt, *flags, *arguments, after=settings, check=False)
         assert done.stdout, done.stderr
         lines = [json.loads(line) for line in done.stdout.splitlines()]
         events = (line["event"] for line in lines if line["type"] == "stream_event")
@@ -51,11 +49,10 @@ def test_a_tool_round_trip_and_a_further_turn_reuse_the_prompt(claude, machine):
 
 def test_a_deferred_tool_can_be_called_once_it_is_found(claude, machine):
     search = calling("ToolSearch", query="select:CronList", max_results=1)
-    more = "unset ENABLE_TOOL_SEARCH"
-    _, [first, second] = claude(script(say=search), "--max-turns", 2, more=more)
+    _, [first, second] = claude(script(say=search), "--max-turns", 2)
     assert size(second) > size(first)
     calls = f"{calling('CronList')}\n{reading(machine)}"
-    result, _ = claude(script(say=calls), "--continue", more=more)
+    result, _ = claude(script(say=calls), "--continue")
     assert result["result"] == ANSWER
 
 

@@ -15,16 +15,15 @@ OPENAI = {
 EXPLAINED = {
     "open-responses": OPENAI,
     "openai-chat": {f"chat-{case}": error for case, error in OPENAI.items()},
-    "anthropic": {
-        "anth-image-input": OPENAI["image-input"],
-        "anth-thinking-display": "extended thinking requires",  # the suite skips it
-    },
+    "anthropic": {"anth-image-input": OPENAI["image-input"]},
 }
 
 
 @pytest.mark.parametrize("dialect", EXPLAINED)
 def test_all_passes_that_is_not_explained(machine, smol_server, dialect):
-    target = ("--base-url", f"{smol_server.url}/v1", "--api-key", "none", "--model", "gpt-5")
+    # Both mean the default model. The suites skip cases by the name.
+    model = "claude-sonnet-4-5" if dialect == "anthropic" else "gpt-5"
+    target = ("--base-url", f"{smol_server.url}/v1", "--api-key", "none", "--model", model)
     flags = ("--format", dialect, "--json", "--timeout", 120)
     report = json.loads(machine.run("llm-comply", *target, *flags, check=False).stdout)
     failed = {one["id"]: one["errors"] for one in report["results"] if one["status"] != "passed"}
