@@ -8,6 +8,7 @@ from ingle.bench import run
 from ingle.bench.client import BenchError, Client
 from ingle.bench.run import Contest, Plan, compare, measure
 from ingle.errors import SettingsError
+from tests.support.mlx_models import tiny_mlx
 from tests.support.models import smol_gguf
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import command, serving, user
@@ -20,7 +21,7 @@ def plan(*workloads):
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bench")
-    model = scripted_model(folder / "model.gguf")
+    model = scripted_model(folder / "model.gguf", vision=True)
     with serving(folder, "--model", model, scripted=True) as server:
         yield server
 
@@ -34,6 +35,17 @@ def test_agents_against_a_running_server(server, monkeypatch):
     assert (time["ratio"], time["passed"]) == (None, None)
     assert waste["medians"][name] == pytest.approx(1, abs=0.05)
     assert report.as_table().row_count == 2
+
+
+def test_each_round_of_the_image_workloads_has_a_new_image(server, monkeypatch):
+    monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
+    replies, chat = [], Client.chat
+    monkeypatch.setattr(Client, "chat", lambda *call: replies.append(chat(*call)) or replies[-1])
+    report = measure(plan("followup", "image"), server.url, None, None)
+    names = [row.metric.name for row in report.rows]
+    assert names == ["image", "followup", "followup: second / first"]
+    reused = [reply.cached_tokens > len("_user\n[####]") for reply in replies[1:]]
+    assert reused == [False, False, False, True, False, True]
 
 
 def test_a_failed_request_fails_the_run(server):
@@ -69,6 +81,23 @@ def test_a_server_that_does_not_start_is_quoted(tmp_path):
     with pytest.raises(BenchError, match=r"ingle did not start.*--no-such-flag"):
         compare(plan("decode"), contest)
     assert psutil.Process().children() == before
+
+
+def test_mlx_lm_is_no_peer_beside_others():
+    with pytest.raises(SettingsError, match="Name it alone"):
+        compare(plan("decode"), Contest("any", "8bit", 1, 4096, ["mlx-lm", "llama-server"]))
+
+
+@pytest.mark.reference
+def test_mlx_lm_as_the_peer(tmp_path):
+    flags = ("--model", tiny_mlx(tmp_path), "--peer", "mlx-lm", "--scale", 0.02, "--rounds", 1)
+    done = subprocess.run(
+        command("bench", "fanout", *flags, "--json"), stdout=subprocess.PIPE, check=True
+    )
+    fanout = json.loads(done.stdout)["results"][0]
+    assert list(fanout["medians"]) == ["ingle", "mlx-lm"]
+    assert fanout["ratio"] == fanout["medians"]["mlx-lm"] / fanout["medians"]["ingle"]
+    assert fanout["floor"] == 1
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from ingle.errors import IngleError
 
-Messages: TypeAlias = Sequence[Mapping[str, str]]
+Messages: TypeAlias = Sequence[Mapping[str, Any]]
 
 _PATIENCE_SECONDS = 1800
 

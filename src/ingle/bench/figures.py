@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from ingle.bench.servers import INGLE, LLAMA_SERVER, NGRAM_MODES
+from ingle.bench.servers import INGLE, LLAMA_SERVER, MLX_LM, NGRAM_MODES
+
+_RIVALS = (LLAMA_SERVER, *NGRAM_MODES, MLX_LM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +36,7 @@ class Row:
 
     @property
     def ratio(self) -> float | None:
-        """Above 1 where Ingle beats the better of llama-server's modes."""
+        """Above 1 where Ingle beats the better of llama-server's modes, or mlx-lm."""
         ours, peer = self.medians.get(INGLE), self._peer
         if not (ours and peer and self.metric.better):
             return None
@@ -56,5 +58,5 @@ class Row:
 
     @property
     def _peer(self) -> float | None:
-        modes = [v for name, v in self.medians.items() if name in (LLAMA_SERVER, *NGRAM_MODES)]
+        modes = [v for name, v in self.medians.items() if name in _RIVALS]
         return (max if self.metric.better == "higher" else min)(modes, default=None)

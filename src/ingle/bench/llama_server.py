@@ -7,11 +7,15 @@ import os
 import sys
 
 
-def _main(file: str, port: str, threads: str, context: str, drafting: str) -> None:
+def _main(
+    file: str, port: str, threads: str, context: str, drafting: str, projector: str, *flags: str
+) -> None:
     import xllamacpp
 
     params = xllamacpp.CommonParams()
     params.model.path = file
+    params.mmproj.path = projector
+    params.embedding = "--embeddings" in flags
     params.port = int(port)
     params.cpuparams.n_threads = int(threads)
     params.n_ctx = int(context)

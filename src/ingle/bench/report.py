@@ -64,7 +64,7 @@ def number(value: float | None) -> str:
 
 def installed_versions() -> dict[str, str]:
     versions = {"python": platform.python_version()}
-    for package in ("ingle", "xllamacpp", "llama-cpp-python", "llguidance", "numpy"):
+    for package in ("ingle", "xllamacpp", "llama-cpp-python", "mlx-lm", "llguidance", "numpy"):
         with suppress(metadata.PackageNotFoundError):
             versions[package] = metadata.version(package)
     return versions

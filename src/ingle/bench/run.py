@@ -5,7 +5,7 @@ import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
@@ -13,16 +13,20 @@ from tempfile import TemporaryDirectory
 
 from ingle.bench import servers
 from ingle.bench.client import BenchError, Client
+from ingle.bench.embeddings import EMBED, count_words, embed, warm_up_embedder
 from ingle.bench.figures import Metric, Row
+from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
-from ingle.bench.servers import LLAMA_SERVER, OLLAMA, PEERS, Server, Setup
+from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, PEERS, Server, Setup
 from ingle.bench.workloads import WORKLOADS, Encode, Figures, Turn, warm_up
 from ingle.bench.writer import Writer
 from ingle.errors import SettingsError
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names
 from ingle.settings import Settings
+from ingle.types import ModelSource
 
+_KNOWN = {**WORKLOADS, **IMAGE_WORKLOADS, EMBED: embed}
 BEST_NGRAM_MODE = "ngram-simple"
 """It had the most drafts accepted in `edit`, and wasted none in `decode`."""
 SETTLE_SECONDS = 1.0
@@ -36,6 +40,8 @@ class Plan:
     rounds: int
     seed: int
     tell: Callable[[str], None]
+    scale: float = 1
+    """What the lengths of generated prompts are multiplied by."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,14 +66,14 @@ class _Rounds:
 
     def play(self, workloads: Sequence[str], players: Sequence[Server | Client]) -> None:
         for player in players:
-            warm_up(self._turn(player, "warm-up"))
+            (warm_up_embedder if EMBED in workloads else warm_up)(self._turn(player, "warm-up"))
         for workload in workloads:
             for index in range(self.plan.rounds):
                 # Each round has another server go first.
                 first = index % len(players)
                 for player in (*players[first:], *players[:first]):
                     time.sleep(SETTLE_SECONDS)
-                    figures = WORKLOADS[workload](self._turn(player, f"{workload} {index}"))
+                    figures = _KNOWN[workload](self._turn(player, f"{workload} {index}"))
                     self.record(player.name, figures)
                     shown = ", ".join(f"{number(v)} {m.unit}".strip() for m, v in figures.items())
                     self.plan.tell(f"{workload}, round {index + 1}, {player.name}: {shown}")
@@ -78,24 +84,40 @@ class _Rounds:
 
     def report(self, setup: Mapping[str, object], versions: Mapping[str, str]) -> Report:
         rows = [Row(metric, samples) for metric, samples in self.samples.items()]
-        return Report({**setup, "rounds": self.plan.rounds, "seed": self.plan.seed}, versions, rows)
+        planned = {"rounds": self.plan.rounds, "seed": self.plan.seed, "scale": self.plan.scale}
+        return Report({**setup, **planned}, versions, list(map(self._with_target, rows)))
+
+    def _with_target(self, row: Row) -> Row:
+        """The workloads' own floors hold against llama-server, at full length."""
+        if MLX_LM in row.samples:
+            floor = 1 if row.metric.name in ("decode", "fanout") else None
+            return replace(row, metric=replace(row.metric, floor=floor, allowance=None))
+        return row if self.plan.scale == 1 else replace(row, metric=replace(row.metric, floor=None))
 
     def _turn(self, player: Server | Client, occasion: str) -> Turn:
-        writer = Writer(f"{self.plan.seed} {occasion}", self.count_tokens)
+        writer = Writer(f"{self.plan.seed} {occasion}", self.count_tokens, self.plan.scale)
         if isinstance(player, Server):
             return Turn(player.client, writer, player, self.encode)
         return Turn(player, writer, None, self.encode)
 
 
 def compare(plan: Plan, contest: Contest) -> Report:
-    workloads, peers = _workloads(plan.workloads), _peers(contest.peers)
-    setup = Setup(_gguf(contest.model, contest.quantize), contest.threads, contest.context)
+    workloads = _workloads(plan.workloads)
+    sees = not IMAGE_WORKLOADS.keys().isdisjoint(workloads)
+    embeds = EMBED in workloads
+    peers = _peers([LLAMA_SERVER] if (sees or embeds) and contest.peers is None else contest.peers)
+    if MLX_LM in peers:
+        contest = replace(contest, serve_arguments=("--backend=mlx", *contest.serve_arguments))
+    file = _folder(contest) if MLX_LM in peers else _gguf(contest.model, contest.quantize)
+    setup = Setup(file, contest.threads, contest.context, embeds=embeds)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ingle-bench-")))
+        if sees:
+            setup = _with_projector(setup, contest, scratch)
         ingle = servers.Ingle(setup, scratch, contest.serve_arguments)
         players: list[Server] = [ingle]
         for name in peers:
-            kind = servers.Ollama if name == OLLAMA else servers.LlamaServer
+            kind = {OLLAMA: servers.Ollama, MLX_LM: servers.MlxLm}.get(name, servers.LlamaServer)
             players.append(kind(name, setup, scratch))
         versions = installed_versions()
         for player in players:
@@ -104,7 +126,9 @@ def compare(plan: Plan, contest: Contest) -> Report:
             player.start()
             if player.name == OLLAMA:
                 versions[OLLAMA] = player.client.call("/api/version")["version"]
-        rounds = _Rounds(plan, _exact_counter(ingle.encode), ingle.encode)
+        rounds = _Rounds(
+            plan, count_words if embeds else _exact_counter(ingle.encode), ingle.encode
+        )
         rounds.play(workloads, players)
         for player in players:
             rounds.record(player.name, _memory(player))
@@ -129,7 +153,8 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
     model = model or _first_model(Client(name, url, api_key=api_key))
     client = Client(name, url, model, api_key)
     try:
-        rounds = _Rounds(plan, _exact_counter(client.encode), client.encode)
+        count = count_words if EMBED in workloads else _exact_counter(client.encode)
+        rounds = _Rounds(plan, count, client.encode)
     except BenchError:
         rounds = _Rounds(plan, _estimating_counter(client, plan.seed), None)
     rounds.play(workloads, [client])
@@ -137,11 +162,11 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
 
 
 def _workloads(names: Sequence[str]) -> list[str]:
-    if unknown := [name for name in names if name not in WORKLOADS]:
-        raise SettingsError(
-            f"{unknown[0]!r} is not a workload. Choose from {', '.join(WORKLOADS)}."
-        )
-    return [name for name in WORKLOADS if name in names or not names]
+    if unknown := [name for name in names if name not in _KNOWN]:
+        raise SettingsError(f"{unknown[0]!r} is not a workload. Choose from {', '.join(_KNOWN)}.")
+    if EMBED in names and len(set(names)) > 1:
+        raise SettingsError("`embed` needs an embedder, which runs no other workload.")
+    return [name for name in _KNOWN if name in (names or WORKLOADS)]
 
 
 def _peers(names: Sequence[str] | None) -> list[str]:
@@ -152,23 +177,52 @@ def _peers(names: Sequence[str] | None) -> list[str]:
             raise SettingsError(f"{name!r} is not a peer. Choose from {', '.join(PEERS)} or none.")
         if name == OLLAMA and not shutil.which(OLLAMA):
             raise SettingsError("There is no `ollama` on the PATH. Install it, or leave it out.")
-        if name != OLLAMA and not find_spec("xllamacpp"):
+        if name == MLX_LM and len(set(names)) > 1:
+            raise SettingsError("mlx-lm reads other files than the other peers. Name it alone.")
+        if name == MLX_LM and not find_spec("mlx_lm"):
+            raise SettingsError("mlx-lm comes with the `mlx` extra. Install it, or leave it out.")
+        if name not in (OLLAMA, MLX_LM) and not find_spec("xllamacpp"):
             raise SettingsError("llama-server comes with xllamacpp. Install it, or use --url.")
     return list(dict.fromkeys(names))
 
 
-def _gguf(model: str, quantize: str) -> Path:
-    async def fetch() -> Path:
+def _fetched(model: str) -> ModelSource:
+    async def fetch() -> ModelSource:
         library = Library(Names(Settings(model=model)), is_loaded=lambda path: False)
         await library.download_required()
-        return (await library.resolve(DEFAULT_NAME, "model")).path
+        return await library.resolve(DEFAULT_NAME, "model")
 
-    path = asyncio.run(fetch())
+    return asyncio.run(fetch())
+
+
+def _folder(contest: Contest) -> Path:
+    if contest.quantize != "8bit":
+        raise SettingsError("mlx-lm runs weights as they are stored. Name a quantised --model.")
+    return _fetched(contest.model).path
+
+
+def _gguf(model: str, quantize: str) -> Path:
+    path = _fetched(model).path
     if not path.is_dir():
         return path
     from ingle.backends.ggml.convert import converted
 
     return converted(path, quantize)
+
+
+def _with_projector(setup: Setup, contest: Contest, scratch: Path) -> Setup:
+    from ingle.backends.ggml.convert import converted_projector
+
+    source = _fetched(contest.model)
+    if source.projector:
+        return replace(setup, projector=source.projector)
+    projector = source.path.is_dir() and converted_projector(source.path, contest.quantize)
+    if not projector:
+        raise SettingsError(f"{contest.model} takes no images. Name a vision model with --model.")
+    # Ingle looks for a projector beside its model.
+    (scratch / "model.gguf").symlink_to(setup.file)
+    (scratch / "mmproj.gguf").symlink_to(projector)
+    return replace(setup, file=scratch / "model.gguf", projector=projector)
 
 
 def _first_model(client: Client) -> str:

@@ -16,9 +16,9 @@ import psutil
 
 from ingle.bench.client import BenchError, Client, Messages
 
-INGLE, LLAMA_SERVER, OLLAMA = "ingle", "llama-server", "ollama"
+INGLE, LLAMA_SERVER, OLLAMA, MLX_LM = "ingle", "llama-server", "ollama", "mlx-lm"
 NGRAM_MODES = ("ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache")
-PEERS = (LLAMA_SERVER, *NGRAM_MODES, OLLAMA)
+PEERS = (LLAMA_SERVER, *NGRAM_MODES, OLLAMA, MLX_LM)
 
 _START_SECONDS = 1800
 _POLL_SECONDS = 0.02
@@ -32,6 +32,8 @@ class Setup:
     file: Path
     threads: int
     context: int
+    projector: Path | None = None
+    embeds: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,8 +150,22 @@ class LlamaServer(Server):
 
     def command(self, port: int) -> Sequence[str]:
         drafting = "none" if self.name == LLAMA_SERVER else self.name
-        arguments = self.setup.file, port, self.setup.threads, self.setup.context, drafting
-        return [sys.executable, "-P", "-m", "ingle.bench.llama_server", *map(str, arguments)]
+        setup = self.setup
+        arguments = setup.file, port, setup.threads, setup.context, drafting, setup.projector or ""
+        flags = ["--embeddings"] if setup.embeds else []
+        program = sys.executable, "-P", "-m", "ingle.bench.llama_server"
+        return [*program, *map(str, arguments), *flags]
+
+
+class MlxLm(Server):
+    def command(self, port: int) -> Sequence[str]:
+        program = sys.executable, "-P", "-m", "mlx_lm", "server"
+        return [*program, "--host=127.0.0.1", f"--port={port}", f"--model={self.setup.file}"]
+
+    def start(self) -> None:
+        super().start()
+        # It is ready before it has loaded its model.
+        self.client.chat([{"role": "system", "content": "-"}, {"role": "user", "content": "-"}], 1)
 
 
 class Ollama(Server):
@@ -172,7 +188,8 @@ class Ollama(Server):
         if not self.client.call("/api/tags")["models"]:
             self._import_model()
         # Ollama is ready before it has loaded a model; the others are not.
-        self.client.call("/api/generate", {"model": _MODEL, "stream": False})
+        route = "/api/embed" if self.setup.embeds else "/api/generate"
+        self.client.call(route, {"model": _MODEL, "stream": False})
 
     def _import_model(self) -> None:
         (self.folder / "model.gguf").symlink_to(self.setup.file)

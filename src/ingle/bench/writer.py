@@ -32,6 +32,7 @@ _SENTENCES = (
     "there is a second {thing} at {place}, but {person} prefers the {quality} one.",
     "work at {place} stopped {time} and began again within {number} hours.",
 )
+_FEWEST_TOKENS = 8  # they hold the number that makes a text new
 _FUNCTIONS = (
     "def total_{amount}({item}s):\n    total = 0\n    for {item} in {item}s:\n"
     "        if {item}.{amount} is not None:\n            total += {item}.{amount}\n"
@@ -47,12 +48,14 @@ _FUNCTIONS = (
 
 
 class Writer:
-    def __init__(self, seed: str, count_tokens: Callable[[str], int]) -> None:
+    def __init__(self, seed: str, count_tokens: Callable[[str], int], scale: float = 1) -> None:
         self._random = random.Random(seed)
+        self._scale = scale
         self._count_tokens = count_tokens
 
     def prose(self, tokens: int) -> str:
-        """The fewest words that make so many tokens. It begins as no other text does."""
+        """The fewest words that make so many tokens, to scale. It begins as no other text does."""
+        tokens = max(_FEWEST_TOKENS, round(tokens * self._scale))
         words = [f"{self._random.randrange(10**6):06}."]
         while len(words) < tokens:
             words += self.sentence().split()

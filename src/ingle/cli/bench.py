@@ -15,9 +15,13 @@ from ingle.errors import SettingsError
 from ingle.logs import start_logging
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
-_WORKLOADS = "restart, decode, cold, fanout, agents, schema, edit, stall, streams. Default: all."
+_WORKLOADS = (
+    "restart, decode, cold, fanout, agents, schema, edit, stall, streams. Default: all of these. "
+    "For a vision model, also image and followup. For an embedder, only embed."
+)
 _PEERS = (
-    "llama-server, one of its drafting modes such as ngram-mod, ollama, or none. May be repeated. "
+    "llama-server, one of its drafting modes such as ngram-mod, ollama, mlx-lm, or none. "
+    "May be repeated. "
     "Default: llama-server, its best drafting mode, and ollama if it is installed."
 )
 
@@ -35,6 +39,9 @@ def bench(
     url: Annotated[str | None, Option(help="Measure this server instead of starting any.")] = None,
     api_key: Annotated[str | None, Option(help="The key for --url.")] = None,
     rounds: Annotated[int, Option(min=1, help="Each figure is the median of so many.")] = 3,
+    scale: Annotated[
+        float, Option(min=0.01, max=1, help="Shorten the long prompts to this share.")
+    ] = 1,
     seed: Annotated[int | None, Option(help="Decides the prompts. Default: a new one.")] = None,
     as_json: Annotated[
         bool, Option("--json", help="Print JSON, with every sample, the hardware and versions.")
@@ -49,7 +56,8 @@ def bench(
     start_logging("info")
     # An exception stops the servers on its way out, which the default action would not.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-    plan = Plan(workloads or (), rounds, random.randrange(10**6) if seed is None else seed, tell)
+    seed = random.randrange(10**6) if seed is None else seed
+    plan = Plan(workloads or (), rounds, seed, tell, scale)
     if url:
         if peer or serve_args or threads or (quantize, context) != ("8bit", 8192):
             raise SettingsError(
