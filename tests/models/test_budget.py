@@ -69,6 +69,16 @@ def test_the_first_model_leaves_room_for_a_second():
     assert not first.told_to_go
 
 
+def test_a_later_claim_waits_for_no_split_model_that_may_wait_on_another_node():
+    budget = Budget(1000 * MIB)
+    own, split = loaded(budget, 300, Phase.BUSY), loaded(budget, 600, Phase.BUSY)
+    split.spans_nodes = True
+    assert isinstance(own.claim(200).answer, wire.Refusal)
+    split.becomes(Phase.IDLE)
+    assert own.claim(200).answer is None
+    assert split.told_to_go
+
+
 def test_idle_models_go_least_recently_used_first_and_no_more_than_needed():
     budget = Budget(1000 * MIB)
     busy, oldest, older, newest = [loaded(budget, 250) for _ in range(4)]

@@ -47,6 +47,9 @@ def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, con
         sizes = re.findall(rf"(?:{kinds}) buffer size = ([\d.]+) MiB", "\n".join(lines))
         return pytest.approx(sum(map(float, sizes)) * 2**20, rel=within)
 
+    holders = {"llama": ((0, 1, 2, 3), (), ()), "gemma3": ((1, 3), (0, 2), ())}
+    expected = holders.get(architecture, ((1, 3), (), (0, 2)))
+    assert (footprint.cell_layers, footprint.window_layers, footprint.slot_layers) == expected
     assert footprint.state(layout) == allocated("KV|RS", within=0.02)
     assert footprint.weights == sum(tensor.n_bytes for tensor in gguf.GGUFReader(path).tensors)
     total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead

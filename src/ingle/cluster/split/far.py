@@ -5,6 +5,7 @@ That would hold 1,024 graphs, which no budget counts, and trust whatever its ten
 
 import asyncio
 import struct
+from collections import OrderedDict
 from contextlib import aclosing
 
 from ingle.cluster.split import protocol
@@ -26,7 +27,7 @@ class FarEnd:
         """The streams are the RPC server's."""
         self._reader, self._writer = reader, writer
         self._tensors = tensors
-        self._graphs: dict[bytes, bytes] = {}
+        self._graphs: OrderedDict[bytes, bytes] = OrderedDict()
         self._missed = b""
         """The key of the tensor that comes next, as it was not at hand."""
 
@@ -61,10 +62,11 @@ class FarEnd:
         if command is Command.GRAPH_COMPUTE:
             nameless = body[: _GRAPH_ID.start] + bytes(len(name)) + body[_GRAPH_ID.stop :]
             self._graphs[name] = protocol.frame(command, nameless)
-            if len(self._graphs) > KEPT_GRAPHS:
-                del self._graphs[next(iter(self._graphs))]
         if name not in self._graphs:
             raise ValueError(f"the model's graph has more than {KEPT_GRAPHS} pieces on one node")
+        self._graphs.move_to_end(name)
+        if len(self._graphs) > KEPT_GRAPHS:
+            self._graphs.popitem(last=False)
         await protocol.put(self._writer, self._graphs[name])
 
     async def _recall(self, request: bytes) -> bool:

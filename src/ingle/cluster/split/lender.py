@@ -28,6 +28,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
+_POLL_SECONDS = 0.05
 _TUNNEL_BYTES = 16 * 2**20
 _RPC_PROCESS_BYTES = 64 * 2**20  # the interpreter, llama.cpp, and the buffer that it receives into
 
@@ -50,14 +51,14 @@ class _Tenant:
         self.phase = Phase.LOADING
         self.process: RpcProcess | None = None
         self.news: asyncio.Queue[MakeWay | Ended] = asyncio.Queue()
-        self._is_needed = False
+        self.must_go = self._is_needed = False
 
     @property
     def private_bytes(self) -> int:
         return self.process.resident_bytes if self.process else 0
 
     def make_way(self, needed: bool) -> None:
-        if needed != self._is_needed:
+        if (needed := needed or self.must_go) != self._is_needed:
             self._is_needed = needed
             self.news.put_nowait(MakeWay(needed))
 
@@ -67,10 +68,19 @@ class Lender:
         self._mesh = mesh
         self._budget = budget
         self._settings = settings
+        self._tenants: set[_Tenant] = set()
         self._awaiting_tunnels: dict[str, _Tenant] = {}
         mesh.serve(messages.OFFER, self._offer)
         mesh.serve(messages.LOAN, self._lend)
         mesh.serve(messages.TUNNEL, self._tunnel)
+
+    async def drain(self) -> None:
+        """Lets running replies finish. Idle models are placed again when this node has gone."""
+        while busy := [one for one in self._tenants if one.phase in (Phase.BUSY, Phase.DRAINING)]:
+            for tenant in busy:
+                tenant.must_go = True
+                tenant.make_way(True)
+            await asyncio.sleep(_POLL_SECONDS)
 
     async def _offer(self, leader: Member, link: Link) -> None:
         await link.send(own_offer(self._mesh, self._budget, _RPC_PROCESS_BYTES))
@@ -78,6 +88,7 @@ class Lender:
     async def _lend(self, leader: Member, link: Link) -> None:
         ask = await link.receive(Ask)
         tenant = _Tenant(ask.model)
+        self._tenants.add(tenant)
         try:
             # The leader is heard all along, so that nothing here outlasts it.
             await first_of(self._hear(link, tenant, leader), self._host(link, ask, tenant))
@@ -86,6 +97,7 @@ class Lender:
         except NodeLost:
             log.info("No longer running layers of %s for %s", ask.model, leader.id)
         finally:
+            self._tenants.remove(tenant)
             self._budget.forget(tenant)
 
     async def _hear(self, link: Link, tenant: _Tenant, leader: Member) -> None:
