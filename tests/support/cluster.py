@@ -9,7 +9,6 @@ tests/support/network.py.
 """
 
 import re
-import socket
 from contextlib import asynccontextmanager, contextmanager, nullcontext
 from dataclasses import replace
 
@@ -17,6 +16,7 @@ from ingle.cluster.link import Address
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.secret import VARIABLE, new_secret
 from ingle.models.nodes import this_machine
+from ingle.server.listener import bind
 from tests.support.server import serving, wait_until
 
 SECRET = new_secret()
@@ -62,8 +62,8 @@ def placed(server):
     return nodes
 
 
-def open_port():
-    return socket.create_server(("127.0.0.1", 0))
+def open_port(address=("127.0.0.1", 0)):
+    return bind(*address)
 
 
 @asynccontextmanager

@@ -12,14 +12,14 @@ from urllib.parse import urlsplit
 from ingle.cluster import link as links
 from ingle.cluster.link import Address, Hello, Link
 from ingle.cluster.pulse import Pulse
-from ingle.cluster.roster import Roster
+from ingle.cluster.roster import MISSED_BEATS, Roster
 from ingle.errors import NodeLost, SettingsError
 from ingle.settings import Settings
 
 MOST_RUMOURS = 64
 """Of addresses that no member has vouched for. Anybody can send an advert."""
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.25, 3.0
-_RUMOUR_SECONDS, _MEMORY_SECONDS = 600.0, 24 * 3600.0
+_RUMOUR_SECONDS, _MEMORY_SECONDS = 60.0, 24 * 3600.0
 _WARNINGS_A_MINUTE = 5
 
 log = logging.getLogger(__name__)
@@ -50,6 +50,8 @@ class _Contact:
     member: str | None = None
     """Who answered last."""
     trouble: str | None = None
+    told: str | None = None
+    """The trouble that is in the log."""
     last_sign: float = field(default_factory=time.monotonic)
     tried: bool = False
     news: asyncio.Event = field(default_factory=asyncio.Event)
@@ -73,7 +75,9 @@ class Contacts:
 
     def troubles(self) -> dict[str, str]:
         """By address, why it is no member's."""
-        return {str(one.address): one.trouble for one in self._contacts.values() if one.trouble}
+        members = {member.id for member in self._roster.members()}
+        outside = (one for one in self._contacts.values() if one.member not in members)
+        return {str(one.address): one.trouble for one in outside if one.trouble}
 
     def add(self, address: Address, *, given: bool = False, vouched: bool = False) -> None:
         """`given`: by --peer. `vouched`: a member is there now."""
@@ -149,8 +153,10 @@ class Contacts:
             if why := links.mismatch(self._own, other):
                 self._report(contact, why)
                 return False
-            contact.member, contact.vouched, contact.trouble = other.id, True, None
-            if other.id != self._own.id and not self._roster.reaches(other.id):
+            contact.member, contact.vouched = other.id, True
+            if other.id == self._own.id or self._roster.reaches(other.id):
+                contact.trouble = None
+            else:
                 await self._beat(contact, other.id, link, hang_up)
             return True
         finally:
@@ -166,13 +172,21 @@ class Contacts:
         finally:
             contact.awaited = False
             self._roster.unreached(peer)
+        if peer.has_joined:
+            contact.trouble = contact.told = None
+        elif peer.silent_beats > MISSED_BEATS:
+            self._report(
+                contact,
+                "It answers, but does not call back. "
+                f"Let it reach port {self._own.port} of this machine.",
+            )
 
     def _report(self, contact: _Contact, trouble: str | None) -> None:
-        before, contact.trouble = contact.trouble, trouble
-        now = time.monotonic()
+        contact.trouble, now = trouble, time.monotonic()
         self._warned = [then for then in self._warned if now - then < 60]
-        if trouble and trouble != before and len(self._warned) < _WARNINGS_A_MINUTE:
+        if trouble and trouble != contact.told and len(self._warned) < _WARNINGS_A_MINUTE:
             self._warned.append(now)
+            contact.told = trouble
             log.warning("Not joined with %s: %s", contact.address, trouble)
 
 

@@ -14,7 +14,7 @@ from ingle.models.nodes import ModelKey
 from ingle.models.pool import ModelEntry
 
 _TRUST_SECONDS = 10.0
-_MOST_REMEMBERED = 256
+_MOST_REMEMBERED = _LONGEST_REMEMBERED = 256
 
 
 class Directory:
@@ -46,7 +46,8 @@ class Directory:
         key = await self._search(name, direct)
         if len(self._recent) >= _MOST_REMEMBERED:
             self._recent.clear()
-        self._recent[name] = (now + _TRUST_SECONDS, nodes, key)
+        if len(name) <= _LONGEST_REMEMBERED:
+            self._recent[name] = (now + _TRUST_SECONDS, nodes, key)
         return key
 
     async def entry(self, key: ModelKey) -> ModelEntry:

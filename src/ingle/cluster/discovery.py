@@ -1,23 +1,25 @@
 """Finds other nodes by mDNS. An advert holds a random name, addresses and a port, and no more."""
 
 import asyncio
-import ipaddress
 import logging
 import secrets
+import socket
 from collections.abc import Callable
+from ipaddress import IPv4Address, IPv4Interface, ip_address
 from typing import Any
 
 import psutil
-from zeroconf import Error, ServiceStateChange
+from zeroconf import Error, IPVersion, ServiceStateChange
 from zeroconf.asyncio import AsyncServiceBrowser, AsyncServiceInfo, AsyncZeroconf
 
 from ingle.cluster.link import Address
 
 _SERVICE = "_ingle._tcp.local."
+_REPEAT_SECONDS = 10.0
+"""mDNS by itself falls silent, and nodes that started while the network was down never meet."""
+_LIFE_SECONDS = 120
 _LOOK_UP_MILLISECONDS = 3000
-_MOST_LOOK_UPS = 64
-_MOST_ADDRESSES = 8
-_CHECK_SECONDS = 2.0
+_MOST_ADVERTS, _MOST_ADDRESSES = 64, 4
 
 log = logging.getLogger(__name__)
 
@@ -28,75 +30,88 @@ async def discover(own: Address, found: Callable[[Address], None]) -> None:
     logging.getLogger("zeroconf").setLevel(logging.CRITICAL)
     warned = None
     while True:
-        hosts = _hosts(own)
+        interfaces = _interfaces(own.host)
         try:
-            if not hosts:
-                raise OSError("this machine has no IPv4 address on a network")
-            await _Advert(hosts, own.port, found).run(lambda: _hosts(own))
+            if not interfaces:
+                raise OSError("this node has no IPv4 address on a network")
+            await _Browser(own, interfaces, found).run()
         except (OSError, RuntimeError, Error) as error:
-            if warned != hosts:
+            if warned != interfaces:
                 log.warning("Cannot look for other nodes by mDNS: %s. Use --peer.", error)
-            warned = hosts
-            await asyncio.sleep(_CHECK_SECONDS)
+            warned = interfaces
+            await asyncio.sleep(_REPEAT_SECONDS)
 
 
-class _Advert:
-    def __init__(self, hosts: list[str], port: int, found: Callable[[Address], None]) -> None:
-        name = secrets.token_hex(8)
-        self._hosts = hosts
+class _Browser:
+    def __init__(
+        self, own: Address, interfaces: list[IPv4Interface], found: Callable[[Address], None]
+    ) -> None:
+        name, hosts = secrets.token_hex(8), [str(interface.ip) for interface in interfaces]
+        self._own = own
+        self._interfaces = interfaces
         self._found = found
-        self._info = AsyncServiceInfo(
-            _SERVICE, f"{name}.{_SERVICE}", port, server=f"{name}.local.", parsed_addresses=hosts
+        self._advert = AsyncServiceInfo(
+            _SERVICE,
+            f"{name}.{_SERVICE}",
+            own.port,
+            server=f"{name}.local.",
+            other_ttl=_LIFE_SECONDS,
+            parsed_addresses=hosts,
         )
-        self._zeroconf = AsyncZeroconf(hosts)
-        self._look_ups: dict[str, asyncio.Task[None]] = {}
+        self._mdns = AsyncZeroconf(hosts)
+        self._others: dict[str, asyncio.Task[None]] = {}
 
-    async def run(self, hosts_now: Callable[[], list[str]]) -> None:
-        browser = AsyncServiceBrowser(self._zeroconf.zeroconf, _SERVICE, [self._on_change])
+    async def run(self) -> None:
+        browser = AsyncServiceBrowser(self._mdns.zeroconf, _SERVICE, [self._on_change])
         try:
             # A random name needs no probing for conflicts.
-            await self._zeroconf.async_register_service(self._info, cooperating_responders=True)
-            while hosts_now() == self._hosts:
-                await asyncio.sleep(_CHECK_SECONDS)
+            await self._mdns.async_register_service(self._advert, cooperating_responders=True)
+            while _interfaces(self._own.host) == self._interfaces:
+                await asyncio.sleep(_REPEAT_SECONDS)
+                await self._mdns.async_update_service(self._advert)
         finally:
-            for task in self._look_ups.values():
+            for task in self._others.values():
                 task.cancel()
             await browser.async_cancel()
-            await self._zeroconf.async_close()
+            await self._mdns.async_close()
 
     def _on_change(self, name: str, state_change: ServiceStateChange, **_: Any) -> None:
-        is_news = state_change is not ServiceStateChange.Removed and name != self._info.name
-        if is_news and name not in self._look_ups and len(self._look_ups) < _MOST_LOOK_UPS:
-            self._look_ups[name] = asyncio.create_task(self._look_up(name))
+        if state_change is ServiceStateChange.Removed:
+            self._drop(name)
+        elif name != self._advert.name and name not in self._others:
+            if len(self._others) >= _MOST_ADVERTS:
+                self._drop(next(iter(self._others)))
+            self._others[name] = asyncio.create_task(self._follow(name))
 
-    async def _look_up(self, name: str) -> None:
+    def _drop(self, name: str) -> None:
+        if task := self._others.pop(name, None):
+            task.cancel()
+
+    async def _follow(self, name: str) -> None:
         try:
-            info = AsyncServiceInfo(_SERVICE, name)
-            await info.async_request(self._zeroconf.zeroconf, _LOOK_UP_MILLISECONDS)
-        except Error:
-            return
-        finally:
-            del self._look_ups[name]
-        for host in info.parsed_addresses()[:_MOST_ADDRESSES]:
-            if info.port and _is_on_a_network(host):
-                self._found(Address(host, info.port))
+            while True:
+                advert = AsyncServiceInfo(_SERVICE, name)
+                await advert.async_request(self._mdns.zeroconf, _LOOK_UP_MILLISECONDS)
+                hosts = [h for h in advert.parsed_addresses(IPVersion.V4Only) if self._is_near(h)]
+                for host in hosts[:_MOST_ADDRESSES]:
+                    if advert.port:
+                        self._found(Address(host, advert.port))
+                await asyncio.sleep(_REPEAT_SECONDS)
+        except Error as error:
+            log.debug("An advert is malformed: %r", error)
+
+    def _is_near(self, host: str) -> bool:
+        """Anybody can advertise, and must not make this node dial beyond their own network."""
+        return any(IPv4Address(host) in interface.network for interface in self._interfaces)
 
 
-def _hosts(own: Address) -> list[str]:
-    if not ipaddress.ip_address(own.host).is_unspecified:
-        return [own.host] if _is_on_a_network(own.host) else []
-    states = psutil.net_if_stats()
-    return sorted(
-        entry.address
+def _interfaces(listening: str) -> list[IPv4Interface]:
+    states, everywhere = psutil.net_if_stats(), ip_address(listening).is_unspecified
+    interfaces = (
+        IPv4Interface(f"{entry.address}/{entry.netmask or 32}")
         for name, entries in psutil.net_if_addrs().items()
+        if name in states and states[name].isup
         for entry in entries
-        if name in states and states[name].isup and _is_on_a_network(entry.address)
+        if entry.family == socket.AF_INET and (everywhere or entry.address == listening)
     )
-
-
-def _is_on_a_network(host: str) -> bool:
-    try:
-        address = ipaddress.IPv4Address(host)
-    except ValueError:
-        return False
-    return not (address.is_loopback or address.is_unspecified or address.is_multicast)
+    return sorted(interface for interface in interfaces if not interface.ip.is_loopback)

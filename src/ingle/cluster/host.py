@@ -57,9 +57,9 @@ class Host:
     @asynccontextmanager
     async def ask(self, ask: say.Ask) -> AsyncIterator[Exchange]:
         source = await self._holdings.source(ask.key)
-        if not source or not (ask.may_load or self._pool.info(source.path)):
-            raise NodeLost(f"The node {self._mesh.own.id} no longer has {ask.key.name}. Try again.")
-        was_loaded = self._pool.info(source.path)
+        own, was_loaded = self._mesh.own, source and self._pool.info(source.path)
+        if not source or own.leaving or not (ask.may_load or was_loaded):
+            raise NodeLost(f"The node {own.id} no longer has {ask.key.name}. Try again.")
         try:
             async with self._pool.ask_here(source, ask.task, ask.may_split) as exchange:
                 if not was_loaded:

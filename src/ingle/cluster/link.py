@@ -36,8 +36,10 @@ class Hello:
     build: str
     id: str
     name: str
+    host: str
+    """Empty if it listens on all its addresses."""
     port: int
-    kind: str = ""
+    kind: str
     """What the one who dials wants. In the answer, the same if it is served."""
 
 

@@ -48,8 +48,10 @@ class Mesh:
         first = describe()
         # A node that starts again is a new one: nothing that it promised before holds.
         self.own = replace(first, id=f"{first.name}-{secrets.token_hex(3)}")
+        host, number = self._address
+        host = "" if ipaddress.ip_address(host).is_unspecified else host
         self._hello = Hello(
-            links.PROTOCOL, first.build, self.own.id, first.name, self._address.port, _HEARTBEATS
+            links.PROTOCOL, first.build, self.own.id, first.name, host, number, _HEARTBEATS
         )
         self._handlers: dict[str, Handler] = {}
         self._watchers: list[Callable[[], None]] = []
@@ -74,6 +76,8 @@ class Mesh:
                 await self._contacts.settled()
 
     async def close(self) -> None:
+        if self._roster.closing:
+            return
         self._roster.closing = True
         self._watchers.clear()
         for task in self._tasks:
@@ -138,16 +142,16 @@ class Mesh:
 
     async def _greet(self, peer: Peer, hello: Hello) -> tuple[Link, Hello]:
         """A node that is too busy to answer is asked again, for as long as its heart beats."""
-        while True:
-            assert peer.address
+        while peer.address:
             with suppress(TimeoutError):
                 return await links.dial(peer.address, self._tls.dialling, hello)
+        raise links.lost(peer.id)
 
     async def _admit(self, link: Link) -> None:
         async with asyncio.timeout(links.GREETING_SECONDS):
             other = await link.receive(Hello)
         link.name = other.id
-        address = Address(link.host, other.port)
+        address = Address(other.host or link.host, other.port)
         if why := links.mismatch(self._hello, other):
             self._contacts.refuse(address, why)
             await link.send(self._hello)

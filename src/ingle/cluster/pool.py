@@ -47,7 +47,7 @@ class ClusterPool(Pool):
         )
         self._placer = Placer(settings, self.mesh, self._nodes, self._directory.missing)
         self._lenders = Leader(self.mesh, self._budget, self._supervisors.values())
-        Lender(self.mesh, self._budget, settings)
+        self._lender = Lender(self.mesh, self._budget, settings)
         self._default_key: ModelKey | None = None
         self._default_home: tuple[str, ModelInfo] | None = None
         """The node that has led the default model last."""
@@ -60,9 +60,10 @@ class ClusterPool(Pool):
     async def ask(self, model: str | None, task: Task) -> AsyncIterator[Exchange]:
         await self._wait_for_start()
         key = await self._directory.key(model or DEFAULT_NAME)
-        is_default = key == self._default_key
-        if is_default and isinstance(task, Request | Embed | Loading):
-            task = replace(task, keep_alive=math.inf)
+        if is_default := key.name == self._names.default:
+            self._default_key = key
+            if isinstance(task, Request | Embed | Loading):
+                task = replace(task, keep_alive=math.inf)
         entered = False
         try:
             async with self._placer.ask(key, task, at_home=is_default) as (node, exchange):
@@ -121,7 +122,7 @@ class ClusterPool(Pool):
     async def drain(self) -> None:
         self._leaving = True
         self.mesh.announce()
-        await self._host.quiet()
+        await asyncio.gather(self._host.quiet(), self._lender.drain())
 
     async def close(self) -> None:
         for chore in self._chores:
@@ -138,7 +139,6 @@ class ClusterPool(Pool):
 
     async def _start_default(self) -> None:
         """If no node has room, this waits for one that has. Other failures end the start."""
-        self._default_key = await self._directory.key(DEFAULT_NAME)
         await self._place_default(patient_with=(DoesNotFit, NodeLost))
         self._chores.append(asyncio.create_task(self._keep_default()))
 
@@ -173,9 +173,9 @@ class ClusterPool(Pool):
 
     def _follow_default(self) -> None:
         """Notes where the default model is now, or that its node has gone."""
-        assert self._default_key
+        self.mesh.refresh()
         staying = {member.id for member in self.mesh.members() if not member.leaving}
-        leader = self._placer.leader(self._default_key)
+        leader = self._default_key and self._placer.leader(self._default_key)
         loaded = [one for one in leader.models if one.name == self._names.default] if leader else []
         if leader and loaded:
             self._default_home, self._default_failure = (leader.id, loaded[0].info), None

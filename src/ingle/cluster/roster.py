@@ -29,6 +29,7 @@ class Peer:
     incoming: Link | None = None
     heard: Member | None = None
     """Its last heartbeat on `incoming`."""
+    has_joined: bool = False
     silent_beats: int = 0
     on_loss: set[Callable[[], None]] = field(default_factory=set)
     handshakes: asyncio.Semaphore = field(
@@ -102,6 +103,7 @@ class Roster:
         return self.peers.setdefault(member, Peer(member))
 
     def _welcome(self, peer: Peer) -> None:
+        peer.has_joined = True
         log.info("The node %s at %s has joined", peer.id, peer.address)
         self._changed()
 

@@ -1,0 +1,196 @@
+import asyncio
+from dataclasses import replace
+
+import pytest
+
+from ingle.cluster import messages as say
+from ingle.cluster.pool import ClusterPool
+from ingle.cluster.secret import VARIABLE
+from ingle.errors import (
+    ContextOverflow,
+    DoesNotFit,
+    EngineError,
+    InvalidRequest,
+    LoadError,
+    ModelNotFound,
+    NodeLost,
+)
+from ingle.models.nodes import ModelKey
+from ingle.models.tasks import Loading
+from ingle.settings import GIB, Settings
+from ingle.types import Chat, Completion, Finished, Message, Request, Text
+from tests.support.cluster import SECRET, open_port
+from tests.support.hub import running_hub
+from tests.support.pool import scripted, text_of, until, workers
+from tests.support.scripted_worker import COMMAND, scripted_model
+
+pytestmark = pytest.mark.anyio
+
+SMALL, LARGE = GIB // 4, GIB
+ENDLESS = scripted(step_seconds=0.02)
+
+
+@pytest.fixture
+async def start(tmp_path, monkeypatch):
+    """Starts a node that holds models of these names, each of which claims half a GiB."""
+    monkeypatch.setenv(VARIABLE, SECRET)
+    pools, ports = [], []
+
+    async def start(*holds, alone=False, wait=True, load_error=None, **settings):
+        folder = tmp_path / f"node{len(pools)}"
+        folder.mkdir()
+        for name in holds:
+            scripted_model(folder / f"{name}.gguf", memory=GIB // 2, load_error=load_error)
+        peers = () if alone else tuple(f"127.0.0.1:{port.getsockname()[1]}" for port in ports)
+        usual = {"models_dir": (str(folder),), "max_memory": LARGE, "prompt_cache_size": 0}
+        ports.append(open_port())
+        pools.append(
+            pool := ClusterPool(Settings(peer=peers, **usual | settings), ports[-1], COMMAND)
+        )
+        pool.id, pool.folder = pool.mesh.own.id, folder
+        pool.started = asyncio.create_task(pool.load_default())
+        if wait:
+            await pool.started
+        await until(lambda: alone or len(pool.nodes()) == len(pools))
+        return pool
+
+    with running_hub(tmp_path / "hub"):
+        yield start
+        for pool, port in zip(pools, ports, strict=True):
+            pool.started.cancel()
+            await pool.close()
+            port.close()
+    assert not workers()
+
+
+def here(pool):
+    return [running.name for running in pool.describe().models]
+
+
+async def test_any_node_answers_for_the_one_that_holds_the_model(start):
+    a = await start("main", "spare", model="main", context=256)
+    b = await start("other", alias=("x-*=other",))
+    for name in (None, "main", "main:latest", "gpt-4o"):
+        assert await text_of(b, model=name) == "Hello"
+    assert (here(a), here(b)) == (["main"], [])
+    assert [(one.name, one.node) for one in b.running()] == [("main", a.id)]
+    assert {entry.name: entry.loaded for entry in await b.models()} == {
+        "other": False,
+        "main": True,
+        "spare": False,
+    }
+    assert (await b.model("main")).context_length == 256
+    assert (await b.model("x-1")).name == "other"
+    chat = Request(Chat((Message("user", "pebble"),)))
+    assert await b.encode("main", chat) == await a.encode("main", chat)
+    async with b.generate("main", replace(scripted(say="x"), choices=3)) as generation:
+        ends = [event.choice async for event in generation if isinstance(event, Finished)]
+    assert sorted(ends) == [0, 1, 2]
+
+    with pytest.raises(ContextOverflow) as overflow:
+        await text_of(b, Request(Completion("x" * 300)), "main")
+    assert overflow.value.tokens >= 300
+    with pytest.raises(EngineError, match="script says to fail"):
+        await text_of(b, scripted(fail_after=2), "main")
+    with pytest.raises(InvalidRequest) as invalid:
+        await text_of(b, replace(ENDLESS, adapter="/etc"), "main")
+    assert "adapter" in invalid.value.param
+    with pytest.raises(ModelNotFound, match="Did you mean spare"):
+        await text_of(b, model="spar")
+
+    # Neither a client nor a peer can name a path.
+    path = a.folder / "spare.gguf"
+    with pytest.raises(ModelNotFound):
+        await text_of(b, model=str(path))
+    async with b.mesh.open(a.id, say.KIND) as link:
+        await link.send(say.Ask(ModelKey(str(path), path.stat().st_size), Loading(), True))
+        await link.receive(say.Refused)
+
+    async with b.generate("main", ENDLESS) as generation:
+        await anext(generation)
+        assert a.describe().models[0].requests == 1
+    await until(lambda: a.stats()["main"].running == a.describe().models[0].requests == 0)
+    assert a.health().status == b.health().status == "ok"
+    await b.unload("main")
+    assert here(a) == []
+
+
+async def test_a_model_gets_one_leader_and_the_next_goes_where_there_is_room(start):
+    nodes = [await start("one", "two") for _ in range(2)]
+    texts = await asyncio.gather(*(text_of(pool, model="one") for pool in nodes * 3))
+    assert set(texts) == {"Hello"}
+    assert len(workers()) == 1
+    [leader] = [pool for pool in nodes if here(pool)]
+    assert (await leader.load("two")).loaded
+    assert sorted(map(here, nodes)) == [["one"], ["two"]]
+
+
+async def test_a_node_without_room_waits_for_one_that_has_some(start):
+    a = await start("main", model="main", max_memory=SMALL, wait=False)
+    assert a.health().status == "loading"
+    await until(lambda: a.health().status == "error")
+    assert "--max-memory allows 256 MiB" in a.health().detail
+    assert not a.started.done()
+
+    b = await start("main", keep_alive=0)
+    await a.started
+    await until(lambda: b.id in a.health().detail)
+    assert (a.health().status, a.health().context_length) == ("ok", 4096)
+    assert await text_of(a) == "Hello"
+    assert b.running()[0].expires_at is None
+
+    # A node that joins disturbs no reply. When the leader goes, it takes over unasked.
+    async with a.generate(None, ENDLESS) as generation:
+        c = await start("main")
+        assert [await anext(generation) for _ in range(5)]
+        await b.mesh.close()
+        with pytest.raises(NodeLost, match=b.id):
+            async for _ in generation:
+                pass
+    await until(lambda: c.id in (a.health().detail or ""))
+    assert here(c) == ["main"]
+    assert await text_of(a) == "Hello"
+
+
+async def test_a_refusal_gives_the_reason_of_each_node(start):
+    a, b = await start("big", max_memory=SMALL), await start("big", max_memory=SMALL + 2**20)
+    failures = await asyncio.gather(*(a.load("big") for _ in range(5)), return_exceptions=True)
+    assert len(set(failures)) == 1
+    assert type(failures[0]) is DoesNotFit
+    for words in (a.id, b.id, "allows 256 MiB", "allows 257 MiB"):
+        assert words in failures[0].message
+    assert a.health().detail is b.health().detail is None
+
+    c = await start("broken", load_error="The file is cut short.")
+    with pytest.raises(LoadError, match=f"On {c.id}: The file is cut short"):
+        await a.load("broken")
+
+
+async def test_of_two_leaders_that_meet_one_lets_go_after_its_replies(start):
+    a, b = [await start("main", model="main", alone=True) for _ in range(2)]
+    first, second = sorted([a, b], key=lambda pool: pool.id)
+    async with second.generate(None, ENDLESS) as generation:
+        a.mesh._contacts.add(b.mesh._address, given=True)
+        await until(lambda: len(second.running()) == 2)
+        assert await text_of(second) == "Hello"
+        assert first.stats()["main"].generated_tokens
+        assert isinstance([await anext(generation) for _ in range(20)][-1], Text)
+    await until(lambda: not here(second))
+    assert here(first) == ["main"]
+    assert second.health().status == "ok"
+
+    # A leader that stops finishes what it has taken, and takes no more.
+    async with second.generate(None, scripted(say="x" * 20, step_seconds=0.02)) as generation:
+        draining = asyncio.create_task(first.drain())
+        assert isinstance([event async for event in generation][-1], Finished)
+        assert not draining.done()
+    await draining
+    await until(lambda: here(second))
+
+
+async def test_files_of_one_name_and_two_sizes_are_two_models(start):
+    a, b = await start("main", model="main"), await start()
+    scripted_model(b.folder / "main.gguf", load_error="This is another file.")
+    with pytest.raises(LoadError, match="another file"):
+        await b.load("main")
+    assert here(a) == ["main"]

@@ -1,0 +1,124 @@
+"""Two `ingle serve` processes on loopback, with tiny real models."""
+
+import json
+import socket
+import subprocess
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from ingle.cluster.secret import VARIABLE, new_secret
+from tests.support.cluster import SECRET, joined, node, placed, topology
+from tests.support.embedders import tiny_bert
+from tests.support.hub import listening_hub
+from tests.support.models import tiny_gguf
+from tests.support.server import command, environment, error_of, text_of, user, wait_until
+
+LOOPBACK = ("--cluster-host", "127.0.0.1", "--cluster-port")
+HELLO = {"messages": user("Hello"), "max_tokens": 8}
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """Only `holder` has models. Clients talk to `front`."""
+    folder = tmp_path_factory.mktemp("pair")
+    model = tiny_gguf(folder / "tiny")
+    tiny_bert(folder / "models" / "bert")
+    flags = ("--model", model, "--models-dir", folder / "models", "--threads", 1)
+    with (
+        listening_hub() as hub,
+        node(folder / "holder", *flags, variables=hub.variables) as holder,
+        node(folder / "front", "--peer", holder.peer) as front,
+    ):
+        joined(holder, front)
+        yield SimpleNamespace(holder=holder, front=front, hub=hub, model=str(model))
+
+
+def ingle(folder, *arguments, input="", **variables):
+    return subprocess.run(
+        command(*arguments),
+        env=environment(folder, **variables),
+        input=input,
+        capture_output=True,
+        text=True,
+    )
+
+
+def test_a_forwarded_request_gets_what_a_direct_one_gets(pair):
+    holder, front = pair.holder, pair.front
+    fields = HELLO | {"logprobs": True, "top_logprobs": 2, "cache": False}
+    direct, forwarded = holder.reply(**fields), front.reply(**fields)
+    for field in ("choices", "model", "usage", "system_fingerprint"):
+        assert forwarded[field] == direct[field]
+    assert text_of(front.chunks(**HELLO)) == text_of(direct)
+
+    embed = {"model": "bert", "input": ["a b", "c"]}
+    assert front.reply("/v1/embeddings", **embed) == holder.reply("/v1/embeddings", **embed)
+    rerank = {"model": "bert", "query": "a", "documents": ["b"]}
+    assert "`rerank`" in error_of(front.post("/v1/rerank", **rerank))["message"]
+    long = error_of(front.post(messages=user("word " * 5000)))
+    assert long["code"] == "context_length_exceeded"
+    error_of(front.post(model="absent", **HELLO), 404)
+
+    for path in ("/v1/models", "/api/tags"):
+        assert front.http.get(path).json() == holder.http.get(path).json()
+    show = {"model": pair.model}
+    assert front.reply("/api/show", **show) == holder.reply("/api/show", **show)
+    assert front.workers == []
+
+
+def test_each_node_shows_the_whole_cluster(pair):
+    holder, front = pair.holder, pair.front
+    view = topology(front)
+    assert view["active_node_id"] == front.id
+    assert [edge["to_id"] for edge in view["peer_graph"][holder.id]] == [front.id]
+    part = view["nodes"][holder.id]["layers"][0]
+    assert (part["start_layer"], part["end_layer"] + 1) == (0, part["n_layers"])
+    assert placed(front)[pair.model] == [holder.id]
+    assert front.http.get("/topology").json()["nodes"].keys() == view["nodes"].keys()
+    assert front.http.get("/v1/running").json()["models"][0]["node"] == holder.id
+
+    pair.hub.publish("org/slow", {"slow-Q4_K_M.gguf": bytes(3 * 2**20)})
+    pair.hub.stalls.add("slow-Q4_K_M.gguf")
+    holder.reply("/download", model="org/slow")
+    progress = wait_until(lambda: front.http.get("/v1/download/progress").json())
+    assert progress[holder.id]["repo_id"] == "org/slow"
+
+    listed = ingle(front.folder, "cluster")
+    assert all(word in listed.stdout for word in (holder.id, front.id, pair.model))
+    members = json.loads(ingle(front.folder, "cluster", "--json").stdout)["members"]
+    assert [member["id"] for member in members] == [front.id, holder.id]
+    assert not (front.folder / "home" / "cluster-secret").exists()
+
+
+def test_the_secret_is_in_no_log_and_no_worker(pair):
+    assert SECRET not in pair.holder.log + pair.front.log
+    assert all(VARIABLE not in worker.environ() for worker in pair.holder.workers)
+
+
+def test_the_command_makes_shows_and_takes_a_secret(tmp_path):
+    here, there = tmp_path / "here", tmp_path / "there"
+    refused = ingle(here, "serve", "--cluster", "--port", 0, *LOOPBACK, 0)
+    assert refused.returncode == 1
+    assert refused.stderr.startswith("error: A cluster needs a secret.")
+    made = ingle(here, "cluster")
+    secret = ingle(here, "cluster", "--show-secret").stdout
+    assert "Made a secret" in made.stderr
+    assert secret.strip() not in made.stdout + made.stderr
+    assert ingle(there, "cluster", "--take-secret", input=secret).returncode == 0
+    assert ingle(there, "cluster", "--take-secret", input=secret[1:]).returncode == 1
+    assert (there / "home" / "cluster-secret").read_text() == secret
+
+
+def test_a_taken_port_names_its_flag(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        flags = ("--cluster", "--port", 0, *LOOPBACK, taken.getsockname()[1])
+        refused = ingle(tmp_path, "serve", *flags, **{VARIABLE: new_secret()})
+    assert "choose another with --cluster-port" in refused.stderr
+
+
+def test_a_lone_server_imports_nothing_of_a_cluster():
+    check = "import sys, ingle.cli, ingle.server.service; print(*sys.modules)"
+    modules = subprocess.check_output([sys.executable, "-c", check], text=True).split()
+    assert not {"zeroconf", "cryptography", "ingle.cluster.mesh"} & set(modules)
