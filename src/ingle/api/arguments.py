@@ -1,0 +1,90 @@
+"""From Python's arguments to `Settings` and a `Request`, by the rules of flags and fields."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from difflib import get_close_matches
+from typing import Any, TypeAlias, TypedDict
+
+from pydantic import BaseModel
+
+from ingle.cli.configuration import load_settings
+from ingle.cli.options import SETTINGS
+from ingle.errors import InvalidRequest
+from ingle.server.body import checked, parse_json
+from ingle.server.dialects.openai.chat import ChatRequest
+from ingle.settings import ModelOptions, Settings
+from ingle.types import Constraint, Request
+
+Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
+
+_SETTINGS = {
+    *ModelOptions.__dataclass_fields__,
+    *("models_dir", "max_memory", "disk_cache_bytes", "allow_image_urls", "log_level"),
+} - {"max_queue", "keep_alive", "adapter"}
+
+
+class Options(TypedDict, total=False):
+    """None leaves a value to the settings, and then to the model."""
+
+    system: str | None
+    max_tokens: int | None
+    temperature: float | None
+    top_p: float | None
+    top_k: int | None
+    min_p: float | None
+    seed: int | None
+    stop: str | Sequence[str] | None
+    reasoning_effort: str | None
+    thinking_budget: int | None
+
+
+def settings_of(keywords: Mapping[str, object]) -> Settings:
+    _refuse_unknown(keywords, _SETTINGS)
+    given = {
+        name: SETTINGS[name].parse(os.fspath(v) if isinstance(v, os.PathLike) else v, name)
+        for name, v in keywords.items()
+        if v is not None
+    }
+    # The program's own PORT is none of Ingle's business here.
+    settings = load_settings({"port": 0, **given})
+    if "log_level" in given or settings.log_level != "info":
+        return settings
+    return replace(settings, log_level="warning")
+
+
+def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: Options) -> Request:
+    _refuse_unknown(options, Options.__annotations__)
+    messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
+    if isinstance(messages, Sequence) and (system := options.get("system")) is not None:
+        messages = [{"role": "system", "content": system}, *messages]
+    # By way of JSON, so that values are read exactly as the server reads them.
+    body = parse_json(json.dumps({**options, "messages": messages}))
+    [request] = checked(ChatRequest, body).requests()
+    if schema is None:
+        return request
+    if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
+        raise TypeError(f"schema must be a subclass of pydantic.BaseModel, not {schema!r}.")
+    return replace(
+        request, constraint=Constraint("json_schema", schema.model_json_schema(), "schema")
+    )
+
+
+def text_of(value: object, subject: str) -> str:
+    if not isinstance(value, str):
+        raise InvalidRequest(f"{subject} must be a str, not {type(value).__name__}.")
+    try:
+        # This also leaves a subclass behind, which the worker might not be able to import.
+        return value.encode().decode()
+    except UnicodeEncodeError as error:
+        raise InvalidRequest(
+            f"{subject} has a lone surrogate at character {error.start}. "
+            "Read its file with the right encoding."
+        ) from None
+
+
+def _refuse_unknown(names: Iterable[str], known: Iterable[str]) -> None:
+    for name in sorted(set(names).difference(known)):
+        guess = "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1))
+        raise TypeError(f"Unexpected keyword argument {name!r}.{guess}")

@@ -1,0 +1,90 @@
+"""What becomes of each document of a map."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from ingle.api.arguments import text_of
+from ingle.bulk.host import Closed
+from ingle.bulk.replies import CutOff, Reply, Series, failed
+from ingle.bulk.retries import ModelLost
+from ingle.errors import IngleError
+
+
+class DocumentError(IngleError):
+    """One document of a map has no result. `code` says why, and the others are not affected."""
+
+    def __init__(
+        self, message: str, code: str, index: int, document: str, reply: Reply | None
+    ) -> None:
+        super().__init__(message)
+        self.code = code
+        self.index = index
+        """Its place among the documents, from 0."""
+        self.document = document
+        self.reply = reply
+        """What the model wrote, if that was cut off or did not validate."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.message, self.code, self.index, self.document, self.reply)
+
+
+class _Invalid(IngleError):
+    code = "validation_failed"
+
+
+class Mapper:
+    def __init__(
+        self,
+        series: Series,
+        opening: str,
+        schema: type[BaseModel] | None,
+        wait: Callable[[Future[Reply]], Reply],
+        *,
+        raises: bool,
+    ) -> None:
+        self._series = series
+        self._opening = opening
+        self._schema = schema
+        self._wait = wait
+        self._raises = raises
+
+    def start(self, numbered: tuple[int, str]) -> Future[Reply]:
+        try:
+            document = text_of(numbered[1], "It")
+        except IngleError as error:
+            return failed(error)
+        return self._series.ask(self._opening + document)
+
+    def finish(
+        self, numbered: tuple[int, str], future: Future[Reply]
+    ) -> BaseModel | str | DocumentError:
+        index, document = numbered
+        reply = None
+        try:
+            reply = self._wait(future)
+            return self._value(reply)
+        except (Closed, ModelLost):
+            raise
+        except IngleError as error:
+            message = f"Document {index}: {error.message}"
+            failure = DocumentError(message, error.code, index, document, reply)
+            failure.__cause__ = error.__cause__
+        if self._raises:
+            failure.add_note("With errors='return', failures are yielded among the results.")
+            raise failure
+        return failure
+
+    def _value(self, reply: Reply) -> BaseModel | str:
+        if reply.finish_reason == "length":
+            raise CutOff(reply.completion_tokens)
+        if self._schema is None:
+            return reply.text
+        try:
+            return self._schema.model_validate_json(reply.text)
+        except ValidationError as invalid:
+            first = invalid.errors()[0]
+            place = ".".join(map(str, (self._schema.__name__, *first["loc"])))
+            raise _Invalid(f"The reply is not valid at {place}: {first['msg']}.") from invalid

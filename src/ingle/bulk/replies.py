@@ -1,0 +1,98 @@
+"""One request's reply as a whole, and one request put to many texts."""
+
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal
+
+from ingle.bulk.host import Host
+from ingle.errors import IngleError
+from ingle.types import Chat, Finished, Message, Reasoning, Request, Text
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Reply:
+    """What the model said. `str(reply)` is its text."""
+
+    text: str
+    reasoning: str
+    """The thought before the answer, of a model that thinks."""
+    finish_reason: Literal["stop", "length", "tool_calls"]
+    """`length` if `max_tokens` or the context cut the reply off."""
+    prompt_tokens: int
+    cached_tokens: int
+    """Those of the prompt that did not have to be computed."""
+    completion_tokens: int
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class CutOff(IngleError):
+    code = "cut_off"
+
+    def __init__(self, tokens: int) -> None:
+        super().__init__(
+            f"The reply was cut off after {tokens} tokens, by max_tokens or the context."
+        )
+
+
+async def reply_to(
+    host: Host, request: Request, on_text: Callable[[str], None] | None = None
+) -> Reply:
+    text: list[str] = []
+    reasoning: list[str] = []
+    async with host.pool.generate(None, await host.images.fill(request)) as generation:
+        async for event in generation:
+            match event:
+                case Text() if event.text:
+                    text.append(event.text)
+                    if on_text:
+                        on_text(event.text)
+                case Reasoning():
+                    reasoning.append(event.text)
+                case Finished():
+                    end = event
+    return Reply(
+        text="".join(text),
+        reasoning="".join(reasoning),
+        finish_reason=end.reason,
+        prompt_tokens=generation.accepted.prompt_tokens,
+        cached_tokens=end.timings.cache.reused,
+        completion_tokens=end.completion_tokens,
+    )
+
+
+class Series:
+    """Requests that differ only in a last message, which begins with `opening`.
+
+    The opening is computed once and cached. Nothing else is, since no text comes a second time.
+    """
+
+    def __init__(self, host: Host, request: Request, opening: str) -> None:
+        """Raises what would be wrong with every request, such as the schema."""
+        self._host = host
+        self._request = replace(request, cache=False)
+        trial = replace(request, max_tokens=1)
+        # Without a schema, whose first token may need no computing. Twice, because a recurrent
+        # model keeps its state only where it has seen two prompts part.
+        plain = replace(trial, constraint=None, cache=True)
+        trials = [(replace(trial, cache=False), "a")] if request.constraint else []
+        for one, stand_in in (*trials, (plain, "a"), (plain, "1")):
+            host.wait(self._submit(one, opening + stand_in))
+
+    def ask(self, text: str) -> Future[Reply]:
+        return self._submit(self._request, text)
+
+    def _submit(self, request: Request, text: str) -> Future[Reply]:
+        assert isinstance(request.prompt, Chat)
+        chat = replace(request.prompt, messages=(*request.prompt.messages, Message("user", text)))
+        return self._host.submit(partial(reply_to, self._host, replace(request, prompt=chat)))
+
+
+def failed(error: IngleError) -> Future[Reply]:
+    """Takes the place of a request that cannot be made."""
+    future: Future[Reply] = Future()
+    future.set_exception(error)
+    return future
