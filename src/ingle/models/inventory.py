@@ -1,0 +1,97 @@
+"""Every model that a user could choose: those held, those on their way, and the catalogue's."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, TypeAlias
+
+from ingle.models.catalogue import catalogue
+from ingle.models.names import spelled_out
+from ingle.models.nodes import Member
+from ingle.models.overview import Standing, overview
+from ingle.models.pool import ModelEntry, Pool
+
+Fit: TypeAlias = Literal["yes", "maybe", "no"]
+
+# A worker, its buffers and a short context: docs/memory.md has measured figures.
+_WORKER_BYTES, _CONTEXT_SHARE = 256 * 2**20, 0.2
+_SIXTEEN_BITS = ("F32", "F16", "BF16", None)
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    name: str
+    downloaded: bool
+    size: int | None
+    about: str | None = None
+    """The catalogue's words for it."""
+    capabilities: tuple[str, ...] = ()
+    quantisation: str | None = None
+    fit: Fit | None = None
+    default: bool = False
+    loaded: bool = False
+    downloading: bool = False
+    received: int = 0
+    speed: float = 0.0
+    error: str | None = None
+    """Why its download failed."""
+
+
+async def inventory(pool: Pool) -> list[Item]:
+    # First, so that a download which ends meanwhile is among the held models.
+    speeds = {download.name: download.progress.speed for download in pool.library.downloads}
+    standings = await overview(pool.library)
+    items = {spelled_out(entry.name): _held(entry) for entry in await pool.models()}
+    for name, standing in standings.items():
+        repo = spelled_out(name)
+        if repo in items or not standing.whole:
+            item = items.get(repo) or Item(name, False, None)
+            items[repo] = _arriving(item, standing, speeds.get(repo, 0.0))
+    entries = {spelled_out(name): entry for name, entry in catalogue().items()}
+    nodes = pool.nodes()
+    for repo, item in items.items():
+        if entry := entries.get(repo):
+            item = replace(item, about=entry.about, capabilities=item.capabilities or (entry.use,))
+            item = replace(item, quantisation=item.quantisation or repo.partition(":")[2] or None)
+        fits = fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes) if item.size else None
+        default = item.name == nodes[0].default_model
+        items[repo] = replace(item, fit="yes" if item.loaded else fits, default=default)
+    return list(items.values())
+
+
+def fit(size: int, may_shrink: bool, nodes: Sequence[Member]) -> Fit:
+    """A guess from the files' size. Only a worker can tell, when it loads the model.
+
+    "maybe" is for a model that needs memory which is now in use, several nodes, or its weights
+    converted to 8 bits. GPUs are left out: this process does not know them.
+    """
+    needed = _WORKER_BYTES + size * (1 + _CONTEXT_SHARE)
+    if any(needed <= node.spare.host for node in nodes):
+        return "yes"
+    least = size / 2 if may_shrink else size
+    return "maybe" if least <= sum(node.memory for node in nodes) else "no"
+
+
+def _held(entry: ModelEntry) -> Item:
+    details = entry.details
+    if details is None:
+        capabilities = entry.info.capabilities if entry.info else ()
+        return Item(entry.name, entry.loaded, None, capabilities=capabilities, loaded=entry.loaded)
+    return Item(
+        entry.name,
+        downloaded=True,
+        size=details.size,
+        capabilities=(entry.info or details).capabilities,
+        quantisation=details.quantisation,
+        loaded=entry.loaded,
+    )
+
+
+def _arriving(item: Item, standing: Standing, speed: float) -> Item:
+    return replace(
+        item,
+        size=item.size or standing.total,
+        downloading=standing.downloading,
+        received=standing.done,
+        speed=speed,
+        error=standing.error,
+    )

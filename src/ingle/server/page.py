@@ -1,0 +1,91 @@
+"""Serves the page, whose files lie in ingle/web."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from ingle.server.call import Call, Route
+from ingle.server.dialects.openai.errors import error_body
+from ingle.server.refusals import UnknownRoute
+
+_FOLDER = Path(__file__).parents[1] / "web"
+# Not from `mimetypes`: Windows' registry may call a script plain text, which browsers refuse.
+_TYPES = {
+    ".html": "text/html; charset=utf-8",
+    ".css": "text/css; charset=utf-8",
+    ".js": "text/javascript; charset=utf-8",
+    ".txt": "text/plain; charset=utf-8",
+    ".svg": "image/svg+xml",
+    ".woff2": "font/woff2",
+}
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "font-src 'self'",
+    "connect-src 'self'",
+    "img-src 'self' data: blob:",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+    # Only the sanitiser can then turn a string into markup.
+    "require-trusted-types-for 'script'",
+    "trusted-types dompurify",
+)
+_HEADERS = {
+    "content-security-policy": "; ".join(_POLICY),
+    "referrer-policy": "same-origin",
+    # Asked for again each time, so that an upgrade never mixes old and new modules.
+    "cache-control": "no-cache",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class _File:
+    content: bytes
+    type: str
+    tag: str
+
+
+@cache
+def _files() -> dict[str, _File]:
+    """Requests look names up here, and so never reach the file system."""
+    files = {}
+    for path in _FOLDER.rglob("*"):
+        if kind := _TYPES.get(path.suffix):
+            content = path.read_bytes()
+            tag = f'"{hashlib.sha256(content).hexdigest()[:24]}"'
+            files[path.relative_to(_FOLDER).as_posix()] = _File(content, kind, tag)
+    return files
+
+
+async def _root(call: Call) -> None:
+    """The page, for a browser. Other clients, such as Ollama's CLI, hear that the server runs."""
+    call.headers["vary"] = ", ".join(filter(None, ("accept", call.headers.get("vary"))))
+    if "text/html" in call.http.headers.get("accept", ""):
+        await _send(call, _files()["index.html"])
+    else:
+        await call.send(b"Ingle is running", _TYPES[".txt"])
+
+
+async def _part(call: Call) -> None:
+    """A script, style sheet or font of the page."""
+    file = _files().get(call.http.path_params["name"])
+    if file is None:
+        raise UnknownRoute("The page has no such file.")
+    await _send(call, file)
+
+
+async def _send(call: Call, file: _File) -> None:
+    call.headers |= _HEADERS | {"etag": file.tag}
+    if file.tag in call.http.headers.get("if-none-match", ""):
+        await call.send(b"", file.type, 304)
+    else:
+        await call.send(file.content, file.type)
+
+
+ROUTES = [
+    Route("GET", ("/",), _root, error_body, access="open"),
+    Route("GET", ("/web/{name:path}",), _part, error_body, access="open"),
+]

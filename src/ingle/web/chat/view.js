@@ -1,0 +1,161 @@
+// The chat: its bar, the thread and the composer.
+
+import { bar, button, iconButton } from "../controls.js";
+import { h, patch } from "../dom.js";
+import { library, modelsThat } from "../feeds.js";
+import { ModelPicker } from "../models/picker.js";
+import { firstSteps } from "../models/first-steps.js";
+import { notify, withdraw } from "../notices.js";
+import { forBrowser } from "../preferences.js";
+import { Composer } from "./composer.js";
+import { newRecord } from "./conversation.js";
+import { exportMarkdown, exportRecords } from "./export.js";
+import { Follower } from "./follower.js";
+import { NO_SETTINGS, editSettings } from "./settings.js";
+import { adopt, conversationOf, shelf } from "./shelf.js";
+import { causeOf } from "./store.js";
+import { Turn } from "./turn.js";
+
+const picker = new ModelPicker("chat", (model) => conversation.configure({ model }));
+const tools = h("div.tools");
+const thread = h("div.thread");
+const scroller = h("div.scroller", null, thread);
+const follower = new Follower(scroller, thread);
+const composer = new Composer(sent);
+
+export const element = h(
+  "section.view.chat",
+  null,
+  bar(h("h1.unseen", null, "Chat"), picker.element, tools),
+  scroller,
+  h("div.dock", null, follower.button, composer.element),
+);
+
+let conversation;
+let turns;
+let wanted;
+let drawn = {};
+let isDue = false;
+let restUntil = 0;
+
+export async function show(id) {
+  wanted = id;
+  withdraw("open");
+  if (!conversation || !id) open(blank());
+  if (id && id !== conversation.record.id) {
+    const found = await conversationOf(id).catch((error) => notify("open", causeOf(error)));
+    if (wanted !== id) return;
+    if (found === null) notify("open", "That conversation is not in this browser.");
+    open(found ?? blank());
+  }
+  follower.resume();
+  composer.focus();
+}
+
+function blank() {
+  return adopt(newRecord(null, forBrowser.get("settings") ?? NO_SETTINGS));
+}
+
+function open(next) {
+  conversation?.removeEventListener("change", changed);
+  [conversation, turns] = [next, new Map()];
+  conversation.addEventListener("change", changed);
+  draw();
+}
+
+function sent() {
+  location.replace(`#/chat/${conversation.record.id}`);
+  follower.resume();
+}
+
+/** Draws at most once a frame, and spends at most a quarter of the time on it. */
+function changed() {
+  if (isDue) return;
+  isDue = true;
+  const frame = () => {
+    const began = performance.now();
+    isDue = false;
+    draw();
+    restUntil = performance.now() + 3 * (performance.now() - began);
+  };
+  setTimeout(
+    () => requestAnimationFrame(frame),
+    conversation.running ? restUntil - performance.now() : 0,
+  );
+}
+
+function draw() {
+  const { record, running, thread: messages } = conversation;
+  // While a reply streams, nothing but that reply changes.
+  if (running && drawn.running === running && drawn.turns === turns) {
+    turns.get(running.message.id).show(running.message);
+    return;
+  }
+  if (drawn.running && !running) library.refresh();
+  drawn = { running, turns };
+  drawControls();
+  const focused = document.activeElement;
+  const place = [...thread.children].indexOf(focused.closest(".turn"));
+  patch(thread, messages.length ? messages.map(turnOf) : greeting(record));
+  // An action can replace the turn that it was taken in, or disable its own button.
+  if (place >= 0 && (!focused.isConnected || focused.disabled)) {
+    const turn = thread.children[place];
+    const twin = turn?.querySelector(`[data-key="${focused.dataset.key}"]:enabled`);
+    (twin ?? turn)?.focus({ preventScroll: true });
+  }
+}
+
+function drawControls() {
+  const { record } = conversation;
+  record.model = picker.show(record.model);
+  composer.show(conversation, record.model !== null);
+  const entry = (label, write) => button(label, write, { kind: "quiet", popovertarget: "exports" });
+  patch(
+    tools,
+    record.messages.length > 0 && [
+      iconButton("save", "Export", null, { popovertarget: "exports" }),
+      h(
+        "div.popup",
+        { id: "exports", popover: true },
+        entry("Export as Markdown", () => exportMarkdown(conversation.record)),
+        entry("Export as JSON", () => exportRecords([conversation.record])),
+      ),
+    ],
+    iconButton("sliders", "Chat settings", configure),
+  );
+}
+
+function turnOf(message) {
+  if (!turns.has(message.id)) turns.set(message.id, new Turn(conversation, message));
+  turns.get(message.id).show(message);
+  return turns.get(message.id).element;
+}
+
+function greeting({ settings }) {
+  if (!library.value) return null;
+  const mark = h("img", { src: "web/mark.svg", alt: "" });
+  if (!modelsThat("chat").length) return h("div.greeting", null, mark, firstSteps());
+  return h(
+    "div.greeting",
+    null,
+    mark,
+    h("h2", null, "Pull up a chair"),
+    h("p", null, "The model runs on this server, and the conversation is kept in this browser."),
+    settings.system && h("p.remark", null, `System prompt: ${settings.system}`),
+  );
+}
+
+async function configure() {
+  const settings = await editSettings(conversation.record.settings);
+  if (!settings) return;
+  forBrowser.set("settings", settings);
+  conversation.configure({ settings });
+}
+
+composer.attachments.acceptIn(element);
+library.watch(
+  () => conversation && (conversation.record.messages.length ? drawControls() : draw()),
+);
+shelf.addEventListener("moved", ({ from, to }) => {
+  if (location.hash === `#/chat/${from}`) location.replace(`#/chat/${to}`);
+});

@@ -1,0 +1,44 @@
+// Puts the page together, and shows the view that the address names: #/VIEW, or #/chat/ID.
+
+import * as chat from "./chat/view.js";
+import { button } from "./controls.js";
+import { h } from "./dom.js";
+import { library, status } from "./feeds.js";
+import * as images from "./images/view.js";
+import * as models from "./models/view.js";
+import { announcements, notices, notify } from "./notices.js";
+import { markCurrent, sidebar } from "./sidebar.js";
+import * as statusView from "./status/view.js";
+
+const VIEWS = new Map(Object.entries({ chat, images, models, status: statusView }));
+
+const main = h("main", { tabindex: -1 });
+
+function navigate() {
+  const [, name, id] = location.hash.split("/");
+  const view = VIEWS.get(name) ?? chat;
+  if (main.firstChild !== view.element) {
+    const isFirst = !main.firstChild;
+    main.replaceChildren(view.element);
+    if (!isFirst) main.focus();
+  }
+  document.title =
+    view === chat ? "Ingle" : `${view.element.querySelector("h1").textContent} · Ingle`;
+  markCurrent(id ? null : VIEWS.has(name) ? name : "chat");
+  view.show(id);
+}
+
+const failed = (reason) => notify("fault", `Something went wrong in this page: ${reason}`);
+addEventListener("error", ({ error }) => error && failed(error.message));
+addEventListener("unhandledrejection", ({ reason }) => failed(reason?.message ?? reason));
+addEventListener("hashchange", navigate);
+
+document.body.append(
+  button("Skip to content", () => main.focus(), { kind: "primary.skip" }),
+  sidebar,
+  h("div.stage", null, notices, main),
+  announcements,
+);
+navigate();
+library.refresh();
+status.refresh();

@@ -1,0 +1,60 @@
+// The models that are here, and those that can be fetched.
+
+import { bar, field, form, problem } from "../controls.js";
+import { h, patch } from "../dom.js";
+import { library } from "../feeds.js";
+import { bytes } from "../format.js";
+import { pull, row } from "./row.js";
+
+const name = h("input", {
+  required: true,
+  placeholder: "org/name:Q4_K_M",
+  autocapitalize: "off",
+  spellcheck: "false",
+});
+const fetcher = form(
+  "form.pull",
+  async () => (await pull(name.value.trim())) && fetcher.reset(),
+  field("Download any model from Hugging Face", name),
+  h("button.primary", null, "Download"),
+);
+const lists = h("div.sections");
+
+export const element = h(
+  "section.view",
+  null,
+  bar(h("h1", null, "Models")),
+  h("div.scroller", null, h("div.sheet", null, fetcher, lists)),
+);
+
+export function show() {
+  draw();
+  library.refresh();
+}
+
+function draw() {
+  if (!library.value) return patch(lists, library.error && problem(library.error));
+  const { models, memory } = library.value;
+  const section = (title, remark, members) =>
+    h(
+      "section",
+      { "aria-label": title },
+      h("header", null, h("h2", null, title), h("p", null, remark)),
+      members.length ? h("ul.models", null, members.map(row)) : h("p.none", null, "None yet."),
+    );
+  patch(
+    lists,
+    section(
+      "On this server",
+      `They share at most ${bytes(memory)} of memory.`,
+      models.filter((one) => one.downloaded || !one.about),
+    ),
+    section(
+      "Catalogue",
+      "Fit is estimated from size, without counting GPUs.",
+      models.filter((one) => !one.downloaded && one.about),
+    ),
+  );
+}
+
+library.watch(() => element.isConnected && draw());

@@ -1,0 +1,112 @@
+"""The page in real Chromium, which is found on PATH or by INGLE_TEST_CHROMIUM."""
+
+import os
+import shutil
+from contextlib import contextmanager
+
+DESKTOP = {"viewport": {"width": 1280, "height": 800}}
+PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
+_NAMES = ("chromium", "chromium-browser", "google-chrome")
+_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync")
+_PATIENCE_MS = 12_000
+
+
+@contextmanager
+def chromium():
+    from playwright.sync_api import expect, sync_playwright
+
+    path = os.environ.get("INGLE_TEST_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), 0)
+    assert path, "Put Chromium on PATH, or its path in INGLE_TEST_CHROMIUM."
+    expect.set_options(timeout=_PATIENCE_MS)
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=_FLAGS)
+
+
+def expect(subject):
+    """Playwright's, which only the `browser` extra brings."""
+    from playwright import sync_api
+
+    return sync_api.expect(subject)
+
+
+class Tab:
+    def __init__(self, page):
+        self.page = page
+        self.message = page.get_by_role("textbox", name="Message", exact=True)
+        self.replies = page.get_by_role("article", name="Reply")
+        self.reply = self.replies.last
+        self.text = self.reply.locator("> .prose")
+        self.notices = page.locator(".notices")
+        self.history = page.get_by_role("navigation", name="Conversations").get_by_role("link")
+
+    def button(self, name):
+        return self.page.get_by_role("button", name=name, exact=True).last
+
+    def field(self, label):
+        return self.page.get_by_label(label, exact=True)
+
+    def go(self, view):
+        self.page.get_by_role("link", name=view, exact=True).click()
+
+    def send(self, text):
+        expect(self.button("Send")).to_be_enabled()
+        before = self.replies.count()
+        self.message.fill(text)
+        self.button("Send").click()
+        expect(self.replies).to_have_count(before + 1)
+
+    def ask(self, text):
+        self.send(text)
+        self.finished()
+
+    def finished(self):
+        expect(self.reply).to_have_attribute("aria-busy", "false")
+
+    def configure(self, fields):
+        self.button("Chat settings").click()
+        for label, value in fields.items():
+            self.field(label).fill(str(value))
+        self.button("Save").click()
+        expect(self.page.get_by_role("dialog")).to_have_count(0)
+
+    def download(self, name):
+        with self.page.expect_download() as caught:
+            self.button(name).click()
+        return caught.value.path().read_bytes()
+
+
+class Visit:
+    """A fresh browser profile. `faults` gathers what no test may cause."""
+
+    def __init__(self, browser, url, expected=(), **options):
+        """`expected` has words, such as "401", of failed requests that the browser may log."""
+        self.url = url
+        self.faults = []
+        self.context = browser.new_context(**DESKTOP | options)
+        self.context.set_default_timeout(_PATIENCE_MS)
+        self._expected = expected
+        self.context.on("console", self._logged)
+        self.context.on("weberror", lambda raised: self.faults.append(raised.error.stack))
+        self.context.on("request", self._requested)
+
+    def tab(self, place=""):
+        page = self.context.new_page()
+        page.on("dialog", self._opened)
+        page.goto(f"{self.url}/{place}")
+        return Tab(page)
+
+    def _logged(self, message):
+        # Violations of the Content-Security-Policy are errors too.
+        text = message.text
+        excused = text.startswith("Failed to load") and any(one in text for one in self._expected)
+        if message.type in ("error", "warning") and not excused:
+            self.faults.append(text)
+
+    def _requested(self, request):
+        if not request.url.removeprefix("blob:").startswith((f"{self.url}/", "data:")):
+            self.faults.append(f"a request to {request.url}")
+
+    def _opened(self, dialog):
+        if dialog.type != "beforeunload":
+            self.faults.append(f"an {dialog.type}: {dialog.message}")
+        dialog.accept()

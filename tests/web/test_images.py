@@ -1,0 +1,60 @@
+import io
+import re
+
+import pytest
+from PIL import Image
+
+from tests.support.browser import expect
+from tests.support.server import wait_until
+
+pytestmark = pytest.mark.browser
+
+
+def generate(tab, fields):
+    for label, value in fields.items():
+        tab.field(label).fill(str(value))
+    with tab.page.expect_request("**/v1/image/generations") as caught:
+        tab.button("Generate").click()
+    return caught.value.post_data_json
+
+
+def test_text_to_image_and_then_image_to_image(visit, studio):
+    tab = visit(studio).tab("#/images")
+    results = tab.page.get_by_role("list", name="Images", exact=True).get_by_role("img")
+    sent = generate(tab, {"Prompt": "A <b>fire</b>", "Size": "128x64", "Seed": 0, "How many": 2})
+    assert sent == {
+        "model": "painter",
+        "prompt": "A <b>fire</b>",
+        "size": "128x64",
+        "seed": 0,
+        "n": 2,
+    }
+    expect(results).to_have_count(2)
+    expect(results.first).to_have_js_property("naturalWidth", 128)
+    assert Image.open(io.BytesIO(tab.download("Save image"))).size == (128, 64)
+
+    expect(tab.field("Strength")).to_be_hidden()
+    tab.button("Start from this image").click()
+    sent = generate(tab, {"Strength": 0.5, "How many": ""})
+    assert (sent["strength"], sent["image_url"][:22]) == (0.5, "data:image/png;base64,")
+    expect(results).to_have_count(3)
+    tab.page.reload()
+    expect(results).to_have_count(3)
+
+
+def test_trouble_is_shown_and_a_painting_can_be_stopped(visit, studio):
+    tab = visit(studio, "400").tab("#/images")
+    generate(tab, {"Prompt": "A fire", "Steps": 9999})
+    expect(tab.page.locator("form").get_by_role("alert")).to_contain_text("steps")
+    generate(tab, {"Prompt": "warn", "Steps": 1})
+    expect(tab.page.get_by_text("The prompt asked for a warning.")).to_be_visible()
+    generate(tab, {"Prompt": "fail"})
+    expect(tab.page.get_by_text("the prompt says to fail")).to_be_visible()
+    generate(tab, {"Prompt": "A fire, slowly", "Steps": 200})
+    expect(tab.page.get_by_text(re.compile(r"Step [1-9]\d* of 200"))).to_be_visible()
+    tab.button("Stop").click()
+    expect(tab.page.get_by_text("Stopped.")).to_be_visible()
+    expect(tab.field("Prompt")).to_have_value("A fire, slowly")
+    wait_until(
+        lambda: not any(one["requests"] for one in studio.http.get("/v1/running").json()["models"])
+    )

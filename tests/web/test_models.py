@@ -1,0 +1,106 @@
+import re
+
+import pytest
+
+from ingle.models.catalogue import catalogue
+from tests.support.browser import expect
+from tests.support.hub import listening_hub
+from tests.support.scripted_worker import script, scripted_model
+from tests.support.server import serving
+
+pytestmark = pytest.mark.browser
+
+HOSTILE = "<img src=x onerror=alert(1)>"
+
+
+def row(tab, name):
+    return tab.page.get_by_role("listitem", name=name, exact=True)
+
+
+def test_a_newcomer_gets_from_nothing_to_an_answer_and_back(visit, tmp_path):
+    name, file = catalogue()["qwen3.5-0.8b"].model, "q-Q4_K_M.gguf"
+    with listening_hub() as hub:
+        hub.publish(name.partition(":")[0], {file: scripted_model(tmp_path / file).read_bytes()})
+        hub.stalls.add(file)
+        flags = ("--max-memory", "3G")
+        with serving(tmp_path, *flags, scripted=True, variables=hub.variables) as server:
+            tab = visit(server).tab()
+            tab.button("Download qwen3.5-0.8b").click()
+            expect(row(tab, "qwen3.5-4b")).to_have_count(0)
+            expect(row(tab, "qwen3.5-0.8b")).to_contain_text(re.compile(r"\d+ B of \d+ B"))
+            tab.message.fill(script(say="Hello."))
+            expect(tab.button("Send")).to_be_disabled()
+            hub.go_on.set()
+            tab.button("Send").click()
+            expect(tab.text).to_have_text("Hello.")
+
+            tab.go("Models")
+            expect(row(tab, "gpt-oss-20b")).to_contain_text("Too large")
+            tab.button(f"Unload {name}").click()
+            expect(row(tab, name)).to_contain_text("Fits")
+            assert server.http.get("/v1/running").json()["models"] == []
+            tab.button(f"Load {name}").click()
+            expect(row(tab, name)).to_contain_text("Loaded")
+            expect(row(tab, name).get_by_role("progressbar")).to_have_count(0)
+            tab.button(f"Delete {name}").click()
+            tab.button("Delete").click()
+            expect(tab.page.get_by_label("On this server")).to_contain_text("None yet.")
+            assert server.http.get("/v1/models").json()["data"] == []
+
+            tab.field("Download any model from Hugging Face").fill("no/such")
+            tab.button("Download").click()
+            expect(row(tab, "no/such").get_by_role("alert")).to_contain_text("no/such")
+            tab.page.close()
+
+
+@pytest.fixture(scope="module")
+def locked(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("locked")
+    scripted_model(folder / f"{HOSTILE}.gguf")
+    scripted_model(folder / "cut.gguf", load_error=f"It is cut off at {HOSTILE}.")
+    flags = ("--model", f"{HOSTILE}.gguf", "--alias", "cut=cut.gguf")
+    keys = ("--api-key", "door", "--admin-key", "boss")
+    with serving(folder, *flags, *keys, scripted=True) as server:
+        yield server
+
+
+def enter(tab, label, key):
+    tab.field(label).fill(key)
+    tab.button("Continue").click()
+
+
+def test_it_asks_for_the_key_until_it_has_it(visit, locked):
+    profile = visit(locked, "401")
+    tab = profile.tab()
+    tab.button("Cancel").click()
+    tab.button("Enter key").click()
+    enter(tab, "API key", "window")
+    expect(tab.page.get_by_role("dialog")).to_contain_text("did not accept that key")
+    tab.field("Remember on this device").check()
+    enter(tab, "API key", "door")
+    tab.ask(script(say="Come in."))
+    expect(tab.text).to_have_text("Come in.")
+    expect(tab.notices).to_be_empty()
+
+    later = profile.tab()
+    expect(later.button("Send")).to_be_enabled()
+    later.button("Forget keys").click()
+    expect(later.field("API key")).to_be_visible()
+    assert "door" not in str(profile.context.storage_state())
+
+
+def test_admin_actions_ask_for_that_key_and_names_stay_text(visit, locked):
+    tab = visit(locked, "401", "403", "503").tab("#/models")
+    enter(tab, "API key", "door")
+    tab.button("Load cut.gguf").click()
+    expect(tab.notices).to_contain_text(f"It is cut off at {HOSTILE}.")
+    name = f"{HOSTILE}.gguf"
+    tab.button(f"Unload {name}").click()
+    tab.button("Cancel").click()
+    expect(tab.notices).to_contain_text("That needs the admin key.")
+    tab.button(f"Unload {name}").click()
+    enter(tab, "Admin key", "boss")
+    expect(tab.button(f"Load {name}")).to_be_visible()
+    tab.page.get_by_role("link", name=f"Chat with {name}").click()
+    expect(tab.field("Model")).to_have_value(name)
+    expect(tab.page.locator("img[src=x]")).to_have_count(0)

@@ -1,0 +1,50 @@
+import re
+
+import pytest
+
+from tests.support.browser import expect
+from tests.support.scripted_worker import script
+from tests.support.server import user
+
+pytestmark = pytest.mark.browser
+
+
+def test_the_charts_follow_the_servers_work(tab, studio):
+    def reading(chart):
+        return tab.page.get_by_role("region", name=chart, exact=True).locator("dd").first
+
+    tab.go("Status")
+    expect(reading("Queue")).to_have_text("0")
+    expect(reading("Memory")).to_have_text(re.compile(r"[1-9][\d.]* MiB"))
+    connection = studio.begin(messages=user(script(step_seconds=0.02)), stream=True)
+    expect(reading("Queue")).to_have_text("1")
+    expect(reading("Throughput")).to_have_text(re.compile("^[1-9]"))
+    connection.close()
+    expect(reading("Queue")).to_have_text("0")
+
+
+def test_each_node_shows_its_layers_and_its_name_as_text(visit, studio):
+    hostile = "</text><img src=x onerror=alert(1)>"
+    real = studio.http.get("/v1/topology").json()
+    own = real["nodes"][real["active_node_id"]]
+
+    def node(name, start, end):
+        part = {"model_id": hostile, "start_layer": start, "end_layer": end, "n_layers": 30}
+        return own | {"name": name, "layers": [part]}
+
+    topology = {
+        "nodes": {"a": node("hearth", 0, 9), "b": node(hostile, 10, 29)},
+        "peer_graph": {"a": [{"from_id": "a", "to_id": "b", "description": hostile}], "b": []},
+        "active_node_id": "a",
+        "not_joined": [{"address": "attic:1", "reason": hostile}],
+    }
+    profile = visit(studio)
+    profile.context.route("**/v1/topology", lambda route: route.fulfill(json=topology))
+    page = profile.tab("#/status").page
+    cards = page.get_by_label("Nodes", exact=True).get_by_role("listitem")
+    expect(cards).to_contain_text(["Layers 1 to 10 of 30", "Layers 11 to 30 of 30"])
+    expect(cards.get_by_role("heading")).to_contain_text(["hearthThis server", hostile])
+    expect(cards.last.locator(".lit")).to_have_count(20)
+    expect(page.locator(".ring line")).to_have_count(1)
+    expect(page.get_by_text(f"attic:1 has not joined: {hostile}")).to_be_visible()
+    expect(page.locator("main img")).to_have_count(0)
