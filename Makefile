@@ -1,16 +1,29 @@
 PYTHON ?= python3
 MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
-INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt --editable
+PIP = -m pip --quiet --disable-pip-version-check
+INSTALL = $(PIP) install --constraint constraints.txt
+PYTEST = pytest --numprocesses 2 --dist loadfile
 SOURCES = pyproject.toml constraints.txt
 
-.PHONY: serve test lint test-slow test-native
+# The `native` engine is tuned to one CPU, and pip's own cache would ignore that and the flags.
+NATIVE = $(shell grep -i '^llama.cpp.python==' constraints.txt)
+NATIVE_FLAGS = -DGGML_RPC=ON -DGGML_RPC_RDMA=OFF $(CMAKE_ARGS)
+NATIVE_KEY = $(shell (echo $(NATIVE) $(NATIVE_FLAGS); uname -sm; \
+	grep -im1 -e ^flags -e ^features /proc/cpuinfo 2>/dev/null) | cksum | cut -d' ' -f1)
+WHEELS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ingle-wheels/$(NATIVE_KEY)
+INSTALL_NATIVE = $(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
+
+.PHONY: serve native test lint test-slow test-native test-cluster test-clients test-browser
 .PRECIOUS: %/bin/python
 
 serve: .venv/.has-ingle
 	.venv/bin/ingle serve --model $(MODEL) $(ARGS)
 
+native: .venv/.has-ingle $(WHEELS)/.built
+	.venv/bin/python $(INSTALL_NATIVE)
+
 test: .venv/.has-test
-	.venv/bin/pytest $(ARGS)
+	.venv/bin/$(PYTEST) $(ARGS)
 
 lint: .venv/.has-lint
 	.venv/bin/ruff check
@@ -18,12 +31,22 @@ lint: .venv/.has-lint
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 
-# These two have environments of their own: the default one has no torch and one engine build.
+test-browser: .venv/.has-test .venv/.has-browser
+	.venv/bin/$(PYTEST) -m browser tests/web $(ARGS)
+
+# The others have environments of their own: the default one has no torch and one engine build.
 test-slow: .venv-reference/.has-all
-	.venv-reference/bin/pytest -m 'slow or reference' $(ARGS)
+	.venv-reference/bin/python -m tests.support.litert_model
+	.venv-reference/bin/$(PYTEST) -m 'slow or reference' $(ARGS)
 
 test-native: .venv-native/.has-all
-	.venv-native/bin/pytest tests/backends $(ARGS)
+	.venv-native/bin/$(PYTEST) tests/backends $(ARGS)
+
+test-cluster: .venv-native/.has-all
+	.venv-native/bin/pytest -m cluster $(ARGS)
+
+test-clients: .venv-clients/.has-all tests/clients/node_modules/.installed
+	.venv-clients/bin/$(PYTEST) -m clients tests/clients $(ARGS)
 
 %/bin/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -31,13 +54,28 @@ test-native: .venv-native/.has-all
 	$(PYTHON) -m venv $* || (rm -rf $* && false)
 
 .venv/.has-ingle: $(SOURCES) | .venv/bin/python
-	.venv/bin/python $(INSTALL) .
+	.venv/bin/python $(INSTALL) --editable .
 	@touch $@
 
 .venv/.has-%: $(SOURCES) | .venv/bin/python
-	.venv/bin/python $(INSTALL) '.[$*]'
+	.venv/bin/python $(INSTALL) --editable '.[$*]'
 	@touch $@ .venv/.has-ingle
 
 .venv-%/.has-all: $(SOURCES) | .venv-%/bin/python
-	.venv-$*/bin/python $(INSTALL) '.[test,$*]'
+	.venv-$*/bin/python $(INSTALL) --editable '.[test,$*]'
+	@touch $@
+
+.venv-native/.has-all: $(SOURCES) $(WHEELS)/.built | .venv-native/bin/python
+	.venv-native/bin/python $(INSTALL) --editable '.[test]'
+	.venv-native/bin/python $(INSTALL_NATIVE)
+	@touch $@
+
+$(WHEELS)/.built: | .venv/bin/python
+	@echo "Compiling llama.cpp for this machine. That takes some minutes, once."
+	CMAKE_ARGS='$(NATIVE_FLAGS)' .venv/bin/python $(PIP) wheel --no-deps --no-cache-dir \
+		--wheel-dir $(WHEELS) $(NATIVE)
+	@touch $@
+
+tests/clients/node_modules/.installed: tests/clients/package.json
+	npm install --prefix tests/clients --no-package-lock --no-audit --no-fund
 	@touch $@
