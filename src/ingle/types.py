@@ -161,6 +161,40 @@ class Ranked:
 
 
 @dataclass(frozen=True, slots=True)
+class Paint:
+    """Images to make. None leaves a value to the model."""
+
+    prompt: str
+    negative_prompt: str | None = None
+    image: Image | None = None
+    """To start from."""
+    size: tuple[int, int] | None = None
+    steps: int | None = None
+    guidance: float | None = None
+    strength: float | None = None
+    seed: int | None = None
+    """Of the first image. Each further one has the next."""
+    count: int = 1
+    truncate: bool = False
+    """Whether a prompt that is too long is cut, and not refused."""
+    format: Literal["png", "jpeg", "webp"] = "png"
+    quality: int = 100
+
+
+@dataclass(frozen=True, slots=True)
+class Painting:
+    file: bytes
+    seed: int
+    size: tuple[int, int]
+
+
+@dataclass(frozen=True, slots=True)
+class Painted:
+    images: tuple[Painting, ...]
+    warnings: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
 class TokenLogprob:
     id: int
     piece: bytes
@@ -207,7 +241,7 @@ class Accepted:
 
 @dataclass(frozen=True, slots=True)
 class Progress:
-    """So much of the prompt is computed."""
+    """So much of the prompt is computed, or so many of the steps that make images."""
 
     done: int
     total: int

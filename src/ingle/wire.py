@@ -21,6 +21,8 @@ from ingle.types import (
     ModelInfo,
     ModelSource,
     Offer,
+    Paint,
+    Painted,
     Ranked,
     Request,
     Rerank,
@@ -30,7 +32,7 @@ from ingle.types import (
 
 FRAME_LENGTH = struct.Struct("<I")
 
-Answer: TypeAlias = Event | Encoded | Embedded | Ranked
+Answer: TypeAlias = Event | Encoded | Embedded | Ranked | Painted
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,6 +72,14 @@ class Measure:
 
     id: int
     task: Embed | Rerank
+
+
+@dataclass(frozen=True, slots=True)
+class Draw:
+    """Answered with a `Progress` for each step, and then `Painted` or `Failed`."""
+
+    id: int
+    task: Paint
 
 
 @dataclass(frozen=True, slots=True)
@@ -142,7 +152,7 @@ class Update:
 
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Cancel | Verdict
+Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Cancel | Verdict
 Report: TypeAlias = Loaded | LoadFailed | Update | Claim | Release | Canvass | Borrow
 
 

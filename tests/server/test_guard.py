@@ -117,14 +117,14 @@ def locked(tmp_path_factory):
         yield server
 
 
-def test_every_route_but_health_needs_the_key(locked):
+def test_every_route_but_health_and_the_page_needs_the_key(locked):
     paths = locked.http.get("/openapi.json", headers=KEY).json()["paths"]
     routes = [(method, path) for path in paths for method in paths[path]]
     routes += [("get", "/docs"), ("get", "/openapi.json"), ("get", "/nowhere")]
     passed = {
         path for method, path in routes if locked.http.request(method, path).status_code != 401
     }
-    assert passed == {"/health", "/healthcheck"}
+    assert passed == {"/health", "/healthcheck", "/", "/web/{name}"}
 
 
 @pytest.mark.parametrize(

@@ -26,6 +26,7 @@ from ingle.types import Memory, Placement, Sampling
 from ingle.worker.process import main
 from tests.support.images import ScriptedVision
 from tests.support.models import CHATML
+from tests.support.painter import open_scripted_pipeline
 from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
 from tests.support.vocabulary import ByteVocabulary
 
@@ -96,6 +97,8 @@ class _Player:
 
 
 def _open(source, options, room):
+    if source.path.is_dir():
+        return open_scripted_pipeline(source)
     config = json.loads(source.path.read_text())
     memory = Memory(config.get("memory", 0))
     room.claim(memory, memory)

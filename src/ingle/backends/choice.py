@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class _Needs:
     modules: tuple[str, ...] = ()
-    """What the extra of the backend's name installs."""
+    """What its extra installs."""
     unset: tuple[str, ...] = ()
     """The options that it cannot honour."""
     quantize: tuple[str, ...] | None = None
     """The values that it takes beside `auto`, if not all."""
+    extra: str | None = None
+    """Unless that has the backend's name."""
 
 
 _GGML_ONLY = ("kv_type", "cpu_moe", "deterministic")
@@ -34,6 +36,9 @@ _BACKENDS = {
     "transformers": _Needs(("torch", "transformers", "accelerate"), _GGML_ONLY, _BITS),
     "mlx": _Needs(("mlx", "mlx_lm"), (*_GGML_ONLY, "gpu_layers"), _BITS),
     "litert": _Needs(("litert_lm",), (*_GGML_ONLY, *_NOT_FOR_LITERT), ()),
+    "diffusers": _Needs(
+        ("diffusers", "torch", "transformers"), ("adapter_path", "adapter"), ("none",), "images"
+    ),
 }
 _SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
 _LONGEST_HEADER = 100_000_000
@@ -67,7 +72,7 @@ def _candidates(source: ModelSource, options: ModelOptions) -> tuple[str, ...]:
         raise LoadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if options.backend == "auto":
         return able
-    takes_folders = options.backend != "litert"
+    takes_folders = options.backend != "litert" and able != ("diffusers",)
     if options.backend in able or (path.is_dir() and takes_folders and able != ("mlx",)):
         return (options.backend,)
     raise LoadError(
@@ -85,6 +90,8 @@ def _for_file(path: Path) -> str:
 
 
 def _for_folder(folder: Path) -> tuple[str, ...]:
+    if (folder / "model_index.json").exists():
+        return ("diffusers",)
     config = read_json(folder / "config.json", optional=True)
     if isinstance(config.get("quantization"), dict) and "bits" in config["quantization"]:
         return ("mlx",)
@@ -104,7 +111,7 @@ def _obstacle(name: str, options: ModelOptions) -> str | None:
     if not all(map(find_spec, needs.modules)):
         return (
             f"The {name} backend is not installed: "
-            f"run `pip install '.[{name}]'` in your clone of Ingle."
+            f"run `pip install '.[{needs.extra or name}]'` in your clone of Ingle."
         )
     for option in needs.unset:
         if getattr(options, option) != getattr(defaults, option):

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
+import PIL.Image
 from numpy.typing import NDArray
 
 from ingle.chat.passages import Framing, Passage
@@ -21,6 +22,7 @@ from ingle.types import (
     Memory,
     ModelSource,
     Offer,
+    Paint,
     Placement,
     Request,
     Sampling,
@@ -140,5 +142,32 @@ class ConversationBackend:
     close: Callable[[], None]
 
 
-Opened: TypeAlias = ConversationBackend | EmbeddingBackend | Backend
+class Painter(Protocol):
+    def paint(
+        self,
+        task: Paint,
+        start: PIL.Image.Image | None,
+        seed: int,
+        on_step: Callable[[int, int], None],
+    ) -> tuple[PIL.Image.Image, list[str]]:
+        """One image, and warnings about it. `start` is the task's image, decoded.
+
+        `on_step` gets the steps done and their total, from 0 on, and may raise to end the work.
+        """
+
+
+@dataclass(frozen=True, slots=True)
+class PaintingBackend:
+    """A model that makes images."""
+
+    painter: Painter
+    longest_prompt: int
+    """In tokens. 0 if its files do not say."""
+    key: str
+    """Stands for all that the images depend on, but for the options."""
+    placement: Placement
+    close: Callable[[], None] = lambda: None
+
+
+Opened: TypeAlias = PaintingBackend | ConversationBackend | EmbeddingBackend | Backend
 Opener: TypeAlias = Callable[[ModelSource, ModelOptions, Room], Opened]

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ingle.errors import LoadError
-from ingle.models import files
+from ingle.models import files, pipelines
 from ingle.models.headers import read_gguf, read_json, read_safetensors
 from ingle.types import ModelSource
 
@@ -54,6 +54,9 @@ def read_details(source: ModelSource) -> Details:
 
 def folder_capabilities(folder: Path) -> tuple[str, ...]:
     """Empty for the models that other programs keep in the same cache: for speech, say."""
+    if (folder / pipelines.INDEX).is_file():
+        kind = str(read_json(folder / pipelines.INDEX).get("_class_name"))
+        return () if re.search("Video|Audio|Music", kind) else ("image",)
     config = read_json(folder / "config.json")
     classes = f"{config.get('architectures')} {config.get('auto_map')}"
     if "ForSequenceClassification" in classes:
@@ -105,11 +108,10 @@ def _of_gguf(parts: list[Path]) -> Details:
 
 def _of_folder(folder: Path) -> Details:
     try:
-        names = [file.name for file in folder.iterdir()]
-        chosen = files.model_files(str(folder), names, None, trusted=True)
+        chosen = files.model_files(str(folder), pipelines.names_in(folder), None, trusted=True)
     except (OSError, LoadError):
         return Details(0, "safetensors")
-    config = read_json(folder / "config.json")
+    config, index = read_json(folder / "config.json"), read_json(folder / pipelines.INDEX)
     text = config | (_typed(config.get("text_config"), dict) or {})
     headers = [read_safetensors(folder / file) for file in chosen.weights]
     context = text.get("max_position_embeddings") or text.get("n_positions")
@@ -118,7 +120,7 @@ def _of_folder(folder: Path) -> Details:
     return Details(
         _size(*(folder / file for file in (*chosen.weights, *chosen.companions))),
         "mlx" if is_mlx else "pytorch" if chosen.weights[0].endswith(".bin") else "safetensors",
-        _typed(config.get("model_type"), str),
+        _typed(config.get("model_type") or index.get("_class_name"), str),
         _packed_as(packing)
         if packing
         else _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype"))),

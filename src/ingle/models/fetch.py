@@ -19,9 +19,9 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
-from ingle.models import files, store, transfer
+from ingle.models import files, pipelines, store, transfer
 from ingle.models.headers import read_gguf, read_json
-from ingle.models.layout import COMMIT, RepoFile, RepoFolder, hub_cache
+from ingle.models.layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
 from ingle.models.names import HubName
 
 _PARALLEL_FILES = 4
@@ -57,7 +57,7 @@ class Fetch:
         hub.get_session().timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT)
         # Fewer tries, for a machine without a network should say so soon.
         commit, listed = transfer.persist(self._ask, transfer.PAUSES[:3], self._observer)
-        chosen = files.model_files(name.repo, listed, name.tag, self._trusted)
+        chosen = self._choose(commit, listed)
         wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
         held = {file: folder.bytes_held(commit, file) for file in wanted}
         self._require_room(held)
@@ -91,6 +91,16 @@ class Fetch:
             for entry in api.list_repo_tree(repo, recursive=True, revision=commit)
             if isinstance(entry, hub.RepoFile)
         }
+
+    def _choose(self, commit: str, listed: dict[str, RepoFile]) -> files.ModelFiles:
+        name, snapshot = self._name, self._folder.snapshot(commit)
+        if name.tag is None and pipelines.weights(listed):
+            # Only its index tells which folders a pipeline uses.
+            index = self._checked(listed, pipelines.INDEX)
+            unreported = transfer.Observer(lambda *_: None, self._retrying, self._observer.stop)
+            transfer.Transfer(name.repo, commit, index, unreported).run()
+        used = pipelines.without_spares(listed, snapshot)
+        return files.model_files(name.repo, used, name.tag, self._trusted, files_in(snapshot))
 
     def _checked(self, listed: dict[str, RepoFile], path: str) -> RepoFile:
         repo = self._name.repo

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingle.errors import LoadError
+from ingle.models import pipelines
 from ingle.types import ModelSource
 
 DEFAULT_TAG = "Q4_K_M"
@@ -62,10 +63,21 @@ class ModelFiles:
         return ModelSource(name, folder / self.weights[0], projector if present else None)
 
 
-def model_files(source: str, files: Collection[str], tag: str | None, trusted: bool) -> ModelFiles:
-    """What the model takes of `files`. Code and pickles only if trusted. `source` is for errors."""
+def model_files(
+    source: str,
+    files: Collection[str],
+    tag: str | None,
+    trusted: bool,
+    present: Collection[str] = (),
+) -> ModelFiles:
+    """What the model takes of `files`. Code and pickles only if trusted. `source` is for errors.
+
+    Of weights that come in several precisions, those that are `present` already are taken.
+    """
     offered = single_files(files)
     if tag is None and (weights := folder_weights(files, trusted and not offered)):
+        if pipelines.INDEX in files:
+            return _pipeline_files(files, present, trusted)
         return _folder_files(weights, files, trusted)
     if not offered:
         raise LoadError(f"{source} {why_unusable(files, tag)}")
@@ -78,7 +90,10 @@ def model_files(source: str, files: Collection[str], tag: str | None, trusted: b
 
 
 def folder_weights(files: Collection[str], pickles: bool) -> tuple[str, ...]:
-    """The weights that go with a config.json."""
+    """The weights that go with a config.json, or with a pipeline's index."""
+    if pipelines.INDEX in files:
+        weights = pipelines.weights(files)
+        return weights if pickles or not any(file.endswith(".bin") for file in weights) else ()
     if "config.json" not in files:
         return ()
     safe = _matching(_SAFETENSORS, files)
@@ -182,10 +197,15 @@ def _folder_files(weights: tuple[str, ...], files: Collection[str], trusted: boo
     return ModelFiles(weights, needed, optional, code, is_folder=True)
 
 
+def _pipeline_files(files: Collection[str], present: Collection[str], trusted: bool) -> ModelFiles:
+    weights, code = pipelines.weights(files, present), pipelines.code(files) if trusted else ()
+    return ModelFiles(weights, pipelines.descriptions(files, weights), code=code, is_folder=True)
+
+
 def why_unusable(files: Collection[str], tag: str | None) -> str:
     if tag and folder_weights(files, pickles=True):
         return f"has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
-    if _matching(_PICKLE, files):
+    if _matching(_PICKLE, files) or folder_weights(files, pickles=True):
         way = ", or give --trust-remote-code" if folder_weights(files, pickles=True) else ""
         return (
             "has only pickled weights, which can run code when they are read. "

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.errors import LoadError, SettingsError
-from ingle.models import files
+from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
 from ingle.models.headers import read_json
@@ -35,7 +35,7 @@ def model_at(name: str, trusted: bool) -> ModelSource | None:
 def missing_files(folder: Path, chosen: ModelFiles) -> list[str]:
     """The parts or shards that the weights in a folder call for and do not find."""
     wanted, present = chosen.weights, _names_in(folder)
-    if chosen.is_folder:
+    if chosen.is_folder and pipelines.INDEX not in present:
         index = files.index_of(wanted)
         whole, places = index.removesuffix(".index.json"), read_json(folder / index)
         shards = places.get("weight_map")
@@ -83,7 +83,7 @@ def _files_at(path: Path, trusted: bool) -> tuple[Path, ModelFiles]:
         raise LoadError(f"{path} is only a part of a model. Give its folder instead.")
     if path.is_file():
         return path.parent, _single_file(path.name, _names_in(path.parent))
-    names = [file.name for file in path.iterdir()]
+    names = pipelines.names_in(path)
     chosen = files.model_files(str(path), names, None, trusted)
     return path, chosen if chosen.is_folder else _single_file(chosen.weights[0], names)
 
@@ -100,6 +100,8 @@ def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
     # One whose config.json is damaged is listed, so that a request for it is told the cause.
     if whole and (folder_capabilities(folder) or not read_json(folder / "config.json")):
         yield ModelSource(name, folder)
+    if pipelines.INDEX in names:
+        return  # its text encoder is no model of its own
     singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
     tags = [files.tag_of(file) for file in singles]
     for file, tag in zip(singles, tags, strict=True):
@@ -119,7 +121,7 @@ def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
 
 def _names_in(folder: Path) -> list[str]:
     try:
-        return sorted(file.name for file in folder.iterdir() if _is_visible(file))
+        return sorted(name for name in pipelines.names_in(folder) if _is_visible(folder / name))
     except OSError:
         return []
 

@@ -35,6 +35,7 @@ from ingle.types import (
     Finished,
     ModelInfo,
     ModelSource,
+    Paint,
     Ranked,
     Request,
     Rerank,
@@ -312,7 +313,7 @@ class Pool:
                 await share(self._downloads)
 
     async def _asking(
-        self, supervisor: Supervisor, task: Request | Encoding | Embed | Rerank
+        self, supervisor: Supervisor, task: Request | Encoding | Embed | Rerank | Paint
     ) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
         match task:
             case Encoding():
@@ -322,6 +323,8 @@ class Pool:
                 return supervisor.ask(measure, "embedding", task.keep_alive)
             case Rerank():
                 return supervisor.ask(partial(wire.Measure, task=task), "rerank")
+            case Paint():
+                return supervisor.ask(partial(wire.Draw, task=task), "image")
         draft = None
         if task.draft_model == DEFAULT_NAME:
             # mlx-lm's clients say this for the server's own draft model.

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle.errors import LoadError
-from ingle.models import files
+from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
 from ingle.models.folders import missing_files
@@ -31,7 +31,8 @@ def find_cached(name: HubName, trusted: bool = False) -> ModelSource | None:
     # A cache that is unreadable or damaged holds nothing; a download then mends or reports it.
     with suppress(OSError):
         for snapshot in repo.snapshots(name.revision):
-            listed, present = repo.listing(snapshot.name), files_in(snapshot)
+            listed = pipelines.without_spares(repo.listing(snapshot.name), snapshot)
+            present = set(pipelines.without_spares(files_in(snapshot), snapshot))
             chosen = chosen_files(listed, present, name.tag, trusted)
             if chosen and _is_whole(snapshot, chosen, present, bool(listed)):
                 return chosen.source(str(name), snapshot)
@@ -61,7 +62,7 @@ def chosen_files(
         # Older libraries kept no listing, so a lone GGUF file may be one of many in the repo.
         tag = tag or (None if files.folder_weights(present, False) else files.DEFAULT_TAG)
     try:
-        return files.model_files("", listed or present, tag, trusted)
+        return files.model_files("", listed or present, tag, trusted, present)
     except LoadError:
         return None
 
@@ -71,6 +72,9 @@ def _is_whole(snapshot: Path, chosen: ModelFiles, present: set[str], listed: boo
         return False
     if not chosen.is_folder:
         return True
+    if pipelines.INDEX in chosen.needed:
+        whole = listed or not pipelines.lacks_weights(present, chosen.weights)
+        return whole and present.issuperset(chosen.code)
     # Many repos hold scripts that the model does not use.
     configs = (snapshot / name for name in ("config.json", "tokenizer_config.json"))
     if not present.issuperset(chosen.code) and any("auto_map" in read_json(c) for c in configs):
@@ -107,7 +111,8 @@ def _unfinished(name: HubName) -> Unfinished | None:
     with suppress(OSError, KeyError):
         for snapshot in repo.snapshots(name.revision):
             listed = repo.listing(snapshot.name)
-            if chosen := chosen_files(listed, (), name.tag, trusted=True):
+            used = pipelines.without_spares(listed, snapshot)
+            if chosen := chosen_files(used, (), name.tag, trusted=True):
                 wanted = (*chosen.weights, *replace(chosen, code=()).companions)
                 held = {path: repo.bytes_held(snapshot.name, listed[path]) for path in wanted}
                 done, total = sum(held.values()), sum(listed[path].size for path in wanted)

@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 from ingle import wire
 from ingle.models.process import Answers
-from ingle.types import Embed, Failed, ModelInfo, Request, Rerank
+from ingle.types import Embed, Failed, ModelInfo, Paint, Request, Rerank
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +20,7 @@ class Loading:
     keep_alive: float | None = None
 
 
-Task: TypeAlias = Request | Encoding | Embed | Rerank | Loading
+Task: TypeAlias = Request | Encoding | Embed | Rerank | Paint | Loading
 
 
 @dataclass(frozen=True, slots=True)

@@ -12,13 +12,24 @@ from starlette.types import Receive, Scope, Send
 
 from ingle.errors import IngleError
 from ingle.models.pool import Pool
-from ingle.server import reference
+from ingle.server import page, reference
 from ingle.server.body import read_body
 from ingle.server.call import Call, Route
-from ingle.server.dialects import anthropic, exo, native, ollama, openai, topology
-from ingle.server.dialects.openai import responses
+from ingle.server.dialects import (
+    anthropic,
+    exo,
+    exo_images,
+    management,
+    native,
+    ollama,
+    openai,
+    topology,
+)
+from ingle.server.dialects.openai import images, responses
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.fetching import ImageFetcher
+from ingle.server.forms import is_form
+from ingle.server.gallery import Gallery
 from ingle.server.guard import Guard, preflight_headers
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import UnknownRoute, WrongMethod
@@ -44,7 +55,10 @@ class App:
             *native.routes(self._metrics, stop),
         ]
         routes += ollama.ROUTES
+        routes += management.ROUTES + page.ROUTES
         routes += responses.routes()
+        gallery = Gallery()
+        routes += images.routes(gallery) + exo_images.routes(gallery)
         routes += reference.routes(routes)
         self._routes = [(compile_path(path)[0], route) for route in routes for path in route.paths]
 
@@ -90,7 +104,8 @@ class App:
             return
         self._guard.check_key(headers, route.access)
         if route.fields is not None:
-            call.body = await read_body(call.http)
+            is_json = not (route.takes_form and is_form(call.http))
+            call.body = await read_body(call.http, is_json=is_json)
         await _unless_client_leaves(call, route)
 
     def _record(self, call: Call, route: Route, outcome: str) -> None:

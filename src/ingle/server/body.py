@@ -50,7 +50,7 @@ class _YieldingDecoder(json.JSONDecoder):
         self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
 
 
-async def read_body(http: HttpRequest) -> bytearray:
+async def read_body(http: HttpRequest, *, is_json: bool = True) -> bytearray:
     """Stops at a limit, whether or not the body declared its length."""
     too_large = TooLarge(f"The request body is larger than {limits.BODY_BYTES >> 20} MiB.")
     if int(http.headers.get("content-length", 0)) > limits.BODY_BYTES:
@@ -61,7 +61,7 @@ async def read_body(http: HttpRequest) -> bytearray:
         values += chunk.count(b",") + chunk.count(b"[") + chunk.count(b"{")
         if len(body) > limits.BODY_BYTES:
             raise too_large
-        if values > limits.JSON_VALUES:
+        if is_json and values > limits.JSON_VALUES:
             raise TooLarge(
                 f"The request body holds more than {limits.JSON_VALUES:,} commas and brackets."
             )

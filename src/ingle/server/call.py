@@ -19,7 +19,7 @@ from ingle.server.guard import Access, Guard
 from ingle.server.job import Job, Piece
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import headers_of, status_of
-from ingle.types import Encoded, Progress, Request
+from ingle.types import Encoded, Image, Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
@@ -68,6 +68,8 @@ class Route:
     access: Access = "key"
     header: str | None = None
     """If set, the route takes only requests with this header. For a path that dialects share."""
+    takes_form: bool = False
+    """Whether the body may also be multipart/form-data."""
 
 
 class Call:
@@ -127,6 +129,9 @@ class Call:
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
         return await self.pool.encode(model, await self._images.fill(request))
+
+    async def fetch(self, image: Image) -> Image:
+        return await self._images.fetch(image)
 
     async def send(self, content: bytes, content_type: str, status: int = 200) -> None:
         headers = {"content-type": content_type, "content-length": str(len(content))}

@@ -11,7 +11,7 @@ import httpx2
 from ingle import __version__
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.server import limits
-from ingle.types import Chat, Message, Request
+from ingle.types import Chat, Image, Message, Request
 
 _HOST = re.compile(r"(?P<name>[\w.*-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?")
 _PORTS = {"http": 80, "https": 443}
@@ -47,6 +47,12 @@ class ImageFetcher:
         files = await self._fetch_all(params)
         messages = tuple(_with_files(message, files) for message in chat.messages)
         return replace(request, prompt=replace(chat, messages=messages))
+
+    async def fetch(self, image: Image) -> Image:
+        if isinstance(image.source, bytes):
+            return image
+        files = await self._fetch_all({image.source: image.param})
+        return replace(image, source=files[image.source])
 
     async def _fetch_all(self, params: Mapping[str, str]) -> dict[str, bytes]:
         files = {url: bytearray() for url in params}

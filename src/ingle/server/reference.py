@@ -60,6 +60,8 @@ def _openapi(routes: list[Route]) -> dict[str, Any]:
         }
         if route.fields:
             content = {"application/json": {"schema": bodies[route.fields, "validation"]}}
+            if route.takes_form:
+                content["multipart/form-data"] = content["application/json"]
             operation["requestBody"] = {"required": True, "content": content}
         for path in route.paths:
             names = [part[1:-1].partition(":")[0] for part in path.split("/") if "{" in part]

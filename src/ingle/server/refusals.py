@@ -27,6 +27,10 @@ class NotStored(IngleError):
     code = "response_not_found"
 
 
+class NoSuchImage(NotStored):
+    code = "image_not_found"
+
+
 class WrongMethod(IngleError):
     code = "method_not_allowed"
 

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
 from ingle import __version__, machine, wire
-from ingle.backends.contract import Backend, ConversationBackend, EmbeddingBackend, NoRoom, Opener
+from ingle.backends.contract import (
+    Backend,
+    ConversationBackend,
+    EmbeddingBackend,
+    NoRoom,
+    Opener,
+    PaintingBackend,
+)
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
@@ -20,6 +27,7 @@ from ingle.types import Memory, ModelInfo
 from ingle.worker.conversing import ConversationService
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.measuring import MeasuringService
+from ingle.worker.painting import PaintingService
 from ingle.worker.preparation import Preparation
 from ingle.worker.room import PoolRoom
 from ingle.worker.service import Service
@@ -58,6 +66,9 @@ def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Starte
             capability = "rerank" if embedder.ranks else "embedding"
             info = ModelInfo(embedder.longest, _fingerprint(load, key), (capability,), placement)
             return Started(MeasuringService(embedding, send), info)
+        case PaintingBackend(painter, longest_prompt, key, placement):
+            info = ModelInfo(longest_prompt, _fingerprint(load, key), ("image",), placement)
+            return Started(PaintingService(painter, load.options.image_size, send), info)
 
 
 def _fingerprint(load: wire.Load, key: str) -> str:

@@ -74,9 +74,9 @@ def read_config(folder: Path, *, trust_remote_code: bool) -> Any:
     kind = stated.get("model_type")
     if not trust_remote_code:
         if "auto_map" in stated and kind not in transformers.CONFIG_MAPPING:
-            raise _untrusted(folder, "its own Python code")
+            raise untrusted(folder, "its own Python code")
         if any(file.suffix != ".safetensors" for file in _weight_files(folder)):
-            raise _untrusted(folder, "pickled weights, which can run code")
+            raise untrusted(folder, "pickled weights, which can run code")
     if "auto_map" not in stated and kind not in transformers.CONFIG_MAPPING:
         raise LoadError(
             f"transformers {transformers.__version__} does not know the model type {kind!r}. "
@@ -189,5 +189,5 @@ def _weight_files(folder: Path) -> list[Path]:
     )
 
 
-def _untrusted(folder: Path, what: str) -> LoadError:
+def untrusted(folder: Path, what: str) -> LoadError:
     return LoadError(f"{folder} comes with {what}. If you trust it, pass --trust-remote-code.")

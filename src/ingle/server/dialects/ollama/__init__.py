@@ -17,11 +17,6 @@ async def _version(call: Call) -> None:
     await call.send_json({"version": _API_VERSION, "ingle": __version__})
 
 
-async def _running(call: Call) -> None:
-    """Says that the server runs. Ollama's CLI asks before each command."""
-    await call.send(b"Ingle is running", "text/plain; charset=utf-8")
-
-
 ROUTES = [
     Route("POST", ("/api/chat",), chat, error_body, OllamaChatRequest),
     Route("POST", ("/api/generate",), generate, error_body, GenerateRequest),
@@ -35,7 +30,6 @@ ROUTES = [
     Route("POST", _PUBLISHING, models.refuse_publishing, error_body),
     Route("POST", ("/api/blobs/{digest}",), models.refuse_publishing, error_body),
     Route("GET", ("/api/version",), _version, error_body),
-    Route("GET", ("/",), _running, error_body),
 ]
 
 __all__ = ["ROUTES", "error_body"]

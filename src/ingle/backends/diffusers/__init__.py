@@ -1,0 +1,1 @@
+"""Image models, on the diffusers library."""

@@ -1,0 +1,56 @@
+"""A folder that diffusers loads, as the worker's backend."""
+
+import logging
+import os
+from importlib.util import find_spec
+
+import diffusers
+import huggingface_hub
+import torch
+
+from ingle import machine
+from ingle.backends.contract import PaintingBackend, Room
+from ingle.backends.diffusers.loading import load_pipeline
+from ingle.backends.diffusers.painter import PipelinePainter
+from ingle.backends.huggingface.folder import state_key
+from ingle.backends.transformers.loading import choose_device, import_bitsandbytes, quieten
+from ingle.errors import IngleError, LoadError
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource, Placement
+
+log = logging.getLogger(__name__)
+
+
+def open_model(source: ModelSource, options: ModelOptions, room: Room) -> PaintingBackend:
+    if options.gpu_layers:
+        raise LoadError(
+            "An image model runs on one device. Leave --gpu-layers unset, or give 0 for the CPU."
+        )
+    _seclude()
+    torch.set_num_threads(options.threads or machine.usable_cores())
+    device, folder = choose_device(options.gpu_layers), source.path
+    try:
+        pipeline, size = load_pipeline(folder, device, room, trusted=options.trust_remote_code)
+        painter = PipelinePainter(pipeline)
+    except IngleError:
+        raise
+    except Exception as error:  # the library and a model's own code raise what they like
+        log.debug("%s did not load.", source.name, exc_info=True)
+        cause = " ".join(str(error).split())[:400] or type(error).__name__
+        raise LoadError(f"diffusers cannot load {source.name}: {cause}") from error
+    parts = [state_key(part) for part in sorted(folder.iterdir()) if part.is_dir()]
+    key = state_key(folder, parts, torch.__version__, diffusers.__version__, device, pipeline.dtype)
+    placement = Placement("diffusers", device.memory(size))
+    return PaintingBackend(painter, painter.longest_prompt, key, placement)
+
+
+def _seclude() -> None:
+    """The libraries would fetch what a config names, and would quote prompts in the log."""
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    huggingface_hub.constants.HF_HUB_OFFLINE = True
+    quieten()
+    diffusers.utils.logging.set_verbosity_error()
+    diffusers.utils.logging.disable_progress_bar()
+    # diffusers imports it wherever it is installed.
+    if find_spec("bitsandbytes") and find_spec("kernels"):
+        import_bitsandbytes()

@@ -1,0 +1,119 @@
+"""exo's routes for images and animations."""
+
+import asyncio
+import os
+import re
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from ingle.errors import IngleError, InvalidRequest
+from ingle.server import limits
+from ingle.server.animator import Animator
+from ingle.server.body import Fields
+from ingle.server.call import Call, Route, to_json
+from ingle.server.dialects.exo import error_with_detail
+from ingle.server.dialects.painting import PaintFields, follow, url_of
+from ingle.server.gallery import CONTENT_TYPES, Gallery
+from ingle.server.images import image_from
+from ingle.server.refusals import NoSuchImage
+from ingle.types import Image, Paint, Progress
+
+_PICTURE = "replacement_image_path"
+_OWN_URL = re.compile(r"(?:https?://[^/]+)?/images/([^/]+)")
+
+
+class ExoImageRequest(PaintFields):
+    image_url: str = ""
+    """An image to start from: a data URL or base64."""
+
+
+class AnimationRequest(Fields):
+    replacement_image_path: str
+    """A data URL, or the name, URL or path of a file in the server's image folder."""
+    device_name: Annotated[str, Field(max_length=256)] = "Ingle"
+    prompt: Annotated[str, Field(max_length=limits.ANIMATION_PROMPT_LENGTH)] = ""
+
+
+class _Lines:
+    content_type = "application/x-ndjson"
+
+    def fail(self, error: IngleError) -> str:
+        return _line(error_with_detail(error))
+
+
+def routes(gallery: Gallery) -> list[Route]:
+    animator = Animator()
+
+    async def generate(call: Call) -> None:
+        """Makes images, with a line of JSON for each step and then one with their URLs."""
+        model, task = await call.read(ExoImageRequest, _translate)
+        await gallery.check()
+
+        async def lines() -> AsyncIterator[str]:
+            async for event in events:
+                if isinstance(event, Progress):
+                    text = f"Step {event.done} of {event.total}" if event.total else "Waiting"
+                    yield _line({"progress": text, "step": event.done, "total": event.total})
+                    continue
+                images = [
+                    {
+                        "url": url_of(call, await gallery.save(image.file, task.format)),
+                        "content_type": CONTENT_TYPES[task.format],
+                        "seed": image.seed,
+                    }
+                    for image in event.images
+                ]
+                yield _line({"images": images, "warnings": event.warnings})
+
+        async with aclosing(follow(call, model, task)) as events:
+            await call.stream_texts(lines(), _Lines())
+
+    async def show(call: Call) -> None:
+        """An image or an animation that this server made."""
+        name = call.http.path_params["name"]
+        content = await gallery.read(name)
+        call.headers["cache-control"] = "private, max-age=3600"
+        await call.send(content, CONTENT_TYPES[name.rpartition(".")[2]])
+
+    async def animate(call: Call) -> None:
+        """Makes an MP4 in which the prompt is typed out and the image sharpens from a blur."""
+        body = await call.read(AnimationRequest, lambda body: body)
+        image = await _picture(gallery, body.replacement_image_path)
+        await gallery.check()
+        video, warnings = await animator.render(image, body.device_name, body.prompt)
+        name = await gallery.save(video, "mp4")
+        places = {"output_path": str(gallery.folder / name), "url": url_of(call, name)}
+        await call.send_json({"status": "success", **places, "warnings": warnings})
+
+    return [
+        Route("POST", ("/v1/image/generations",), generate, error_with_detail, ExoImageRequest),
+        Route("GET", ("/images/{name}",), show, error_with_detail),
+        Route("POST", ("/create_animation",), animate, error_with_detail, AnimationRequest),
+    ]
+
+
+def _translate(body: ExoImageRequest) -> tuple[str | None, Paint]:
+    image = image_from(body.image_url, "image_url") if body.image_url else None
+    return body.model, body.task(image)
+
+
+async def _picture(gallery: Gallery, place: str) -> Image:
+    if place[:5].lower() == "data:":
+        return await asyncio.to_thread(image_from, place, _PICTURE)
+    # Only the text is compared, so that no answer tells what exists elsewhere.
+    own = _OWN_URL.fullmatch(place)
+    name = own[1] if own else place.removeprefix(f"{gallery.folder}{os.sep}")
+    try:
+        return Image(await gallery.read_any(name), _PICTURE)
+    except NoSuchImage:
+        raise InvalidRequest(
+            f"{_PICTURE} must be a data URL, or a plain file in this server's image folder.",
+            param=_PICTURE,
+        ) from None
+
+
+def _line(content: dict[str, Any]) -> str:
+    return f"{to_json(content)}\n"

@@ -1,0 +1,117 @@
+"""The images and animations that were made, in a folder that several servers may share."""
+
+import asyncio
+import logging
+import os
+import re
+import secrets
+import stat
+import tempfile
+import time
+from contextlib import suppress
+from pathlib import Path
+
+from ingle.errors import IngleError
+from ingle.home import state_folder, state_path
+from ingle.server import limits
+from ingle.server.refusals import NoSuchImage
+
+log = logging.getLogger(__name__)
+
+KEEP_SECONDS = 24 * 3600
+KEEP_BYTES = 2**30
+CONTENT_TYPES = {"png": "image/png", "jpeg": "image/jpeg", "webp": "image/webp", "mp4": "video/mp4"}
+
+_FOLDER = "images"
+_SWEEP_SECONDS = 3600
+_STORED = re.compile(rf"[0-9a-f]{{32}}\.({'|'.join(CONTENT_TYPES)})")
+_DRAFT = ".draft-"
+# The last keeps a pipe from blocking. Windows has only the first.
+_READING = sum(getattr(os, flag, 0) for flag in ("O_BINARY", "O_NOFOLLOW", "O_NONBLOCK"))
+
+
+class Gallery:
+    """Deletes only files of its own naming, so the operator may keep others beside them."""
+
+    def __init__(self) -> None:
+        self.folder = state_path(_FOLDER).absolute()
+        self._sweeper: asyncio.Task[None] | None = None
+        self._prune()
+
+    async def check(self) -> None:
+        """Raises now what would otherwise be raised once an image is computed."""
+        await asyncio.to_thread(state_folder, _FOLDER)
+
+    async def save(self, content: bytes, suffix: str) -> str:
+        """Gives the file's name."""
+        name = f"{secrets.token_hex(16)}.{suffix}"
+        await asyncio.to_thread(self._write, name, content)
+        self._sweeper = self._sweeper or asyncio.create_task(self._sweep())
+        return name
+
+    async def read(self, name: str) -> bytes:
+        """A file that `save` made."""
+        if not _STORED.fullmatch(name):
+            raise _no_such_image()
+        return await self.read_any(name)
+
+    async def read_any(self, name: str) -> bytes:
+        """Any plain file that lies directly in the folder."""
+        try:
+            return await asyncio.to_thread(self._read, name)
+        except (OSError, ValueError):
+            raise _no_such_image() from None
+
+    def _read(self, name: str) -> bytes:
+        path = self.folder / name
+        if path.name != name or path.is_symlink():
+            raise _no_such_image()
+        with open(path, "rb", opener=lambda path, _: os.open(path, _READING)) as file:
+            status = os.fstat(file.fileno())
+            is_expired = _STORED.fullmatch(name) and status.st_mtime < time.time() - KEEP_SECONDS
+            if is_expired or not stat.S_ISREG(status.st_mode) or status.st_size > limits.BODY_BYTES:
+                raise _no_such_image()
+            return file.read()
+
+    def _write(self, name: str, content: bytes) -> None:
+        self._prune(len(content))
+        draft = None
+        try:
+            descriptor, draft = tempfile.mkstemp(prefix=_DRAFT, dir=state_folder(_FOLDER))
+            with os.fdopen(descriptor, "wb") as file:
+                file.write(content)
+            Path(draft).replace(self.folder / name)
+        except OSError as error:
+            if draft:
+                Path(draft).unlink(missing_ok=True)
+            raise IngleError(
+                f"Cannot store the result in {self.folder}: {error.strerror}."
+            ) from error
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            await asyncio.to_thread(self._prune)
+
+    def _prune(self, size: int = 0) -> None:
+        """Deletes what is too old, and then the oldest until `size` more bytes fit."""
+        files: list[tuple[float, int, Path]] = []
+        for path in self.folder.glob("*"):
+            if _STORED.fullmatch(path.name) or path.name.startswith(_DRAFT):
+                with suppress(OSError):
+                    status = path.lstat()
+                    files.append((status.st_mtime, status.st_size, path))
+        for made, its_size, path in sorted(files, reverse=True):
+            size += its_size
+            if size > KEEP_BYTES or made < time.time() - KEEP_SECONDS:
+                try:
+                    path.unlink(missing_ok=True)
+                except OSError as error:
+                    log.warning("Cannot delete an old file in %s: %s", self.folder, error.strerror)
+
+
+def _no_such_image() -> NoSuchImage:
+    return NoSuchImage(
+        f"There is no such image. Results are kept for {KEEP_SECONDS // 3600} hours, "
+        f"and up to {KEEP_BYTES >> 30} GiB in all."
+    )

@@ -1,0 +1,1 @@
+"""The process that draws and encodes one animation."""

@@ -1,0 +1,96 @@
+"""The loop of a worker whose model makes images: one at a time, as one fills the device."""
+
+import io
+import secrets
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+
+import PIL.Image
+
+from ingle import wire
+from ingle.backends.contract import Painter
+from ingle.chat.pictures import decode
+from ingle.types import Paint, Painted, Painting, Progress, Stats
+from ingle.worker.service import failure
+
+_SEEDS = 2**32
+"""A drawn seed must survive JavaScript's numbers, to be sent again."""
+
+
+class _Abandoned(BaseException):
+    """Nobody waits for the running request. No pipeline's `except` may swallow this."""
+
+
+class PaintingService:
+    """`receive` is called by the thread that reads commands. The pool bounds the queue."""
+
+    def __init__(self, painter: Painter, longest: int, send: Callable[[wire.Report], None]) -> None:
+        self._painter = painter
+        self._longest = longest
+        self._send = send
+        self._changed = threading.Condition()
+        self._tasks: dict[int, Paint] = {}
+        """In the order of their arrival, so the first is the one that runs."""
+
+    def receive(self, command: wire.Draw | wire.Cancel) -> None:
+        with self._changed:
+            if isinstance(command, wire.Cancel):
+                self._tasks.pop(command.id, None)
+            else:
+                self._tasks[command.id] = command.task
+                self._changed.notify()
+
+    def run(self) -> None:
+        while True:
+            with self._changed:
+                self._changed.wait_for(lambda: self._tasks)
+                request, task = next(iter(self._tasks.items()))
+            self._report([])
+            answers: list[tuple[int, wire.Answer]] = []
+            with suppress(_Abandoned):
+                try:
+                    answers.append((request, self._paint(request, task)))
+                except Exception as error:
+                    answers.append((request, failure(error)))
+            self.receive(wire.Cancel(request))
+            self._report(answers)
+
+    def _paint(self, request: int, task: Paint) -> Painted:
+        start = None
+        if task.image:
+            longest = max(self._longest, *task.size) if task.size else self._longest
+            start = PIL.Image.fromarray(decode(task.image, longest).pixels)
+        first = secrets.randbelow(_SEEDS - task.count) if task.seed is None else task.seed
+        paintings: list[Painting] = []
+        warnings: list[str] = []
+        earlier_steps = steps = 0
+
+        def on_step(done: int, total: int) -> None:
+            nonlocal steps
+            if request not in self._tasks:
+                raise _Abandoned
+            steps = done
+            remaining = total * (task.count - len(paintings))
+            if done or not paintings:
+                self._report([(request, Progress(earlier_steps + done, earlier_steps + remaining))])
+
+        for seed in range(first, first + task.count):
+            image, notes = self._painter.paint(task, start, seed, on_step)
+            paintings.append(Painting(_file(image, task), seed, image.size))
+            warnings += notes
+            earlier_steps += steps
+        return Painted(tuple(paintings), tuple(dict.fromkeys(warnings)))
+
+    def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
+        held = len(self._tasks)
+        self._send(wire.Update(answers, Stats(running=min(held, 1), waiting=max(held - 1, 0))))
+
+
+def _file(image: PIL.Image.Image, task: Paint) -> bytes:
+    file = io.BytesIO()
+    if task.format == "png":
+        image.save(file, "png")
+    else:
+        image.convert("RGB").save(file, task.format, quality=task.quality)
+    return file.getvalue()
