@@ -1,0 +1,125 @@
+"""What a client asks of a model that writes text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
+Detail: TypeAlias = Literal["auto", "low", "high"]
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str
+    """JSON text, as the client sent it back. It may be malformed."""
+
+
+@dataclass(frozen=True, slots=True)
+class Image:
+    source: bytes | str
+    """The file's bytes, not yet checked. Or a URL, which the server fetches before a worker."""
+    param: str
+    """The request field to name if it cannot be used."""
+    detail: Detail = "auto"
+    offset: int = 0
+    """How many characters of its message's content come before it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    role: Role
+    content: str = ""
+    name: str | None = None
+    reasoning: str | None = None
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    images: tuple[Image, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Tool:
+    name: str
+    description: str | None = None
+    parameters: Mapping[str, Any] | None = None
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Chat:
+    """A conversation, to be rendered with the model's template."""
+
+    messages: tuple[Message, ...]
+    tools: tuple[Tool, ...] = ()
+    tool_choice: Literal["auto", "none", "required"] = "auto"
+    allowed_tools: tuple[str, ...] | None = None
+    """Narrows which tools may be called. A named choice is `required` with one name here."""
+    parallel_tool_calls: bool = True
+    reasoning_effort: str | None = None
+    thinking_budget: int | None = None
+    template_arguments: Mapping[str, Any] = field(default_factory=dict)
+    role_mapping: Mapping[str, str] | None = None
+    trim: bool | None = None
+    """Whether old turns may go when the context is too small. None leaves it to the settings."""
+    prefill: bool = False
+    """Whether the reply goes on with the last message, which is the assistant's."""
+
+
+@dataclass(frozen=True, slots=True)
+class Completion:
+    """Raw text or token ids to continue. Control tokens in the text are parsed."""
+
+    prompt: str | tuple[int, ...]
+    suffix: str | None = None
+    echo: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Constraint:
+    """The form that an answer must have."""
+
+    kind: Literal["json_schema", "regex", "choice", "lark"]
+    value: Mapping[str, Any] | str | tuple[str, ...]
+    param: str
+    """The request field to name if it cannot be enforced."""
+
+
+@dataclass(frozen=True, slots=True)
+class Sampling:
+    """How to pick a token. None means: from the settings, then from the model's files."""
+
+    temperature: float | None = None
+    top_p: float | None = None
+    top_k: int | None = None
+    min_p: float | None = None
+    repetition_penalty: float | None = None
+    repetition_context_size: int = 20
+    presence_penalty: float = 0.0
+    presence_context_size: int = 0
+    frequency_penalty: float = 0.0
+    frequency_context_size: int = 0
+    """For all three context sizes, 0 means no limit."""
+    xtc_probability: float = 0.0
+    xtc_threshold: float = 0.1
+    logit_bias: Mapping[int, float] = field(default_factory=dict)
+    seed: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    prompt: Chat | Completion
+    sampling: Sampling = field(default_factory=Sampling)
+    max_tokens: int | None = None
+    choices: int = 1
+    stop: tuple[str, ...] = ()
+    top_logprobs: int | None = None
+    """None asks for no logprobs, 0 for the chosen token's only."""
+    constraint: Constraint | None = None
+    cache: bool = True
+    cache_salt: str = ""
+    draft_model: str | None = None
+    num_draft_tokens: int | None = None
+    adapter: str | None = None
+    keep_alive: float | None = None
+    """Seconds for which the model then stays loaded. None leaves it to the settings."""
