@@ -16,6 +16,9 @@ INSTALL_NATIVE = $(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
 .PHONY: serve native test lint test-slow test-native test-cluster test-clients test-browser
 .PRECIOUS: %/bin/python
 
+# Tests run side by side, where threads that spin while they wait would starve each other.
+test test-slow test-native test-cluster test-clients test-browser: export OMP_WAIT_POLICY = passive
+
 serve: .venv/.has-ingle
 	.venv/bin/ingle serve --model $(MODEL) $(ARGS)
 
@@ -62,7 +65,7 @@ test-clients: .venv-clients/.has-all tests/clients/node_modules/.installed
 	@touch $@ .venv/.has-ingle
 
 .venv-%/.has-all: $(SOURCES) | .venv-%/bin/python
-	.venv-$*/bin/python $(INSTALL) --editable '.[test,$*]'
+	.venv-$*/bin/python $(INSTALL) --no-compile --editable '.[test,$*]'
 	@touch $@
 
 .venv-native/.has-all: $(SOURCES) $(WHEELS)/.built | .venv-native/bin/python
