@@ -9,20 +9,18 @@ from typing import Any, TypeAlias, TypedDict
 
 from pydantic import BaseModel
 
+from ingle.cli.batch import LOCAL_SETTINGS, quieter
 from ingle.cli.configuration import load_settings
 from ingle.cli.options import SETTINGS
 from ingle.errors import InvalidRequest
 from ingle.server.body import checked, parse_json
 from ingle.server.dialects.openai.chat import ChatRequest
-from ingle.settings import ModelOptions, Settings
+from ingle.settings import Settings
 from ingle.types import Constraint, Request
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 
-_SETTINGS = {
-    *ModelOptions.__dataclass_fields__,
-    *("models_dir", "max_memory", "disk_cache_bytes", "allow_image_urls", "log_level"),
-} - {"max_queue", "keep_alive", "adapter"}
+_SETTINGS = set(LOCAL_SETTINGS) - {"adapter"}
 
 
 class Options(TypedDict, total=False):
@@ -49,9 +47,7 @@ def settings_of(keywords: Mapping[str, object]) -> Settings:
     }
     # The program's own PORT is none of Ingle's business here.
     settings = load_settings({"port": 0, **given})
-    if "log_level" in given or settings.log_level != "info":
-        return settings
-    return replace(settings, log_level="warning")
+    return settings if "log_level" in given else quieter(settings)
 
 
 def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: Options) -> Request:

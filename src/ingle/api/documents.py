@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from ingle.api.arguments import text_of
 from ingle.bulk.host import Closed
-from ingle.bulk.replies import CutOff, Reply, Series, failed
+from ingle.bulk.replies import CutOff, Invalid, Reply, Series, failed
 from ingle.bulk.retries import ModelLost
 from ingle.errors import IngleError
 
@@ -29,10 +29,6 @@ class DocumentError(IngleError):
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.message, self.code, self.index, self.document, self.reply)
-
-
-class _Invalid(IngleError):
-    code = "validation_failed"
 
 
 class Mapper:
@@ -79,7 +75,7 @@ class Mapper:
 
     def _value(self, reply: Reply) -> BaseModel | str:
         if reply.finish_reason == "length":
-            raise CutOff(reply.completion_tokens)
+            raise CutOff.after(reply.completion_tokens)
         if self._schema is None:
             return reply.text
         try:
@@ -87,4 +83,4 @@ class Mapper:
         except ValidationError as invalid:
             first = invalid.errors()[0]
             place = ".".join(map(str, (self._schema.__name__, *first["loc"])))
-            raise _Invalid(f"The reply is not valid at {place}: {first['msg']}.") from invalid
+            raise Invalid(f"The reply is not valid at {place}: {first['msg']}.") from invalid

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from ingle.bulk.retries import Retries
 from ingle.errors import IngleError
@@ -29,7 +29,7 @@ class Closed(IngleError):
     code = "closed"
 
 
-def for_one_model(settings: Settings, name: str) -> Settings:
+def _for_one_model(settings: Settings, name: str) -> Settings:
     names = Names(settings)
     model = names.direct(name)
     # The aliases and the draft model of a server's settings would be downloaded for nothing.
@@ -40,13 +40,15 @@ class Host:
     """`pool` and `images` are for work that was submitted. The methods are for any thread."""
 
     def __init__(self, settings: Settings, name: str) -> None:
-        settings = _without_queue_limit(for_one_model(settings, name))
+        settings = _without_queue_limit(_for_one_model(settings, name))
         self.name = settings.model or name
+        self.settings = settings
         self.pool = Pool(settings)
         self.images = ImageFetcher(settings.allow_image_urls)
         self.width = 2 * Names(settings).options(self.name).decode_concurrency
         """So many requests at once leave one waiting for each place in the batch."""
-        self._retries = Retries(lambda: self.pool.load(None))
+        self._retries = Retries(self.pool)
+        self._tasks: set[asyncio.Task[Any]] = set()
         self._process = os.getpid()
         # Reentrant, because the garbage collector may call `stop` at any point.
         self._lock = threading.RLock()
@@ -77,7 +79,13 @@ class Host:
             )
 
         async def run() -> T:
-            return await (self._retries.run(work) if retry else work())
+            task = asyncio.current_task()
+            assert task
+            self._tasks.add(task)
+            try:
+                return await (self._retries.run(work) if retry else work())
+            finally:
+                self._tasks.remove(task)
 
         with self._lock:
             if not self._open:
@@ -120,12 +128,15 @@ class Host:
     async def _serve(self) -> None:
         await self._stopping.wait()
         # The callers' work goes first, or it would take the worker's end for a crash.
-        self._retries.cancel()
+        await _cancel(self._tasks.copy())
         await self.pool.close()
-        rest = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in rest:
-            task.cancel()
-        await asyncio.gather(*rest, return_exceptions=True)
+        await _cancel(asyncio.all_tasks() - {asyncio.current_task()})
+
+
+async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
 
 
 def _without_queue_limit(settings: Settings) -> Settings:

@@ -6,12 +6,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass
+from queue import SimpleQueue
 from typing import Generic, Self, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
 
-MOST_AHEAD = 4096
+MOST_AHEAD = 1024
 """So many finished items may wait behind a slow one."""
 
 
@@ -26,7 +27,8 @@ class _Running(Generic[R]):
 
     def __init__(self) -> None:
         self.futures: set[Future[R]] = set()
-        self.changed = threading.Event()
+        self.ends: SimpleQueue[None] = SimpleQueue()
+        """Unlike an event, safe to use from a finaliser and under Ctrl-C."""
 
     def add(self, future: Future[R]) -> None:
         self.futures.add(future)
@@ -38,7 +40,7 @@ class _Running(Generic[R]):
 
     def _remove(self, future: Future[R]) -> None:
         self.futures.discard(future)
-        self.changed.set()
+        self.ends.put(None)
 
 
 class InOrder(Generic[T, R]):
@@ -71,7 +73,8 @@ class InOrder(Generic[T, R]):
 
     def _next(self) -> tuple[T, Future[R]]:
         while True:
-            self._running.changed.clear()
+            while not self._running.ends.empty():
+                self._running.ends.get()
             first = self._begun[0].future if self._begun else None
             finished = first if first and first.done() else None
             has_room = len(self._running.futures) < self._width
@@ -84,7 +87,7 @@ class InOrder(Generic[T, R]):
             elif finished:
                 return self._begun.popleft().item, finished
             elif self._begun:
-                self._running.changed.wait()
+                self._running.ends.get()
             else:
                 error, self._source_error = self._source_error, None
                 raise error or StopIteration
@@ -108,7 +111,7 @@ class InOrder(Generic[T, R]):
         self._unstarted.popleft()
 
     def _pause(self) -> None:
-        """Frees the model. A notebook's next cell may go on with this iterator, and miss nothing."""
+        """Frees the model. A notebook's next cell may go on with the iterator, and miss nothing."""
         self._running.cancel()
         for begun in self._begun:
             if begun.future and begun.future.cancelled():

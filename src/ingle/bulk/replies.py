@@ -4,7 +4,7 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from ingle.bulk.host import Host
 from ingle.errors import IngleError
@@ -32,10 +32,13 @@ class Reply:
 class CutOff(IngleError):
     code = "cut_off"
 
-    def __init__(self, tokens: int) -> None:
-        super().__init__(
-            f"The reply was cut off after {tokens} tokens, by max_tokens or the context."
-        )
+    @classmethod
+    def after(cls, tokens: int) -> "CutOff":
+        return cls(f"The reply was cut off after {tokens} tokens, by max_tokens or the context.")
+
+
+class Invalid(IngleError):
+    code = "validation_failed"
 
 
 async def reply_to(
@@ -75,24 +78,30 @@ class Series:
         self._host = host
         self._request = replace(request, cache=False)
         trial = replace(request, max_tokens=1)
-        # Without a schema, whose first token may need no computing. Twice, because a recurrent
+        if request.constraint:
+            host.wait(self._submit(trial, opening + "a"))
+        # Without the schema, whose first token may need no computing. Twice, because a recurrent
         # model keeps its state only where it has seen two prompts part.
-        plain = replace(trial, constraint=None, cache=True)
-        trials = [(replace(trial, cache=False), "a")] if request.constraint else []
-        for one, stand_in in (*trials, (plain, "a"), (plain, "1")):
-            host.wait(self._submit(one, opening + stand_in))
+        for stand_in in "a1":
+            host.wait(self._submit(replace(trial, constraint=None), opening + stand_in))
+
+    async def reply(self, text: str) -> Reply:
+        return await self._reply(self._request, text)
 
     def ask(self, text: str) -> Future[Reply]:
         return self._submit(self._request, text)
 
     def _submit(self, request: Request, text: str) -> Future[Reply]:
+        return self._host.submit(partial(self._reply, request, text))
+
+    async def _reply(self, request: Request, text: str) -> Reply:
         assert isinstance(request.prompt, Chat)
         chat = replace(request.prompt, messages=(*request.prompt.messages, Message("user", text)))
-        return self._host.submit(partial(reply_to, self._host, replace(request, prompt=chat)))
+        return await reply_to(self._host, replace(request, prompt=chat))
 
 
-def failed(error: IngleError) -> Future[Reply]:
+def failed(error: IngleError) -> Future[Any]:
     """Takes the place of a request that cannot be made."""
-    future: Future[Reply] = Future()
+    future: Future[Any] = Future()
     future.set_exception(error)
     return future

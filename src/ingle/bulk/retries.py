@@ -5,12 +5,11 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import TypeVar
 
-from ingle.errors import EngineError, IngleError, LoadError
+from ingle.errors import EngineError, IngleError, InvalidRequest, LoadError
+from ingle.models.pool import Pool
+from ingle.types import Chat, Embed, Message, Request, Rerank
 
 T = TypeVar("T")
-
-_TRIES_ALONE = 2
-_MOST_FAILURES_IN_A_ROW = 4
 
 
 class ModelLost(IngleError):
@@ -25,24 +24,24 @@ class Retries:
     So a request that kills its worker every time fails, and never takes another with it twice.
     """
 
-    def __init__(self, load: Callable[[], Awaitable[object]]) -> None:
-        self._load = load
+    def __init__(self, pool: Pool) -> None:
+        self._pool = pool
         self._door = asyncio.Lock()
         """Held by a request that runs alone. All others pass through it."""
         self._company = 0
         self._empty = asyncio.Event()
         self._empty.set()
-        self._failures_in_a_row = 0
 
     async def run(self, work: Callable[[], Awaitable[T]]) -> T:
-        try:
-            result = await self._in_company(work)
-        except (EngineError, LoadError):
-            async with self._door:
-                await self._empty.wait()
-                result = await self._alone(work)
-        self._failures_in_a_row = 0
-        return result
+        with suppress(EngineError, LoadError):
+            return await self._in_company(work)
+        async with self._door:
+            await self._empty.wait()
+            try:
+                return await work()
+            except (EngineError, LoadError):
+                await self._check_model()
+                raise
 
     async def _in_company(self, work: Callable[[], Awaitable[T]]) -> T:
         async with self._door:
@@ -55,23 +54,23 @@ class Retries:
             if not self._company:
                 self._empty.set()
 
-    async def _alone(self, work: Callable[[], Awaitable[T]]) -> T:
-        for _ in range(_TRIES_ALONE):
-            await self._revive()
-            try:
-                return await work()
-            except (EngineError, LoadError) as error:
-                failure = error
-        self._failures_in_a_row += 1
-        if self._failures_in_a_row >= _MOST_FAILURES_IN_A_ROW:
-            raise ModelLost(f"One request after another fails. {failure.message}")
-        raise failure
-
-    async def _revive(self) -> None:
-        with suppress(LoadError):
-            await self._load()
-            return
+    async def _check_model(self) -> None:
+        """A request is to blame only if the model can still answer the simplest one."""
         try:
-            await self._load()
-        except LoadError as error:
-            raise ModelLost(f"The model cannot be loaded again. {error.message}") from None
+            with suppress(InvalidRequest):  # a refusal is an answer too
+                await self._ask_anything()
+        except (EngineError, LoadError) as error:
+            raise ModelLost(f"The model no longer answers. {error.message}") from None
+
+    async def _ask_anything(self) -> None:
+        info = (await self._pool.load(None)).info
+        assert info
+        if "embedding" in info.capabilities:
+            await self._pool.embed(None, Embed(("a",), "input"))
+        elif "rerank" in info.capabilities:
+            await self._pool.rerank(None, Rerank("a", ("a",)))
+        else:
+            request = Request(Chat((Message("user", "a"),)), max_tokens=1, cache=False)
+            async with self._pool.generate(None, request) as generation:
+                async for _ in generation:
+                    pass

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from ingle import __version__
+from ingle.cli.batch import batch
 from ingle.cli.bench import bench
 from ingle.cli.cache import cache
 from ingle.cli.cluster import cluster
@@ -30,6 +31,7 @@ app = typer.Typer(
 )
 app.command(cls=GroupedHelp)(serve)
 app.command()(run)
+app.command(cls=GroupedHelp)(batch)
 app.command()(pull)
 app.command()(ls)
 app.command()(rm)

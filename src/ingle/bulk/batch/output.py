@@ -1,0 +1,135 @@
+"""The file of results, and beside it the terms on which it was begun.
+
+Results are appended in the order of the input, a line each. So the whole lines of the file are
+the only record of progress, and no kill can put that at odds with the results.
+"""
+
+import json
+import os
+import time
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from filelock import FileLock, Timeout
+
+from ingle.bulk.batch.rows import Row
+from ingle.bulk.batch.texts import BadFile
+from ingle.bulk.batch.work import Result
+
+FORMAT_VERSION = 1
+"""Of the job file, and of the lines of the output."""
+_SYNC_SECONDS = 1.0
+# Some readers split lines at these too.
+_LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+
+
+class Output:
+    """Counts all its rows, also those of earlier runs."""
+
+    def __init__(self, path: Path, file: BinaryIO) -> None:
+        self.path = path
+        self.rows = self.failed = 0
+        self._file = file
+        self._job = path.with_name(path.name + ".job")
+        self._synced = time.monotonic()
+        self._advice = f"Name another output, or delete {path} to start again."
+
+    def resume(self, terms: Mapping[str, str], rows: Iterator[Row]) -> None:
+        """Takes from `rows` those that have their result."""
+        with _writing(self.path):
+            if not os.fstat(self._file.fileno()).st_size:
+                self._write_terms(terms)
+                return
+            self._check_terms(terms)
+            whole = 0
+            with self.path.open("rb") as results:
+                for line in results:
+                    if line.endswith(b"\n"):
+                        self._count(self._earlier(line, next(rows, None)))
+                        whole += len(line)
+            if whole < os.fstat(self._file.fileno()).st_size:
+                self._file.truncate(whole)
+
+    def add(self, result: Result) -> None:
+        text = json.dumps(result, ensure_ascii=False).translate(_LINE_BREAKS)
+        # That handler spells a lone surrogate as JSON does.
+        line = memoryview(text.encode(errors="backslashreplace") + b"\n")
+        with _writing(self.path):
+            while line:
+                line = line[self._file.write(line) :]
+            self._count(result)
+            if time.monotonic() - self._synced > _SYNC_SECONDS:
+                self.sync()
+
+    def sync(self) -> None:
+        with _writing(self.path):
+            os.fsync(self._file.fileno())
+        self._synced = time.monotonic()
+
+    def _count(self, result: Result) -> None:
+        self.rows += 1
+        self.failed += result["error"] is not None
+
+    def _earlier(self, line: bytes, row: Row | None) -> Result:
+        with suppress(ValueError):
+            match result := json.loads(line):
+                case {"line": int(number), "error": _} if row and number == row.line:
+                    return dict(result)
+        raise BadFile(
+            f"Line {self.rows + 1} of {self.path} is not the result that belongs there, so the "
+            "file was edited or damaged. Delete that line and all after it to go on."
+        )
+
+    def _write_terms(self, terms: Mapping[str, str]) -> None:
+        """Before the first result. So if this is cut short, the next run writes it again."""
+        with self._job.open("w", encoding="utf-8") as file:
+            json.dump({"format": FORMAT_VERSION, "terms": terms}, file, indent=2)
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _check_terms(self, terms: Mapping[str, str]) -> None:
+        try:
+            job = json.loads(self._job.read_bytes())
+        except FileNotFoundError:
+            raise BadFile(
+                f"{self.path} exists, and no {self._job.name} says that a batch made it. "
+                "Name another output."
+            ) from None
+        except ValueError:
+            job = None
+        match job:
+            case {"format": int(version)} if version > FORMAT_VERSION:
+                raise BadFile(f"A newer Ingle began {self.path}. Upgrade to go on with it.")
+            case {"format": int(), "terms": dict(before)}:
+                if changed := [k for k in {**terms, **before} if terms.get(k) != before.get(k)]:
+                    raise BadFile(
+                        f"{self.path} was begun with another {' and '.join(changed)}. "
+                        + self._advice
+                    )
+            case _:
+                raise BadFile(f"{self._job} is damaged. {self._advice}")
+
+
+@contextmanager
+def open_output(path: Path) -> Generator[Output, None, None]:
+    """For one run at a time. The system frees the lock of a run that is killed."""
+    with ExitStack() as stack:
+        with _writing(path):
+            if path.exists() and not path.is_file():
+                raise BadFile(f"{path} is not a regular file, so no run could go on with it.")
+            file = stack.enter_context(path.open("ab", buffering=0))
+            try:
+                stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=0))
+            except Timeout:
+                raise BadFile(f"Another batch is writing {path}.") from None
+        yield Output(path, file)
+
+
+@contextmanager
+def _writing(path: Path) -> Generator[None, None, None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadFile(f"Cannot write {error.filename or path}: {error.strerror}.") from None

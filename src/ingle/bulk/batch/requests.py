@@ -1,0 +1,130 @@
+"""A batch in OpenAI's format. The server's own routes answer it, with no socket between."""
+
+import asyncio
+import json
+import sqlite3
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from starlette.types import Message
+
+from ingle.bulk.batch.rows import BadRow, Row, is_json, json_rows
+from ingle.bulk.batch.texts import BadFile, TextFile
+from ingle.bulk.batch.work import Result, error_of
+from ingle.bulk.host import Host
+from ingle.bulk.replies import CutOff
+from ingle.errors import EngineError, IngleError, LoadError
+from ingle.server.app import App
+from ingle.server.guard import Guard
+from ingle.settings import Settings
+
+_URLS = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings", "/v1/rerank")
+_CACHED_CONVERSATIONS = 64
+_FOR_RECORDS = "For plain records, give a --prompt."
+
+
+class Requests:
+    def __init__(self, file: TextFile, seed: int | None) -> None:
+        if not is_json(file):
+            raise BadFile(f"{file.path} is not OpenAI's batch JSON Lines. {_FOR_RECORDS}")
+        self._file = file
+        self._seed = seed
+
+    @property
+    def terms(self) -> Mapping[str, object]:
+        return {"--seed": self._seed}
+
+    def adjust(self, settings: Settings) -> Settings:
+        """Rows share prefixes with their neighbours, and none comes again. So keep only a few."""
+        size = settings.prompt_cache_size
+        size = _CACHED_CONVERSATIONS if size is None else size
+        return replace(settings, prompt_cache_size=size, disk_cache_bytes=0)
+
+    def rows(self) -> Iterator[Row]:
+        # A database with no name lies in a temporary file, so memory does not grow with the rows.
+        with closing(sqlite3.connect("")) as seen:
+            seen.execute("CREATE TABLE ids (id TEXT PRIMARY KEY, line INTEGER) WITHOUT ROWID")
+            for row in json_rows(self._file):
+                if (custom_id := _custom_id(row)) is not None:
+                    key = json.dumps(custom_id)
+                    seen.execute("INSERT OR IGNORE INTO ids VALUES (?, ?)", (key, row.line))
+                    [first] = seen.execute("SELECT line FROM ids WHERE id = ?", (key,)).fetchone()
+                    if first != row.line:
+                        row = replace(row, error=BadRow(f"Line {first} has the same custom_id."))
+                yield row
+
+    def check(self, row: Row) -> None:
+        self._request(row)
+
+    def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
+        guard = Guard(Settings(), api_key=None, loopback=True)
+        app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls)
+        return lambda row: host.submit(partial(_answer, app, row, *self._request(row)))
+
+    def failure(self, row: Row, error: IngleError) -> Result:
+        return _result(row, None, error_of(error))
+
+    def _request(self, row: Row) -> tuple[str, dict[str, Any]]:
+        if row.error:
+            raise row.error
+        assert row.record is not None
+        url, body = row.record.get("url"), row.record.get("body")
+        if not isinstance(body, dict):
+            raise BadRow(f"The row has no `body` object, as OpenAI's batches do. {_FOR_RECORDS}")
+        if _custom_id(row) is None:
+            raise BadRow("custom_id is required, and must be a string.")
+        if row.record.get("method", "POST") not in ("POST", "post"):
+            raise BadRow("method must be POST.")
+        if url not in _URLS:
+            raise BadRow(f"url must be one of {', '.join(_URLS)}.")
+        if body.get("stream"):
+            raise BadRow("stream must be false in a batch.")
+        seed = self._seed if body.get("seed") is None else body["seed"]
+        # The command names the model, and a batch leaves nothing in the state folder.
+        return url, body | {"model": None, "store": False, "seed": seed}
+
+
+async def _answer(app: App, row: Row, url: str, body: Mapping[str, Any]) -> Result:
+    status, answer = await _post(app, url, body)
+    error = None
+    if status != 200:
+        error = {name: answer["error"][name] for name in ("code", "message")}
+        if error["code"] in (EngineError.code, LoadError.code):
+            raise EngineError(error["message"])
+    elif _is_cut_off(answer):
+        usage = answer["usage"]
+        error = error_of(CutOff.after(usage.get("completion_tokens", usage.get("output_tokens"))))
+    response = {"status_code": status, "request_id": f"req_{row.line}", "body": answer}
+    return _result(row, response, error)
+
+
+async def _post(app: App, url: str, body: Mapping[str, Any]) -> tuple[int, Any]:
+    incoming: asyncio.Queue[Message] = asyncio.Queue()
+    incoming.put_nowait({"type": "http.request", "body": json.dumps(body).encode()})
+    sent: list[Message] = []
+
+    async def send(message: Message) -> None:
+        sent.append(message)
+
+    scope = {"type": "http", "method": "POST", "path": url, "query_string": b"", "headers": []}
+    await app(scope, incoming.get, send)
+    return sent[0]["status"], json.loads(b"".join(part.get("body", b"") for part in sent))
+
+
+def _is_cut_off(answer: Mapping[str, Any]) -> bool:
+    reasons = [choice["finish_reason"] for choice in answer.get("choices", ())]
+    return "length" in reasons or answer.get("status") == "incomplete"
+
+
+def _custom_id(row: Row) -> str | int | None:
+    value = row.record.get("custom_id") if row.record else None
+    return value if type(value) in (str, int) else None
+
+
+def _result(row: Row, response: object, error: object) -> Result:
+    names = {"id": f"batch_req_{row.line}", "custom_id": _custom_id(row), "line": row.line}
+    return names | {"response": response, "error": error}

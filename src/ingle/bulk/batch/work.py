@@ -1,0 +1,35 @@
+"""What the two kinds of batch have in common."""
+
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import Future
+from typing import Any, Protocol, TypeAlias
+
+from ingle.bulk.batch.rows import Row
+from ingle.bulk.host import Host
+from ingle.errors import IngleError
+from ingle.settings import Settings
+
+Result: TypeAlias = dict[str, Any]
+"""A line of the output. Each has `line`, and an `error` that is None if all went well."""
+
+
+class Work(Protocol):
+    @property
+    def terms(self) -> Mapping[str, object]:
+        """What decides the results besides input, model and settings, by the name of its flag."""
+
+    def adjust(self, settings: Settings) -> Settings: ...
+
+    def rows(self) -> Iterator[Row]: ...
+
+    def check(self, row: Row) -> None:
+        """Raises what is wrong with a row, as far as that shows without the model."""
+
+    def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
+        """Returns what starts a row. That raises as `check` does."""
+
+    def failure(self, row: Row, error: IngleError) -> Result: ...
+
+
+def error_of(error: IngleError) -> dict[str, str]:
+    return {"code": error.code, "message": error.message}

@@ -1,0 +1,87 @@
+"""`ingle batch`."""
+
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from ingle.cli.flags import with_settings
+from ingle.cli.terminal import tell
+from ingle.errors import SettingsError
+from ingle.logs import start_logging
+from ingle.settings import ModelOptions, Settings
+
+LOCAL_SETTINGS = [
+    *(
+        name
+        for name in ModelOptions.__dataclass_fields__
+        if name not in ("max_queue", "keep_alive")
+    ),
+    *("models_dir", "max_memory", "disk_cache_bytes", "allow_image_urls", "log_level"),
+]
+"""Those that mean something for one model without a server."""
+_SOME_ROWS_FAILED, _INTERRUPTED = 3, 130
+_PROMPT = "A Jinja template for each record, such as 'Classify this: {{ text }}'."
+_SCHEMA = "A JSON Schema that each answer to the prompt must fit."
+_ENCODING = "Of the input. Default: UTF-8, or what its byte order mark says."
+
+
+@with_settings(LOCAL_SETTINGS)
+def batch(
+    settings: Settings,
+    name: Annotated[str, Argument(metavar="MODEL", help="A hub repo, a file or a folder.")],
+    source: Annotated[Path, Argument(metavar="INPUT", help="JSON Lines or CSV.")],
+    target: Annotated[Path, Argument(metavar="OUTPUT", help="JSON Lines, in the input's order.")],
+    prompt: Annotated[str | None, Option(metavar="TEXT", help=_PROMPT)] = None,
+    prompt_file: Annotated[Path | None, Option(metavar="FILE", help="The same, in a file.")] = None,
+    schema: Annotated[Path | None, Option(metavar="FILE", help=_SCHEMA)] = None,
+    seed: Annotated[
+        int | None, Option(metavar="N", min=0, max=2**63 - 1, help="Of rows that set none.")
+    ] = None,
+    encoding: Annotated[str | None, Option(metavar="NAME", help=_ENCODING)] = None,
+) -> None:
+    """Answer each row of a file, with no server.
+
+    With a prompt, INPUT holds records. Without one, it is a batch file in OpenAI's format. After
+    an interruption, the same command goes on where it stopped. The exit status is 3 if some rows
+    failed or were cut off.
+    """
+    from ingle.bulk.batch.records import Records
+    from ingle.bulk.batch.run import run_batch
+    from ingle.bulk.batch.template import Template, read_schema
+    from ingle.bulk.batch.texts import TextFile, read_text
+    from ingle.bulk.batch.work import Work
+
+    if prompt_file and prompt is not None:
+        raise SettingsError("Give --prompt or --prompt-file, not both.")
+    prompt = read_text(prompt_file) if prompt_file else prompt
+    if schema and prompt is None:
+        raise SettingsError("--schema needs a --prompt. In OpenAI's format, use response_format.")
+    if "-" in (str(source), str(target)):
+        raise SettingsError("INPUT and OUTPUT must be files, so that a run can be taken up again.")
+    settings = quieter(settings)
+    start_logging(settings.log_level)
+    with closing(TextFile(source, encoding)) as file:
+        work: Work
+        if prompt is None:
+            from ingle.bulk.batch.requests import Requests
+
+            work = Requests(file, seed)
+        else:
+            work = Records(file, Template(prompt), schema and read_schema(schema), seed, tell)
+        try:
+            output = run_batch(settings, name, file, work, target, tell)
+        except KeyboardInterrupt:
+            tell("Stopped. The same command goes on from here.")
+            raise typer.Exit(_INTERRUPTED) from None
+    if output.failed:
+        tell(f"error: {output.failed:,} of {output.rows:,} rows failed. See `error` in {target}.")
+        raise typer.Exit(_SOME_ROWS_FAILED)
+
+
+def quieter(settings: Settings) -> Settings:
+    """The default level is a server's, with a line for each request."""
+    return replace(settings, log_level="warning") if settings.log_level == "info" else settings
