@@ -24,9 +24,8 @@ def test_the_file_is_private_and_the_variable_comes_first(monkeypatch):
     secrets.keep_secret(GOOD)
     assert stat.S_IMODE(secrets.secret_path().stat().st_mode) == 0o600
     assert secrets.require_secret() == GOOD
-    assert f"has {len(GOOD)} characters" in str(
-        pytest.raises(SettingsError, secrets.checked, "", "").value
-    )
+    with pytest.raises(SettingsError, match=f"has {len(GOOD)} characters"):
+        secrets.checked("", "")
     secrets.secret_path().chmod(0o644)
     with pytest.raises(SettingsError, match="chmod 600"):
         secrets.require_secret()

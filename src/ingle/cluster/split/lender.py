@@ -17,7 +17,7 @@ from ingle.cluster.split import messages
 from ingle.cluster.split.far import FarEnd
 from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
 from ingle.cluster.split.process import RpcProcess, how_it_ended, rpc_process
-from ingle.cluster.split.tensors import Tensors
+from ingle.cluster.split.tensors import Tensors, trim
 from ingle.errors import LoadError, NodeLost
 from ingle.models.budget import Budget, Phase
 from ingle.models.nodes import Member
@@ -70,6 +70,7 @@ class Lender:
         self._settings = settings
         self._tenants: set[_Tenant] = set()
         self._awaiting_tunnels: dict[str, _Tenant] = {}
+        trim(settings.tensor_cache_bytes)
         mesh.serve(messages.OFFER, self._offer)
         mesh.serve(messages.LOAN, self._lend)
         mesh.serve(messages.TUNNEL, self._tunnel)

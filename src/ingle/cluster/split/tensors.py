@@ -4,10 +4,11 @@ import asyncio
 import hashlib
 import logging
 import os
+import shutil
 import struct
 import tempfile
 import time
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
 from contextlib import ExitStack, asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -27,6 +28,7 @@ _HEADER = struct.Struct("<8sIQ")  # magic, version, size. The data follows, then
 _CHECKSUM_BYTES = 16
 _PARTIAL = ".partial"
 _ABANDONED_SECONDS = 600
+_LEAVE_FREE_BYTES = 2**30
 
 
 class Kept:
@@ -100,7 +102,8 @@ class Tensors:
 
         with ExitStack() as cleanup:
             try:
-                if await asyncio.to_thread(self._make_room, _HEADER.size + size + _CHECKSUM_BYTES):
+                whole = _HEADER.size + size + _CHECKSUM_BYTES
+                if await asyncio.to_thread(_make_room, whole, self._budget, self._used):
                     file = _begin(cleanup, size)
             except (OSError, SettingsError) as error:
                 self._warn(error)
@@ -111,30 +114,42 @@ class Tensors:
         # The key's hash is easy to forge, so one model never gets what another has left.
         return state_path(FOLDER, hashlib.sha256(ascii((self._model, key)).encode()).hexdigest())
 
-    def _make_room(self, size: int) -> bool:
-        """The least recently used go, but none of this load: each would push out the next."""
-        total, spare = size, []
-        for path in state_folder(FOLDER).iterdir():
-            with suppress(FileNotFoundError):
-                status = path.stat()
-                if path.suffix == _PARTIAL and time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                    path.unlink()
-                    continue
-                total += status.st_size
-                if path.suffix != _PARTIAL and path not in self._used:
-                    spare.append((status.st_mtime, status.st_size, path))
-        if total - sum(size for _, size, _ in spare) > self._budget:
-            return False
-        for _, freed, path in sorted(spare):
-            if total > self._budget:
-                path.unlink(missing_ok=True)
-                total -= freed
-        return True
-
     def _warn(self, error: Exception) -> None:
         if not self._has_warned:
             log.warning("Cannot keep the tensors of %s for its next load: %s", self._model, error)
         self._has_warned = True
+
+
+def trim(budget: int) -> None:
+    """The budget may be smaller than when the tensors came."""
+    try:
+        if state_path(FOLDER).is_dir():
+            _make_room(0, budget, ())
+    except (OSError, SettingsError) as error:
+        log.warning("Cannot hold %s to --tensor-cache-bytes: %s", state_path(FOLDER), error)
+
+
+def _make_room(size: int, budget: int, in_use: Collection[Path]) -> bool:
+    """The least recently used go, but none of the same load: each would push out the next."""
+    folder, total, spare = state_folder(FOLDER), 0, []
+    for path in folder.iterdir():
+        with suppress(FileNotFoundError):
+            status = path.stat()
+            if path.suffix == _PARTIAL and time.time() - status.st_mtime > _ABANDONED_SECONDS:
+                path.unlink()
+                continue
+            total += status.st_size
+            if path.suffix != _PARTIAL and path not in in_use:
+                spare.append((status.st_mtime, status.st_size, path))
+    excess = size - min(budget - total, shutil.disk_usage(folder).free - _LEAVE_FREE_BYTES)
+    # A tensor that cannot be kept in any case is not worth the others.
+    if size and excess > sum(freed for _, freed, _ in spare):
+        return False
+    for _, freed, path in sorted(spare):
+        if excess > 0:
+            path.unlink(missing_ok=True)
+            excess -= freed
+    return True
 
 
 def _begin(cleanup: ExitStack, size: int) -> IO[bytes]:
