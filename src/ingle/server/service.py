@@ -11,6 +11,7 @@ from uvicorn.server import HANDLED_SIGNALS
 
 from ingle.models.pool import Pool
 from ingle.server.app import App
+from ingle.server.connections import Connection, allow_many
 from ingle.server.guard import Guard
 from ingle.server.keys import api_key
 from ingle.server.listener import Listener
@@ -35,8 +36,7 @@ class Service:
         guard = Guard(settings, self._key, listener.loopback)
         config = uvicorn.Config(
             App(pool, guard, self.stop, settings.allow_image_urls),
-            # uvicorn prefers httptools if that is installed, and then takes headers of any size.
-            http="h11",
+            http=Connection,
             lifespan="off",
             ws="none",
             log_config=None,
@@ -58,6 +58,7 @@ class Service:
         certificate = self._settings.ssl_certfile
         certificate = certificate and str(Path(certificate).expanduser().absolute())
         presence = Presence(self._listener.url, self._key, certificate, str(Path.cwd()))
+        allow_many()
         with self._signals(), present(presence):
             serving = asyncio.create_task(self._http.serve([self._listener.socket]))
             loading = asyncio.create_task(self._pool.load_default())
