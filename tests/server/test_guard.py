@@ -167,6 +167,7 @@ def test_an_allowed_page_passes_its_preflight_and_can_read_errors(locked):
     assert refused.headers["www-authenticate"] == "Bearer"
     for response in (preflight, refused):
         assert response.headers["access-control-allow-origin"] == PAGE
+    assert refused.headers["access-control-expose-headers"] == "*"
     error_of(locked.http.options(CHAT, headers={"origin": "http://foreign.test"} | asking), 403)
 
 

@@ -3,10 +3,19 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterable, AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import (
+    AsyncIterable,
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Iterable,
+    Mapping,
+    Sequence,
+)
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeVar
+from urllib.parse import quote
 
 from starlette.requests import Request as HttpRequest
 from starlette.types import Send
@@ -32,6 +41,10 @@ EVENT_STREAM = "text/event-stream; charset=utf-8"
 PATIENCE_SECONDS = 30.0
 """How long a stream stays unopened, so that a refusal can have its status. Proxies wait 60."""
 _WAITING_SECONDS = 5.0
+# Proxies refuse a response whose headers pass 4 KiB.
+_MOST_REPORTED, _LONGEST_REPORTED = 16, 64
+
+IGNORED_TOOLS = "x-ingle-ignored-tools"
 
 
 class Outlet(Protocol):
@@ -99,6 +112,11 @@ class Call:
     def check_admin(self) -> None:
         """For a request that asks for more than its route's access covers."""
         self._guard.check_key(self.http.headers, "admin")
+
+    def report(self, header: str, names: Iterable[str]) -> None:
+        """Names in a header, if there are any, what the request asked for and does not get."""
+        if listed := sorted(set(names))[:_MOST_REPORTED]:
+            self.headers[header] = ",".join(quote(name)[:_LONGEST_REPORTED] for name in listed)
 
     async def read(self, fields: type[F], translate: Callable[[F], T]) -> T:
         body, self.body = self.body, bytearray()

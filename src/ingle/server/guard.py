@@ -48,7 +48,7 @@ class Guard:
         if _matches(origin.lower(), self._origins):
             return {
                 "access-control-allow-origin": origin,
-                "access-control-expose-headers": "retry-after, x-ingle-dropped-messages",
+                "access-control-expose-headers": "*",
                 "vary": "origin",
             }
         if origin.lower() not in (f"http://{host}", f"https://{host}"):

@@ -50,6 +50,21 @@ def test_what_claude_code_always_sends_changes_nothing():
     )
 
 
+def test_tools_that_anthropics_servers_run_are_named_in_a_header(able):
+    tools = [LAMP_TOOL, {"type": "web_search_20250305", "name": "web_search"}]
+    answer = able.post(MESSAGES, messages=user("Hi"), tools=tools)
+    assert answer.headers["x-ingle-ignored-tools"] == "web_search_20250305"
+
+
+def test_tools_that_blocks_add_count_against_the_limit(able):
+    changes = [
+        {"type": "tool_definition", "definition": LAMP_TOOL | {"name": f"t{number}"}}
+        for number in range(1025)
+    ]
+    blocks = [{"type": "tool_addition", "tool": change} for change in changes]
+    assert "more than 1024 tools" in anthropic_error(able.post(MESSAGES, messages=user(blocks)))
+
+
 def test_only_a_billing_line_at_the_very_start_goes():
     line = "x-anthropic-billing-header: cch=1;"
     assert request(system=line) == request()

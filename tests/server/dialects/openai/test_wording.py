@@ -91,6 +91,7 @@ def test_a_whole_reply():
         "role": "assistant",
         "content": None,
         "refusal": None,
+        "annotations": [],
         "reasoning": "Two bells.",
         "reasoning_content": "Two bells.",
         "tool_calls": [

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from ingle.errors import ContextOverflow
-from ingle.server.call import Call
+from ingle.server.call import IGNORED_TOOLS, Call
 from ingle.server.dialects.anthropic.events import MessageEvents
 from ingle.server.dialects.anthropic.replies import content_of, final_usage, head, stop_of
 from ingle.server.dialects.anthropic.requests import CountTokensRequest, MessagesRequest
@@ -14,6 +14,7 @@ from ingle.types import Request
 async def create_message(call: Call) -> None:
     """Continues a conversation, in Anthropic's words."""
     fields, request = await call.read(MessagesRequest, lambda body: (body, body.request()))
+    call.report(IGNORED_TOOLS, (tool.type for tool in fields.tools if tool.type != "custom"))
     events = MessageEvents(fields) if fields.stream else None
     async with call.start(fields.model, [request], events) as job:
         if events:

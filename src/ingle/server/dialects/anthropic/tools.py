@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import FailFast, Field
 
 from ingle.errors import InvalidRequest
+from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.shapes import required
 from ingle.types import Tool
@@ -97,6 +98,8 @@ class Toolbox:
             name = change.definition.name
             if tool := change.definition.tool(f"{param}.definition"):
                 self._known[name] = tool
+                if len(self._known) > limits.TOOLS:
+                    raise InvalidRequest(f"There are more than {limits.TOOLS} tools.", param=param)
         if not name:
             raise required(f"{param}.name")
         if adds:

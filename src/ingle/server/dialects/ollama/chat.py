@@ -1,5 +1,6 @@
 """/api/chat."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Annotated, Any
@@ -13,7 +14,7 @@ from ingle.server.dialects.ollama.replies import reply
 from ingle.server.dialects.openai.conversation import ChatMessage, FunctionTool
 from ingle.server.dialects.prefill import left_open
 from ingle.server.images import image_from
-from ingle.types import Image, Message, Request, Tool, ToolCall
+from ingle.types import Image, Message, Request, Tool
 
 Images = Annotated[list[str], FailFast()]
 
@@ -60,17 +61,17 @@ class OllamaChatRequest(ReplyFields):
 
 def _paired(messages: Iterable[Message]) -> Iterator[Message]:
     """Gives calls the ids that they lack, and each result the id of a call to the tool it names."""
-    unanswered: list[ToolCall] = []
+    unanswered: defaultdict[str | None, deque[str]] = defaultdict(deque)
     for message in messages:
         if message.role != "tool":
-            calls = enumerate(message.tool_calls)
-            unanswered = [replace(call, id=call.id or f"call_{at}") for at, call in calls]
-            message = replace(message, tool_calls=tuple(unanswered))
-        elif not message.tool_call_id:
-            named = [call for call in unanswered if call.name == message.name]
-            if named:
-                unanswered.remove(named[0])
-                message = replace(message, tool_call_id=named[0].id)
+            places = enumerate(message.tool_calls)
+            calls = tuple(replace(call, id=call.id or f"call_{at}") for at, call in places)
+            message = replace(message, tool_calls=calls)
+            unanswered.clear()
+            for call in calls:
+                unanswered[call.name].append(call.id)
+        elif not message.tool_call_id and unanswered[message.name]:
+            message = replace(message, tool_call_id=unanswered[message.name].popleft())
         yield message
 
 

@@ -47,6 +47,7 @@ class _ChatWording(Wording):
     def whole(self, choice: Choice) -> dict[str, Any]:
         content = None if choice.calls and not choice.text else choice.text
         message: dict[str, Any] = {"role": "assistant", "content": content, "refusal": None}
+        message["annotations"] = []
         if choice.reasoning:
             message |= _reasoning(choice.reasoning)
         if choice.calls:

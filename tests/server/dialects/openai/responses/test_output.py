@@ -154,6 +154,15 @@ def test_a_custom_tools_regex_is_enforced_and_its_lark_grammar_is_shown(server):
     assert sizes[1] == sizes[0] + 5
 
 
+def test_a_grammar_that_is_not_enforced_is_named_in_a_header(server):
+    def named(*tools):
+        return post(server, input="Hi", tools=tools).headers.get("x-ingle-unenforced-grammars")
+
+    assert named(PATCH, HALL) == "hall__patch,patch"
+    assert named(PATCH | {"format": GRAMMAR | {"syntax": "regex", "definition": "a"}}) is None
+    assert named(PATCH | {"format": {"type": "text"}}, SET_LAMP) is None
+
+
 def test_a_call_that_is_cut_off_is_incomplete(server):
     response = say(server, calling("patch", input="x" * 99), tools=[PATCH], max_output_tokens=60)
     assert [response["status"], response["output"][0]["status"]] == ["incomplete"] * 2
@@ -178,6 +187,12 @@ def test_hosted_tools_are_left_out_and_named(server):
     answer = post(server, input="Hi", tools=[*hosted, SET_LAMP])
     assert answer.headers["x-ingle-ignored-tools"] == "mcp,web_search,%C3%A9%0A"
     assert [tool["name"] for tool in answer.json()["tools"]] == ["set_lamp"]
+
+
+def test_so_are_those_in_a_namespace_or_an_item(server):
+    item = {"type": "additional_tools", "tools": [{"type": "mcp"}]}
+    answer = post(server, input=[item, *user("Hi")], tools=[HALL | {"tools": [{"type": "shell"}]}])
+    assert answer.headers["x-ingle-ignored-tools"] == "mcp,shell"
 
 
 @pytest.mark.parametrize(

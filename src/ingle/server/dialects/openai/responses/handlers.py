@@ -4,20 +4,17 @@ import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from typing import Annotated, Literal
-from urllib.parse import quote
 
 from pydantic import Field
 
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.server.body import Fields, checked
-from ingle.server.call import Call
+from ingle.server.call import IGNORED_TOOLS, Call
 from ingle.server.dialects.openai.responses.events import Events
 from ingle.server.dialects.openai.responses.request import Plan, ResponseRequest
 from ingle.server.dialects.openai.responses.store import ResponseStore
 from ingle.server.job import Job
 from ingle.server.refusals import UnknownRoute
-
-_MOST_NAMED_TOOLS = 16
 
 
 class _Page(Fields):
@@ -35,10 +32,9 @@ class Handlers:
         fields, plan = await self._read(call)
         if fields.stored:
             await self._store.check()
-        if left_out := sorted({tool.type for tool in fields.tools if not tool.usable}):
-            call.headers["x-ingle-ignored-tools"] = ",".join(
-                map(quote, left_out[:_MOST_NAMED_TOOLS])
-            )
+        call.report(IGNORED_TOOLS, plan.ignored_tools)
+        unenforced = (name for name, tool in plan.tools.items() if tool.has_unenforced_grammar)
+        call.report("x-ingle-unenforced-grammars", unenforced)
         events = Events(plan, fields.model or "", fields.stream)
         try:
             waiting = events if fields.stream else None

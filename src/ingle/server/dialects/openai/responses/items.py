@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -17,7 +17,13 @@ from ingle.server.dialects.openai.conversation import (
 )
 from ingle.server.dialects.openai.responses.store import Json
 from ingle.server.dialects.openai.responses.thoughts import unpacked
-from ingle.server.dialects.openai.responses.tools import Offered, Tools, offered, shown_name
+from ingle.server.dialects.openai.responses.tools import (
+    Offered,
+    Tools,
+    ignored,
+    offered,
+    shown_name,
+)
 from ingle.server.dialects.shapes import required, text_or_list, unsupported
 from ingle.server.images import joined
 from ingle.types import Message, ToolCall
@@ -124,39 +130,60 @@ def as_stored(item: Json) -> Json:
     return stored
 
 
+@dataclass(slots=True)
+class _Turn:
+    """Gathers in lists, so that a turn of thousands of items is not copied for each."""
+
+    said: Message
+    thoughts: list[str] = field(default_factory=list)
+    calls: list[ToolCall] = field(default_factory=list)
+
+    def message(self) -> Message:
+        reasoning = "\n\n".join(self.thoughts) or None
+        return replace(self.said, reasoning=reasoning, tool_calls=tuple(self.calls))
+
+
 class Transcript:
     """A turn's thought, text and calls are items of their own, but one message to a template."""
 
     def __init__(self) -> None:
-        self.messages: list[Message] = []
+        self._turns: list[_Turn] = []
         self.tools: dict[str, Offered] = {}
         """Those that items brought in."""
+        self.ignored_tools: set[str] = set()
         self.effort: str | None = None
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._turns
+
+    def messages(self) -> tuple[Message, ...]:
+        return tuple(turn.message() for turn in self._turns)
 
     def add(self, item: Json, param: str) -> None:
         match kind := kind_of(item, param):
             case "message":
-                self._say(_read(ChatMessage, item, param).message(param))
+                self.say(_read(ChatMessage, item, param).message(param))
             case "agent_message":
                 parts = _read(_AgentMessage, item, param).content
-                self.messages.append(_with_parts(Message("user"), parts, f"{param}.content"))
+                self.say(_with_parts(Message("user"), parts, f"{param}.content"))
             case "reasoning":
                 self._think(_read(_Thought, item, param).text())
             case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
                 call = _read(_Call, item, param).call(kind, param)
-                turn = self.messages.pop() if self._turn() else Message("assistant")
-                self.messages.append(replace(turn, tool_calls=(*turn.tool_calls, call)))
+                (self._assistants_turn() or self._begin(Message("assistant"))).calls.append(call)
             case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
                 result = _read(_Result, item, param)
                 message = Message("tool", tool_call_id=result.call_id)
-                self.messages.append(_with_parts(message, result.output, f"{param}.output"))
+                self.say(_with_parts(message, result.output, f"{param}.output"))
             case "additional_tools" | "tool_search_output":
                 more = _read(_MoreTools, item, param)
                 found = offered(more.tools, f"{param}.tools")
                 self.tools |= found
+                self.ignored_tools.update(ignored(more.tools))
                 if kind == "tool_search_output":
                     names = _to_json({"tools": list(found)})
-                    self.messages.append(Message("tool", names, tool_call_id=more.call_id))
+                    self.say(Message("tool", names, tool_call_id=more.call_id))
             case "configuration_update":
                 self.effort = _read(_Update, item, param).reasoning.effort or self.effort
             case "web_search_call" | "image_generation_call":
@@ -168,29 +195,31 @@ class Transcript:
                     f"{param} has the type {kind[:64]!r}, which is not supported.", param=param
                 )
 
-    def _turn(self) -> Message | None:
-        last = self.messages[-1] if self.messages else None
-        return last if last and last.role == "assistant" else None
-
-    def _say(self, message: Message) -> None:
-        turn = self._turn()
-        if message.role == "assistant" and turn and not (turn.content or turn.images):
-            calls = turn.tool_calls + message.tool_calls
-            reasoning = message.reasoning or turn.reasoning
-            self.messages[-1] = replace(message, reasoning=reasoning, tool_calls=calls)
-        else:
-            self.messages.append(message)
+    def say(self, message: Message) -> None:
+        turn = self._assistants_turn() if message.role == "assistant" else None
+        if turn is None or turn.said.content or turn.said.images:
+            turn = self._begin(message)
+        turn.said = message
+        turn.calls += message.tool_calls
+        if message.reasoning:
+            turn.thoughts = [message.reasoning]
 
     def _think(self, thought: str) -> None:
         if not thought:
             return
-        turn = self._turn()
-        # A new turn would part calls from their results.
-        if turn and (turn.tool_calls or not turn.content):
-            reasoning = "\n\n".join(filter(None, (turn.reasoning, thought)))
-            self.messages[-1] = replace(turn, reasoning=reasoning)
-        else:
-            self.messages.append(Message("assistant", reasoning=thought))
+        turn = self._assistants_turn()
+        # Not after calls: a new turn would part them from their results.
+        if turn is None or (turn.said.content and not turn.calls):
+            turn = self._begin(Message("assistant"))
+        turn.thoughts.append(thought)
+
+    def _assistants_turn(self) -> _Turn | None:
+        last = self._turns[-1] if self._turns else None
+        return last if last and last.said.role == "assistant" else None
+
+    def _begin(self, message: Message) -> _Turn:
+        self._turns.append(_Turn(message))
+        return self._turns[-1]
 
 
 def _with_parts(message: Message, parts: list[ContentPart], param: str) -> Message:

@@ -22,6 +22,7 @@ from ingle.server.dialects.openai.responses.tools import (
     Offered,
     ResponseToolChoice,
     Tools,
+    ignored,
     offered,
     unnested,
 )
@@ -68,6 +69,7 @@ class Plan:
 
     request: Request
     tools: Mapping[str, Offered]
+    ignored_tools: frozenset[str]
     inputs: Sequence[Json]
     """The request's own items, to store."""
     echo: Json
@@ -137,7 +139,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
             raise InvalidRequest(f"There are more than {limits.TOOLS} tools.", param="tools")
         effort = transcript.effort or self.reasoning.effort or self.reasoning_effort
         shown = tuple(one.tool for one in tools.values())
-        chat = self.chat_of(tuple(transcript.messages), shown, *self.tool_choice.narrowed(tools))
+        chat = self.chat_of(transcript.messages(), shown, *self.tool_choice.narrowed(tools))
         logprobs = self.alternatives("message.output_text.logprobs" in self.include or None)
         request = self.request(replace(chat, reasoning_effort=effort), logprobs)
         if prewarms := self.prompt_cache_options.prewarm:
@@ -146,7 +148,9 @@ class ResponseRequest(GenerationFields, ChatOptions):
             request = replace(request, max_tokens=self.max_output_tokens)
         inputs = [as_stored(item) for item in own.values()] if self.stored else []
         packs_thoughts = "reasoning.encrypted_content" in self.include
-        return Plan(request, tools, inputs, self._echo(request, effort), packs_thoughts, prewarms)
+        left_out = frozenset((*ignored(self.tools), *transcript.ignored_tools))
+        echo = self._echo(request, effort)
+        return Plan(request, tools, left_out, inputs, echo, packs_thoughts, prewarms)
 
     def constraint(self) -> Constraint | None:
         own, other = self.text.format.constraint(), super().constraint()
@@ -171,12 +175,12 @@ class ResponseRequest(GenerationFields, ChatOptions):
             )
         transcript = Transcript()
         if self.instructions:
-            transcript.messages.append(Message("system", self.instructions))
+            transcript.say(Message("system", self.instructions))
         for index, item in enumerate(earlier):
             transcript.add(item, f"previous_response_id[{index}]")
         for param, item in own.items():
             transcript.add(item, param)
-        if not transcript.messages:
+        if transcript.is_empty:
             raise InvalidRequest("input is required, and must hold a message.", param="input")
         return transcript
 

@@ -41,13 +41,14 @@ class Offered:
     kind: Kind
     name: str
     namespace: str | None
+    has_unenforced_grammar: bool = False
 
 
 class InputFormat(Fields):
     type: Literal["text", "grammar"] = "text"
     syntax: Literal["lark", "regex"] = "lark"
     definition: str | None = None
-    """A regex is enforced. A Lark grammar is only shown to the model."""
+    """A regex is enforced. A Lark grammar is only shown to the model, as a header says."""
 
 
 class ResponseTool(Fields):
@@ -85,7 +86,9 @@ class ResponseTool(Fields):
             yield Offered(function, "function", self.name, namespace)
         elif self.type == "custom":
             custom = self._custom(shown_name(namespace, self.name), param)
-            yield Offered(custom, "custom", self.name, namespace)
+            form = self.format or InputFormat()
+            is_lark = (form.type, form.syntax) == ("grammar", "lark")
+            yield Offered(custom, "custom", self.name, namespace, is_lark)
         elif namespace is None:
             yield from self._members(param)
         else:
@@ -141,6 +144,12 @@ def offered(tools: Sequence[ResponseTool], param: str) -> dict[str, Offered]:
         if count > 1:
             raise InvalidRequest(f"{param} declares {name!r} more than once.", param=param)
     return {one.tool.name: one for one in found}
+
+
+def ignored(tools: Sequence[ResponseTool]) -> Iterator[str]:
+    """The types of those that are left out."""
+    for tool in tools:
+        yield from ignored(tool.tools) if tool.usable else (tool.type,)
 
 
 class ResponseToolChoice(Fields):
