@@ -73,6 +73,37 @@ def test_damaged_exif_is_ignored(exif):
     assert is_near(shown(file_of(quarters(), "JPEG", exif=exif)), quarters(), 8)
 
 
+@pytest.mark.parametrize("format", ["JPEG", "WEBP"])
+def test_an_orientation_that_is_left_over_in_xmp_does_not_turn_it(format):
+    xmp = b'<x:xmpmeta><rdf:Description tiff:Orientation="6"/></x:xmpmeta>'
+    assert is_near(shown(file_of(quarters(), format, xmp=xmp)), quarters(), 8)
+
+
+@pytest.mark.parametrize("size", [(96, 48), (1601, 801)])
+def test_a_jpeg_may_lack_its_end_marker_or_have_a_video_after_it(size):
+    file = file_of(quarters(size), "JPEG")
+    assert is_near(shown(file[:-2], 96), shown(file, 96))
+    assert is_near(shown(file + b"\0\0\0\x18ftypmp42", 96), shown(file, 96))
+    assert "cut off" in complaint(file[:-40])
+
+
+@pytest.mark.parametrize("place", [33, -12], ids=["before the pixels", "after them"])
+@pytest.mark.parametrize(
+    ("chunk", "checksum_fault"),
+    [
+        (b"zTXtdiagram\0\0" + zlib.compress(bytes(2**21)), 0),
+        (b"tEXtComment\0edited in place", 1),
+        (b"tEXttransparency\0none", 0),
+    ],
+    ids=["large", "damaged", "named like a setting"],
+)
+def test_a_pngs_texts_do_not_matter(chunk, checksum_fault, place):
+    checksum = zlib.crc32(chunk) ^ checksum_fault
+    chunk = struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", checksum)
+    file = file_of(quarters())
+    assert is_near(shown(file[:place] + chunk + file[place:]), quarters())
+
+
 @pytest.mark.parametrize("format", ["GIF", "PNG", "WEBP", "MPO"])
 def test_of_several_frames_the_first_counts(format):
     file = file_of(plain("red"), format, save_all=True, append_images=[plain("blue")])
@@ -148,6 +179,10 @@ def test_too_many_pixels_are_refused_by_the_header_alone(side):
 )
 def test_other_files_are_refused(file):
     assert complaint(file) == "field is not a PNG, JPEG, WebP, GIF or BMP image."
+
+
+def test_an_iphones_own_format_is_named():
+    assert "HEIC" in complaint(b"\0\0\0\x18ftypheic\0\0\0\0mif1heic")
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -27,21 +27,26 @@ _UPRIGHT = {
 }
 _CAREFUL_FACTOR = 2
 """Only the last halving of a size is done with care. Nobody can tell that from all of it."""
+_PNG_START, _JPEG_START, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8", b"\xff\xd9"
+_PNG_TEXTS = (b"tEXt", b"zTXt", b"iTXt")
+_JPEG_LOOKAHEAD = 8
 
-# Pillow warns from 89 megapixels on, and Ingle has a limit of its own.
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
+# Pillow warns of damaged metadata, and from 89 megapixels on. Ingle has a limit of its own.
+warnings.filterwarnings("ignore", module=r"PIL\.")
 
 
 def decode(image: Image, longest: int) -> Picture:
     """The first frame: upright, in sRGB, on white, and at most `longest` pixels on each side."""
     assert isinstance(image.source, bytes), "the server fetches URLs"
     try:
-        with PIL.Image.open(io.BytesIO(image.source), formats=_FORMATS) as file:
+        with PIL.Image.open(io.BytesIO(_readable(image.source)), formats=_FORMATS) as file:
             if file.width * file.height > MEGAPIXELS * 10**6:
                 raise PIL.Image.DecompressionBombError
             pixels = np.asarray(_as_shown(file, longest))
     except PIL.UnidentifiedImageError:
         complaint = "is not a PNG, JPEG, WebP, GIF or BMP image"
+        if image.source[4:8] == b"ftyp":  # what an iPhone stores unless it is told otherwise
+            complaint += ", but HEIC, AVIF or a video. Export it as JPEG"
     except PIL.Image.DecompressionBombError:
         complaint = f"has more than {MEGAPIXELS} megapixels"
     except Exception as error:  # on damaged files, Pillow raises errors of many kinds
@@ -51,6 +56,28 @@ def decode(image: Image, longest: int) -> Picture:
         digest.update(pixels.data)
         return Picture(pixels, image.detail, digest.digest())
     raise InvalidRequest(f"{image.param} {complaint}.", param=image.param)
+
+
+def _readable(file: bytes) -> bytes:
+    """Mends what viewers overlook and Pillow refuses."""
+    if file.startswith(_JPEG_START) and not file.endswith(_JPEG_END):
+        # Some cameras leave out the end marker. Adding one would also pass a file that is cut off,
+        # so the decoder only gets the few bytes that it reads ahead.
+        return file + bytes(_JPEG_LOOKAHEAD)
+    return _without_texts(file) if file.startswith(_PNG_START) else file
+
+
+def _without_texts(png: bytes) -> bytes:
+    """Editors keep whole documents in a PNG's texts, beyond what Pillow agrees to unpack."""
+    start = len(_PNG_START)
+    kept = bytearray(png[:start])
+    while start < len(png):
+        kind = png[start + 4 : start + 8]
+        end = start + 12 + int.from_bytes(png[start : start + 4])  # with length, kind and checksum
+        if kind not in _PNG_TEXTS:
+            kept += png[start:end]
+        start = end if kind.isalpha() else len(png)
+    return bytes(kept)
 
 
 def _as_shown(file: PIL.Image.Image, longest: int) -> PIL.Image.Image:
@@ -103,7 +130,10 @@ def _in_srgb(image: PIL.Image.Image, profile: bytes | None) -> PIL.Image.Image:
 
 
 def _turn(file: PIL.Image.Image) -> Transpose | None:
+    """By EXIF alone, as in browsers. `getexif` also heeds XMP, which editors leave out of date."""
+    exif = PIL.Image.Exif()
     try:
-        return _UPRIGHT.get(file.getexif().get(ExifTags.Base.Orientation, 1))
+        exif.load(file.info.get("exif", b""))
+        return _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1))
     except Exception:  # viewers ignore damaged EXIF data too
         return None
