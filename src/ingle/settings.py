@@ -148,7 +148,10 @@ class Settings(ModelOptions):
     cluster_host: Annotated[str, Option(
         "The address on which to listen for other members.", "Cluster")] = "0.0.0.0"
     cluster_port: Annotated[int, Option(
-        "The port for other members.", "Cluster", minimum=0, maximum=65535)] = 8180
+        "The port for other members, or for other MLX ranks.", "Cluster",
+        minimum=0, maximum=65535)] = 8180
+    pipeline: Annotated[bool, Option(
+        "Under mlx.launch, give each rank some layers, not a part of each.", "Cluster")] = False
 
     models: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """Checked `ModelOptions` values by model name, from the settings file."""

@@ -74,12 +74,12 @@ def test_a_mistyped_variable_gets_a_warning(monkeypatch, capsys):
     assert warning == "warning: INGLE_API_KY is not a setting. Did you mean INGLE_API_KEY?"
 
 
-def test_the_variable_of_a_missing_feature_is_not_ignored(monkeypatch):
-    monkeypatch.setenv("INGLE_PIPELINE", "")
-    assert load_settings({}) == Settings()
+def test_the_settings_for_several_machines(monkeypatch):
     monkeypatch.setenv("INGLE_PIPELINE", "1")
-    with pytest.raises(SettingsError, match=r"^INGLE_PIPELINE is not supported yet"):
-        load_settings({})
+    monkeypatch.setenv("INGLE_PEER", "a.test:8180")
+    assert from_file("cluster = true") == Settings(
+        cluster=True, peer=("a.test:8180",), pipeline=True
+    )
 
 
 def test_a_model_table_beats_the_top_of_the_file_but_not_a_flag():

@@ -40,7 +40,7 @@ def mistake(folder, *flags):
     ("flags", "advice"),
     [
         (["--contxt", "64"], "--context"),
-        (["--pipeline"], "--pipeline is not supported yet"),
+        (["--pipeline"], "--pipeline needs several ranks"),
         (["--top-p", "2"], "--top-p must be at most 1"),
         (["--config", "absent.toml"], "absent.toml"),
         (["--ssl-certfile", "absent.pem"], "Check --ssl-certfile"),

@@ -47,8 +47,8 @@ _LONGEST_HEADER = 100_000_000
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Opened:
     reasons: list[str] = []
     for name in _candidates(source, options):
-        if obstacle := _obstacle(name, options):
-            reasons.append(obstacle)
+        if reason := obstacle(name, options):
+            reasons.append(reason)
             continue
         if reasons:
             log.info("Trying the %s backend for %s. %s", name, source.name, " ".join(reasons))
@@ -106,7 +106,8 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
     return ("mlx", "ggml") if _SAVED_BY_MLX.search(header) else ("ggml", "transformers")
 
 
-def _obstacle(name: str, options: ModelOptions) -> str | None:
+def obstacle(name: str, options: ModelOptions) -> str | None:
+    """Why that backend cannot run any model here, with these options."""
     needs, defaults = _BACKENDS[name], ModelOptions()
     if not all(map(find_spec, needs.modules)):
         return (

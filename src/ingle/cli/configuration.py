@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ingle.cli.options import SETTINGS, refuse_missing_feature
+from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
 from ingle.errors import SettingsError
 from ingle.home import state_path
@@ -53,8 +53,6 @@ def _check_unknown_variables() -> None:
         key = variable.removeprefix("INGLE_")
         if key == variable or key in keys:
             continue
-        if os.environ[variable]:
-            refuse_missing_feature(key, variable)
         # Not an error, for Kubernetes and the like set variables that begin with a service's name.
         for near in difflib.get_close_matches(key.upper(), keys, n=1, cutoff=0.75):
             tell(f"warning: {variable} is not a setting. Did you mean INGLE_{near}?")
@@ -97,7 +95,6 @@ def _read_table(table: Mapping[str, Any], allowed: Iterable[str], where: str) ->
         spelling = key.lower().replace("-", "_")
         setting = _BY_KEY.get(spelling)
         if setting is None:
-            refuse_missing_feature(key, f"{where}: {key}")
             raise SettingsError(f"{where}: {key!r} is not a setting. {_advice(spelling, value)}")
         if setting.name not in allowed:
             raise SettingsError(f"{where}: {key} is for the whole server. Move it to the top.")

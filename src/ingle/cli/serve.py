@@ -1,10 +1,13 @@
 """`ingle serve`."""
 
+import os
 from contextlib import ExitStack
 
+from ingle.backends.mlx.ranks.launch import find_launch
 from ingle.cli.flags import with_settings
 from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
+from ingle.errors import SettingsError
 from ingle.logs import start_logging
 from ingle.settings import Settings
 
@@ -18,6 +21,13 @@ def serve(settings: Settings) -> None:
     from ingle.server.listener import bind, listen
 
     start_logging(settings.log_level)
+    if launch := find_launch(os.environ, settings):
+        from ingle.cli.ranks import serve_as_rank
+
+        serve_as_rank(settings, launch)
+        return
+    if settings.pipeline:
+        raise SettingsError("--pipeline needs several ranks. Start Ingle with mlx.launch.")
     # The port opens before the slow imports. Early clients wait in its backlog.
     with listen(settings) as listener, ExitStack() as stack:
         import asyncio

@@ -18,14 +18,14 @@ from ingle.worker.startup import Serving, start
 log = logging.getLogger(__name__)
 
 
-class _Pipes:
+class Pipes:
     def __init__(self) -> None:
         # Copies, so that whatever native code prints goes to the log and not into a frame.
         self._input = os.fdopen(os.dup(0), "rb")
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._lock = threading.Lock()
-        self.before_exit: Callable[[], None] = lambda: None
+        self.before_exit: list[Callable[[], None]] = []
 
     def receive(self) -> Any:
         (length,) = wire.FRAME_LENGTH.unpack(self._read(wire.FRAME_LENGTH.size))
@@ -46,14 +46,20 @@ class _Pipes:
             except OSError:
                 self.exit(0)
 
+    def abort(self, error: IngleError) -> NoReturn:
+        """The server passes the error on to every request that waits."""
+        self.send(wire.LoadFailed(error))
+        self.exit(1)
+
     def exit(self, status: int) -> NoReturn:
         """End at once, though another thread may be deep in native code."""
-        self.before_exit()
+        for duty in self.before_exit:
+            duty()
         os._exit(status)
 
 
-def main(opener: Opener) -> None:
-    pipes = _Pipes()
+def main(opener: Opener, pipes: Pipes | None = None) -> None:
+    pipes = pipes or Pipes()
     load: wire.Load = pipes.receive()
     start_logging(load.log_level)
     room = PoolRoom(pipes.send)
@@ -77,9 +83,9 @@ def main(opener: Opener) -> None:
         started = start(load, opener, room, pipes.send)
     except IngleError as error:
         kind = DoesNotFit if isinstance(error, DoesNotFit) else LoadError
-        pipes.send(wire.LoadFailed(kind(error.message)))
-        pipes.exit(1)
-    service, pipes.before_exit = started.service, started.before_exit
+        pipes.abort(kind(error.message))
+    service = started.service
+    pipes.before_exit.append(started.before_exit)
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
     pipes.send(wire.Loaded(started.info))
     try:

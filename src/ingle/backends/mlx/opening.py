@@ -1,124 +1,22 @@
 """A folder that mlx-lm can load, as the worker's backend."""
 
-import logging
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from importlib.metadata import version
-from pathlib import Path
-from typing import Any
-
-import mlx.core as mx
-from mlx.utils import tree_flatten
-from mlx_lm import utils
-
 from ingle.backends.contract import Backend, Room
-from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
-from ingle.backends.huggingface.vocabulary import FolderVocabulary
-from ingle.backends.mlx.caches import Anatomy
-from ingle.backends.mlx.runner import MlxRunner, Size
-from ingle.errors import IngleError, LoadError
+from ingle.backends.huggingface.folder import read_sampling, read_templates
+from ingle.backends.mlx.loading import load
 from ingle.settings import ModelOptions
-from ingle.types import Memory, ModelSource, Placement
-
-log = logging.getLogger(__name__)
-
-_BITS = {"8bit": 8, "4bit": 4}
-_CONTEXT_KEYS = ("max_position_embeddings", "max_sequence_length", "n_positions", "seq_length")
-_UNSTATED_CONTEXT = 32768
-_SMALLEST_CONTEXT = 1024
-_TOKENS_FOR_COPIES = 32768
-"""State to ask memory for beyond the context: MLX copies a forked prefix, and pads a batch."""
-_SPARE_BUFFER_BYTES = 2**28
+from ingle.types import ModelSource
 
 
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
-    folder = source.path
-    with _loading(folder):
-        model, config = _unread_model(folder, options)
-        anatomy = Anatomy(model)
-    vocabulary = FolderVocabulary(folder, anatomy.vocabulary_size)
-    weight_bytes = sum(array.nbytes for _, array in tree_flatten(model.parameters()))
-    size, memory = _fit(weight_bytes, anatomy, _trained_context(config), options, room)
-
-    utils.maybe_set_recommended_wired_limit()
-    mx.set_cache_limit(_SPARE_BUFFER_BYTES)
-    with _loading(folder):
-        # All of it: pending work belongs to this thread, and a draft model runs on another.
-        mx.eval(model.state)
-    if not anatomy.restores:
-        log.warning("%s has state of its own kind, so it runs without cache.", source.name)
-
-    causes = version("mlx"), version("mlx-lm"), mx.default_device(), config.get("quantization")
-    key = state_key(folder, *causes)
-    runner = MlxRunner(model, anatomy, size, options, key)
-    layers = len(model.layers)
+    loaded = load(source, options, room)
+    runner = loaded.runner(options)
     return Backend(
         runner,
-        vocabulary,
-        read_templates(folder),
-        read_sampling(folder),
-        key,
-        Placement("mlx", memory, layers, layers if mx.default_device() == mx.gpu else 0),
+        loaded.vocabulary,
+        read_templates(source.path),
+        read_sampling(source.path),
+        loaded.key,
+        loaded.placement,
         runner.close,
         read_adapter=runner.adapters.read,
     )
-
-
-@contextmanager
-def _loading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except IngleError:
-        raise
-    except Exception as error:  # a config reaches each architecture's code unchecked
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".")
-        raise LoadError(f"mlx-lm cannot load {folder}: {cause}.") from error
-
-
-def _unread_model(folder: Path, options: ModelOptions) -> tuple[Any, Mapping[str, Any]]:
-    if (code := utils.load_config(folder).get("model_file")) and not options.trust_remote_code:
-        raise LoadError(
-            f"{folder} brings its own Python code, {code!r}. Pass --trust-remote-code to run it."
-        )
-    model, config = utils.load_model(folder, lazy=True, trust_remote_code=options.trust_remote_code)
-    wanted, stored = options.quantize.lower(), (config.get("quantization") or {}).get("bits")
-    if stored and wanted != "auto" and _BITS.get(wanted) != stored:
-        raise LoadError(f"{folder} is already quantised to {stored} bits. Leave out --quantize.")
-    if wanted in _BITS and not stored:
-        model, config = utils.quantize_model(model, config, None, _BITS[wanted])
-    return model, config
-
-
-def _trained_context(config: Mapping[str, Any]) -> int:
-    sources = config.get("text_config") or {}, config
-    stated = (source.get(key) for source in sources for key in _CONTEXT_KEYS)
-    return next((n for n in stated if isinstance(n, int) and n > 0), _UNSTATED_CONTEXT)
-
-
-def _fit(
-    weight_bytes: int, anatomy: Anatomy, trained: int, options: ModelOptions, room: Room
-) -> tuple[Size, Memory]:
-    context, slots = options.context or trained, options.decode_concurrency
-    if context > trained:
-        log.warning("The model was trained on %d tokens, fewer than --context.", trained)
-    fewest = options.context or min(context, _SMALLEST_CONTEXT)
-    per_token, per_slot = anatomy.bytes_per_token, anatomy.bytes_per_sequence
-    fixed = weight_bytes + min(weight_bytes, _SPARE_BUFFER_BYTES)
-    least = fixed + fewest * per_token + per_slot
-    most = min(slots * context, context + _TOKENS_FOR_COPIES)
-    wanted = fixed + most * per_token + slots * per_slot
-
-    # A Mac's GPU has the host's memory.
-    if mx.default_device() == mx.gpu and not mx.metal.is_available():
-        gpu_free = mx.device_info().get("free_memory")
-        granted = room.claim(Memory(gpu=least), Memory(gpu=wanted), gpu_free)
-    else:
-        granted = room.claim(Memory(least), Memory(wanted))
-    spare = granted.host + granted.gpu - least
-    if spare < wanted - least and per_slot:
-        slots = min(slots, 1 + spare // 2 // per_slot)
-    spare -= (slots - 1) * per_slot
-    capacity = fewest + spare // per_token if per_token else slots * context
-    if capacity < context:
-        log.info("Memory allows a context of %d of %d tokens.", capacity, context)
-    return Size(min(context, capacity), slots, capacity), granted

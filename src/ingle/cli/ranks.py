@@ -1,0 +1,91 @@
+"""`ingle serve` as one of the ranks that `mlx.launch` starts."""
+
+import asyncio
+import json
+import os
+import signal
+import stat
+import sys
+import threading
+from contextlib import suppress
+from dataclasses import asdict, replace
+
+from ingle.backends.choice import obstacle
+from ingle.backends.mlx.ranks.launch import Launch
+from ingle.cli.terminal import tell
+from ingle.errors import LoadError, SettingsError
+from ingle.models.library import Library
+from ingle.models.names import Names
+from ingle.models.ranks import RankPool
+from ingle.server.listener import listen
+from ingle.settings import ModelOptions, Settings
+from ingle.types import ModelSource
+
+
+def serve_as_rank(settings: Settings, launch: Launch) -> None:
+    _check(settings)
+    threading.Thread(target=_end_with_launcher, name="launcher", daemon=True).start()
+    if not launch.rank:
+        _lead(settings, launch)
+        return
+    from ingle.backends.mlx.ranks.follower import follow
+
+    follow(launch, *asyncio.run(_fetch(settings)), settings.max_memory)
+
+
+def _check(settings: Settings) -> None:
+    names = Names(settings)
+    if not names.default:
+        raise SettingsError("Under mlx.launch, name the model to divide with --model.")
+    options = names.options(names.default)
+    refused = {
+        "--cluster": settings.cluster,
+        "--peer": settings.peer,
+        "--cluster-port 0": not settings.cluster_port,
+        "--adapter-path": options.adapter_path,
+        "--adapter": options.adapter,
+        f"--backend {options.backend}": options.backend not in ("auto", "mlx"),
+    }
+    for flag, is_given in refused.items():
+        if is_given:
+            raise SettingsError(f"{flag} does not work under mlx.launch. Leave it out.")
+    if reason := obstacle("mlx", options):
+        raise SettingsError(reason)
+
+
+def _end_with_launcher() -> None:
+    """A launcher that is killed leaves its ranks running. All they see is their input's end."""
+    with suppress(OSError):
+        if stat.S_ISFIFO(os.fstat(0).st_mode):
+            while os.read(0, 4096):
+                pass
+            os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _lead(settings: Settings, launch: Launch) -> None:
+    with listen(settings) as listener:
+        from ingle.server.service import Service
+
+        worker = sys.executable, "-P", "-m", "ingle.worker.leader", json.dumps(asdict(launch))
+        pool = RankPool(settings, worker)
+        service = Service(settings, pool, listener)
+        pool.on_loss = service.stop
+        asyncio.run(service.run(announce=tell))
+    if pool.loss:
+        raise pool.loss
+    if not pool.has_loaded:
+        # Only after a failure does the launcher end the ranks that still look for this one.
+        raise LoadError("Rank 0 was stopped before all ranks had loaded the model.")
+
+
+async def _fetch(settings: Settings) -> tuple[ModelSource, ModelOptions]:
+    """The model alone: drafts run on rank 0."""
+    names = Names(settings)
+    assert names.default
+    options = names.options(names.default)
+    alone = replace(
+        settings, alias=(), draft_model=None, models={}, trust_remote_code=options.trust_remote_code
+    )
+    library = Library(Names(alone), is_loaded=lambda path: False)
+    await library.download_required()
+    return await library.configured(names.default), options
