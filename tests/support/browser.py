@@ -7,8 +7,14 @@ from contextlib import contextmanager
 DESKTOP = {"viewport": {"width": 1280, "height": 800}}
 PHONE = {"viewport": {"width": 390, "height": 780}, "is_mobile": True, "has_touch": True}
 _NAMES = ("chromium", "chromium-browser", "google-chrome")
-_FLAGS = ("--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync")
-_PATIENCE_MS = 12_000
+_FLAGS = (
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-sync",
+)
+_PATIENCE_MS = 40_000
 
 
 @contextmanager

@@ -112,6 +112,7 @@ def test_a_failure_in_mid_stream_keeps_what_had_arrived(tab):
     tab.ask(script(say="Half of it, and no more", fail_after=10))
     expect(tab.text).to_have_text("Half of it")
     expect(tab.reply.get_by_role("alert")).to_contain_text("the script says to fail here")
+    expect(tab.reply.get_by_label("Timings")).to_have_text(re.compile("to first token$"))
 
 
 def test_a_prompt_that_is_too_long_can_be_edited(visit, studio):

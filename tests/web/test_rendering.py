@@ -91,7 +91,9 @@ def test_hostile_output_stays_text(tab):
     expect(tab.history).to_contain_text([TAGS[1]])
     expect(tab.page.locator("main :is(img, script, style, iframe, .prose b)")).to_have_count(0)
     links = tab.text.locator("a[href]").evaluate_all("(all) => all.map((a) => a.href)")
-    assert set(links) - {"http://localhost:1/a.png%22"} == {
+    assert set(links) == {
+        # A bare address is a link, also in the text of a tag.
+        "http://localhost:1/a.png",
         "http://localhost:1/leak.png",
         "https://example.com/?a=1&b=2",
     }

@@ -50,8 +50,14 @@ async def inventory(pool: Pool) -> list[Item]:
     nodes = pool.nodes()
     for repo, item in items.items():
         if entry := entries.get(repo):
-            item = replace(item, about=entry.about, capabilities=item.capabilities or (entry.use,))
-            item = replace(item, quantisation=item.quantisation or repo.partition(":")[2] or None)
+            item = replace(
+                item,
+                about=entry.about,
+                # A download knows no size until the hub has answered.
+                size=item.size or entry.size,
+                capabilities=item.capabilities or (entry.use,),
+                quantisation=item.quantisation or repo.partition(":")[2] or None,
+            )
         fits = fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes) if item.size else None
         default = item.name == nodes[0].default_model
         items[repo] = replace(item, fit="yes" if item.loaded else fits, default=default)

@@ -9,11 +9,15 @@ const POLL_PATIENCE_MS = 20_000;
 
 /** Set while the user has declined to give the key, so that polling does not ask again. */
 let declined = false;
-keyChanges.addEventListener("change", () => (declined = false));
+keyChanges.addEventListener("change", allowAsking);
+
+export function allowAsking() {
+  declined = false;
+}
 
 /** Paths are relative, so that the page also works below a proxy's prefix. */
 export async function call(path, { method, body, signal, admin, polling } = {}) {
-  if (polling && declined) throw new Error("The API key is missing.");
+  if (polling && declined) throw new Error("That needs the API key.");
   for (;;) {
     const key = (admin && keyOf("admin")) || keyOf("key");
     const response = await fetch(path, {

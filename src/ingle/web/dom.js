@@ -17,7 +17,8 @@ function build(create, spec, attributes, children) {
   const element = create(tag);
   if (classes.length) element.setAttribute("class", classes.join(" "));
   for (const [name, value] of Object.entries(attributes ?? {})) {
-    if (typeof value === "function") element[name] = value;
+    // A handler that happened to return false would cancel its event, such as a link's click.
+    if (typeof value === "function") element[name] = (event) => void value(event);
     else if (value !== false && value != null)
       element.setAttribute(name, value === true ? "" : value);
   }

@@ -1,15 +1,18 @@
 // Asks for the API key and the admin key, and holds them.
 
-import { ask, checkbox, field } from "./controls.js";
+import { ask, checkbox, field, sentence } from "./controls.js";
 import { h } from "./dom.js";
 import { forBrowser, forTab } from "./preferences.js";
 
 const WORDS = {
   key: [
     "API key",
-    "This server asks for a key: the one given as --api-key, or printed at its start.",
+    "This server asks for a key: the one given as `--api-key`, or printed at its start.",
   ],
-  admin: ["Admin key", "Only the key given as --admin-key may download, unload or delete models."],
+  admin: [
+    "Admin key",
+    "Only the key given as `--admin-key` may download, unload or delete models.",
+  ],
 };
 
 export const keyChanges = new EventTarget();
@@ -42,7 +45,7 @@ async function prompt(kind) {
   const answer = await ask(
     `${name} needed`,
     "Continue",
-    h("p", null, reason),
+    h("p", null, sentence(reason)),
     keyOf(kind) && h("p.wrong", null, "The server did not accept that key."),
     field(name, input),
     kind === "key" && checkbox("Remember on this device", { name: "remember" }),

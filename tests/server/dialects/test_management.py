@@ -67,3 +67,17 @@ def test_the_status_has_the_counts_of_the_metrics(scripted):
     scripted.reply(messages=user("Hi"))
     wait_until(lambda: 16 <= generated() == scripted.metric("ingle_generated_tokens_total"))
     assert 0 < status()["resident_bytes"] < status()["memory"]
+
+
+def test_a_catalogue_model_keeps_its_size_when_the_hub_gives_none(tmp_path):
+    def failed():
+        models = server.http.get("/v1/library").json()["models"]
+        return next((model for model in models if model["error"]), None)
+
+    entry = catalogue()["llama-3.2-1b"]
+    with (
+        listening_hub() as hub,
+        serving(tmp_path, scripted=True, variables=hub.variables) as server,
+    ):
+        server.http.post("/download", json={"model": entry.name})
+        assert wait_until(failed).items() >= {"name": entry.name, "size": entry.size}.items()

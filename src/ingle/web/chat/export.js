@@ -27,7 +27,7 @@ export function exportMarkdown(record) {
 function blocksOf({ role, model, name, content, reasoning, images = [], calls = [] }) {
   return [
     `## ${{ user: "You", assistant: model, tool: `Result of ${name}` }[role]}`,
-    reasoning?.trim().replace(/^/gm, "> "),
+    reasoning?.trim() && reasoning.trim().replace(/^/gm, "> "),
     ...images.map(({ url }) => `![image](${url})`),
     content,
     ...calls.map((call) => `Call of ${call.name}:\n\n${call.arguments.replace(/^/gm, "    ")}`),

@@ -10,11 +10,13 @@ export class Follower {
     hidden: true,
   });
   #scroller;
+  #hasText;
   #isFollowing = true;
   #top = 0;
 
-  constructor(scroller, content) {
-    this.#scroller = scroller;
+  /** While `hasText` is false, the content is a greeting, which is read from its top. */
+  constructor(scroller, content, hasText) {
+    [this.#scroller, this.#hasText] = [scroller, hasText];
     scroller.addEventListener("scroll", () => this.#notice(), { passive: true });
     // Unfolding something must not push it out of view.
     scroller.addEventListener("click", ({ target }) => {
@@ -30,7 +32,7 @@ export class Follower {
 
   resume() {
     this.#isFollowing = true;
-    this.#scroller.scrollTop = this.#scroller.scrollHeight;
+    if (this.#hasText()) this.#scroller.scrollTop = this.#scroller.scrollHeight;
     this.#top = this.#scroller.scrollTop;
     this.button.hidden = true;
   }
@@ -42,6 +44,6 @@ export class Follower {
     if (scrollTop < this.#top && below > 1) this.#isFollowing = false;
     else if (scrollTop > this.#top ? below < NEAR : below <= 1) this.#isFollowing = true;
     this.#top = scrollTop;
-    this.button.hidden = this.#isFollowing || below < NEAR;
+    this.button.hidden = this.#isFollowing || below < NEAR || !this.#hasText();
   }
 }

@@ -165,9 +165,10 @@ function waiting({ message, progress: prompt }) {
   );
 }
 
+/** The server's `timings` come with a reply's end, so one that was cut off has none. */
 function figures({ model, firstTokenSeconds, timings }) {
-  if (!timings) return null;
-  const { cache_n: cached, prompt_n: computed, predicted_per_second: rate } = timings;
+  if (firstTokenSeconds === undefined) return null;
+  const { cache_n: cached, prompt_n: computed, predicted_per_second: rate } = timings ?? {};
   const figure = (value, meaning) => h("li", null, h("b", null, value), ` ${meaning}`);
   return h(
     "ul.figures",
@@ -175,7 +176,7 @@ function figures({ model, firstTokenSeconds, timings }) {
     h("li", { title: model }, shortName(model)),
     figure(duration(firstTokenSeconds), "to first token"),
     rate > 0 && figure(number(rate), "tokens/s"),
-    figure(`${number(cached)} of ${number(cached + computed)}`, "prompt tokens cached"),
+    timings && figure(`${number(cached)} of ${number(cached + computed)}`, "prompt tokens cached"),
   );
 }
 

@@ -5,6 +5,7 @@ import { h, patch } from "../dom.js";
 import { library, modelsThat } from "../feeds.js";
 import { ModelPicker } from "../models/picker.js";
 import { firstSteps } from "../models/first-steps.js";
+import { unlisted } from "../models/unlisted.js";
 import { notify, withdraw } from "../notices.js";
 import { forBrowser } from "../preferences.js";
 import { Composer } from "./composer.js";
@@ -20,7 +21,7 @@ const picker = new ModelPicker("chat", (model) => conversation.configure({ model
 const tools = h("div.tools");
 const thread = h("div.thread");
 const scroller = h("div.scroller", null, thread);
-const follower = new Follower(scroller, thread);
+const follower = new Follower(scroller, thread, () => conversation?.record.messages.length > 0);
 const composer = new Composer(sent);
 
 export const element = h(
@@ -132,7 +133,7 @@ function turnOf(message) {
 }
 
 function greeting({ settings }) {
-  if (!library.value) return null;
+  if (!library.value) return unlisted();
   const mark = h("img", { src: "web/mark.svg", alt: "" });
   if (!modelsThat("chat").length) return h("div.greeting", null, mark, firstSteps());
   return h(

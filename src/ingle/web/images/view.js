@@ -8,6 +8,7 @@ import { h, kept, patch } from "../dom.js";
 import { library } from "../feeds.js";
 import { icon } from "../icons.js";
 import { ModelPicker } from "../models/picker.js";
+import { unlisted } from "../models/unlisted.js";
 import { announce } from "../notices.js";
 import { Gallery } from "./gallery.js";
 
@@ -80,7 +81,7 @@ export function show() {
 
 function draw() {
   model = picker.show(model);
-  patch(sheet, model ? order : library.value && invitation(), kept(gallery.element));
+  patch(sheet, model ? order : invitation(), kept(gallery.element));
   patch(
     actions,
     button([icon("image"), "Start from an image"], () => start.pick()),
@@ -95,6 +96,7 @@ function stop(event) {
 }
 
 function invitation() {
+  if (!library.value) return unlisted();
   return h(
     "div.greeting",
     null,

@@ -1,10 +1,11 @@
 // The models that are here, and those that can be fetched.
 
-import { bar, field, form, problem } from "../controls.js";
+import { bar, field, form } from "../controls.js";
 import { h, patch } from "../dom.js";
 import { library } from "../feeds.js";
 import { bytes } from "../format.js";
 import { pull, row } from "./row.js";
+import { unlisted } from "./unlisted.js";
 
 const name = h("input", {
   required: true,
@@ -33,7 +34,7 @@ export function show() {
 }
 
 function draw() {
-  if (!library.value) return patch(lists, library.error && problem(library.error));
+  if (!library.value) return patch(lists, unlisted());
   const { models, memory } = library.value;
   const section = (title, remark, members) =>
     h(
