@@ -4,92 +4,45 @@ import asyncio
 import sys
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
-from dataclasses import dataclass, replace
-from functools import partial
+from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import Literal, Self, cast
+from typing import cast
 
 from ingle import wire
 from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
+from ingle.models.asking import asking
 from ingle.models.budget import Budget
-from ingle.models.details import Details
 from ingle.models.download import DownloadState
 from ingle.models.library import Library
 from ingle.models.loans import Lenders
 from ingle.models.names import DEFAULT_NAME, Names, canonical
 from ingle.models.nodes import Member, this_machine
 from ingle.models.process import Answers
-from ingle.models.supervisor import Running, Supervisor, share, shutting_down
-from ingle.models.tasks import Encoding, Exchange, Loading, Task
+from ingle.models.reports import Health, ModelEntry, Running
+from ingle.models.shutdown import share, shutting_down
+from ingle.models.supervisor import Supervisor
+from ingle.models.tasks import Encoding, Exchange, Generation, Loading, Task
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
     Embed,
     Embedded,
     Encoded,
-    Event,
-    Failed,
-    Finished,
     ModelInfo,
     ModelSource,
-    Paint,
     Ranked,
     Request,
     Rerank,
     Stats,
 )
 
+__all__ = ["WORKER_COMMAND", "Generation", "Health", "ModelEntry", "Pool"]
+
 # Without -P, a file in the current folder could stand in for any module.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
-
-
-@dataclass(frozen=True, slots=True)
-class Health:
-    status: Literal["ok", "loading", "error"]
-    model: str | None = None
-    context_length: int | None = None
-    detail: str | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class ModelEntry:
-    name: str
-    created: int
-    loaded: bool
-    info: ModelInfo | None = None
-    details: Details | None = None
-    context_length: int | None = None
-    """As loaded, or else the most that it would get."""
-
-
-class Generation:
-    """The events of an accepted request. A `Failed` is raised, not yielded."""
-
-    def __init__(
-        self, model: str, info: ModelInfo, accepted: Accepted, answers: Answers, choices: int
-    ) -> None:
-        self.model = model
-        self.info = info
-        self.accepted = accepted
-        self._answers = answers
-        self._unfinished = choices
-
-    def __aiter__(self) -> Self:
-        return self
-
-    async def __anext__(self) -> Event:
-        if not self._unfinished:
-            raise StopAsyncIteration
-        event = await self._answers.get()
-        if isinstance(event, Finished):
-            self._unfinished -= 1
-        elif isinstance(event, Failed):
-            self._unfinished = 0
-            raise event.error
-        return cast(Event, event)
 
 
 class Pool:
@@ -157,7 +110,7 @@ class Pool:
         if isinstance(task, Loading):
             yield Exchange(supervisor.name, await supervisor.load(task.keep_alive), Answers())
             return
-        async with await self._asking(supervisor, task) as (info, answers):
+        async with await asking(supervisor, task, self.library) as (info, answers):
             yield Exchange(supervisor.name, info, answers)
 
     @asynccontextmanager
@@ -311,29 +264,6 @@ class Pool:
         if self._downloads and not self._downloads.done():
             with self._early_requests.enter():
                 await share(self._downloads)
-
-    async def _asking(
-        self, supervisor: Supervisor, task: Request | Encoding | Embed | Rerank | Paint
-    ) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
-        match task:
-            case Encoding():
-                return supervisor.ask(partial(wire.Encode, request=task.request), "chat")
-            case Embed():
-                measure = partial(wire.Measure, task=task)
-                return supervisor.ask(measure, "embedding", task.keep_alive)
-            case Rerank():
-                return supervisor.ask(partial(wire.Measure, task=task), "rerank")
-            case Paint():
-                return supervisor.ask(partial(wire.Draw, task=task), "image")
-        draft = None
-        if task.draft_model == DEFAULT_NAME:
-            # mlx-lm's clients say this for the server's own draft model.
-            task = replace(task, draft_model=None)
-        elif task.draft_model:
-            draft = await self.library.resolve(task.draft_model, "draft_model")
-        adapter = supervisor.adapters.resolve(task.adapter)
-        command = partial(wire.Generate, request=task, draft=draft, adapter=adapter)
-        return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft)
 
     def _supervisor(self, source: ModelSource) -> Supervisor:
         if self._closed:

@@ -1,9 +1,7 @@
 """The server's end of one worker process."""
 
 import asyncio
-import os
 import pickle
-import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from itertools import count
@@ -13,9 +11,9 @@ import psutil
 
 from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
-from ingle.models import claims
+from ingle.models import claims, silence
+from ingle.models.children import child_environment, describe_exit
 from ingle.types import (
-    Accepted,
     Embedded,
     Encoded,
     Failed,
@@ -28,15 +26,12 @@ from ingle.types import (
     Stats,
 )
 
+__all__ = ["Answers", "WorkerProcess", "child_environment", "describe_exit"]
+
 Answers = asyncio.Queue[wire.Answer]
 
 _SECONDS_TO_STOP = 10
 """A worker that is told to stop may still be writing its cache to disk."""
-_SILENCE_CHECKS = 10
-_SIGNAL_CAUSES = {
-    "SIGKILL": "Most likely memory ran out: try a smaller model, --quantize or --context.",
-    "SIGILL": "This CPU lacks an instruction that the engine uses: install Ingle's `native` extra.",
-}
 
 
 class Owner(Protocol):
@@ -76,10 +71,8 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._answers: dict[int, Answers] = {}
         self._unfinished_choices: dict[int, int] = {}
         self._when_over: dict[int, Callable[[], None]] = {}
-        self._silent_checks = 0
-        self._owes_a_step = False
+        self._silence = silence.Silence()
         self.waits_for_room = False
-        self._cpu_seconds = 0.0
         self._protected: set[ModelSource] = set()
         self._protection = ExitStack()
 
@@ -212,12 +205,13 @@ class WorkerProcess(asyncio.SubprocessProtocol):
     def _receive(self, report: wire.Report) -> None:
         match report:
             case wire.Update():
-                self._break_silence(report)
+                self._silence.hear(report)
                 self.stats = report.stats or self.stats
                 for request, event in report.events:
                     self._deliver(request, event)
             case wire.Loaded():
-                self.info, self._silent_checks = report.info, 0
+                self.info = report.info
+                self._silence.reset()
                 self._settled.set()
             case wire.LoadFailed():
                 self.stop(report.error)
@@ -268,58 +262,22 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             return EngineError(f"The worker for {name} {what_happened}")
         return LoadError(f"While loading {name}, the worker {what_happened}")
 
-    def _break_silence(self, update: wire.Update) -> None:
-        """Other threads go on accepting requests while the step loop hangs. That is no sign."""
-        first = update.events[0][1] if update.events and not update.stats else None
-        if not (self._owes_a_step and isinstance(first, (Accepted, Encoded, Failed))):
-            self._silent_checks = 0
-            self._owes_a_step = isinstance(first, Accepted)
-
     def _check_silence(self) -> None:
-        """Silence adds up across requests, so that impatient clients cannot hide a hung worker."""
         timeout = self._load.options.response_timeout
-        self._schedule(timeout / _SILENCE_CHECKS, self._check_silence)
+        self._schedule(timeout / silence.CHECKS, self._check_silence)
         if self.waits_for_room:
-            self._silent_checks = 0
+            self._silence.reset()
         elif self.info is None:
-            # A conversion sends nothing for however long it takes, but it does compute.
-            self._silent_checks = 0 if self._has_computed() else self._silent_checks + 1
+            self._silence.count_unless_computing(self.pid)
         elif self._answers:
-            self._silent_checks += 1
-        if self._silent_checks > _SILENCE_CHECKS:
+            self._silence.count()
+        if self._silence.is_too_long:
             self._abandon(
                 f"was silent for {timeout:g} s and was stopped. "
                 "If this machine is just slow, raise --response-timeout."
             )
 
-    def _has_computed(self) -> bool:
-        assert self._transport
-        before = self._cpu_seconds
-        with suppress(psutil.Error):
-            times = psutil.Process(self._transport.get_pid()).cpu_times()
-            self._cpu_seconds = times.user + times.system
-        return self._cpu_seconds > before
-
     def _schedule(self, seconds: float, action: Callable[[], None]) -> None:
         if self._timer:
             self._timer.cancel()
         self._timer = self._loop.call_later(seconds, action)
-
-
-def child_environment() -> dict[str, str]:
-    """A worker parses files and text from strangers, and needs no secret to do so."""
-    shared = {
-        name: value
-        for name, value in os.environ.items()
-        if not name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
-    }
-    # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
-    # weights and state, which is quicker on huge pages.
-    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
-
-
-def describe_exit(status: int, otherwise: str = "The log may say why.") -> str:
-    if status >= 0:
-        return f"ended with status {status}. {otherwise}"
-    name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
-    return f"was ended by {name}. {_SIGNAL_CAUSES.get(name, otherwise)}"

@@ -6,53 +6,28 @@ import math
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
-from dataclasses import asdict, dataclass, replace
-from typing import TypeVar
+from dataclasses import replace
 
-from ingle.errors import EngineError, IngleError, InvalidRequest
+from ingle.errors import IngleError, InvalidRequest
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget, Phase
 from ingle.models.loans import Lenders, Loans
 from ingle.models.process import Answers, WorkerProcess
+from ingle.models.reports import Running, add_counters
+from ingle.models.shutdown import share, shutting_down
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Load, Refusal, Verdict
 
+__all__ = ["Running", "Supervisor", "shutting_down"]
+
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30.0
 _STABLE_SECONDS = 60
 """A worker that lived so long did not die of the last one's trouble."""
-_GAUGES = ("running", "waiting", "context_used", "cache_bytes")
-
-
-def shutting_down() -> EngineError:
-    return EngineError("The server is shutting down.")
-
-
-async def share(task: asyncio.Task[T]) -> T:
-    """Wait for work that others wait for too, and that only closing cancels."""
-    await asyncio.wait([task])
-    if task.cancelled():
-        raise shutting_down()
-    return task.result()
-
-
-@dataclass(frozen=True, slots=True)
-class Running:
-    name: str
-    info: ModelInfo
-    resident_bytes: int
-    reserved: Memory
-    """With its process, its RAM cache and its draft models."""
-    expires_at: float | None
-    """Unix time, as if its requests ended now. None if it stays."""
-    requests: int
-    node: str | None = None
-    """In a cluster, its leader's id."""
 
 
 class Supervisor:
@@ -108,7 +83,7 @@ class Supervisor:
     @property
     def stats(self) -> Stats:
         if self._worker and self.info:
-            return _add_counters(self._worker.stats, self._earlier_counters)
+            return add_counters(self._worker.stats, self._earlier_counters)
         return replace(self._counters(), waiting=self._admission.count)
 
     @property
@@ -344,10 +319,4 @@ class Supervisor:
 
     def _counters(self) -> Stats:
         latest = self._worker.stats if self._worker else Stats()
-        return _add_counters(self._earlier_counters, latest)
-
-
-def _add_counters(stats: Stats, other: Stats) -> Stats:
-    """`stats` with its own gauges and the counters of both."""
-    counters = {name: value for name, value in asdict(other).items() if name not in _GAUGES}
-    return replace(stats, **{name: getattr(stats, name) + counters[name] for name in counters})
+        return add_counters(self._earlier_counters, latest)

@@ -1,11 +1,11 @@
 """The kinds of work that a model takes, and the answers to one piece of it."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Self, TypeAlias, cast
 
 from ingle import wire
 from ingle.models.process import Answers
-from ingle.types import Embed, Failed, ModelInfo, Paint, Request, Rerank
+from ingle.types import Accepted, Embed, Event, Failed, Finished, ModelInfo, Paint, Request, Rerank
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,3 +36,30 @@ class Exchange:
         if isinstance(answer, Failed):
             raise answer.error
         return answer
+
+
+class Generation:
+    """The events of an accepted request. A `Failed` is raised, not yielded."""
+
+    def __init__(
+        self, model: str, info: ModelInfo, accepted: Accepted, answers: Answers, choices: int
+    ) -> None:
+        self.model = model
+        self.info = info
+        self.accepted = accepted
+        self._answers = answers
+        self._unfinished = choices
+
+    def __aiter__(self) -> Self:
+        return self
+
+    async def __anext__(self) -> Event:
+        if not self._unfinished:
+            raise StopAsyncIteration
+        event = await self._answers.get()
+        if isinstance(event, Finished):
+            self._unfinished -= 1
+        elif isinstance(event, Failed):
+            self._unfinished = 0
+            raise event.error
+        return cast(Event, event)

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml import files
-from ingle.backends.ggml.binding import GgufParams, library
+from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.structs import GgufParams
 
 _SCALARS: dict[int, Any] = {4: ctypes.c_uint32, 5: ctypes.c_int32, 7: ctypes.c_bool}
 """By enum gguf_type."""

@@ -9,8 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ingle.backends.ggml.binding import KeyOverride, TensorOverride, library
+from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.header import Header
+from ingle.backends.ggml.structs import KeyOverride, TensorOverride
 from ingle.errors import LoadError
 
 EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"

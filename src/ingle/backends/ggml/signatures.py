@@ -1,0 +1,128 @@
+"""The functions of llama.cpp's C API that Ingle calls."""
+
+import ctypes
+from ctypes import c_bool, c_char_p, c_float, c_int32, c_int64, c_size_t, c_uint32, c_uint64
+from ctypes import c_void_p as pointer
+from typing import Any
+
+from ingle.backends.ggml.structs import (
+    Batch,
+    CellPosition,
+    GgufParams,
+    LogCallback,
+    ModelParams,
+    ProjectorParams,
+    context_params,
+)
+
+
+def signatures_for(package: str) -> dict[str, tuple[Any, ...]]:
+    """Each function's result type, then its argument types."""
+    context = context_params(package)
+    token, sequence, position, flags = c_int32, c_int32, c_int32, c_uint32
+    special_tokens = ("bos", "eos", "fim_pre", "fim_suf", "fim_mid")
+    model_sizes = ("n_ctx_train", "n_embd", "n_embd_inp", "n_layer", "n_swa")
+    model_kinds = ("is_recurrent", "is_hybrid", "is_diffusion", "has_encoder")
+    return {
+        "llama_backend_init": (None,),
+        "llama_log_set": (None, LogCallback, pointer),
+        "llama_print_system_info": (c_char_p,),
+        "llama_model_default_params": (ModelParams,),
+        "llama_model_load_from_file": (pointer, c_char_p, ModelParams),
+        "llama_model_free": (None, pointer),
+        "llama_model_get_vocab": (pointer, pointer),
+        "llama_model_n_params": (c_uint64, pointer),
+        "llama_model_meta_count": (c_int32, pointer),
+        "llama_model_meta_key_by_index": (c_int32, pointer, c_int32, pointer, c_size_t),
+        "llama_model_meta_val_str_by_index": (c_int32, pointer, c_int32, pointer, c_size_t),
+        **{f"llama_model_{name}": (c_int32, pointer) for name in model_sizes},
+        **{f"llama_model_{name}": (c_bool, pointer) for name in model_kinds},
+        "llama_vocab_type": (c_int32, pointer),
+        "llama_vocab_n_tokens": (c_int32, pointer),
+        "llama_vocab_get_text": (c_char_p, pointer, token),
+        "llama_vocab_get_attr": (c_int32, pointer, token),
+        "llama_vocab_get_add_bos": (c_bool, pointer),
+        "llama_vocab_get_suppress_tokens": (ctypes.POINTER(token), pointer, pointer),
+        "llama_vocab_is_eog": (c_bool, pointer, token),
+        **{f"llama_vocab_{name}": (token, pointer) for name in special_tokens},
+        "llama_tokenize": (c_int32, pointer, c_char_p, c_int32, pointer, c_int32, c_bool, c_bool),
+        "llama_token_to_piece": (c_int32, pointer, token, pointer, c_int32, c_int32, c_bool),
+        "llama_context_default_params": (context,),
+        "llama_init_from_model": (pointer, pointer, context),
+        "llama_free": (None, pointer),
+        "llama_n_rs_seq": (c_uint32, pointer),
+        "llama_decode": (c_int32, pointer, Batch),
+        "llama_adapter_lora_init": (pointer, pointer, c_char_p),
+        "llama_adapter_lora_free": (None, pointer),
+        "llama_set_adapters_lora": (c_int32, pointer, pointer, c_size_t, pointer),
+        "llama_set_causal_attn": (None, pointer, c_bool),
+        "llama_set_embeddings": (None, pointer, c_bool),
+        "llama_get_embeddings_seq": (pointer, pointer, sequence),
+        "llama_model_n_embd_out": (c_int32, pointer),
+        "llama_model_n_cls_out": (c_uint32, pointer),
+        "llama_vocab_sep": (token, pointer),
+        **{f"llama_vocab_get_add_{name}": (c_bool, pointer) for name in ("eos", "sep")},
+        "llama_memory_clear": (None, pointer, c_bool),
+        "llama_get_logits": (pointer, pointer),
+        "llama_synchronize": (None, pointer),
+        "llama_get_memory": (pointer, pointer),
+        "llama_memory_seq_rm": (c_bool, pointer, sequence, position, position),
+        "llama_memory_seq_cp": (None, pointer, sequence, sequence, position, position),
+        "llama_memory_seq_pos_min": (position, pointer, sequence),
+        "llama_memory_seq_pos_max": (position, pointer, sequence),
+        "llama_state_seq_get_size_ext": (c_size_t, pointer, sequence, flags),
+        "llama_state_seq_get_data_ext": (c_size_t, pointer, pointer, c_size_t, sequence, flags),
+        "llama_state_seq_set_data_ext": (c_size_t, pointer, pointer, c_size_t, sequence, flags),
+        "mtmd_log_set": (None, LogCallback, pointer),
+        "mtmd_context_params_default": (ProjectorParams,),
+        "mtmd_init_from_file": (pointer, c_char_p, pointer, ProjectorParams),
+        "mtmd_free": (None, pointer),
+        "mtmd_support_vision": (c_bool, pointer),
+        "mtmd_decode_use_non_causal": (c_bool, pointer, pointer),
+        "mtmd_decode_use_mrope": (c_bool, pointer),
+        "mtmd_bitmap_init": (pointer, c_uint32, c_uint32, pointer),
+        "mtmd_bitmap_free": (None, pointer),
+        "mtmd_tokenize_from_parts": (c_int32, pointer, pointer, pointer, c_size_t, c_bool),
+        "mtmd_input_chunks_init": (pointer,),
+        "mtmd_input_chunks_size": (c_size_t, pointer),
+        "mtmd_input_chunks_get": (pointer, pointer, c_size_t),
+        "mtmd_input_chunks_free": (None, pointer),
+        "mtmd_input_chunk_get_type": (c_int32, pointer),
+        "mtmd_input_chunk_get_tokens_text": (ctypes.POINTER(token), pointer, pointer),
+        "mtmd_input_chunk_get_tokens_image": (pointer, pointer),
+        "mtmd_input_chunk_get_n_tokens": (c_size_t, pointer),
+        "mtmd_input_chunk_get_n_pos": (position, pointer),
+        "mtmd_image_tokens_get_decoder_pos": (CellPosition, pointer, position, c_size_t),
+        "mtmd_encode_chunk": (c_int32, pointer, pointer),
+        "mtmd_get_output_embd": (ctypes.POINTER(c_float), pointer),
+        "gguf_init_from_file": (pointer, c_char_p, GgufParams),
+        "gguf_free": (None, pointer),
+        "gguf_get_kv_type": (c_int32, pointer, c_int64),
+        "gguf_get_val_str": (c_char_p, pointer, c_int64),
+        "gguf_get_arr_n": (c_size_t, pointer, c_int64),
+        "gguf_get_n_tensors": (c_int64, pointer),
+        "gguf_get_tensor_name": (c_char_p, pointer, c_int64),
+        "ggml_backend_cpu_buffer_type": (pointer,),
+        "gguf_get_n_kv": (c_int64, pointer),
+        "gguf_get_key": (c_char_p, pointer, c_int64),
+        "gguf_get_val_data": (pointer, pointer, c_int64),
+        "gguf_get_data_offset": (c_size_t, pointer),
+        "gguf_get_tensor_type": (c_int32, pointer, c_int64),
+        "gguf_get_tensor_ne": (ctypes.POINTER(c_int64), pointer, c_int64),
+        **{f"gguf_get_tensor_{name}": (c_size_t, pointer, c_int64) for name in ("offset", "size")},
+        "ggml_backend_dev_count": (c_size_t,),
+        "ggml_backend_dev_get": (pointer, c_size_t),
+        "ggml_backend_dev_type": (c_int32, pointer),
+        "ggml_backend_dev_description": (c_char_p, pointer),
+        "ggml_backend_dev_memory": (None, pointer, pointer, pointer),
+        "ggml_quantize_requires_imatrix": (c_bool, c_int32),
+        "ggml_quantize_chunk": (c_size_t, c_int32, pointer, pointer, *[c_int64] * 3, pointer),
+    }
+
+
+RPC_SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "ggml_backend_rpc_init": (pointer, c_char_p, c_uint32),
+    "ggml_backend_rpc_start_server": (None, c_char_p, c_char_p, c_size_t, c_size_t, pointer),
+    "ggml_backend_get_device": (pointer, pointer),
+    "ggml_backend_dev_by_type": (pointer, c_int32),
+}

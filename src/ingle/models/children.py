@@ -1,0 +1,28 @@
+"""What a child process is given at its start, and what its end means."""
+
+import os
+import signal
+
+_SIGNAL_CAUSES = {
+    "SIGKILL": "Most likely memory ran out: try a smaller model, --quantize or --context.",
+    "SIGILL": "This CPU lacks an instruction that the engine uses: install Ingle's `native` extra.",
+}
+
+
+def child_environment() -> dict[str, str]:
+    """A worker parses files and text from strangers, and needs no secret to do so."""
+    shared = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
+    }
+    # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
+    # weights and state, which is quicker on huge pages.
+    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
+
+
+def describe_exit(status: int, otherwise: str = "The log may say why.") -> str:
+    if status >= 0:
+        return f"ended with status {status}. {otherwise}"
+    name = next((known.name for known in signal.Signals if known == -status), f"signal {-status}")
+    return f"was ended by {name}. {_SIGNAL_CAUSES.get(name, otherwise)}"
