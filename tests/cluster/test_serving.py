@@ -7,8 +7,11 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from typer.testing import CliRunner
 
+from ingle.cli import app
 from ingle.cluster.secret import VARIABLE, new_secret
+from ingle.errors import SettingsError
 from tests.support.cluster import SECRET, joined, node, placed, topology
 from tests.support.embedders import tiny_bert
 from tests.support.hub import listening_hub
@@ -35,14 +38,15 @@ def pair(tmp_path_factory):
         yield SimpleNamespace(holder=holder, front=front, hub=hub, model=str(model))
 
 
-def ingle(folder, *arguments, input="", **variables):
+def ingle(folder, *arguments, **variables):
     return subprocess.run(
-        command(*arguments),
-        env=environment(folder, **variables),
-        input=input,
-        capture_output=True,
-        text=True,
+        command(*arguments), env=environment(folder, **variables), capture_output=True, text=True
     )
+
+
+def ingle_cluster(folder, *flags, input=""):
+    variables = {"INGLE_HOME": str(folder / "home"), VARIABLE: None, "COLUMNS": "300"}
+    return CliRunner().invoke(app, ["cluster", *flags], input, variables, catch_exceptions=False)
 
 
 def test_a_forwarded_request_gets_what_a_direct_one_gets(pair):
@@ -74,7 +78,7 @@ def test_each_node_shows_the_whole_cluster(pair):
     assert view["active_node_id"] == front.id
     assert [edge["to_id"] for edge in view["peer_graph"][holder.id]] == [front.id]
     part = view["nodes"][holder.id]["layers"][0]
-    assert (part["start_layer"], part["end_layer"] + 1) == (0, part["n_layers"])
+    assert (part["start_layer"], part["end_layer"] + 1) == (0, part["n_layers"]) == (0, 4)
     assert placed(front)[pair.model] == [holder.id]
     assert front.http.get("/topology").json()["nodes"].keys() == view["nodes"].keys()
     assert front.http.get("/v1/running").json()["models"][0]["node"] == holder.id
@@ -85,9 +89,9 @@ def test_each_node_shows_the_whole_cluster(pair):
     progress = wait_until(lambda: front.http.get("/v1/download/progress").json())
     assert progress[holder.id]["repo_id"] == "org/slow"
 
-    listed = ingle(front.folder, "cluster")
+    listed = ingle_cluster(front.folder)
     assert all(word in listed.stdout for word in (holder.id, front.id, pair.model))
-    members = json.loads(ingle(front.folder, "cluster", "--json").stdout)["members"]
+    members = json.loads(ingle_cluster(front.folder, "--json").stdout)["members"]
     assert [member["id"] for member in members] == [front.id, holder.id]
     assert not (front.folder / "home" / "cluster-secret").exists()
 
@@ -102,12 +106,13 @@ def test_the_command_makes_shows_and_takes_a_secret(tmp_path):
     refused = ingle(here, "serve", "--cluster", "--port", 0, *LOOPBACK, 0)
     assert refused.returncode == 1
     assert refused.stderr.startswith("error: A cluster needs a secret.")
-    made = ingle(here, "cluster")
-    secret = ingle(here, "cluster", "--show-secret").stdout
+    made = ingle_cluster(here)
+    secret = ingle_cluster(here, "--show-secret").stdout
     assert "Made a secret" in made.stderr
     assert secret.strip() not in made.stdout + made.stderr
-    assert ingle(there, "cluster", "--take-secret", input=secret).returncode == 0
-    assert ingle(there, "cluster", "--take-secret", input=secret[1:]).returncode == 1
+    assert ingle_cluster(there, "--take-secret", input=secret).exit_code == 0
+    with pytest.raises(SettingsError, match="The input"):
+        ingle_cluster(there, "--take-secret", input=secret[1:])
     assert (there / "home" / "cluster-secret").read_text() == secret
 
 

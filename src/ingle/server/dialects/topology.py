@@ -55,13 +55,15 @@ def _layers(nodes: list[Member]) -> Iterator[tuple[str, dict[str, Any]]]:
     for leader in nodes:
         for running in leader.models:
             placement = running.info.placement
-            shares = [(share.node, share.start, share.end) for share in placement.shares]
-            for node, start, end in shares or [(leader.id, 0, placement.layers)]:
+            # ggml counts the output as one more layer, and a leader may have only that.
+            count = placement.layers - (placement.backend == "ggml")
+            shares = [(s.node, s.start, s.end) for s in placement.shares if s.end > s.start]
+            for node, start, end in shares or [(leader.id, 0, count)]:
                 part = {
                     "model_id": running.name,
                     "start_layer": start,
                     "end_layer": max(start, end - 1),
-                    "n_layers": placement.layers,
+                    "n_layers": count,
                     "leader": leader.id,
                 }
                 yield node, part
