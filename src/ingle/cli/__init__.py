@@ -14,7 +14,6 @@ from ingle.cli.connect import connect
 from ingle.cli.doctor import doctor
 from ingle.cli.flags import GroupedHelp
 from ingle.cli.library import ls, pull, rm
-from ingle.cli.options import refuse_missing_feature
 from ingle.cli.ps import ps
 from ingle.cli.run import run
 from ingle.cli.serve import serve
@@ -56,13 +55,7 @@ def _without_command(
 def main() -> None:
     """Runs a command. Each failure that Ingle expects is one line and a non-zero exit."""
     try:
-        try:
-            sys.exit(app(prog_name="ingle", standalone_mode=False))
-        except typer.TyperException as error:
-            # Typer does not export the class that it raises for an unknown flag.
-            flag = getattr(error, "option_name", "")
-            refuse_missing_feature(flag.removeprefix("--"), flag)
-            raise
+        sys.exit(app(prog_name="ingle", standalone_mode=False))
     except typer.TyperException as error:
         tell(f"error: {error.format_message().rstrip('.')}. See --help.")
         sys.exit(error.exit_code)
