@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 from ingle.bench import servers
 from ingle.bench.client import BenchError, Client
 from ingle.bench.embeddings import EMBED, count_words, embed, warm_up_embedder
+from ingle.bench.extraction import EXTRACT, extract
 from ingle.bench.figures import Metric, Row
 from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
@@ -26,7 +27,8 @@ from ingle.models.names import DEFAULT_NAME, Names
 from ingle.settings import Settings
 from ingle.types import ModelSource
 
-_KNOWN = {**WORKLOADS, **IMAGE_WORKLOADS, EMBED: embed}
+_USUAL = {**WORKLOADS, EXTRACT: extract}
+_KNOWN = {**_USUAL, **IMAGE_WORKLOADS, EMBED: embed}
 BEST_NGRAM_MODE = "ngram-simple"
 """It had the most drafts accepted in `edit`, and wasted none in `decode`."""
 SETTLE_SECONDS = 1.0
@@ -166,7 +168,7 @@ def _workloads(names: Sequence[str]) -> list[str]:
         raise SettingsError(f"{unknown[0]!r} is not a workload. Choose from {', '.join(_KNOWN)}.")
     if EMBED in names and len(set(names)) > 1:
         raise SettingsError("`embed` needs an embedder, which runs no other workload.")
-    return [name for name in _KNOWN if name in (names or WORKLOADS)]
+    return [name for name in _KNOWN if name in (names or _USUAL)]
 
 
 def _peers(names: Sequence[str] | None) -> list[str]:

@@ -72,7 +72,7 @@ class Server(ABC):
         with (self.folder / "log").open("wb") as log:
             self._process = subprocess.Popen(
                 self.command(self._port),
-                env=self._environment(),
+                env=self.environment(),
                 stdin=subprocess.PIPE,
                 stdout=log,
                 stderr=log,
@@ -110,7 +110,7 @@ class Server(ABC):
         root = psutil.Process(self._process.pid)
         return [root, *root.children(recursive=True)]
 
-    def _environment(self) -> dict[str, str]:
+    def environment(self) -> dict[str, str]:
         """Each server runs with its defaults, not with this user's settings."""
         inherited = {
             name: value
@@ -129,13 +129,11 @@ class Ingle(Server):
         self._arguments = arguments
 
     def command(self, port: int) -> Sequence[str]:
-        return [
-            *(sys.executable, "-P", "-m", "ingle", "serve", f"--port={port}"),
-            f"--model={self.setup.file}",
-            f"--threads={self.setup.threads}",
-            f"--context={self.setup.context}",
-            *self._arguments,
-        ]
+        return self._command("serve", f"--port={port}", f"--model={self.setup.file}")
+
+    def batch_command(self, arguments: Sequence[str]) -> Sequence[str]:
+        """`ingle batch`, with the server's model and flags."""
+        return self._command("batch", str(self.setup.file), *arguments)
 
     def variables(self, port: int) -> Mapping[str, str]:
         return {"INGLE_HOME": str(self.folder / "home")}
@@ -143,6 +141,10 @@ class Ingle(Server):
     def encode(self, messages: Messages) -> list[int]:
         """Unlike a client, this outlasts a restart."""
         return self.client.encode(messages)
+
+    def _command(self, *words: str) -> Sequence[str]:
+        shared = f"--threads={self.setup.threads}", f"--context={self.setup.context}"
+        return [sys.executable, "-P", "-m", "ingle", *words, *shared, *self._arguments]
 
 
 class LlamaServer(Server):
@@ -201,7 +203,7 @@ class Ollama(Server):
         done = subprocess.run(
             [OLLAMA, "create", _MODEL],
             cwd=self.folder,
-            env=self._environment(),
+            env=self.environment(),
             capture_output=True,
         )
         if done.returncode:

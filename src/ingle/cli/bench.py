@@ -16,8 +16,9 @@ from ingle.logs import start_logging
 
 _MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _WORKLOADS = (
-    "restart, decode, cold, fanout, agents, schema, edit, stall, streams. Default: all of these. "
-    "For a vision model, also image and followup. For an embedder, only embed."
+    "restart, decode, cold, fanout, agents, schema, edit, stall, streams, extract. "
+    "Default: all of these. For a vision model, also image and followup. "
+    "For an embedder, only embed."
 )
 _PEERS = (
     "llama-server, one of its drafting modes such as ngram-mod, ollama, mlx-lm, or none. "
