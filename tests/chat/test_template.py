@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ingle.chat.template import Template
+from ingle.chat.template import Template, read_template
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Message
 from tests.support.chat import CAPABLE, WEATHER, assistant, build, builder, system, user
@@ -139,3 +139,9 @@ def test_variables_cannot_replace_the_conversation(name):
     assert caught.value.param == "chat_template_kwargs"
     with pytest.raises(LoadError, match=name):
         builder(chat_template_args={name: []})
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_template_saved_on_windows_reads_as_a_clean_one(tmp_path, encoding):
+    (tmp_path / "t.jinja").write_bytes("é\r\n{{ messages }}".encode(encoding))
+    assert read_template(str(tmp_path / "t.jinja")) == "é\n{{ messages }}"

@@ -48,3 +48,15 @@ def test_a_piped_image_is_told_from_text(format):
     file = file_of(plain("red"), format)
     assert read_pipe(file).source == file
     assert read_pipe(b"BMW and GIFs") == "BMW and GIFs"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
+def test_piped_text_reads_the_same_however_it_was_saved(encoding, ending):
+    assert read_pipe(f"Résumé{ending}{ending}two".encode(encoding)) == "Résumé\n\ntwo"
+
+
+@pytest.mark.parametrize("data", ["Résumé".encode("cp1252"), "plain".encode("utf-16-le")])
+def test_piped_bytes_that_would_be_misread_are_refused(data):
+    with pytest.raises(UnicodeError):
+        read_pipe(data)

@@ -12,6 +12,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from ingle.editors import saved_text
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 
@@ -94,7 +95,7 @@ def read_template(setting: str) -> str:
     if _is_jinja(setting):
         return setting
     try:
-        source = Path(setting).expanduser().read_text(encoding="utf-8-sig")
+        source = saved_text(Path(setting).expanduser().read_bytes())
     except (OSError, ValueError) as error:
         reason = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
         raise LoadError(

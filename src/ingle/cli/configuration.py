@@ -1,6 +1,5 @@
 """Builds `Settings` from flags, variables and the settings file, in that order of rank."""
 
-import codecs
 import difflib
 import os
 import tomllib
@@ -10,6 +9,7 @@ from typing import Any
 
 from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
+from ingle.editors import saved_text
 from ingle.errors import SettingsError
 from ingle.home import state_path
 from ingle.settings import ModelOptions, Settings
@@ -77,13 +77,10 @@ def _read_file(config: Path | None) -> tuple[dict[str, Any], dict[str, dict[str,
 
 def _read_toml(path: Path) -> dict[str, Any]:
     try:
-        data = path.read_bytes()
-        # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark to UTF-8.
-        wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if wide else "utf-8-sig"))
+        return tomllib.loads(saved_text(path.read_bytes()))
     except OSError as error:
         raise SettingsError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise SettingsError(f"{path} is not valid TOML: {error}.") from None

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingle.cli.terminal import tell
+from ingle.editors import saved_text
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.images import joined
@@ -54,7 +55,7 @@ def read_image(name: str) -> Image:
 
 
 def read_pipe(data: bytes) -> str | Image:
-    return Image(data, "The piped file") if _IMAGE_FILE.match(data) else data.decode("utf-8-sig")
+    return Image(data, "The piped file") if _IMAGE_FILE.match(data) else saved_text(data)
 
 
 def _with_images(text: str) -> Iterator[str | Image]:
