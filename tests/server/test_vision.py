@@ -88,7 +88,7 @@ def test_smolvlm_names_a_colour_reads_a_word_and_remembers_the_image(tmp_path):
         second = server.reply(messages=talk)
         assert "circle" in text_of(second).lower()
         reused = second["usage"]["prompt_tokens_details"]["cached_tokens"]
-        assert reused >= first["usage"]["prompt_tokens"]
+        assert reused >= first["usage"]["total_tokens"] - 1  # the answer too, but for its end
 
         word = server.reply(messages=[showing(sign("LANTERN"), "What word is written here?")])
         assert "lantern" in text_of(word).lower()

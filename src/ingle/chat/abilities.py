@@ -35,6 +35,8 @@ class Abilities:
     thought_and_text_with_call: bool
     call_format: CallFormat | None
     """None if the template has no tool calls, or has them in a form that is not known."""
+    space_before_answer: bool
+    """Whether it prints a space there that its prompt for a new answer leaves to the model."""
 
 
 # Whatever must come through is a word of this form.
@@ -143,4 +145,7 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
             render(_USER, replace(call, content="Wait.", reasoning="Hm."), result)
         ),
         call_format=call_format,
+        space_before_answer=render(_USER, _ASSISTANT, _NEXT_USER).startswith(
+            f"{render(_USER)} {_ASSISTANT.content}"
+        ),
     )

@@ -36,6 +36,8 @@ class Prompt:
     """The tokens that stand for markup in the reply, even if they are control tokens."""
     spans: tuple[Span, ...] = ()
     """Where its tokens stand for images."""
+    space_follows: bool = False
+    """Whether the template will print a space of its own before the answer, in the next turn."""
 
 
 class PromptBuilder:
@@ -150,7 +152,8 @@ class PromptBuilder:
         if len(tokens) > limit:
             return None
         shown = well_formed(self._escaper.restore(MARK.sub(SHOWN, text)))
-        return Prompt(tuple(tokens), shown, spans=spans)
+        spaced = renderer.abilities.space_before_answer and not chat.prefill
+        return Prompt(tuple(tokens), shown, spans=spans, space_follows=spaced)
 
     def _from_completion(self, completion: Completion) -> Prompt | None:
         """None if it has too many tokens to count."""

@@ -39,7 +39,8 @@ class Reply:
         drops_space = vocabulary.space_prefix is not None and (
             is_new_message or prompt.tokens[-1] in vocabulary.control_tokens
         )
-        self._parser = ReplyParser(prompt.structure, drops_space)
+        # Nor is the template's. Sent back, it would be doubled, and the answer computed again.
+        self._parser = ReplyParser(prompt.structure, drops_space or prompt.space_follows)
         self._stops = StopScanner(request.stop)
         self._tokens = 0
         self._reasoning_tokens = 0
