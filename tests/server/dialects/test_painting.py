@@ -78,6 +78,19 @@ def test_a_stored_image_needs_the_key(server):
     assert error_of(server.http.get(f"/images/{'0' * 32}.png"), 404)["code"] == "image_not_found"
 
 
+def test_a_player_may_ask_for_a_part_of_a_file(server):
+    [image] = server.openai.images.generate(prompt="a").data
+    whole = base64.b64decode(image.b64_json)
+
+    def part(asked):
+        response = server.http.get(image.url, headers={"range": f"bytes={asked}"})
+        return response.status_code, response.headers.get("content-range"), response.content
+
+    assert part("0-1") == (206, f"bytes 0-1/{len(whole)}", whole[:2])
+    assert part("9-") == (206, f"bytes 9-{len(whole) - 1}/{len(whole)}", whole[9:])
+    assert part("5-2") == part("0-1,4-5") == (200, None, whole)
+
+
 @pytest.mark.parametrize("wrap", [lambda file: file, lambda file: [file]])
 def test_the_sdk_edits_a_file(server, wrap):
     # Its bytes are commas, more than a JSON body may have.
@@ -193,11 +206,11 @@ def test_leaving_cancels_the_running_and_the_queued(server):
     response = running.getresponse()
     assert json.loads(response.readline())["total"] == 2000
     queued = begin(GENERATIONS)
-    wait_until(lambda: server.metric("ingle_requests_waiting") == 1)
+    wait_until(lambda: server.metric("ingle_waiting") == 1)
     queued.close()
-    wait_until(lambda: server.metric("ingle_requests_waiting") == 0)
-    assert server.metric("ingle_requests_running") == 1
+    wait_until(lambda: server.metric("ingle_waiting") == 0)
+    assert server.metric("ingle_running") == 1
     response.close()
     running.close()
-    wait_until(lambda: server.metric("ingle_requests_running") == 0)
+    wait_until(lambda: server.metric("ingle_running") == 0)
     assert stored(server) == before

@@ -23,6 +23,7 @@ from ingle.types import Image, Paint, Progress
 
 _PICTURE = "replacement_image_path"
 _OWN_URL = re.compile(r"(?:https?://[^/]+)?/images/([^/]+)")
+_BYTE_RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})", re.ASCII)
 
 
 class ExoImageRequest(PaintFields):
@@ -75,8 +76,13 @@ def routes(gallery: Gallery) -> list[Route]:
         """An image or an animation that this server made."""
         name = call.http.path_params["name"]
         content = await gallery.read(name)
-        call.headers["cache-control"] = "private, max-age=3600"
-        await call.send(content, CONTENT_TYPES[name.rpartition(".")[2]])
+        kind = CONTENT_TYPES[name.rpartition(".")[2]]
+        call.headers |= {"cache-control": "private, max-age=3600", "accept-ranges": "bytes"}
+        if part := _wanted_bytes(call.http.headers.get("range", ""), len(content)):
+            call.headers["content-range"] = f"bytes {part[0]}-{part[-1]}/{len(content)}"
+            await call.send(content[part.start : part.stop], kind, 206)
+        else:
+            await call.send(content, kind)
 
     async def animate(call: Call) -> None:
         """Makes an MP4 in which the prompt is typed out and the image sharpens from a blur."""
@@ -98,6 +104,12 @@ def routes(gallery: Gallery) -> list[Route]:
 def _translate(body: ExoImageRequest) -> tuple[str | None, Paint]:
     image = image_from(body.image_url, "image_url") if body.image_url else None
     return body.model, body.task(image)
+
+
+def _wanted_bytes(header: str, size: int) -> range | None:
+    """Safari plays a video only from a server that takes ranges. Other forms may be ignored."""
+    match = _BYTE_RANGE.fullmatch(header)
+    return range(size)[int(match[1]) : int(match[2] or size) + 1] if match else None
 
 
 async def _picture(gallery: Gallery, place: str) -> Image:
