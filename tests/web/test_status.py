@@ -3,7 +3,8 @@ import re
 import pytest
 
 from tests.support.browser import expect
-from tests.support.scripted_worker import script
+from tests.support.cluster import joined, node
+from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import user
 
 pytestmark = pytest.mark.browser
@@ -28,12 +29,12 @@ def test_each_node_shows_its_layers_and_its_name_as_text(visit, studio):
     real = studio.http.get("/v1/topology").json()
     own = real["nodes"][real["active_node_id"]]
 
-    def node(name, start, end):
+    def holder(name, start, end):
         part = {"model_id": hostile, "start_layer": start, "end_layer": end, "n_layers": 30}
         return own | {"name": name, "layers": [part]}
 
     topology = {
-        "nodes": {"a": node("hearth", 0, 9), "b": node(hostile, 10, 29)},
+        "nodes": {"a": holder("hearth", 0, 9), "b": holder(hostile, 10, 29)},
         "peer_graph": {"a": [{"from_id": "a", "to_id": "b", "description": hostile}], "b": []},
         "active_node_id": "a",
         "not_joined": [{"address": "attic:1", "reason": hostile}],
@@ -48,3 +49,24 @@ def test_each_node_shows_its_layers_and_its_name_as_text(visit, studio):
     expect(page.locator(".ring line")).to_have_count(1)
     expect(page.get_by_text(f"attic:1 has not joined: {hostile}")).to_be_visible()
     expect(page.locator("main img")).to_have_count(0)
+
+
+def test_a_node_without_models_shows_and_uses_those_of_another(visit, tmp_path):
+    (models := tmp_path / "models").mkdir()
+    scripted_model(models / "far.gguf")
+    with (
+        node(tmp_path / "holder", "--models-dir", models, scripted=True) as holder,
+        node(tmp_path / "front", "--peer", holder.peer, scripted=True) as front,
+    ):
+        joined(holder, front)
+        tab = visit(front).tab()
+        tab.ask(script(say="From afar."))
+        expect(tab.text).to_have_text("From afar.")
+        tab.go("Models")
+        buttons = tab.page.get_by_label("On other nodes").get_by_role("button")
+        expect(buttons).to_have_text(["Unload"])
+        tab.go("Status")
+        cards = tab.page.get_by_label("Nodes", exact=True).get_by_role("listitem")
+        expect(cards.filter(has_text="This server")).to_contain_text("It runs no model now.")
+        expect(cards.filter(has_not_text="This server")).to_contain_text("farAll layers")
+        tab.page.close()

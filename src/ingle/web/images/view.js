@@ -3,7 +3,7 @@
 import { call, lines } from "../api.js";
 import { Attachments } from "../attachments.js";
 import { submitOnEnter } from "../chat/composer.js";
-import { bar, button, field, form, problem, progress } from "../controls.js";
+import { bar, button, field, form, problem, progress, sentence } from "../controls.js";
 import { h, kept, patch } from "../dom.js";
 import { library } from "../feeds.js";
 import { icon } from "../icons.js";
@@ -104,9 +104,10 @@ function invitation() {
     h(
       "p",
       null,
-      "Install the ",
-      h("code", null, "images"),
-      " extra, and download any pipeline that diffusers loads.",
+      sentence(
+        "Install the `images` extra, and download any pipeline that diffusers loads, such as " +
+          "`black-forest-labs/FLUX.2-klein-4B`.",
+      ),
     ),
     h("a.button.plain", { href: "#/models" }, "Go to the models"),
   );

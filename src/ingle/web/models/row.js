@@ -81,6 +81,7 @@ function actionsOf(model) {
     });
   if (downloading) return named("Cancel", () => remove(model));
   const removal =
+    !model.elsewhere &&
     (downloaded || model.received > 0 || model.error) &&
     iconButton("trash", `Delete ${name}`, () => remove(model));
   if (!downloaded) {

@@ -36,10 +36,11 @@ export function show() {
 function draw() {
   if (!library.value) return patch(lists, unlisted());
   const { models, memory } = library.value;
+  const remote = models.filter((one) => one.elsewhere);
   const section = (title, remark, members) =>
     h(
       "section",
-      { "aria-label": title },
+      { "aria-label": title, "data-key": title },
       h("header", null, h("h2", null, title), h("p", null, remark)),
       members.length ? h("ul.models", null, members.map(row)) : h("p.none", null, "None yet."),
     );
@@ -47,9 +48,11 @@ function draw() {
     lists,
     section(
       "On this server",
-      `They share at most ${bytes(memory)} of memory.`,
-      models.filter((one) => one.downloaded || !one.about),
+      `All models share at most ${bytes(memory)} of memory.`,
+      models.filter((one) => !one.elsewhere && (one.downloaded || !one.about)),
     ),
+    remote.length > 0 &&
+      section("On other nodes", "They answer here too. Delete them where they are.", remote),
     section(
       "Catalogue",
       "Fit is estimated from size, without counting GPUs.",

@@ -67,11 +67,13 @@ function draw() {
 function charts() {
   const { version, memory } = status.value;
   const [reused, computed] = [total("prompt_tokens_reused"), total("prompt_tokens_computed")];
+  const isCluster = Object.keys(topology.value?.nodes ?? {}).length > 1;
+  const scope = `${isCluster ? "Of the models that this node leads · " : ""}Ingle ${version}`;
   const share = `${number(Math.round((100 * reused) / (reused + computed || 1)))}% reused so far`;
   return h(
     "section",
     { "data-key": "charts" },
-    h("header", null, h("h2", null, "The last two minutes"), h("p", null, `Ingle ${version}`)),
+    h("header", null, h("h2", null, "The last two minutes"), h("p", null, scope)),
     h(
       "div.charts",
       null,
@@ -85,7 +87,10 @@ function charts() {
 
 function machines() {
   const count = Object.keys(topology.value.nodes).length;
-  const remark = count > 1 ? counted(count, "node") : "One machine, and no others have joined it.";
+  const remark =
+    count > 1
+      ? `${counted(count, "node")}. Each dial shows the memory that is taken.`
+      : "One machine, and no others have joined it.";
   return h(
     "section",
     { "data-key": "cluster" },
