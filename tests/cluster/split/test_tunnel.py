@@ -3,10 +3,12 @@
 import asyncio
 import os
 import random
+import shutil
 import socket
 import stat
 import struct
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from types import SimpleNamespace
 
 import pytest
 
@@ -14,7 +16,7 @@ from ingle.cluster.split import protocol
 from ingle.cluster.split.far import KEPT_GRAPHS, FarEnd
 from ingle.cluster.split.near import NearEnd
 from ingle.cluster.split.protocol import TENSOR_BYTES, Command
-from ingle.cluster.split.tensors import FOLDER, Tensors
+from ingle.cluster.split.tensors import FOLDER, Tensors, trim
 from ingle.home import state_path
 
 pytestmark = pytest.mark.anyio
@@ -176,6 +178,27 @@ async def test_the_budget_evicts_the_oldest_but_nothing_of_the_same_load():
     assert len(kept()) == 2
 
 
+async def test_a_smaller_budget_holds_from_the_next_start():
+    trim(0)
+    assert not state_path(FOLDER).exists()
+    await loads("a", "b", "c")
+    trim(5 * MIB)
+    assert len(kept()) == 2
+    trim(0)
+    assert kept() == []
+
+
+async def test_the_last_gibibyte_of_the_disk_stays_free(monkeypatch):
+    def usage(_):
+        return SimpleNamespace(free=2**30 + 3 * MIB - sum(path.stat().st_size for path in kept()))
+
+    monkeypatch.setattr(shutil, "disk_usage", usage)
+    assert await loads("a", "b") == [True, True]
+    assert await loads("a", "b") == [False, True]
+    await loads("b")
+    assert await loads("b", "a") == [False, True]
+
+
 async def test_a_folder_that_cannot_be_made_costs_one_warning(caplog):
     state_path().mkdir()
     state_path(FOLDER).touch()
@@ -200,13 +223,20 @@ def graph_name(number):
     return struct.pack("<IQ", 0, number)
 
 
-async def test_the_server_keeps_no_graph_and_the_tunnel_a_few():
+async def test_the_server_keeps_only_the_latest_graphs():
     async with tunnel() as opened:
         for number in range(1, KEPT_GRAPHS + 2):
             await opened.call(Command.GRAPH_COMPUTE, graph_name(number) + b"graph %d" % number)
-        await opened.call(Command.GRAPH_RECOMPUTE, graph_name(2))
+        await opened.call(Command.GRAPH_COMPUTE, graph_name(0) + b"once")
+        for number in (KEPT_GRAPHS + 1, 2):
+            await opened.call(Command.GRAPH_RECOMPUTE, graph_name(number))
         await opened.get("output", 0, 4)
-        assert opened.heard[-2] == (Command.GRAPH_COMPUTE, graph_name(0) + b"graph 2")
+        assert opened.heard[-5:-1] == [
+            (Command.GRAPH_COMPUTE, graph_name(1) + b"graph %d" % (KEPT_GRAPHS + 1)),
+            (Command.GRAPH_COMPUTE, graph_name(0) + b"once"),
+            (Command.GRAPH_RECOMPUTE, graph_name(1)),
+            (Command.GRAPH_RECOMPUTE, graph_name(2)),
+        ]
         await opened.call(Command.GRAPH_RECOMPUTE, graph_name(1))
         with pytest.raises(ValueError, match="pieces"):
             await opened.far

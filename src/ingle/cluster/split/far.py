@@ -1,6 +1,6 @@
-"""The lender's end of a tunnel. It keeps graphs and tensors in place of ggml's server.
+"""The lender's end of a tunnel. It decides which graphs and tensors are kept.
 
-That would hold 1,024 graphs, which no budget counts, and trust whatever its tensor files contain.
+ggml's server would hold 1,024 graphs, which no budget counts, and trust any tensor file.
 """
 
 import asyncio
@@ -14,7 +14,7 @@ from ingle.cluster.split.tensors import Tensors
 
 KEPT_GRAPHS = 8
 """llama.cpp computes again only its latest graph, which has a piece or two on each node."""
-_GRAPH_ID = slice(4, 12)  # 0 tells the server not to keep the graph
+_GRAPH = struct.Struct("<IQ")  # a device, and the graph's id: 0 if it need not be kept
 _FLAGS, _ASK_BEFORE_SENDING = 3, 1
 _SETTING = struct.Struct(f"<{TENSOR_BYTES}s?Q")  # the tensor, whether to keep it, an offset
 _ASKING = struct.Struct(f"<{TENSOR_BYTES}sQ8s")  # the tensor, an offset, a hash
@@ -27,7 +27,8 @@ class FarEnd:
         """The streams are the RPC server's."""
         self._reader, self._writer = reader, writer
         self._tensors = tensors
-        self._graphs: OrderedDict[bytes, bytes] = OrderedDict()
+        self._graphs: OrderedDict[int, int] = OrderedDict()
+        """From the leader's id to the server's. A graph replaces the one whose id it gets."""
         self._missed = b""
         """The key of the tensor that comes next, as it was not at hand."""
 
@@ -58,16 +59,18 @@ class FarEnd:
         return protocol.answer(bytes(greeting))
 
     async def _compute(self, command: Command, body: bytes) -> None:
-        name = body[_GRAPH_ID]
-        if command is Command.GRAPH_COMPUTE:
-            nameless = body[: _GRAPH_ID.start] + bytes(len(name)) + body[_GRAPH_ID.stop :]
-            self._graphs[name] = protocol.frame(command, nameless)
-        if name not in self._graphs:
-            raise ValueError(f"the model's graph has more than {KEPT_GRAPHS} pieces on one node")
-        self._graphs.move_to_end(name)
-        if len(self._graphs) > KEPT_GRAPHS:
-            self._graphs.popitem(last=False)
-        await protocol.put(self._writer, self._graphs[name])
+        device, name = _GRAPH.unpack_from(body)
+        if name and name not in self._graphs:
+            if command is Command.GRAPH_RECOMPUTE:
+                raise ValueError(f"the model's graph has over {KEPT_GRAPHS} pieces on one node")
+            count = len(self._graphs)
+            self._graphs[name] = (
+                count + 1 if count < KEPT_GRAPHS else self._graphs.popitem(last=False)[1]
+            )
+        if name:
+            self._graphs.move_to_end(name)
+        renamed = _GRAPH.pack(device, self._graphs.get(name, 0)) + body[_GRAPH.size :]
+        await protocol.put(self._writer, protocol.frame(command, renamed))
 
     async def _recall(self, request: bytes) -> bool:
         tensor, offset, digest = _ASKING.unpack(request)
