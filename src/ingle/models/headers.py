@@ -51,7 +51,15 @@ def read_safetensors(file: Path) -> Header:
         metadata = dict(table.pop("__metadata__", None) or {})
         shapes = {name: map(int, entry["shape"]) for name, entry in table.items()}
         return Header(metadata, {name: math.prod(shape) for name, shape in shapes.items()})
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (
+        OSError,
+        ValueError,
+        KeyError,
+        TypeError,
+        AttributeError,
+        OverflowError,
+        RecursionError,
+    ):
         return Header({}, {})
 
 
