@@ -28,6 +28,7 @@ _EXTRAS = {
     "transformers": "transformers",
     "mlx": "mlx-lm",
     "litert": "litert-lm-api",
+    "images": "diffusers",
 }
 # Those that matrix products gain from, as Linux and as llama.cpp call them.
 _FEATURES = {

@@ -27,6 +27,12 @@ class ModelEntry:
     context_length: int | None = None
     """As loaded, or else the most that it would get."""
 
+    @property
+    def capabilities(self) -> tuple[str, ...]:
+        """As loaded, or else as its files say."""
+        known = self.info or self.details
+        return known.capabilities if known else ()
+
 
 @dataclass(frozen=True, slots=True)
 class Running:

@@ -88,6 +88,12 @@ def test_keep_alive_loads_extends_and_unloads(server, held):
     wait_until(lambda: not server.guest.ps().models)
 
 
+def test_a_model_that_is_not_loaded_still_says_what_it_is_for(server, held):
+    server.admin.generate(held, keep_alive=0)
+    listed = server.http.get(f"/v1/models/{held}", headers={"x-api-key": "door"}).json()
+    assert (listed["ready"], listed["capabilities"]) == (False, ["chat", "completion", "tools"])
+
+
 def test_keys_are_asked_for_in_each_dialects_shape(server, held):
     ollama_error(server.http.post(GENERATE), 401)
     anthropic_error(server.http.post("/v1/messages"), 401, "authentication_error")

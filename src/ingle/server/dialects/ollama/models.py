@@ -168,7 +168,7 @@ def _summary(details: Details) -> dict[str, Any]:
 
 def _capabilities(entry: ModelEntry) -> list[str]:
     details = _details_of(entry)
-    own = entry.info.capabilities if entry.info else details.capabilities
+    own = entry.capabilities
     has = {
         "completion": "chat" in own,
         "tools": "tools" in own,

@@ -27,5 +27,5 @@ def _described(entry: ModelEntry) -> dict[str, Any]:
         "ready": entry.loaded,
         "context_length": context,
         "max_model_len": context,
-        "capabilities": entry.info.capabilities if entry.info else (),
+        "capabilities": entry.capabilities,
     }
