@@ -1,8 +1,9 @@
 """Compares a model on one node with the same model split over two, all on this machine's cores.
 
-python scripts/measure_split.py MODEL.gguf [--max-memory 1500M] [--threads N]
+python scripts/measure_split.py [MODEL] [--max-memory 1500M] [--threads N]
 
-`--max-memory` must be too little for one node and enough for two. A third pair of nodes talks
+MODEL is a GGUF file, or a name whose model is converted to Q8_0.
+`--max-memory` must be too little for one node and enough for two. A second pair of nodes talks
 through a relay on loopback, which counts round trips and delays them.
 It needs Linux and `make native`.
 """
@@ -13,22 +14,29 @@ import socket
 import statistics
 import tempfile
 import threading
+import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from ingle.bench.client import BenchError, Reply
+from ingle.bench.client import BenchError, Messages, Reply
+from ingle.bench.run import gguf_of
 from ingle.bench.servers import Ingle, Setup
+from ingle.builds import has_rpc
 from ingle.cluster.secret import VARIABLE, new_secret
+from ingle.errors import IngleError
 from ingle.machine import usable_cores
 
 _CONTEXT = 1024
 _DELAY_SECONDS = 0.05  # long, to stand out from the noise of a step
+_SETTLING_SECONDS = 0.5  # a reply's state is saved after its last token
 _LENDER_HOST = "127.0.0.2"
 
 
 class Node(Ingle):
+    ready_path = "/healthcheck"
+
     def __init__(
         self, setup: Setup, folder: Path, secret: str, flags: Sequence[str], has_model: bool
     ) -> None:
@@ -43,9 +51,18 @@ class Node(Ingle):
     def variables(self, port: int) -> Mapping[str, str]:
         return {**super().variables(port), VARIABLE: self._secret}
 
+    def start(self) -> None:
+        """A node is alive before it is ready, and would wait for more nodes for ever."""
+        super().start()
+        while self._has_model and "Ready at" not in (log := (self.folder / "log").read_text()):
+            if "Split in whole layers" in log:
+                raise BenchError(f"The model does not fit. Raise --max-memory.\n{log}")
+            self.memory()  # raises if the server has ended
+            time.sleep(0.1)
+
 
 class Relay:
-    """Has the lender's port at the address from which the lender dials, so all links cross it."""
+    """The leader's --peer, so all links that the leader opens cross it."""
 
     def __init__(self, listening: socket.socket) -> None:
         self.delay = 0.0
@@ -79,13 +96,17 @@ class Relay:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("model", nargs="?", default="HuggingFaceTB/SmolLM2-1.7B-Instruct")
     parser.add_argument("--max-memory", default="1500M")
     parser.add_argument("--threads", type=int, default=usable_cores())
-    parser.add_argument("--tokens", type=int, default=48)
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--tokens", type=int, default=32)
+    parser.add_argument("--rounds", type=int, default=9)
     given = parser.parse_args()
-    setup = Setup(given.model.resolve(), given.threads, _CONTEXT)
+    if given.tokens < 2 or given.rounds < 1:
+        parser.error("--tokens must be at least 2, and --rounds at least 1")
+    if not has_rpc():
+        parser.error("this needs the build with RPC: run `make native`")
+    setup = Setup(gguf_of(given.model, "8bit").resolve(), given.threads, _CONTEXT)
 
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
 
@@ -111,43 +132,72 @@ def main() -> None:
         listening = socket.create_server(("127.0.0.1", 0))
         relay = Relay(listening)
         relayed = pair("relayed", listening.getsockname()[1], "127.0.0.1")
-        _measure(alone, split, relayed, relay, given.tokens, given.rounds)
+        _compare(alone, split, given.tokens, given.rounds)
+        _delay(relayed, relay, given.tokens, given.rounds)
 
 
-def _measure(
-    alone: Node, split: Node, relayed: Node, relay: Relay, tokens: int, rounds: int
-) -> None:
-    ways = {"one node": alone, "two nodes": split, "relayed": relayed, "delayed": relayed}
-    replies: dict[str, list[Reply]] = {name: [] for name in ways}
-    trips: list[int] = []
+def _story(number: int) -> Messages:
+    return [{"role": "user", "content": f"Tell a long story about {number + 2} foxes."}]
+
+
+def _row(name: str, replies: list[Reply]) -> None:
+    times = [1000 * reply.seconds_per_token for reply in replies]
+    each = ", ".join(f"{one:.1f}" for one in times)
+    print(f"{name:10} {statistics.median(times):7.1f} ms a token ({each})", flush=True)
+
+
+def _compare(alone: Node, split: Node, tokens: int, rounds: int) -> None:
+    """Each round gives a ratio, and the order alternates, as a machine's speed drifts."""
+    replies: dict[Node, list[Reply]] = {alone: [], split: []}
     for number in range(rounds):
-        story = [{"role": "user", "content": f"Tell a long story about {number + 2} foxes."}]
-        for name, node in ways.items():
-            counts: list[int] = []
-            delay = _DELAY_SECONDS if name == "delayed" else 0
+        for node in (split, alone) if number % 2 else (alone, split):
+            replies[node].append(node.client.chat(_story(number), tokens))
+    _row("one node", replies[alone])
+    _row("two nodes", replies[split])
+    pairs = list(zip(*replies.values(), strict=True))
+    ratio = statistics.median(one.seconds_per_token / two.seconds_per_token for one, two in pairs)
+    print(f"Two nodes decode at {ratio:.3f} of one node's speed.")
+    print(
+        f"Their text is the same in {sum(a.text == b.text for a, b in pairs)} of {rounds} rounds."
+    )
 
-            def note(chunks: int, counts: list[int] = counts, delay: float = delay) -> None:
-                # Only decoding is delayed, and not the saving of the state that follows it.
-                relay.delay = delay if chunks <= tokens else 0
-                counts.append(relay.round_trips)
 
-            replies[name].append(node.client.chat(story, tokens, note))
-            if name == "delayed":
-                trips += [after - before for before, after in pairwise(counts)]
-    times = {
-        name: 1000 * statistics.median(reply.seconds_per_token for reply in each)
-        for name, each in replies.items()
-    }
-    for name, each in replies.items():
-        rows = ", ".join(f"{1000 * reply.seconds_per_token:.1f}" for reply in each)
-        print(f"{name:10} {times[name]:7.1f} ms a token ({rows})")
-    same = [reply.text for reply in replies["one node"]] == [r.text for r in replies["two nodes"]]
-    print(f"Two nodes decode at {times['one node'] / times['two nodes']:.3f} of one node's speed.")
-    print(f"Their text is {'the same' if same else 'not the same'}.")
-    cost = (times["delayed"] - times["relayed"]) / (1000 * _DELAY_SECONDS)
-    print(f"Round trips a token: {statistics.median(trips):g}.")
+def _delay(node: Node, relay: Relay, tokens: int, rounds: int) -> None:
+    plain: list[Reply] = []
+    delayed: list[Reply] = []
+    counts: list[int] = []
+    steps: list[int] = []
+    others: list[int] = []
+
+    def note(chunks: int) -> None:
+        relay.delay = _DELAY_SECONDS if chunks <= tokens else 0
+        counts.append(relay.round_trips)
+
+    for number in range(-(-rounds // 2)):
+        plain.append(node.client.chat(_story(2 * number), tokens))
+        time.sleep(_SETTLING_SECONDS)
+        counts.clear()
+        before = relay.round_trips
+        delayed.append(node.client.chat(_story(2 * number + 1), tokens, note))
+        relay.delay = 0
+        time.sleep(_SETTLING_SECONDS)
+        steps += [late - early for early, late in pairwise(counts[:tokens])]
+        others.append(relay.round_trips - before - delayed[-1].completion_tokens)
+    if not any(steps):
+        raise BenchError("The tunnel did not cross the relay.")
+    _row("relayed", plain)
+    _row("delayed", delayed)
+    cost = statistics.median(
+        (late.seconds_per_token - early.seconds_per_token) / _DELAY_SECONDS
+        for early, late in zip(plain, delayed, strict=True)
+    )
+    step, other = statistics.median(steps), statistics.median(others)
+    print(f"Round trips: {step:g} a token, and {other:g} more a request.")
     print(f"Each millisecond of round-trip time costs {cost:.2f} ms a token.")
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except IngleError as error:
+        raise SystemExit(f"error: {error.message}") from None

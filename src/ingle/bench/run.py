@@ -110,7 +110,7 @@ def compare(plan: Plan, contest: Contest) -> Report:
     peers = _peers([LLAMA_SERVER] if (sees or embeds) and contest.peers is None else contest.peers)
     if MLX_LM in peers:
         contest = replace(contest, serve_arguments=("--backend=mlx", *contest.serve_arguments))
-    file = _folder(contest) if MLX_LM in peers else _gguf(contest.model, contest.quantize)
+    file = _folder(contest) if MLX_LM in peers else gguf_of(contest.model, contest.quantize)
     setup = Setup(file, contest.threads, contest.context, embeds=embeds)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ingle-bench-")))
@@ -203,7 +203,7 @@ def _folder(contest: Contest) -> Path:
     return _fetched(contest.model).path
 
 
-def _gguf(model: str, quantize: str) -> Path:
+def gguf_of(model: str, quantize: str) -> Path:
     path = _fetched(model).path
     if not path.is_dir():
         return path
