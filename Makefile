@@ -76,6 +76,7 @@ test-clients: .venv-clients/.has-all tests/clients/node_modules/.installed
 $(WHEELS)/.built: | .venv/bin/python
 	@echo "Compiling llama.cpp for this machine. That takes some minutes, once."
 	CMAKE_ARGS='$(NATIVE_FLAGS)' .venv/bin/python $(PIP) wheel --no-deps --no-cache-dir \
+		--config-settings 'cmake.define.CMAKE_PROJECT_INCLUDE=$(CURDIR)/scripts/native.cmake' \
 		--wheel-dir $(WHEELS) $(NATIVE)
 	@touch $@
 
