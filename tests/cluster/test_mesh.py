@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingle.cluster import contacts, door, link, pulse
+from ingle.cluster import contacts, door, link, probing, pulse
 from ingle.cluster import messages as say
 from ingle.cluster.link import Address
 from ingle.cluster.secret import new_secret
@@ -115,6 +115,23 @@ async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
             done.set()
             rested.set()
             await thread
+
+
+async def test_a_link_stands_while_its_other_end_reads_nothing(monkeypatch):
+    monkeypatch.setattr(probing, "SILENT_SECONDS", 0.5)
+    long = "x" * 2**25
+
+    async def late(_, link):
+        link.writer.transport.pause_reading()
+        await asyncio.sleep(3)
+        link.writer.transport.resume_reading()
+        await link.send(say.Lookup(str(len((await link.receive(say.Lookup)).name))))
+
+    async with mesh() as a, mesh(a) as b:
+        await all_joined(a, b)
+        a.serve("late", late)
+        async with b.open(a.own.id, "late") as link:
+            assert await call(link, long) == str(len(long))
 
 
 async def test_a_wrong_secret_is_named_on_both_sides(caplog):

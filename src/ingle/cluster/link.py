@@ -1,15 +1,13 @@
 """One TLS connection between two members, and the greeting with which each begins."""
 
 import asyncio
-import socket
 import ssl
 import struct
-from contextlib import suppress
 from dataclasses import dataclass
 from types import UnionType
 from typing import Any, NamedTuple, TypeVar, overload
 
-from ingle.cluster import codec
+from ingle.cluster import codec, probing
 from ingle.errors import NodeLost
 
 T = TypeVar("T")
@@ -20,8 +18,6 @@ BUFFER_BYTES = 2**20
 
 _LENGTH = struct.Struct("<I")
 _LARGEST_MESSAGE = 2**30
-# Slower than the heartbeats' verdict, so that a short outage ends nothing.
-_PROBING = {"TCP_KEEPIDLE": 3, "TCP_KEEPALIVE": 3, "TCP_KEEPINTVL": 1, "TCP_KEEPCNT": 7}
 
 
 class Address(NamedTuple):
@@ -54,7 +50,7 @@ class Link:
         self.host: str = (writer.get_extra_info("peername") or ("",))[0]
         self.name = self.host
         """What errors call the other end."""
-        _probe_when_idle(writer.get_extra_info("socket"))
+        probing.watch(writer.transport)
 
     async def send(self, message: object) -> None:
         body = codec.encode(message)
@@ -101,17 +97,6 @@ class Link:
 
     def _lost(self) -> NodeLost:
         return lost(self.name)
-
-
-def _probe_when_idle(connection: socket.socket | None) -> None:
-    """A firewall may forget an idle link and drop its packets, while the heartbeats pass."""
-    if connection is None:
-        return
-    with suppress(OSError):  # it has ended already
-        connection.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        for name, value in _PROBING.items():
-            if option := getattr(socket, name, None):
-                connection.setsockopt(socket.IPPROTO_TCP, option, value)
 
 
 def lost(name: str) -> NodeLost:

@@ -24,7 +24,7 @@ from ingle.types import Loan, Offer
 
 log = logging.getLogger(__name__)
 
-_SECONDS_FOR_A_REASON = 3
+_SECONDS_FOR_A_REASON = 2
 """When a tunnel ends, the lender may yet say why."""
 
 
