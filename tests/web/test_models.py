@@ -105,6 +105,8 @@ def test_admin_actions_ask_for_that_key_and_names_stay_text(visit, locked):
     tab.button(f"Unload {name}").click()
     enter(tab, "Admin key", "boss")
     expect(tab.button(f"Load {name}")).to_be_visible()
+    # The server deletes none of the user's own files, so the page does not offer to.
+    expect(tab.button(f"Delete {name}")).to_have_count(0)
     tab.page.get_by_role("link", name=f"Chat with {name}").click()
     expect(tab.field("Model")).to_have_value(name)
     expect(tab.page.locator("img[src=x]")).to_have_count(0)

@@ -28,6 +28,10 @@ class Item:
     quantisation: str | None = None
     fit: Fit | None = None
     default: bool = False
+    elsewhere: bool = False
+    """Only other nodes of the cluster hold it."""
+    deletable: bool = False
+    """It is a download on this node, whole or begun, and not the user's own files."""
     loaded: bool = False
     downloading: bool = False
     received: int = 0
@@ -40,14 +44,20 @@ async def inventory(pool: Pool) -> list[Item]:
     # First, so that a download which ends meanwhile is among the held models.
     speeds = {download.name: download.progress.speed for download in pool.library.downloads}
     standings = await overview(pool.library)
+    nodes = pool.nodes()
     items = {spelled_out(entry.name): _held(entry) for entry in await pool.models()}
+    here = {spelled_out(source.name): source for source in await pool.library.held()}
+    for repo, item in items.items():
+        if source := here.get(repo):
+            items[repo] = replace(item, deletable=await pool.library.is_deletable(source))
+        else:
+            items[repo] = replace(item, elsewhere=item.downloaded and len(nodes) > 1)
     for name, standing in standings.items():
         repo = spelled_out(name)
         if repo in items or not standing.whole:
             item = items.get(repo) or Item(name, False, None)
             items[repo] = _arriving(item, standing, speeds.get(repo, 0.0))
     entries = {spelled_out(name): entry for name, entry in catalogue().items()}
-    nodes = pool.nodes()
     for repo, item in items.items():
         if entry := entries.get(repo):
             item = replace(
@@ -93,8 +103,10 @@ def _held(entry: ModelEntry) -> Item:
 
 
 def _arriving(item: Item, standing: Standing, speed: float) -> Item:
+    begun = not standing.whole and bool(standing.downloading or standing.done or standing.error)
     return replace(
         item,
+        deletable=item.deletable or begun,
         size=item.size or standing.total,
         downloading=standing.downloading,
         received=standing.done,

@@ -123,6 +123,9 @@ class Library:
                 await download.cancel()
             await self.configured(name)
 
+    async def is_deletable(self, source: ModelSource) -> bool:
+        return await self._is_cached(hub_name(source.name), source)
+
     async def delete(self, name: str) -> int:
         """Removes a model, or what has arrived of it, from the hub's cache. The bytes freed."""
         direct = self._names.direct(name)

@@ -41,14 +41,17 @@ def test_a_model_is_listed_once_from_the_catalogue_to_memory(tmp_path):
         hub.stalls.add("t-Q4_K_M.gguf")
         with serving(tmp_path, scripted=True, variables=hub.variables) as server:
             assert listed().items() >= {"name": entry.name, "size": entry.size}.items()
+            assert not listed()["deletable"]
             error_of(server.http.post("/v1/load", json={"model": entry.name}), 404)
 
             server.http.post("/download", json={"model": entry.name})
             wait_until(lambda: listed()["received"] == len(weights) // 2)
             assert listed().items() >= {"downloading": True, "downloaded": False}.items()
+            assert listed()["deletable"]
             hub.go_on.set()
             wait_until(lambda: listed()["downloaded"])
             assert listed().items() >= {"name": entry.model, "loaded": False}.items()
+            assert listed()["deletable"]
 
             loaded = server.http.post("/v1/load", json={"model": entry.name}).json()
             assert loaded == {"model": entry.model, "context_length": 4096}

@@ -1,7 +1,7 @@
 // One model: what it is, whether it fits, and what can be done with it.
 
 import { json } from "../api.js";
-import { ask, button, iconButton, problem, progress } from "../controls.js";
+import { ask, button, iconButton, problem, progress, sentence } from "../controls.js";
 import { h } from "../dom.js";
 import { library } from "../feeds.js";
 import { bytes, duration, shortName } from "../format.js";
@@ -60,7 +60,7 @@ export function row(model) {
       h(
         "p",
         null,
-        about && h("span", null, about),
+        about && sentence(about),
         h("span.facts", null, facts.filter(Boolean).join(" · ")),
       ),
     ),
@@ -80,10 +80,7 @@ function actionsOf(model) {
       "aria-disabled": String(pending.has(name)),
     });
   if (downloading) return named("Cancel", () => remove(model));
-  const removal =
-    !model.elsewhere &&
-    (downloaded || model.received > 0 || model.error) &&
-    iconButton("trash", `Delete ${name}`, () => remove(model));
+  const removal = model.deletable && iconButton("trash", `Delete ${name}`, () => remove(model));
   if (!downloaded) {
     return [
       named(model.error ? "Try again" : model.received ? "Resume" : "Download", () => pull(name)),
