@@ -20,7 +20,7 @@ def generate(tab, fields):
 
 def test_text_to_image_and_then_image_to_image(visit, studio):
     tab = visit(studio).tab("#/images")
-    results = tab.page.get_by_role("list", name="Images", exact=True).get_by_role("img")
+    results = tab.page.get_by_role("list", name="Images", exact=True).locator("img")
     sent = generate(tab, {"Prompt": "A <b>fire</b>", "Size": "128x64", "Seed": 0, "How many": 2})
     assert sent == {
         "model": "painter",
@@ -32,6 +32,8 @@ def test_text_to_image_and_then_image_to_image(visit, studio):
     expect(results).to_have_count(2)
     expect(results.first).to_have_js_property("naturalWidth", 128)
     assert Image.open(io.BytesIO(tab.download("Save image"))).size == (128, 64)
+    tab.button("Enlarge A <b>fire</b>").click()
+    assert results.last.bounding_box()["width"] > 2 * results.first.bounding_box()["width"]
 
     expect(tab.field("Strength")).to_be_hidden()
     tab.button("Start from this image").click()
@@ -50,8 +52,8 @@ def test_trouble_is_shown_and_a_painting_can_be_stopped(visit, studio):
     expect(tab.page.get_by_text("The prompt asked for a warning.")).to_be_visible()
     generate(tab, {"Prompt": "fail"})
     expect(tab.page.get_by_text("the prompt says to fail")).to_be_visible()
-    generate(tab, {"Prompt": "A fire, slowly", "Steps": 200})
-    expect(tab.page.get_by_text(re.compile(r"Step [1-9]\d* of 200"))).to_be_visible()
+    generate(tab, {"Prompt": "A fire, slowly", "Steps": 200, "How many": 10})
+    expect(tab.page.get_by_text(re.compile(r"Step [1-9]\d* of 2000"))).to_be_visible()
     tab.button("Stop").click()
     expect(tab.page.get_by_text("Stopped.")).to_be_visible()
     expect(tab.field("Prompt")).to_have_value("A fire, slowly")

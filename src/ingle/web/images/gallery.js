@@ -1,7 +1,7 @@
 // The images that this tab has made. The server holds the files, for a while.
 
 import { call } from "../api.js";
-import { iconButton, saveAs } from "../controls.js";
+import { button, iconButton, saveAs } from "../controls.js";
 import { h, patch } from "../dom.js";
 import { forTab } from "../preferences.js";
 
@@ -12,6 +12,7 @@ export class Gallery {
   #entries = forTab.get("images") ?? [];
   /** By name: `blob` and `src`, or `error`. Empty while it is fetched. */
   #files = new Map();
+  #enlarged = null;
   #reuse;
 
   /** `reuse` gets the file that the user wants to start from. */
@@ -40,10 +41,17 @@ export class Gallery {
   #item({ name, seed, prompt }) {
     if (!this.#files.has(name)) this.#fetch(name);
     const { blob, src, error } = this.#files.get(name);
+    const isLarge = this.#enlarged === name;
+    const toggle = ({ currentTarget }) => {
+      this.#enlarged = isLarge ? null : name;
+      this.draw();
+      currentTarget.parentElement.scrollIntoView({ block: "nearest" });
+    };
+    const zoom = { kind: "zoom", "aria-label": `Enlarge ${prompt}`, "aria-pressed": `${isLarge}` };
     return h(
       "li",
       { "data-key": name },
-      src ? h("img", { src, alt: prompt }) : h("p.blank", null, error),
+      src ? button(h("img", { src, alt: prompt }), toggle, zoom) : h("p.blank", null, error),
       h(
         "footer",
         null,
