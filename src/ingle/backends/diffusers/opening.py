@@ -5,7 +5,7 @@ import os
 from importlib.util import find_spec
 
 import diffusers
-import huggingface_hub
+import huggingface_hub.constants
 import torch
 
 from ingle import machine

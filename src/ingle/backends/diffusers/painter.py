@@ -17,7 +17,13 @@ _UNTILED_PIXELS = 1024 * 1024
 """Larger images are decoded in tiles, or their memory would dwarf the model's."""
 _OTHER_MEDIA = {"num_frames", "num_videos_per_prompt", "num_waveforms_per_prompt"}
 _FLAGS = ("nsfw_content_detected", "nsfw_detected", "watermark_detected")
-_FIELDS_BY_WORD = {"height": "size", "strength": "strength", "steps": "steps", "image": "image"}
+_FIELDS_BY_WORD = {
+    "height": "size",
+    "width": "size",
+    "strength": "strength",
+    "steps": "steps",
+    "image": "image",
+}
 _NO_STATED_LENGTH = 10**6
 
 
@@ -58,17 +64,16 @@ class _Steps:
 
 class PipelinePainter:
     def __init__(self, pipeline: Any) -> None:
-        defaults = defaults_of(pipeline)
-        if "prompt" not in defaults or _OTHER_MEDIA & defaults.keys():
+        if reason := _unfitness(pipeline):
             raise LoadError(
-                f"A {type(pipeline).__name__} does not make images from a prompt. "
+                f"This {type(pipeline).__name__} {reason}. "
                 "Choose a text-to-image or image-to-image model."
             )
         self._from_text = _sibling(diffusers.AutoPipelineForText2Image, pipeline)
         self._from_image = _sibling(diffusers.AutoPipelineForImage2Image, pipeline)
         self._prompts = PromptWatch(pipeline.components.values())
         stated = (one.model_max_length for one in self._prompts.tokenizers)
-        self.longest_prompt: int = defaults.get("max_sequence_length") or max(
+        self.longest_prompt: int = defaults_of(pipeline).get("max_sequence_length") or max(
             (length for length in stated if length < _NO_STATED_LENGTH), default=0
         )
 
@@ -80,11 +85,15 @@ class PipelinePainter:
         on_step: Callable[[int, int], None],
     ) -> tuple[PIL.Image.Image, list[str]]:
         pipeline = self._from_image if start else self._from_text
-        if task.image and "image" not in defaults_of(pipeline):
+        taken = defaults_of(pipeline)
+        if task.image and "image" not in taken:
             raise InvalidRequest(
                 f"{task.image.param} is not supported: this model starts only from text.",
                 param=task.image.param,
             )
+        lacks_image = not start and "image" in taken
+        if lacks_image and "width" not in taken:
+            raise _needs_image()
         arguments = arguments_for(pipeline, task, start)
         warnings: list[str] = []
         steps = _Steps(partial(self._check_prompts, pipeline, task, warnings), on_step)
@@ -101,11 +110,16 @@ class PipelinePainter:
         except torch.OutOfMemoryError:
             raise EngineError("Memory ran out. Ask for a smaller size.", param="size") from None
         except ValueError as error:
-            if steps.have_begun:
+            refusal = _refusal(error, task)
+            # A network objects to a size only in its first step.
+            if steps.have_begun and refusal.param != "size":
                 raise
-            cause = " ".join(str(error).split())[:400]
-            field = next((name for word, name in _FIELDS_BY_WORD.items() if word in cause), None)
-            raise InvalidRequest(f"The model refuses this request: {cause}", param=field) from None
+            raise refusal from None
+        except (AttributeError, TypeError) as error:
+            # Editors declare their image as optional, and then use it unchecked.
+            if lacks_image and not steps.have_begun and "NoneType" in str(error):
+                raise _needs_image() from error
+            raise
         if not steps.have_begun:
             self._check_prompts(pipeline, task, warnings)
         return output.images[0], [*warnings, *_flaws(output, task, seed)]
@@ -122,6 +136,24 @@ class PipelinePainter:
         warnings += self._prompts.judge(prompts, longest, task.truncate)
 
 
+def _unfitness(pipeline: Any) -> str | None:
+    taken = defaults_of(pipeline).keys()
+    if "prompt" not in taken or _OTHER_MEDIA & taken:
+        return "does not make images from a prompt"
+    if "mask_image" in taken and _is_trained_on_masks(pipeline):
+        return "needs a mask, which Ingle does not take"
+    if "control_image" in taken or "controlnet" in pipeline.components:
+        return "needs a control image, which Ingle does not take"
+    return None
+
+
+def _is_trained_on_masks(pipeline: Any) -> bool:
+    """Its network then reads more channels than it writes. Any other also paints without one."""
+    network = getattr(pipeline, "unet", None) or getattr(pipeline, "transformer", None)
+    config = getattr(network, "config", {})
+    return bool(config.get("in_channels", 0) > (config.get("out_channels") or float("inf")))
+
+
 def _sibling(kind: Any, pipeline: Any) -> Any:
     """The pipeline for another task on the same weights, or else this one."""
     try:
@@ -133,6 +165,18 @@ def _sibling(kind: Any, pipeline: Any) -> Any:
 def _set_tiling(pipeline: Any, size: tuple[int, int]) -> None:
     if hasattr(vae := getattr(pipeline, "vae", None), "use_tiling") and vae:
         vae.use_tiling = size[0] * size[1] > _UNTILED_PIXELS
+
+
+def _needs_image() -> InvalidRequest:
+    return InvalidRequest("This model needs an image to start from.", param="image")
+
+
+def _refusal(error: ValueError, task: Paint) -> InvalidRequest:
+    cause = " ".join(str(error).split())[:400]
+    field = next((name for word, name in _FIELDS_BY_WORD.items() if word in cause.lower()), None)
+    if field == "image" and task.image:
+        field = task.image.param
+    return InvalidRequest(f"The model refuses this request: {cause}", param=field)
 
 
 def _flaws(output: Any, task: Paint, seed: int) -> Iterator[str]:
