@@ -160,3 +160,12 @@ async def test_keep_alive_and_unloading_on_request(pool_of, tmp_path):
     await pool.load(None)
     assert pool.health() == Health("ok", default.name, 4096)
     assert pool.running()[0].expires_at is None
+
+
+async def test_adapters_count_too(pool_of, tmp_path):
+    adapter = tmp_path / "adapter.gguf"
+    with adapter.open("wb") as file:
+        file.truncate(400 * MIB)
+    pool = pool_of({"a": 300}, adapter_path=str(adapter))
+    with pytest.raises(LoadError, match=r"a further 400 MiB .* for its adapters"):
+        await pool.load_default()

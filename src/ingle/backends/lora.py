@@ -105,6 +105,18 @@ def read_lora(path: Path) -> Lora:
     return Lora(digest.hexdigest(), changes)
 
 
+def adapter_bytes(path: Path) -> int:
+    """What it takes once loaded. 0 if it is unfit, which reading it will explain."""
+    try:
+        if path.is_file() and path.suffix != ".safetensors":
+            return path.stat().st_size
+        if path.is_dir() and not any(path.glob("*.safetensors")):
+            return sum(file.stat().st_size for file in path.glob("*.gguf"))
+        return sum(4 * math.prod(weight.shape) for weight in read_header(_weights_file(path)))
+    except (OSError, LoadError):
+        return 0
+
+
 def not_plain(path: Path, sign: str) -> LoadError:
     return LoadError(
         f"{path} is more than a plain LoRA on linear layers: it has {sign}. "

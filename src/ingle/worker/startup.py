@@ -80,6 +80,8 @@ def _scheduled(
     load: wire.Load, backend: Backend, opener: Opener, room: PoolRoom, send: Send
 ) -> Started:
     options, limits = load.options, backend.runner.limits
+    if load.adapters:
+        _claim_adapters(load, room)
     cache = _cache(load, backend, room)
     scheduler = Scheduler(
         backend.runner,
@@ -99,6 +101,18 @@ def _scheduled(
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
     service = Service(scheduler, preparation, load.draft, send)
     return Started(service, info, lambda: cache.flush(_FLUSH_SECONDS))
+
+
+def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
+    # Its libraries are slow to import, and most starts have no adapter.
+    from ingle.backends.lora import adapter_bytes
+
+    needed = Memory(sum(map(adapter_bytes, {adapter.path for adapter in load.adapters})))
+    try:
+        room.claim(needed, needed)
+    except NoRoom as error:
+        advice = "That is for its adapters. Name fewer, or a smaller --context."
+        raise NoRoom(error.shortage, error.most, advice) from None
 
 
 def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:

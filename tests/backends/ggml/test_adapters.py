@@ -9,6 +9,7 @@ from ingle.backends.ggml import adapter_files
 from ingle.backends.ggml.convert import converted
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.lora import adapter_bytes
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
 from tests.support.adapters import merge, mlx_adapter, peft_adapter, random_changes
@@ -155,3 +156,11 @@ def test_logits_match_mlx_lm(tmp_path):
     with running(base) as runner:
         adapted = logits(runner, runner.adapters.read(adapter))
     np.testing.assert_allclose(adapted, np.array(model(mx.array([TOKENS]))[0]), atol=0.02)
+
+
+def test_an_adapters_memory_is_known_before_it_is_read(tmp_path):
+    changes = random_changes(tiny_folder(tmp_path / "base"))
+    size = sum(half.nbytes for pair in changes.values() for half in pair)
+    assert adapter_bytes(peft_adapter(tmp_path / "peft", changes)) == size
+    assert adapter_bytes(mlx_adapter(tmp_path / "mlx", changes) / "adapters.safetensors") == size
+    assert adapter_bytes(tmp_path / "absent") == 0
