@@ -1,5 +1,6 @@
 import pytest
 
+from ingle.backends.ggml.convert import repo
 from ingle.errors import LoadError
 from ingle.models.files import model_files, projector_beside
 
@@ -87,3 +88,13 @@ def test_a_local_file_never_takes_another_models_projector(others, projector):
 def test_no_usable_weights(files, tag, message):
     with pytest.raises(LoadError, match=message):
         model_files("a/b", files, tag, trusted=False)
+
+
+def test_a_download_brings_every_file_that_the_converter_reads():
+    """The two lists differ: other backends need more, and the converter's is part of its key."""
+    names = {
+        pattern.replace("*Pooling", "1_Pooling").replace("*", "tool_use")
+        for pattern in (*repo.DESCRIPTIONS, *repo.PROJECTOR_DESCRIPTIONS)
+    }
+    chosen = model_files("a/b", {*names, "model.safetensors"}, None, trusted=False)
+    assert set(chosen.companions) == names

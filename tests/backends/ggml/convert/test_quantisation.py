@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from ingle.backends.ggml.convert import converted, writer
+from ingle.models.details import read_details
+from ingle.types import ModelSource
 from tests.support.conversion import edit_weights, refusal, weights_of
 from tests.support.logits import gguf_logits
 from tests.support.models import ARCHITECTURES, tiny_folder, tiny_gguf
@@ -46,6 +48,9 @@ def test_each_recipe(tmp_path, quantize, long_rows, short_rows, vocabulary, erro
     names = (UP, DOWN, "token_embd.weight", "output.weight", "output_norm.weight")
     types = [tensors[name].tensor_type.name for name in names]
     assert types == [long_rows, short_rows, vocabulary, vocabulary, "F32"]
+    details = read_details(ModelSource("tiny", path))
+    assert "general.file_type" in details.metadata
+    assert details.quantisation.removesuffix("_S") == long_rows
     for name, source in ((UP, "up"), (DOWN, "down")):
         exact = weights[f"model.layers.0.mlp.{source}_proj.weight"]
         assert (values_of(tensors[name]) - exact).std() <= error * exact.std()

@@ -16,7 +16,7 @@ from ingle.errors import LoadError
 from ingle.home import source_key, state_folder
 
 FORMAT_VERSION = 1
-"""Raise it whenever the same source and recipe would give another file."""
+"""Raise it whenever the same source and recipe would give a file that computes otherwise."""
 
 
 def converted(folder: Path, quantize: str) -> Path:

@@ -9,7 +9,7 @@ from ingle.errors import LoadError, Unconvertible
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 MODULES = "modules.json"
 """Only folders of sentence-transformers have it."""
-_DESCRIPTIONS = (
+DESCRIPTIONS = (
     "config.json",
     "generation_config.json",
     "tokenizer.json",
@@ -24,6 +24,7 @@ _DESCRIPTIONS = (
     "config_sentence_transformers.json",
     "*Pooling/config.json",
 )
+PROJECTOR_DESCRIPTIONS = ("config.json", "preprocessor_config.json")
 
 
 def damaged(file: Path, sign: str) -> LoadError:
@@ -36,11 +37,11 @@ def unsupported(what: str) -> Unconvertible:
 
 def model_files(folder: Path) -> list[Path]:
     """Every file that has a say in the converted model."""
-    return _with_weights(folder, _DESCRIPTIONS)
+    return _with_weights(folder, DESCRIPTIONS)
 
 
 def projector_files(folder: Path) -> list[Path]:
-    return _with_weights(folder, ("config.json", "preprocessor_config.json"))
+    return _with_weights(folder, PROJECTOR_DESCRIPTIONS)
 
 
 def _with_weights(folder: Path, patterns: tuple[str, ...]) -> list[Path]:

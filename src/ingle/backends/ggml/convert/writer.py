@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -19,6 +20,7 @@ from ingle.errors import LoadError
 
 _SLICE_VALUES = 2**20
 _MOST_THREADS = 16
+_FILE_TYPES = ("ALL_{}", "MOSTLY_{}", "MOSTLY_{}_S")
 _LARGEST_F16 = float(np.finfo(np.float16).max)
 
 
@@ -90,6 +92,7 @@ def _write_header(
 ) -> None:
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
+    writer.add_file_type(_file_type(tensors))
     for key, value in metadata.items():
         if type(value) is int:
             writer.add_uint32(key, value)
@@ -104,6 +107,17 @@ def _write_header(
         writer.write_ti_data_to_file()
     finally:
         writer.close()
+
+
+def _file_type(tensors: list[Stored]) -> gguf.LlamaFileType:
+    """By the type of most values in the layers. The `_S` mixes are nearest to a plain K type."""
+    values: Counter[str] = Counter()
+    for stored in tensors:
+        if stored.tensor.name not in (EMBEDDING, OUTPUT):
+            values[stored.type.name] += math.prod(stored.tensor.shape)
+    name = max(values, key=values.__getitem__, default="F32")
+    types = gguf.LlamaFileType.__members__
+    return next(types[key] for form in _FILE_TYPES if (key := form.format(name)) in types)
 
 
 def _slices(tensors: list[Stored], offset: int) -> Iterator[tuple[Stored, int, int, int]]:
