@@ -17,10 +17,12 @@ from ingle.errors import (
     Overloaded,
 )
 from ingle.models.pool import WORKER_COMMAND, Health
+from ingle.models.process import WorkerProcess
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.hub import put_in_cache
 from tests.support.pool import is_worker, scripted, text_of, until, workers
 from tests.support.scripted_worker import script, scripted_model
+from tests.support.stores import put_in_ollama
 
 pytestmark = pytest.mark.anyio
 
@@ -219,3 +221,30 @@ async def test_a_busy_worker_dies_with_its_parent(model):
         finally:
             parent.kill()
     await until(lambda: not is_worker(worker))
+
+
+async def test_deleting_a_model_that_failed_to_load_clears_its_trouble(make_pool, cache, tmp_path):
+    bad = scripted_model(tmp_path / "bad.gguf", load_error="The file is cut off.")
+    put_in_cache(cache, "acme/bad", {"t-Q4_K_M.gguf": bad.read_text()})
+    pool = make_pool(model=None)
+    with pytest.raises(LoadError):
+        await pool.load("acme/bad")
+    await until(lambda: not workers())
+    await pool.delete("acme/bad")
+    assert pool.health() == Health("ok")
+
+
+async def test_each_load_takes_the_files_as_they_are_then(make_pool, model, tmp_path, monkeypatch):
+    loads = []
+
+    def recorded(load, owner):
+        loads.append((load.options.system_prompt, load.model.projector is not None))
+        return WorkerProcess(load, owner)
+
+    monkeypatch.setattr("ingle.models.supervisor.WorkerProcess", recorded)
+    pool, weights = make_pool(model=None), Path(model).read_text()
+    for layers in ({"system": "Be brief."}, {"system": "Rhyme.", "projector": "eyes"}):
+        put_in_ollama(tmp_path / "ollama", "tiny/latest", model=weights, **layers)
+        await pool.load("tiny")
+        await pool.unload("tiny")
+    assert loads == [("Be brief.", False), ("Rhyme.", True)]

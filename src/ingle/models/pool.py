@@ -166,6 +166,9 @@ class Pool:
                 raise
             await supervisor.unload()
             await self.library.delete(name)
+        if supervisor:
+            # One that failed to load would otherwise go on trying, and stay in the health report.
+            await supervisor.unload()
         if supervisor and supervisor is self._default:
             supervisor.failure = LoadError(f"{supervisor.name} was deleted. Pull it again.")
 
@@ -275,19 +278,19 @@ class Pool:
         return supervisor
 
     def _supervise(self, source: ModelSource) -> Supervisor:
-        options = self.library.options(source)
-
         async def plan() -> wire.Load:
+            latest = self._sources[source.path]
+            # Anew for each load, because an Ollama model's Modelfile may have changed.
+            options = await asyncio.to_thread(self.library.options, latest)
             name = options.draft_model
             draft = await self.library.configured(canonical(name)) if name else None
             log_level, disk = self._settings.log_level, self._settings.disk_cache_bytes
-            latest = self._sources[source.path]
             return wire.Load(latest, options, draft, log_level, disk, supervisor.adapters.all)
 
         is_default = source.name == self._names.default
         supervisor = Supervisor(
             source.name,
-            options,
+            self.library.options(source),
             plan,
             self._worker_command,
             self._budget,
@@ -295,6 +298,9 @@ class Pool:
             lenders=self._lenders,
         )
         if is_default:
+            if self._default:
+                # A newer commit has taken its place, so what befell the older one is past.
+                self._default.failure = None
             self._default = supervisor
         return supervisor
 
