@@ -230,3 +230,14 @@ def test_layers_leave_a_full_gpu_unless_they_were_asked_for(bert, monkeypatch):
     assert 0 < part.gpu_layers < whole.gpu_layers == 3
     with pytest.raises(NoRoom):
         fit(header, 1, ModelOptions(gpu_layers=3), tight)
+
+
+def test_on_a_cpu_an_encoder_takes_small_steps_and_a_decoder_does_not(tmp_path):
+    def step(folder, **options):
+        header = read_header(converted(folder, "none"))
+        pooling = header.numbers["pooling_type"]
+        return fit(header, pooling, ModelOptions(**options), Unbounded())[0].step_tokens
+
+    encoder = tiny_bert(tmp_path / "encoder")
+    assert (step(encoder), step(encoder, prefill_step_size=16)) == (128, 16)
+    assert step(tiny_decoder_embedder(tmp_path / "decoder")) == ModelOptions().prefill_step_size

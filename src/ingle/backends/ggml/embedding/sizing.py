@@ -21,6 +21,7 @@ _ENCODERS = re.compile(r"bert|encoder|embed(ding|$)")
 _KV_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _BYTES_PER_SPELLING = 700
 _SHORTEST = 512
+_LEAST_ENCODER_STEP = 128
 # Without --context, an embedder that could take a book must still leave room for a chat model.
 _DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
 _NO_STATE = runner.Layout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
@@ -36,6 +37,8 @@ def fit(
 ) -> tuple[Layout, Placement]:
     gpus = devices.gpus_for(options)
     wanted = _wanted_layout(header, pooling, options)
+    if not gpus and not is_causal(header):
+        wanted = replace(wanted, step_tokens=min(wanted.step_tokens, _encoder_step(header)))
     layouts = [wanted] if options.context else _shorter_layouts(header, wanted)
     weights = weigh(header, header.numbers.get("block_count", 0), cpu_moe=options.cpu_moe)
     weights = replace(weights, gpu_shares_host_memory=any(g.shares_host_memory for g in gpus))
@@ -75,6 +78,14 @@ def _wanted_layout(header: Header, pooling: int, options: ModelOptions) -> Layou
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
     )
+
+
+def _encoder_step(header: Header) -> int:
+    """An encoder pays for attention between all tokens of a step, also those of different texts.
+
+    Beside the matrix products, that work grows as the step's tokens over the model's width.
+    """
+    return max(_LEAST_ENCODER_STEP, header.numbers.get("embedding_length", 0) // 3)
 
 
 def _shorter_layouts(header: Header, wanted: Layout) -> list[Layout]:
