@@ -18,7 +18,7 @@ class Reply:
     text: str
     reasoning: str
     """The thought before the answer, of a model that thinks."""
-    finish_reason: Literal["stop", "length", "tool_calls"]
+    finish_reason: Literal["stop", "length"]
     """`length` if `max_tokens` or the context cut the reply off."""
     prompt_tokens: int
     cached_tokens: int
@@ -60,7 +60,7 @@ async def reply_to(
     return Reply(
         text="".join(text),
         reasoning="".join(reasoning),
-        finish_reason=end.reason,
+        finish_reason="length" if end.reason == "length" else "stop",
         prompt_tokens=generation.accepted.prompt_tokens,
         cached_tokens=end.timings.cache.reused,
         completion_tokens=end.completion_tokens,
