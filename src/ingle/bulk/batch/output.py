@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from filelock import FileLock, Timeout
+from filelock import lock_descriptor
 
 from ingle.bulk.batch.rows import Row
 from ingle.bulk.batch.texts import BadFile
@@ -44,7 +44,8 @@ class Output:
                 return
             self._check_terms(terms)
             whole = 0
-            with self.path.open("rb") as results:
+            self._file.seek(0)
+            with open(self._file.fileno(), "rb", closefd=False) as results:
                 for line in results:
                     if line.endswith(b"\n"):
                         self._count(self._earlier(line, next(rows, None)))
@@ -119,11 +120,9 @@ def open_output(path: Path) -> Generator[Output, None, None]:
         with _writing(path):
             if path.exists() and not path.is_file():
                 raise BadFile(f"{path} is not a regular file, so no run could go on with it.")
-            file = stack.enter_context(path.open("ab", buffering=0))
-            try:
-                stack.enter_context(FileLock(f"{path.resolve()}.lock", timeout=0))
-            except Timeout:
-                raise BadFile(f"Another batch is writing {path}.") from None
+            file = stack.enter_context(path.open("a+b", buffering=0))
+            if not lock_descriptor(file.fileno(), blocking=False):
+                raise BadFile(f"Another batch is writing {path}.")
         yield Output(path, file)
 
 

@@ -1,8 +1,8 @@
 """Shows how far a batch is: a bar on a terminal, or else a line now and then."""
 
 import sys
-import time
 from collections.abc import Callable
+from time import monotonic
 from typing import Self
 
 from rich import progress as rich
@@ -17,7 +17,7 @@ class Progress:
         self._total = total
         self._failed = failed
         self._tell = tell
-        self._began = self._told = time.monotonic()
+        self._began = self._told = monotonic()
         columns = rich.BarColumn(bar_width=20), rich.TextColumn("{task.description}", markup=False)
         at_terminal = sys.stderr is not None and sys.stderr.isatty()
         self._bar = rich.Progress(
@@ -41,8 +41,8 @@ class Progress:
         self._done, self._failed = done, failed
         if not self._bar.disable:
             self._bar.update(self._task, completed=done, description=self._status())
-        elif time.monotonic() - self._told >= _LINE_SECONDS and done < self._total:
-            self._told = time.monotonic()
+        elif monotonic() - self._told >= _LINE_SECONDS and done < self._total:
+            self._told = monotonic()
             self._tell(self._status())
 
     def _status(self, is_last: bool = False) -> str:
@@ -51,7 +51,7 @@ class Progress:
             parts.append(f"{self._failed:,} failed")
         # The mean of the whole run, since rows end in bursts.
         if rows := self._done - self._done_before:
-            seconds = time.monotonic() - self._began
+            seconds = monotonic() - self._began
             each = seconds / rows
             left = each * (self._total - self._done)
             parts.append(f"{1 / each:,.1f} a second" if each < 1 else f"{3600 / each:,.0f} an hour")

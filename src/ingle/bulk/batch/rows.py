@@ -61,6 +61,8 @@ def _row(number: int, line: str) -> Row:
     return Row(number, None, BadRow(f"The line {cause}."))
 
 
-def _finite(text: str) -> float | None:
-    """Python writes pandas' missing values as NaN, which JSON does not have."""
-    return number if math.isfinite(number := float(text)) else None
+def _finite(text: str) -> float | str | None:
+    """Python writes NaN for pandas' missing values, and Infinity. The output can hold neither."""
+    if math.isfinite(number := float(text)):
+        return number
+    return None if math.isnan(number) else text

@@ -1,6 +1,7 @@
 """The rows of a CSV file. The fields that the prompt uses show its header and its delimiter."""
 
 import csv
+import unicodedata
 from collections.abc import Iterable, Iterator, Set
 from dataclasses import dataclass
 from itertools import islice
@@ -23,6 +24,15 @@ class _Header:
     spaced: bool
     """Whether a space follows each delimiter, as people type it."""
 
+    def names(self, fields: Set[str]) -> list[str]:
+        """A field that is no column may be one that is spelled a little differently."""
+        lacking = {_folded(field): field for field in fields if field not in self.cells}
+        return [cell if cell in fields else lacking.get(_folded(cell), cell) for cell in self.cells]
+
+    def is_repeated_in(self, words: list[str]) -> bool:
+        """As where files were joined end to end. A single word may well be a row's own text."""
+        return len(words) > 1 and words == self.cells
+
 
 class Table:
     def __init__(self, file: TextFile, fields: Set[str]) -> None:
@@ -32,10 +42,11 @@ class Table:
         headers = [header for line in range(len(top)) if (header := _as_header(top, line))]
         if not headers:
             raise BadFile(f"{file.path} has no header row.")
-        header = next((one for one in headers if fields <= set(one.cells)), None)
+        header = next((one for one in headers if fields <= set(one.names(fields))), None)
         if header is None:
             raise self._lacking(headers, fields)
-        if twice := sorted(field for field in fields if header.cells.count(field) > 1):
+        self._names = header.names(fields)
+        if twice := sorted(field for field in fields if self._names.count(field) > 1):
             raise BadFile(f"{file.path} has two columns named {twice[0]!r}. Rename one.")
         self._header = header
         self.skipped = sum(other.line < header.line for other in headers)
@@ -49,9 +60,8 @@ class Table:
         )
         line = header.line + 1
         try:
-            for cells in reader:
-                # The header is no row, also where files were joined end to end.
-                if (words := _stripped(cells)) and words != header.cells:
+            for index, cells in enumerate(reader):
+                if index and (words := _stripped(cells)) and not header.is_repeated_in(words):
                     yield self._row(line, cells)
                 line = header.line + reader.line_num + 1
         except csv.Error as error:
@@ -62,7 +72,7 @@ class Table:
             ) from None
 
     def _row(self, line: int, cells: list[str]) -> Row:
-        names, record = self._header.cells, {}
+        names, record = self._names, {}
         for index, cell in enumerate(cells):
             name = names[index] if index < len(names) else ""
             if name and name not in record:
@@ -80,7 +90,7 @@ class Table:
     def _lacking(self, headers: list[_Header], fields: Set[str]) -> BadFile:
         # The first of the widest lines, since a title is narrower than its table.
         nearest = max(headers, key=lambda one: (len(fields & set(one.cells)), len(one.cells)))
-        missing = min(fields - set(nearest.cells))
+        missing = min(fields - set(nearest.names(fields)))
         columns = ", ".join(repr(cell[:40]) for cell in nearest.cells[:20])
         return BadFile(
             f"The prompt uses {missing!r}, but {self._file.path} has no such column. "
@@ -98,6 +108,11 @@ def _as_header(lines: list[str], line: int) -> _Header | None:
     _, delimiter, cells = max(readings, key=lambda reading: reading[0])
     names = _stripped(cells)
     return _Header(line, names, delimiter, f"{delimiter} " in lines[line]) if names else None
+
+
+def _folded(name: str) -> str:
+    """The same whatever its capitals, its kind of space and the form of its accents."""
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def _stripped(cells: Iterable[str]) -> list[str]:

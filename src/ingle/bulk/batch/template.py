@@ -76,8 +76,15 @@ class Template:
         except Exception as error:  # a template is a program, and can raise anything
             cause = str(error).rstrip(".")[:500] or type(error).__name__
             raise BadRow(f"The prompt cannot be made of this row: {cause}.") from None
+        if self.fields and all(_is_blank(record.get(field)) for field in self.fields):
+            # The model would invent an answer.
+            raise BadRow(f"The row has nothing in {', '.join(map(repr, sorted(self.fields)))}.")
         # Half an emoji becomes U+FFFD, as in a request to the server.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
+def _is_blank(value: object) -> bool:
+    return value is None or (isinstance(value, str) and not value.strip())
 
 
 def _looked_up(tree: nodes.Template) -> Iterator[str]:

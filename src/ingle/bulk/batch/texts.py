@@ -2,13 +2,13 @@
 
 import codecs
 import hashlib
-import io
 import os
 import re
 import stat
 from collections.abc import Iterator
 from pathlib import Path
 
+from ingle.editors import saved_text
 from ingle.errors import IngleError
 
 # UTF-32's mark begins with UTF-16's.
@@ -73,7 +73,12 @@ class TextFile:
             number = 0
             try:
                 for number, line in enumerate(text, 1):
-                    if "\0" in line or _UNDECODED.search(line):
+                    if "\0" in line:
+                        raise BadFile(
+                            f"{self.path}, line {number} holds a NUL character. Remove it, or if "
+                            "the file is UTF-16, give --encoding utf-16-le."
+                        )
+                    if _UNDECODED.search(line):
                         raise self._undecodable(f"line {number}")
                     self._check_unchanged()
                     # Files that were joined end to end have a mark at each seam.
@@ -85,7 +90,7 @@ class TextFile:
     def _undecodable(self, place: str) -> BadFile:
         return BadFile(
             f"{self.path}, {place}: this is not {self.encoding} text. Save the file as UTF-8, "
-            "or name the input's --encoding, such as cp1252 or utf-16-le."
+            "or name the input's --encoding, such as cp1252."
         )
 
     def _current_state(self) -> tuple[int, int]:
@@ -100,16 +105,11 @@ class TextFile:
 def read_text(path: Path) -> str:
     """A small file, which may be a pipe such as the shell's `<(...)`."""
     try:
-        data = path.read_bytes()
-        encoding = next((name for mark, name in _MARKS.items() if data.startswith(mark)), "utf-8")
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read().removeprefix("\ufeff")
+        return saved_text(path.read_bytes())
     except OSError as error:
         raise BadFile(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:
-        raise BadFile(f"{path} is not UTF-8 text. Save it as UTF-8.")
-    return text
+        raise BadFile(f"{path} is not UTF-8 text, or holds a NUL. Save it as UTF-8.") from None
 
 
 def _known(encoding: str) -> str:
