@@ -16,6 +16,9 @@ INSTALL_NATIVE = $(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
 .PHONY: serve native test lint test-slow test-native test-cluster test-clients test-browser
 .PRECIOUS: %/bin/python
 
+# Tests start hundreds of processes, and without bytecode files each would compile its imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Tests run side by side, where threads that spin while they wait would starve each other.
 test test-slow test-native test-cluster test-clients test-browser: export OMP_WAIT_POLICY = passive
 
