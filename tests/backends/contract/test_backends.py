@@ -37,9 +37,8 @@ LITERT_REFUSES = frozenset({"logprobs", "logit_bias", "min_p", "xtc_probability"
 ENTRIES = [
     pytest.param(Entry("ggml", lambda: smol_gguf("f16")), id="ggml"),
     extra(Entry("transformers", smol_folder, ("--backend", "transformers"), tolerance=1e-3)),
-    extra(
-        Entry("mlx", smol_folder, ("--backend", "mlx"), tolerance=0.1)
-    ),  # it computes in bfloat16
+    # MLX computes in bfloat16.
+    extra(Entry("mlx", smol_folder, ("--backend", "mlx"), tolerance=0.1)),
     extra(Entry("litert", smol_litertlm, refuses=LITERT_REFUSES)),
 ]
 

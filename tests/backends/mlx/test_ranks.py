@@ -125,7 +125,6 @@ def test_why_a_model_does_not_divide(
 
 
 def test_ranks_with_other_weights_are_refused_and_strangers_ignored(tmp_path):
-
     from ingle.backends.mlx.ranks.crew import Crew
     from ingle.backends.mlx.ranks.follower import _connect
     from ingle.backends.mlx.ranks.link import Link

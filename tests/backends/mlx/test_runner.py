@@ -17,13 +17,18 @@ from tests.support.runner_contract import RunnerContract, Subject, asked, text
 pytestmark = pytest.mark.reference
 
 
+def shallow(folder, kind):
+    """Time goes with the layers. Two show each kind of state, but for Gemma 4's shared one."""
+    return tiny_mlx(folder, kind, num_hidden_layers=4 if kind == "gemma4_text" else 2)
+
+
 def subject_of(folder):
     return Subject(partial(opened, folder), plain_pass(folder), tolerance=2e-3)
 
 
 @pytest.fixture(scope="module", params=KINDS)
 def subject(request, tmp_path_factory):
-    return subject_of(tiny_mlx(tmp_path_factory.mktemp("model"), request.param))
+    return subject_of(shallow(tmp_path_factory.mktemp("model"), request.param))
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +39,7 @@ def llama(tmp_path_factory):
 class TestContract(RunnerContract):
     @pytest.fixture(params=["llama", "gemma3_text", "qwen3_5"])
     def subject(self, request, tmp_path):
-        return subject_of(tiny_mlx(tmp_path / "model", request.param))
+        return subject_of(shallow(tmp_path / "model", request.param))
 
 
 def test_any_order_of_steps_forks_trims_and_restores(subject):
@@ -86,6 +91,24 @@ def test_a_batch_is_not_built_again_while_its_sequences_stay(llama, monkeypatch)
         newcomer = Chunk(3, 0, text(30), 0)
         rows = step([newcomer, *(Chunk(slot, 6 + slot, [8], 1) for slot in range(3))])
     assert [len(each) for each in rows] == [0, 1, 1, 1]
+
+
+def test_the_first_layers_start_before_the_last_is_described(tmp_path, monkeypatch):
+    import mlx.core as mx
+    from mlx_lm.models.llama import MLP
+
+    folder = tiny_mlx(tmp_path, num_hidden_layers=5)
+    expected, order = plain_pass(folder)(text(3)), []
+
+    def noting(name, function):
+        return lambda *arguments: order.append(name) or function(*arguments)
+
+    with opened(folder) as backend:
+        monkeypatch.setattr(MLP, "__call__", noting("layer", MLP.__call__))
+        monkeypatch.setattr(mx, "async_eval", noting("start", mx.async_eval))
+        [rows] = backend.runner.forward([Chunk(0, 0, text(3), 3)])
+    assert order == ["layer", "start", "layer", "layer", "layer", "start", "layer"]
+    np.testing.assert_allclose(rows, expected, atol=1e-4)
 
 
 class Tight:

@@ -2,6 +2,7 @@
 
 from ingle.backends.contract import Backend, Room
 from ingle.backends.huggingface.folder import read_sampling, read_templates
+from ingle.backends.mlx.head_start import give_head_start
 from ingle.backends.mlx.loading import load
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -9,6 +10,7 @@ from ingle.types import ModelSource
 
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
     loaded = load(source, options, room)
+    give_head_start(loaded.model)
     runner = loaded.runner(options)
     return Backend(
         runner,
