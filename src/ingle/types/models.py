@@ -12,6 +12,8 @@ class ModelSource:
     path: Path
     projector: Path | None = None
     """The GGUF file that lets a GGUF model see."""
+    text_only: bool = False
+    """It will be given no images, so a backend need not load what sees them."""
 
 
 @dataclass(frozen=True, slots=True)

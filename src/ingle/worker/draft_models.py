@@ -130,7 +130,7 @@ class DraftModels:
         tab, target = _Tab(self._room), self._target.vocabulary
         with ExitStack() as undo:
             undo.callback(tab.settle)
-            draft = self._opener(replace(source, projector=None), self._options, tab)
+            draft = self._opener(replace(source, text_only=True), self._options, tab)
             undo.callback(draft.close)
             if not isinstance(draft, Backend):
                 raise LoadError("it does not write text token by token")

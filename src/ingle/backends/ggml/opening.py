@@ -1,5 +1,7 @@
 """A GGUF file, or a folder that converts to one, as the worker's backend."""
 
+from pathlib import Path
+
 from ingle.backends.contract import Backend, EmbeddingBackend, Room
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector
@@ -17,10 +19,7 @@ def open_model(
     path = converted(source.path, options.quantize) if source.path.is_dir() else source.path
     if embedding := open_embedder(path, options, room):
         return embedding
-    projector = source.projector
-    if source.path.is_dir():
-        projector = converted_projector(source.path, options.quantize)
-    opened = loading.open_model(path, options, room, projector)
+    opened = loading.open_model(path, options, room, _projector(source, options))
     metadata = opened.model.metadata
     templates = {
         key.removeprefix(_TEMPLATE_KEY).lstrip(".") or "default": text
@@ -59,3 +58,11 @@ def open_model(
         vision=opened.vision,
         read_adapter=opened.runner.adapters.read,
     )
+
+
+def _projector(source: ModelSource, options: ModelOptions) -> Path | None:
+    if source.text_only:
+        return None
+    if source.path.is_dir():
+        return converted_projector(source.path, options.quantize)
+    return source.projector

@@ -1,12 +1,19 @@
 """A model with a vision tower converts with it, or not at all."""
 
+from contextlib import closing
+
 import gguf
 import pytest
 
 from ingle.backends.ggml.convert import converted, converted_projector
+from ingle.backends.ggml.opening import open_model
 from ingle.home import source_key
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource
+from ingle.worker.draft_models import DraftModels
 from tests.support.conversion import edit_json, refusal, stored_files, weights_of
 from tests.support.models import tiny_folder, tiny_vision_folder, write_safetensors
+from tests.support.room import Unbounded
 
 
 @pytest.fixture
@@ -40,6 +47,23 @@ def test_a_tower_keeps_eight_bits(folder):
     path = converted_projector(folder, "4bit")
     assert path == converted_projector(folder, "8bit")
     assert {tensor.tensor_type.name for tensor in gguf.GGUFReader(path).tensors} == {"Q8_0", "F32"}
+
+
+@pytest.mark.parametrize("as_gguf", [False, True])
+def test_a_draft_model_is_loaded_without_its_projector(folder, as_gguf):
+    source, drafts = ModelSource("seer", folder), []
+    if as_gguf:
+        source = ModelSource("seer", converted(folder, "8bit"), converted_projector(folder, "8bit"))
+
+    def opener(*arguments):
+        drafts.append(open_model(*arguments))
+        return drafts[-1]
+
+    options = ModelOptions(context=256, threads=1)
+    with closing(open_model(source, options, Unbounded())) as target:
+        DraftModels(target, options, opener, Unbounded(), {}).ensure(source)
+        with closing(drafts[0]) as draft:
+            assert target.vision and not draft.vision
 
 
 def in_tower(**keys):
