@@ -1,13 +1,19 @@
+import asyncio
+import errno
+
 import filelock
 import pytest
+from huggingface_hub.utils import _shared_blobs
 
 from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_folder
 from ingle.models.claims import claim
 from ingle.models.layout import RepoFolder
-from ingle.models.names import hub_name
+from ingle.models.library import Library
+from ingle.models.names import Names, hub_name
 from ingle.models.removal import remove
 from ingle.models.store import cached_models, find_cached, unfinished_models
+from ingle.settings import Settings
 from tests.support.hub import fetch, put_in_cache
 from tests.support.stores import contents, put_in_folder
 
@@ -132,3 +138,54 @@ def test_a_model_that_is_loaded_or_being_downloaded_stays():
         rm("a/b:Q4_0")
     assert find("a/b:Q4_0") == source
     assert rm("a/b:Q4_0") == 3010
+
+
+@pytest.mark.parametrize("by_tag", [True, False])
+def test_a_second_name_of_mains_commit_does_not_take_main_with_it(hub, by_tag):
+    library = Library(Names(Settings()), is_loaded=lambda _: False)
+    commit = hub.publish("a/b", FILES, revision="v1")
+    pinned = f"a/b:Q4_0@{'v1' if by_tag else commit}"
+    fetch("a/b:Q4_0")
+    fetch(pinned)
+    with pytest.raises(InvalidRequest, match="same commit as a/b:Q4_0, "):
+        rm(pinned)
+    assert [source.name for source in asyncio.run(library.held())] == ["a/b:Q4_0"]
+    assert rm("a/b:Q4_0") == 3010
+
+
+def test_the_projector_stays_for_another_file_with_the_same_tag(cache):
+    names = ["t-Q4_0.gguf", "t-tuned-Q4_0.gguf", "mmproj-F16.gguf"]
+    snapshot = put_in_cache(cache, "a/c", dict.fromkeys(names, "x"), listing=names)
+    assert rm("a/c:Q4_0") == 1
+    assert {file.name for file in contents(snapshot)} == set(names[1:])
+
+
+def test_a_disk_too_full_for_a_lock_file_can_be_freed(monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    fetch("a/b:Q4_0")
+    monkeypatch.setattr(filelock, "FileLock", full)
+    assert rm("a/b:Q4_0") == 3010
+
+
+def test_a_killed_conversion_goes_too_but_not_one_that_runs():
+    fetch("a/b:Q4_0")
+    fetch("a/b:Q8_0")
+    folder = put_in_folder(state_folder("converted"), {"partial": "half"})
+    with filelock.FileLock(folder / "lock"):
+        assert rm("a/b:Q4_0") == 10
+    assert rm("a/b:Q8_0") == 3204
+
+
+def test_a_blob_of_the_whole_cache_stays_while_the_library_is_linking_to_it(cache, monkeypatch):
+    monkeypatch.setattr("ingle.models.removal._SHARED_LOCK_SECONDS", 0)
+    fetch("a/b:Q4_0")
+    blob, xet_hash = find("a/b:Q4_0").path.resolve(), "ab" * 32
+    assert _shared_blobs.publish_blob_to_shared_store(
+        blob_path=str(blob), xet_hash=xet_hash, cache_dir=cache, expected_size=10
+    )
+    shared = _shared_blobs.shared_blob_path(cache, xet_hash)
+    with _shared_blobs._shared_blob_lock(shared):
+        assert rm("a/b:Q4_0") == 3000
+    assert shared.exists()

@@ -86,7 +86,7 @@ def model_files(
         raise LoadError(f"{source} has no {tag} file. Name one of {', '.join(sorted(offered))}.")
     if offered[tag].endswith(LITERT):
         return ModelFiles((offered[tag],))
-    return ModelFiles(parts(offered[tag]), projector=_projector_in_repo(offered[tag], files))
+    return ModelFiles(parts(offered[tag]), projector=projector_in_repo(offered[tag], files))
 
 
 def folder_weights(files: Collection[str], pickles: bool) -> tuple[str, ...]:
@@ -158,7 +158,7 @@ def projector_beside(model: str, files: Collection[str]) -> str | None:
     return next(iter(_namesakes(model, files) or nameless), None)
 
 
-def _projector_in_repo(model: str, files: Collection[str]) -> str | None:
+def projector_in_repo(model: str, files: Collection[str]) -> str | None:
     return next(iter(_namesakes(model, files) or _projectors(files)), None)
 
 

@@ -3,7 +3,9 @@
 Importing that library's own readers would add half a second to every start.
 """
 
+import errno
 import json
+import os
 import re
 import secrets
 from collections.abc import Iterable, Iterator
@@ -16,6 +18,7 @@ from ingle.models.headers import read_json
 COMMIT = re.compile("[0-9a-f]{40}")
 _DIGEST = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _LISTING_VERSION = 1
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
 @dataclass(frozen=True, slots=True)
@@ -116,8 +119,13 @@ class RepoFolder:
         return min(size_of(self.partial(file.digest)) or 0, file.size)
 
     def write_ref(self, revision: str, commit: str) -> None:
-        if self.refs().get(revision) != commit:
-            self._write(self.path / "refs" / revision, commit)
+        refs = self.refs()
+        if (earlier := refs.pop(revision, None)) == commit:
+            return
+        if earlier and revision != "main" and earlier not in refs.values():
+            # Without a ref, what that branch gave would be listed nowhere, or pass for `main`.
+            self._write(self.path / "refs" / earlier, earlier)
+        self._write(self.path / "refs" / revision, commit)
 
     def write_listing(self, commit: str, files: Iterable[RepoFile]) -> None:
         rows = {
@@ -133,8 +141,15 @@ class RepoFolder:
     def _write(self, file: Path, text: str) -> None:
         file.parent.mkdir(parents=True, exist_ok=True)
         draft = self.path / f"{secrets.token_hex(8)}.tmp"
-        draft.write_text(text)
-        draft.replace(file)
+        try:
+            with draft.open("w") as output:
+                output.write(text)
+                # A ref that a power cut has emptied would hide a whole model.
+                output.flush()
+                os.fsync(output.fileno())
+            draft.replace(file)
+        finally:
+            draft.unlink(missing_ok=True)
 
 
 def size_of(file: Path) -> int | None:

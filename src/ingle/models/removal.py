@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import filelock
@@ -13,8 +13,10 @@ from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_path
 from ingle.models import files, store
 from ingle.models.claims import is_claimed
-from ingle.models.layout import RepoFile, RepoFolder, files_in, hub_cache, stays_inside
+from ingle.models.layout import DISK_FULL, RepoFile, RepoFolder, files_in, hub_cache, stays_inside
 from ingle.models.names import HubName
+
+_SHARED_LOCK_SECONDS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +37,7 @@ def remove(name: HubName) -> int | None:
         found = (_share(repo, snapshot, name.tag) for snapshot in repo.snapshots(name.revision))
         if not (shares := list(filter(None, found))):
             return None
+        _require_own_commit(name, repo)
         with ExitStack() as locks:
             _require_unused(name, repo, shares, locks)
             freed = _remove_files(repo, shares)
@@ -59,14 +62,10 @@ def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
             repo.blob(digest).exists() and digest not in linked
         )
 
-    others = [
-        other
-        for other_tag in files.single_files(listed or present)
-        if (other := store.chosen_files(listed, present, other_tag, trusted=True))
-        and other.weights != chosen.weights
-        and any(map(begun, other.weights))
-    ]
-    kept = {other.projector for other in others}
+    # By file and not by tag, since other programs may hold a second file with the same tag.
+    known_paths = {*listed, *present}
+    others = [p for p in known_paths - {*chosen.weights} if files.is_model_file(p) and begun(p)]
+    kept = {files.projector_in_repo(other, listed or present) for other in others}
     paths = [p for p in (*chosen.weights, *chosen.companions) if p not in kept and stays_inside(p)]
     # A download that failed at once has left only a listing, which goes if nothing else needs it.
     if not any(map(begun, paths)) and (present or others or not snapshot.is_dir()):
@@ -74,6 +73,17 @@ def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
     known: list[RepoFile] = [listed[path] for path in paths if path in listed]
     digests = {file.digest for file in known if file.is_sound}
     return _Share(snapshot, chosen.source("", snapshot).path, paths, digests)
+
+
+def _require_own_commit(name: HubName, repo: RepoFolder) -> None:
+    refs = repo.refs()
+    if name.revision != "main" and refs.get(name.revision, name.revision) == refs.get("main"):
+        usual = replace(name, revision="main")
+        raise InvalidRequest(
+            f"{name} is the same commit as {usual}, and takes no space of its own. "
+            f"To delete both, delete {usual}.",
+            param="model",
+        )
 
 
 def _require_unused(
@@ -93,6 +103,10 @@ def _require_unused(
             locks.enter_context(filelock.FileLock(repo.lock(digest), blocking=False, mode=0o664))
         except filelock.Timeout:
             raise ModelInUse(f"{name} is being downloaded. Stop that first.") from None
+        except OSError as error:
+            # Nobody holds a lock that is yet to be made, and deleting is how a full disk mends.
+            if error.errno not in DISK_FULL:
+                raise
 
 
 def _remove_files(repo: RepoFolder, shares: list[_Share]) -> int:
@@ -104,13 +118,22 @@ def _remove_files(repo: RepoFolder, shares: list[_Share]) -> int:
         if share.entry_point == share.snapshot
         for file in state_path("converted").glob(f"*-{source_key(share.snapshot)}.*")
     ]
-    freed = sum(map(_unlink, [*pointers, *converted]))
+    freed = sum(map(_unlink, [*pointers, *converted])) + _remove_killed_conversion()
     for digest in digests - _targets(repo, repo.path.glob("snapshots/**/*")):
         blob = repo.blob(digest)
         content = blob.resolve()
         freed += sum(map(_unlink, [blob, *blob.parent.glob(f"{digest}*.incomplete")]))
         freed += _release_shared(content)
     return freed
+
+
+def _remove_killed_conversion() -> int:
+    """Otherwise only the next conversion would, and there may be none."""
+    partial = state_path("converted", "partial")
+    if partial.exists():
+        with suppress(OSError), filelock.FileLock(partial.with_name("lock"), blocking=False):
+            return _unlink(partial)
+    return 0
 
 
 def _targets(repo: RepoFolder, pointers: Iterable[Path]) -> set[str]:
@@ -125,10 +148,15 @@ def _release_shared(content: Path) -> int:
     cache = hub_cache()
     if content.parent.parent != (cache / "blobs").resolve():
         return 0
-    if any(blob.resolve() == content for blob in cache.glob("*--*/blobs/*")):
-        return 0
-    _unlink(content.with_name(f"{content.name}.refs"))
-    return _unlink(content)
+    # The library holds this lock while it links another repo to the file.
+    with suppress(OSError), filelock.FileLock(f"{content}.lock", _SHARED_LOCK_SECONDS, mode=0o666):
+        # Unlike `glob`, this fails on another user's repo that cannot be read, and the file stays.
+        folders = (repo / "blobs" for repo in cache.glob("*--*"))
+        blobs = (blob for folder in folders if folder.exists() for blob in folder.iterdir())
+        if all(blob.resolve() != content for blob in blobs):
+            _unlink(content.with_name(f"{content.name}.refs"))
+            return _unlink(content)
+    return 0
 
 
 def _prune(repo: RepoFolder, snapshots: list[Path]) -> None:
