@@ -49,11 +49,16 @@ async def test_duplicates_share_one_download_also_across_processes(hub, library)
     assert all("/a/b" in path and agent.count(";") == 2 for path, agent in hub.requests)
 
 
-async def test_a_killed_download_is_reported_and_then_resumes(hub, library):
+async def test_a_killed_download_is_reported_and_then_resumes(hub, library, monkeypatch):
+    monkeypatch.setenv("INGLE_API_KEY", "secret")
+    monkeypatch.setenv("HF_TOKEN", "hf_own")
+    monkeypatch.setenv("ACTIONS_ID_TOKEN_REQUEST_TOKEN", "for the hub")
     before = set(psutil.Process().children())
     download = await library.pull("a/b")
     await half_way(download)
     [child] = set(psutil.Process().children()) - before
+    assert {"secret", "for the hub"} & {*child.environ().values()} == {"for the hub"}
+    assert hub.tokens == {"Bearer hf_own"}
     child.kill()
     with pytest.raises(LoadError, match="broke off"):
         await download.wait()

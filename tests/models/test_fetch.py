@@ -1,6 +1,9 @@
 import errno
 import random
 import socket
+import threading
+from contextlib import nullcontext
+from pathlib import Path
 
 import huggingface_hub
 import pytest
@@ -8,7 +11,7 @@ from huggingface_hub import constants
 
 from ingle.errors import IngleError, LoadError
 from ingle.models import transfer
-from ingle.models.fetch import explain
+from ingle.models.layout import RepoFile
 from ingle.models.names import HubName
 from ingle.models.store import cached_models, find_cached, unfinished_models
 from tests.support.hub import fetch, listening_hub
@@ -111,6 +114,42 @@ def test_a_pinned_commit_does_not_pass_for_main(hub):
     fetch(f"a/b:F16@{old}")
     fetch("a/b:Q8_0")
     assert [source.name for source in cached_models()] == ["a/b:Q8_0", f"a/b:F16@{old}"]
+
+
+def test_an_earlier_commit_of_a_branch_stays_listed_and_does_not_pass_for_main(hub):
+    names = ["t-Q8_0.gguf", "t-F16.gguf"]
+    hub.publish("a/b", names)
+    old = hub.publish("a/b", dict.fromkeys(names, b"old"), revision="dev")
+    fetch("a/b:Q8_0")
+    fetch("a/b:F16@dev")
+    hub.publish("a/b", dict.fromkeys(names, b"new"), revision="dev")
+    fetch("a/b:Q8_0@dev")
+    held = {source.name for source in cached_models()}
+    assert held == {"a/b:Q8_0", "a/b:Q8_0@dev", f"a/b:F16@{old}"}
+
+
+def test_every_page_of_a_listing_is_read_and_a_silent_one_is_asked_again(hub, monkeypatch):
+    monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 1)
+    hub.publish("a/b", NEEDED)
+    hub.page_size, hub.faults["api"] = 4, [None, None, "silent"]
+    retries = [report[1] for report in fetch("a/b") if report[0] == "retry"]
+    assert "sent nothing for 1 s" in retries[0]
+    assert set(hub.sent) == set(NEEDED)
+
+
+@pytest.mark.parametrize("cause", [errno.ENOSPC, errno.EPERM], ids=["full", "no links"])
+def test_a_link_that_cannot_be_made_takes_nothing_from_an_earlier_commit(hub, monkeypatch, cause):
+    def refuse(*_):
+        raise OSError(cause, "Refused")
+
+    fetch("a/tiny")
+    earlier = find_cached(TINY).path
+    hub.publish("a/tiny", {"t-Q8_0.gguf": WEIGHTS, "README.md": b"new"})
+    monkeypatch.setattr(Path, "symlink_to", refuse)
+    with pytest.raises(LoadError, match="is full") if cause == errno.ENOSPC else nullcontext():
+        fetch("a/tiny")
+    assert earlier.read_bytes() == find_cached(TINY).path.read_bytes() == WEIGHTS
+    assert (find_cached(TINY).path == earlier) == (cause == errno.ENOSPC)
 
 
 def test_without_symbolic_links(monkeypatch):
@@ -259,5 +298,36 @@ def test_offline_mode(hub, monkeypatch):
     assert not hub.requests
 
 
-def test_a_disk_that_fills_meanwhile():
-    assert "is full. Free some space" in explain(TINY, OSError(errno.ENOSPC, "Full")).message
+@pytest.mark.parametrize(("left", "pause"), [(0, 56), (7, 3)])
+def test_the_hubs_rate_limit_is_waited_out(hub, left, pause):
+    headers = {"RateLimit": f'"resolvers";r={left};t=55', "Retry-After": 3}
+    hub.faults["t-Q8_0.gguf"] = [(429, headers)]
+    pauses, stop = [], threading.Event()
+
+    def retrying(_, seconds):
+        pauses.append(seconds)
+        stop.set()
+
+    observer = transfer.Observer(lambda *_: None, retrying, stop)
+    with pytest.raises(transfer.Stopped):
+        transfer.Transfer("a/tiny", "main", RepoFile("t-Q8_0.gguf", 1, "0" * 40), observer).run()
+    huggingface_hub.close_session()
+    assert pauses == [pause]
+
+
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [
+        ((402, {"X-Error-Code": "EgressLimitReached"}), "used up its allowance"),
+        ((403, {"X-Error-Message": "Access to this resource is disabled."}), "is disabled"),
+        ((403, {"X-Error-Code": "GatedRepo"}), "is gated"),
+        (400, "only to its own client"),
+    ],
+)
+def test_the_refusal_of_a_huge_file_names_its_cause(hub, monkeypatch, refusal, cause):
+    monkeypatch.setattr(constants, "MAX_HTTP_DOWNLOAD_SIZE", 1)
+    hub.faults["t-Q8_0.gguf"] = [refusal]
+    with pytest.raises(LoadError, match=cause):
+        fetch("a/tiny")
+    fetch("a/tiny")
+    assert find_cached(TINY).path.read_bytes() == WEIGHTS

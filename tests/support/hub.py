@@ -7,7 +7,7 @@ import threading
 from collections import defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import unquote, urlsplit
+from urllib.parse import parse_qs, unquote, urlsplit
 
 import pytest
 
@@ -29,8 +29,10 @@ class Hub(ThreadingHTTPServer):
         self.stalls = set()
         """Files of which only the first half is sent, until `go_on` is set."""
         self.faults = defaultdict(list)
-        """What befalls the next requests for a file, or for "api": a status, or one of
-        "drop" (at half of what was asked), "corrupt", "overlong" and "no range"."""
+        """What befalls the next requests for a file, or for "api": a status, a status with
+        headers, or one of "drop" (at half of what was asked), "corrupt", "overlong", "no range"
+        and "silent"."""
+        self.page_size = 1000
         self.storage = None
         """Another hub, to which large files are redirected."""
         self.stalled = threading.Event()
@@ -139,13 +141,22 @@ class _Handler(BaseHTTPRequestHandler):
         fault = faults.pop(0) if faults else None
         if isinstance(fault, int):
             return self.begin(fault, 0, {"Retry-After": 1} if fault == 429 else {})
+        if isinstance(fault, tuple):
+            return self.begin(fault[0], 0, fault[1])
+        if fault == "silent":
+            return hub.go_on.wait()
         if file:
             return self.send_file(repo, commit, file, files[file], fault)
         listed = [self.described(name, content) for name, content in files.items()]
         siblings = [{"rfilename": name} for name in files]
-        answer = listed if route == "tree" else {"id": repo, "sha": commit, "siblings": siblings}
+        answer, headers = {"id": repo, "sha": commit, "siblings": siblings}, {}
+        if route == "tree":
+            start = int(parse_qs(urlsplit(self.path).query).get("cursor", [0])[0])
+            answer = listed[start : (end := start + hub.page_size)]
+            if end < len(listed):
+                headers["Link"] = f'<{hub.url}{path}?recursive=true&cursor={end}>; rel="next"'
         body = json.dumps(answer).encode()
-        self.begin(200, len(body), {})
+        self.begin(200, len(body), headers)
         return self.wfile.write(body)
 
     do_HEAD = do_GET

@@ -3,6 +3,8 @@
 import os
 import signal
 
+# With the last, huggingface_hub logs in from a GitHub workflow.
+_HUB_VARIABLES = ("HF_", "HUGGING_FACE_", "ACTIONS_ID_TOKEN_")
 _SIGNAL_CAUSES = {
     "SIGKILL": "Most likely memory ran out: try a smaller model, --quantize or --context.",
     "SIGILL": "This CPU lacks an instruction that the engine uses: install Ingle's `native` extra.",
@@ -11,14 +13,24 @@ _SIGNAL_CAUSES = {
 
 def child_environment() -> dict[str, str]:
     """A worker parses files and text from strangers, and needs no secret to do so."""
-    shared = {
+    shared = _without_secrets()
+    # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
+    # weights and state, which is quicker on huge pages.
+    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
+
+
+def download_environment() -> dict[str, str]:
+    """The hub's own secrets are the only ones that a download needs."""
+    own = {name: value for name, value in os.environ.items() if name.startswith(_HUB_VARIABLES)}
+    return _without_secrets() | own | {"HF_HUB_DISABLE_TELEMETRY": "1"}
+
+
+def _without_secrets() -> dict[str, str]:
+    return {
         name: value
         for name, value in os.environ.items()
         if not name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
     }
-    # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
-    # weights and state, which is quicker on huge pages.
-    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
 
 
 def describe_exit(status: int, otherwise: str = "The log may say why.") -> str:

@@ -7,7 +7,6 @@ from the server's streams.
 import asyncio
 import json
 import logging
-import os
 import sys
 import time
 from collections.abc import AsyncIterator
@@ -16,6 +15,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
+from ingle.models.children import download_environment
 from ingle.models.names import HubName
 
 _HEARTBEAT_SECONDS = 2
@@ -145,7 +145,7 @@ class Download:
             *(repo.repo, repo.tag or "", repo.revision, "trusted" if trusted else ""),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
-            env=os.environ | {"HF_HUB_DISABLE_TELEMETRY": "1"},
+            env=download_environment(),
             start_new_session=True,
             limit=_LONGEST_LINE,
         )

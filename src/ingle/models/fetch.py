@@ -11,12 +11,14 @@ import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import Any
 
 import httpx2
 import huggingface_hub as hub
 from huggingface_hub import constants, errors
+from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models import files, pipelines, store, transfer
@@ -80,6 +82,7 @@ class Fetch:
         commit = api.model_info(repo, revision=self._name.revision, timeout=seconds).sha
         if not commit or not COMMIT.fullmatch(commit):
             raise LoadError(f"{constants.ENDPOINT} names no commit of {repo}. Check HF_ENDPOINT.")
+        entries = (hub.RepoFile(**row) for row in _tree(repo, commit) if row["type"] == "file")  # type: ignore[no-untyped-call]
         return commit, {
             entry.path: RepoFile(
                 entry.path,
@@ -88,8 +91,7 @@ class Fetch:
                 entry.lfs.sha256 if entry.lfs else None,
                 entry.xet_hash,
             )
-            for entry in api.list_repo_tree(repo, recursive=True, revision=commit)
-            if isinstance(entry, hub.RepoFile)
+            for entry in entries
         }
 
     def _choose(self, commit: str, listed: dict[str, RepoFile]) -> files.ModelFiles:
@@ -159,6 +161,20 @@ class Fetch:
         self._report("retry", f"{_fault(error)}. Trying again in {pause:g} s.")
 
 
+def _tree(repo: str, commit: str) -> Iterator[dict[str, Any]]:
+    """The library's `list_repo_tree` waits for ever, whatever the client's timeout."""
+    url = f"{constants.ENDPOINT}/api/models/{repo}/tree/{commit}"
+    query = httpx2.QueryParams(recursive=True)
+    while True:
+        response = hub.get_session().get(url, params=query, headers=build_hf_headers())
+        hf_raise_for_status(response)
+        yield from response.json()
+        if "next" not in response.links:
+            return
+        # Only the query, because a mirror's link may name the hub behind it.
+        query = httpx2.URL(response.links["next"]["url"]).params
+
+
 def explain(name: HubName, error: Exception) -> IngleError:
     endpoint = constants.ENDPOINT
     match error:
@@ -174,6 +190,13 @@ def explain(name: HubName, error: Exception) -> IngleError:
         case errors.RevisionNotFoundError():
             return ModelNotFound(
                 f"{name.repo} has no revision {name.revision}. Check what follows the @."
+            )
+        case errors.DisabledRepoError():
+            message = f"{name.repo} is disabled at {endpoint}. Choose another copy of the model."
+        case errors.EgressLimitError():
+            message = (
+                f"Cannot download {name}: this account has used up its allowance at {endpoint}. "
+                "Raise it there or wait, then pull again to resume."
             )
         case errors.HfHubHTTPError():
             advice = "Check the name and HF_TOKEN, or try again later."

@@ -5,6 +5,7 @@ huggingface_hub starts each file anew, and checks no hash unless Xet carries it.
 
 import hashlib
 import os
+import shutil
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, suppress
@@ -15,11 +16,15 @@ from typing import TypeVar
 import filelock
 import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url
-from huggingface_hub.errors import HfHubHTTPError
-from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
+from huggingface_hub.errors import BadRequestError, HfHubHTTPError
+from huggingface_hub.utils import (  # type: ignore[attr-defined]
+    build_hf_headers,
+    hf_raise_for_status,
+    parse_ratelimit_headers,
+)
 
 from ingle.errors import LoadError
-from ingle.models.layout import RepoFile, RepoFolder, size_of
+from ingle.models.layout import DISK_FULL, RepoFile, RepoFolder, size_of
 
 T = TypeVar("T")
 
@@ -79,9 +84,10 @@ class Transfer:
         if size_of(self._pointer) != size:
             with self._turn():
                 if size_of(self._pointer) != size:
-                    if size_of(self._blob) != size and not self._borrow():
+                    is_new = size_of(self._blob) != size
+                    if is_new and not self._borrow():
                         self._download()
-                    self._link()
+                    self._link(is_new)
         self._observer.advanced(self._file, size, 0)
 
     def _turn(self) -> AbstractContextManager[object]:
@@ -131,7 +137,7 @@ class Transfer:
                 headers["range"] = f"bytes={held}-"
             # The client drops the token when it is redirected to another origin.
             with get_session().stream("GET", self._url, headers=headers) as response:
-                hf_raise_for_status(response)
+                self._require_success(response)
                 if not response.headers.get("content-range", "").startswith(f"bytes {held}-"):
                     held = output.truncate(0)
                 for chunk in response.iter_bytes():
@@ -146,6 +152,20 @@ class Transfer:
                 raise httpx2.RemoteProtocolError("the file ended early")
             os.fsync(output.fileno())
 
+    def _require_success(self, response: httpx2.Response) -> None:
+        try:
+            hf_raise_for_status(response)
+        except HfHubHTTPError as error:
+            most = constants.MAX_HTTP_DOWNLOAD_SIZE
+            unexplained = type(error) in (HfHubHTTPError, BadRequestError)
+            if self._file.size <= most or not unexplained or _is_passing(error):
+                raise
+            raise LoadError(
+                f"{constants.ENDPOINT} answered {response.status_code} for {self._file.path}. "
+                f"The hub gives files over {most / 1e9:g} GB only to its own client: "
+                "fetch this one with `hf download`, then pull again."
+            ) from error
+
     def _held(self) -> int:
         return size_of(self._partial) or 0
 
@@ -155,14 +175,22 @@ class Transfer:
         with self._partial.open("rb") as content:
             return hashlib.file_digest(content, lambda: hasher).hexdigest()
 
-    def _link(self) -> None:
+    def _link(self, is_new: bool) -> None:
         self._pointer.unlink(missing_ok=True)
         if not constants.HF_HUB_DISABLE_SYMLINKS:
-            # Windows allows links only in its developer mode.
-            with suppress(OSError):
+            try:
                 self._pointer.symlink_to(os.path.relpath(self._blob, self._pointer.parent))
                 return
-        self._blob.replace(self._pointer)
+            except OSError as error:
+                # Otherwise this disk has no links, or this is Windows outside its developer mode.
+                if error.errno in DISK_FULL:
+                    raise
+        if is_new:
+            self._blob.replace(self._pointer)
+        else:
+            # Other snapshots may link to it.
+            shutil.copyfile(self._blob, self._partial)
+            self._partial.replace(self._pointer)
 
 
 def twins(folder: RepoFolder, file: RepoFile) -> list[Path]:
@@ -179,7 +207,11 @@ def _is_passing(error: Exception) -> bool:
 
 
 def _asked_pause(error: Exception) -> float:
-    asked = (
-        error.response.headers.get("retry-after", "") if isinstance(error, HfHubHTTPError) else ""
-    )
+    if not isinstance(error, HfHubHTTPError):
+        return 0
+    headers = error.response.headers
+    # The hub sends this with every answer, and it counts whole seconds.
+    if (limit := parse_ratelimit_headers(headers)) and not limit.remaining:
+        return min(limit.reset_in_seconds + 1, _LONGEST_PAUSE)
+    asked = headers.get("retry-after", "")
     return min(int(asked), _LONGEST_PAUSE) if asked.isdecimal() else 0
