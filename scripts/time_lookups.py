@@ -30,7 +30,7 @@ def milliseconds(conversations: int, disk: DiskTier | None) -> float:
         shared + pack(generator.choices(range(50_000), k=OWN_TOKENS)) for _ in range(conversations)
     ]
     for talk in talks:
-        cache.store("", talk, 0, checkpoint=False)
+        cache.store("", talk, len(talk), 0, checkpoint=False)
         cache.flush(60)
     times = []
     for talk in generator.choices(talks, k=500):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from typing import TypeAlias
 
-from ingle.engine.cache.prefixes import Hit, PrefixCache
+from ingle.engine.cache.prefixes import Bookmark, Hit, PrefixCache
 from ingle.engine.cells import CellCount
 from ingle.engine.media import outside
 from ingle.engine.runner import BLOCK_TOKENS, PoolFull, Runner
@@ -50,6 +50,7 @@ class Slots:
         self.cells = CellCount(self._limits.cells)
         self.running: list[Sequence] = []
         self._held_back: set[Sequence] = set()
+        self._bookmarks: dict[Sequence, Bookmark | None] = {}
 
     @property
     def spare_cells(self) -> int:
@@ -107,8 +108,10 @@ class Slots:
 
     def release(self, sequence: Sequence, *, sound: bool = True) -> None:
         """Free the slot. Sound state goes to the cache first, also that of a cancelled prompt."""
+        self._bookmarks.pop(sequence, None)  # so the last store checks the whole prefix
         if sound:
             self._store(sequence, sequence.computed, checkpoint=self._limits.needs_checkpoints)
+            self._bookmarks.pop(sequence, None)
         self._runner.drop(sequence.slot)
         self.cells.close(sequence.slot)
         self._free.append(sequence.slot)
@@ -197,5 +200,7 @@ class Slots:
     def _store(self, sequence: Sequence, length: int, *, checkpoint: bool) -> None:
         sequence.saved = length
         if sequence.job.keep and self._limits.reusable:
-            tokens = sequence.tokens[:length]
-            self._cache.store(sequence.job.realm, tokens, sequence.slot, checkpoint=checkpoint)
+            realm, after = sequence.job.realm, self._bookmarks.pop(sequence, None)
+            self._bookmarks[sequence] = self._cache.store(
+                realm, sequence.tokens, length, sequence.slot, checkpoint=checkpoint, after=after
+            )

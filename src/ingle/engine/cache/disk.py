@@ -60,6 +60,8 @@ class DiskTier:
         self._budget = budget
         self._allowance = WriteAllowance(budget)
         self._pending: dict[str, Entry] = {}
+        self._offered_bytes = self._settled_bytes = 0
+        """Two counts, so that each has one thread that writes it."""
         self._refused: set[str] = set()
         """Bad files that could not be deleted."""
         self._chores: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
@@ -86,12 +88,13 @@ class DiskTier:
 
     def offer(self, entry: Entry, parent: str, *, reused: bool) -> bool:
         """Whether the entry will be written. Without its parent it could never be found."""
-        waiting = sum(pending.size for pending in list(self._pending.values()))
+        waiting = self._offered_bytes - self._settled_bytes
         if waiting > _MOST_PENDING_BYTES or (parent and not self.holds(parent)):
             return False
         if not self._allowance.take(file_size(entry), reused=reused):
             return False
         self._pending[entry.name] = entry
+        self._offered_bytes += entry.size
         self._chores.put(lambda: self._write(entry, reused))
         return True
 
@@ -169,6 +172,7 @@ class DiskTier:
             self._failing = False
             os.utime(path, (used := _date(reused), used))
         finally:
+            self._settled_bytes += entry.size
             self._pending.pop(entry.name, None)
 
     def _sweep(self, room: int = 0) -> None:

@@ -20,6 +20,9 @@ from ingle.types import CacheReport
 
 log = logging.getLogger(__name__)
 
+_GROWTH_BETWEEN_WALKS = 2
+"""A whole walk renews a prefix and replaces lost blocks. One for each store would be quadratic."""
+
 
 @dataclass(frozen=True, slots=True)
 class _Link:
@@ -29,6 +32,9 @@ class _Link:
     parent: str
     start: int
     end: int
+
+
+_ROOT = _Link("", "", 0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,6 +64,16 @@ class _Names:
         return self._hash.hexdigest()[:32]
 
 
+@dataclass(frozen=True, slots=True)
+class Bookmark:
+    """Where a store ended. It serves once, for more of the same array of tokens."""
+
+    names: _Names
+    last: _Link
+    walked: int
+    """How many tokens there were at the last whole walk."""
+
+
 class PrefixCache:
     def __init__(self, runner: Runner, key: str, ram: RamTier, disk: DiskTier | None) -> None:
         """`key` stands for everything but the tokens that the runner's state depends on."""
@@ -72,7 +88,7 @@ class PrefixCache:
 
     def find(self, realm: Realm, tokens: Tokens) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume."""
-        links = self._walk(_Names(self._key, realm, tokens), tokens)
+        links = self._walk(_Names(self._key, realm, tokens), tokens, len(tokens))
         known = links[-1].end if links else 0
         if self._runner.limits.needs_checkpoints:
             links = self._back_to_checkpoint(links, tokens)
@@ -115,31 +131,49 @@ class PrefixCache:
         if self._disk and links:
             self._disk.touch([link.name for link in links], reused=True)
 
-    def store(self, realm: Realm, tokens: Tokens, slot: int, *, checkpoint: bool) -> None:
-        """Keep what is new of the slot's state for `tokens`. A checkpoint is taken as it stands."""
-        if not tokens or not (self._ram.enabled or self._disk):
-            return
-        names = _Names(self._key, realm, tokens)
-        links = self._walk(names, tokens)
-        if self._add_blocks(names, links, tokens, slot) and checkpoint:
+    def store(
+        self,
+        realm: Realm,
+        tokens: Tokens,
+        length: int,
+        slot: int,
+        *,
+        checkpoint: bool,
+        after: Bookmark | None = None,
+    ) -> Bookmark | None:
+        """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
+        if not length or not (self._ram.enabled or self._disk):
+            return None
+        links: list[_Link] = []
+        if after and length < after.walked * _GROWTH_BETWEEN_WALKS:
+            names, walked = after.names, after.walked
+            links = self._walk(names, tokens, length, after.last)
+        if not links:
+            names, walked = _Names(self._key, realm, tokens), length
+            links = self._walk(names, tokens, length)
+        is_kept = self._add_blocks(names, links, tokens, length, slot)
+        if is_kept and checkpoint:
             last = links[-1]
-            name, covered = checkpoint_name(last.name, len(tokens)), tokens[last.start :]
+            name, covered = checkpoint_name(last.name, length), tokens[last.start : length]
             if self._tokens(name) != covered:
                 snapshot = self._runner.save_checkpoint(slot)
                 self._add(Entry(name, last.start, covered, snapshot), last.name)
         if self._disk:
             self._disk.touch([link.name for link in links], reused=False)
+        return Bookmark(names, links[-1], walked) if is_kept else None
 
     def flush(self, timeout: float) -> None:
         if self._disk:
             self._disk.flush(timeout)
 
-    def _add_blocks(self, names: _Names, links: list[_Link], tokens: Tokens, slot: int) -> bool:
-        """Extend `links` to the end of `tokens`. False if no tier would keep a block."""
-        last = links[-1] if links else _Link("", "", 0, 0)
-        while (start := last.end) < len(tokens):
+    def _add_blocks(
+        self, names: _Names, links: list[_Link], tokens: Tokens, length: int, slot: int
+    ) -> bool:
+        """Extend `links` to `length`. False if no tier would keep a block."""
+        last = links[-1] if links else _ROOT
+        while (start := last.end) < length:
             # Aligned ends let blocks that were stored at different times fit together.
-            end = min(len(tokens), (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
+            end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
             last = _Link(names.at(start), last.name, start, end)
             snapshot = self._runner.save(slot, start, end)
             if not self._add(Entry(last.name, start, tokens[start:end], snapshot), last.parent):
@@ -147,13 +181,16 @@ class PrefixCache:
             links.append(last)
         return True
 
-    def _walk(self, names: _Names, tokens: Tokens) -> list[_Link]:
+    def _walk(
+        self, names: _Names, tokens: Tokens, length: int, first: _Link = _ROOT
+    ) -> list[_Link]:
         links: list[_Link] = []
-        position, parent = 0, ""
-        while position < len(tokens):
+        position, parent = first.start, first.parent
+        while position < length:
             name = names.at(position)
             held = self._tokens(name)
-            matched = common_prefix(held, tokens[position : position + len(held)]) if held else 0
+            wanted = tokens[position : min(length, position + BLOCK_TOKENS)]
+            matched = common_prefix(held, wanted) if held else 0
             if not matched:
                 break
             links.append(_Link(name, parent, position, position + matched))
