@@ -24,6 +24,7 @@ from ingle.backends.contract import Backend
 from ingle.errors import LoadError
 from ingle.types import Memory, Placement, Sampling
 from ingle.worker.process import main
+from tests.support.blank_runner import BlankRunner
 from tests.support.images import ScriptedVision
 from tests.support.models import CHATML
 from tests.support.painter import open_scripted_pipeline
@@ -38,14 +39,22 @@ _LETTERS = list(b"abcdefghijklmnopqrstuvwxyz ")
 
 
 def scripted_model(
-    path, *, template=CHATML, load_seconds=0, load_error=None, memory=0, vision=False, **vocabulary
+    path,
+    *,
+    template=CHATML,
+    load_seconds=0,
+    load_error=None,
+    memory=0,
+    vision=False,
+    blank=False,
+    **vocabulary,
 ):
     """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary.
 
-    `memory` is the bytes that it claims, and never uses.
+    `memory` is the bytes that it claims, and never uses. A `blank` model says `a` at no cost.
     """
     config = {"template": template, "load_seconds": load_seconds, "load_error": load_error}
-    config["memory"] = memory
+    config |= {"memory": memory, "blank": blank}
     path.write_text(json.dumps(config | {"vision": vision, "vocabulary": vocabulary}))
     return path
 
@@ -109,17 +118,20 @@ def _open(source, options, room):
     player = _Player(vocabulary)
 
     def take_time(chunks):
+        runner.steps.clear()  # a record that no test can read here, and that would look like a leak
         orders = (player.orders([*runner.tokens(c.slot), *c.tokens]) for c in chunks)
         time.sleep(max(each.get("seconds", 0) for each in orders))
 
-    runner = ScriptedRunner(
-        player.logits,
-        take_time,
-        cells=options.context or 4096,
-        slots=options.decode_concurrency,
-        step_tokens=max(options.prefill_step_size, options.decode_concurrency),
-        step_outputs=options.decode_concurrency + 64,
-    )
+    limits = {
+        "cells": options.context or 4096,
+        "slots": options.decode_concurrency,
+        "step_tokens": max(options.prefill_step_size, options.decode_concurrency),
+        "step_outputs": options.decode_concurrency + 64,
+    }
+    if config.get("blank"):
+        runner = BlankRunner(certain(ord("a"), vocabulary.size), **limits)
+    else:
+        runner = ScriptedRunner(player.logits, take_time, **limits)
     templates = {"default": config["template"]} if config["template"] else {}
     key, placement = source.path.name, Placement("scripted", memory)
     vision = ScriptedVision() if config.get("vision") else None
