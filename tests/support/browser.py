@@ -18,12 +18,12 @@ _PATIENCE_MS = 40_000
 
 
 @contextmanager
-def chromium():
+def chromium(patience_ms=_PATIENCE_MS):
     from playwright.sync_api import expect, sync_playwright
 
     path = os.environ.get("INGLE_TEST_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), 0)
     assert path, "Put Chromium on PATH, or its path in INGLE_TEST_CHROMIUM."
-    expect.set_options(timeout=_PATIENCE_MS)
+    expect.set_options(timeout=patience_ms)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=_FLAGS)
 
