@@ -13,8 +13,8 @@ NATIVE_KEY = $(shell (echo $(NATIVE) $(NATIVE_FLAGS); uname -sm; \
 WHEELS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ingle-wheels/$(NATIVE_KEY)
 INSTALL_NATIVE = $(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
 
-.PHONY: serve native test lint test-slow test-native test-cluster test-clients test-browser
-.PRECIOUS: %/bin/python
+.PHONY: serve native test lint prepare test-slow test-native test-cluster test-clients test-browser
+.PRECIOUS: %/bin/python .venv-%/.has-all
 
 # Tests start hundreds of processes, and without bytecode files each would compile its imports anew.
 unexport PYTHONDONTWRITEBYTECODE
@@ -41,8 +41,10 @@ test-browser: .venv/.has-test .venv/.has-browser
 	.venv/bin/$(PYTEST) -m browser tests/web $(ARGS)
 
 # The others have environments of their own: the default one has no torch and one engine build.
-test-slow: .venv-reference/.has-all
-	.venv-reference/bin/python -m tests.support.litert_model
+prepare: .venv-reference/.has-litert .venv-clients/.has-all tests/clients/node_modules/.installed \
+	.venv-native/.has-all
+
+test-slow: .venv-reference/.has-litert
 	.venv-reference/bin/$(PYTEST) -m 'slow or reference' $(ARGS)
 
 test-native: .venv-native/.has-all
@@ -69,6 +71,10 @@ test-clients: .venv-clients/.has-all tests/clients/node_modules/.installed
 
 .venv-%/.has-all: $(SOURCES) | .venv-%/bin/python
 	.venv-$*/bin/python $(INSTALL) --no-compile --editable '.[test,$*]'
+	@touch $@
+
+.venv-reference/.has-litert: .venv-reference/.has-all tests/support/litert_model.py tests/support/tiny_gemma4.py
+	.venv-reference/bin/python -m tests.support.litert_model
 	@touch $@
 
 .venv-native/.has-all: $(SOURCES) $(WHEELS)/.built | .venv-native/bin/python
