@@ -84,7 +84,7 @@ def test_images_are_pasted_dropped_and_kept(tab):
 
 
 def test_a_prompt_shows_progress_and_stopping_ends_the_request(tab, studio):
-    tab.send(script(step_seconds=0.5) + "word " * 1400)
+    tab.send(script(step_seconds=2) + "word " * 1400)
     expect(tab.reply.get_by_role("progressbar")).to_have_attribute("value", re.compile("^[1-9]"))
     expect(tab.reply).to_contain_text(re.compile(r"Reading the prompt: [\d,]+ of 7,\d+ tokens"))
     tab.button("Stop").click()

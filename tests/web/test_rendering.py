@@ -114,7 +114,7 @@ def test_nesting_too_deep_to_parse_is_shown_as_it_is(tab):
 
 def test_the_view_follows_a_reply_until_the_reader_scrolls_up(tab):
     scroller, lines = tab.page.locator(".scroller"), tab.text.locator("p")
-    tab.send(script(say="".join(f"{n}\n\n" for n in range(400)), step_seconds=0.005))
+    tab.send(script(say="".join(f"{n}\n\n" for n in range(400)), step_seconds=0.02))
     expect(lines.nth(30)).to_be_attached()
     wait_until(lambda: scroller.evaluate(BELOW) < 2)
 

@@ -38,7 +38,7 @@ def test_the_keyboard_alone_will_do(tab):
     expect(tab.message).to_be_focused()
     keys.press("H")
     keys.press("Shift+Enter")
-    keys.insert_text(text := script(say="Slow" + "." * 500, step_seconds=0.05))
+    keys.insert_text(text := script(say="Slow" + "." * 1500, step_seconds=0.05))
     expect(tab.message).to_have_value(f"H\n{text}")
     keys.press("Enter")
     expect(tab.text).to_contain_text("Slow")
