@@ -71,7 +71,8 @@ def batch(
 
             work = Requests(file, seed)
         else:
-            work = Records(file, Template(prompt), schema and read_schema(schema), seed, tell)
+            shape = read_schema(schema) if schema else None
+            work = Records(file, Template(prompt), shape, seed, tell)
         try:
             output = run_batch(settings, name, file, work, target, tell)
         except KeyboardInterrupt:
