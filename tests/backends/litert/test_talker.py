@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 
 import PIL.Image
 import pytest
+from PIL import ImageOps
 
 from ingle.errors import ContextOverflow, InvalidRequest, LoadError
 from ingle.settings import ModelOptions
@@ -29,6 +30,7 @@ from ingle.types import (
     ToolCallDelta,
 )
 from tests.support.guided import closed, validate
+from tests.support.images import file_of, quarters
 from tests.support.litert_model import gemma_litertlm, smol_litertlm
 from tests.support.room import Unbounded
 from tests.support.server import serving, wait_until
@@ -331,6 +333,27 @@ def test_each_image_reaches_the_model_in_its_place(gemma):
         next(gemma.answer(request((user("hi", Image(b"text", "image")),))))
 
 
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_turned_photo_is_its_upright_pixels(gemma, orientation):
+    exif = PIL.Image.Exif()
+    exif[0x0112] = orientation
+    photo = file_of(quarters(), "JPEG", exif=exif)
+    upright = file_of(ImageOps.exif_transpose(PIL.Image.open(io.BytesIO(photo))))
+    turned, plain = (ask(gemma, (user("hi", Image(f, "image")),)) for f in (photo, upright))
+    assert (turned.text(), turned.prompt_tokens) == (plain.text(), plain.prompt_tokens)
+
+
+def test_each_image_of_one_message_counts(gemma):
+    def shown(*colours):
+        images = (picture(colour, offset=6 * place) for place, colour in enumerate(colours))
+        return ask(gemma, (user("versus", *images),))
+
+    pairs = ("red", "blue"), ("lime", "blue"), ("red", "lime"), ("blue", "red")
+    answers = [shown(*pair) for pair in pairs]
+    assert len({answer.text() for answer in answers}) == len(pairs)
+    assert answers[0].prompt_tokens > shown("red").prompt_tokens
+
+
 def test_a_follow_up_resumes_only_after_the_same_image(gemma):
     yes = {"constraint": Constraint("choice", ("y",), "guided_choice")}
     first = ask(gemma, (user("hi", picture("red")),), **yes)
@@ -343,7 +366,6 @@ def test_a_follow_up_resumes_only_after_the_same_image(gemma):
 
 
 def test_a_server_reports_the_tokens_of_an_image_and_their_overflow(tmp_path):
-
     url = f"data:image/png;base64,{b64encode(picture('red').source).decode()}"
     part = {"type": "image_url", "image_url": {"url": url}}
     with serving(tmp_path, "--model", gemma_litertlm(), "--threads", 1, "--context", 200) as server:
