@@ -130,6 +130,7 @@ async def test_a_node_without_room_waits_for_one_that_has_some(start):
     assert a.health().status == "loading"
     await until(lambda: a.health().status == "error")
     assert "--max-memory allows 256 MiB" in a.health().detail
+    assert a.health().detail.count("No other node has joined") == 1
     assert not a.started.done()
 
     b = await start("main", keep_alive=0)

@@ -21,6 +21,7 @@ from ingle.settings import Settings
 
 _HOME_ADVANTAGE = 1.1
 """Another node must have this much more room to be worth the detour."""
+_ALONE = "No other node has joined the cluster."
 
 log = logging.getLogger(__name__)
 
@@ -148,7 +149,11 @@ class Placer:
         self, key: ModelKey, failures: dict[str, LoadError | NodeLost]
     ) -> LoadError | NodeLost:
         if list(failures) == [self._mesh.own.id] and not self._mesh.members():
-            return failures[self._mesh.own.id]
+            failure = failures[self._mesh.own.id]
+            # A worker that has tried to split the model says so itself.
+            if isinstance(failure, DoesNotFit) and _ALONE not in failure.message:
+                return DoesNotFit(f"{failure.message} {_ALONE}")
+            return failure
         reasons = " ".join(f"On {node}: {error.message}" for node, error in failures.items())
         if any(type(error) is LoadError for error in failures.values()):
             return LoadError(f"No node could load {key.name}. {reasons}")
