@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--max-memory", default="1500M")
     parser.add_argument("--threads", type=int, default=usable_cores())
     parser.add_argument("--tokens", type=int, default=32)
-    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--rounds", type=int, default=7)
     given = parser.parse_args()
     if given.tokens < 2 or given.rounds < 1:
         parser.error("--tokens must be at least 2, and --rounds at least 1")
