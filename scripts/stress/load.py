@@ -20,7 +20,7 @@ WARM_WAVE = {"server": 3, "workers": 8}
 SLACK = {"MiB": 8, "threads": 2, "descriptors": 0}
 """Allocators keep some memory, and pools start their threads only when they need them."""
 MODELS = ("default_model", "second")
-_CODE = re.compile(r"Z\d{5}Z")
+_CODE = re.compile(r"Z\d{7}Z")
 
 
 def run(bench):
@@ -28,7 +28,10 @@ def run(bench):
     flags = ("--temp", 0, "--context", 4096, "--prompt-cache-size", 64)
     with bench.chosen(*flags) as server:
         _settle(server)
-        ask, began = partial(_ask, server, options), time.monotonic()
+        # Not consecutive: a real model may count on from its own code.
+        drawn = random.Random(options.seed).sample(range(10**7), options.requests)
+        codes = [f"Z{digits:07}Z" for digits in drawn]
+        ask, began = partial(_ask, server, options, codes), time.monotonic()
         for wave in range(1, WAVES + 1):
             numbers = range(
                 options.requests * (wave - 1) // WAVES, options.requests * wave // WAVES
@@ -67,11 +70,11 @@ def _wave(server, ask, numbers, clients, wave):
     return outcomes
 
 
-def _ask(server, options, number):
+def _ask(server, options, codes, number):
     """Says how the request ended."""
     chance = random.Random(f"{options.seed} {number}")
     dialect, model, streamed = map(chance.choice, (DIALECTS, MODELS, (True, False)))
-    code = f"Z{number:05}Z"
+    code = codes[number]
     expected = None if options.model else f"{code} is é🦦 {chance.getrandbits(32):x}"
     rules = f"You are clerk {chance.randrange(8)}. " + "Copy codes exactly. " * 6
     question = script(say=expected) if expected else f"Repeat this code: {code}"
@@ -90,10 +93,10 @@ def _ask(server, options, number):
         return "told of the kill" if "was ended by SIGKILL" in error else f"failed: {error}"
     if expected:
         return "answered" if text == expected else f"got {text!r} for {expected!r}"
-    codes = set(_CODE.findall(text))
-    if codes - {code}:
+    said = set(_CODE.findall(text)).intersection(codes)
+    if said - {code}:
         return f"got {text!r} for {code}"
-    return "answered" if codes else "answered with no code"
+    return "answered" if said else "answered with no code"
 
 
 def _leave(connection, chance, streamed):
