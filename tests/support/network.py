@@ -10,6 +10,7 @@ connect from inside its namespace and so work during a partition too.
 
 import ctypes
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -22,10 +23,10 @@ import pytest
 from tests.support.server import wait_until
 
 _NETWORK_NAMESPACE = 0x40000000
-_DROP_ALL = """table inet cut {
-    chain in { type filter hook input priority 0; iifname "eth0" drop; }
-    chain out { type filter hook output priority 0; oifname "eth0" drop; }
-}"""
+_DROP = """table inet cut {{
+    chain in {{ type filter hook input priority 0; iifname "eth0" {to_port} drop; }}
+    chain out {{ type filter hook output priority 0; oifname "eth0" {from_port} drop; }}
+}}"""
 
 
 def _run(*command, **options):
@@ -62,13 +63,22 @@ class Machine:
         return httpx2.Client(base_url=url, timeout=120, trust_env=False, transport=Transport())
 
     @contextmanager
-    def cut_off(self):
-        """Packets vanish, and nobody is told."""
-        _run(*self.prefix, "nft", "-f", "-", input=_DROP_ALL)
+    def cut_off(self, port=None):
+        """Packets vanish, and nobody is told: all of them, or those of one of its TCP ports."""
+        to_port, from_port = (f"tcp dport {port}", f"tcp sport {port}") if port else ("", "")
+        rules = _DROP.format(to_port=to_port, from_port=from_port)
+        _run(*self.prefix, "nft", "-f", "-", input=rules)
         try:
             yield
         finally:
             _run(*self.prefix, "nft", "delete", "table", "inet", "cut")
+
+    def busiest_port(self):
+        """This end of the connection that has sent the most."""
+        ss = ("ss", "-HOtin", "state", "established")
+        listing = subprocess.check_output([*self.prefix, *ss], text=True)
+        found = re.findall(rf" {self.address}:(\d+) +\S+:\d+ .* bytes_acked:(\d+)", listing)
+        return max(found, key=lambda each: int(each[1]))[0]
 
     @contextmanager
     def captured(self, file):

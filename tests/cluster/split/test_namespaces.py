@@ -99,6 +99,10 @@ def failure(rest):
     return error["message"]
 
 
+def in_vain(server):
+    yield server.post(COMPLETIONS, **COUNT).json()
+
+
 def are_gone(processes):
     return not any(each.is_running() and each.status() != "zombie" for each in processes)
 
@@ -115,6 +119,7 @@ def received_bytes(server):
     return int(re.search(r"eth0:\s*(\d+)", table)[1])
 
 
+@pytest.mark.timeout(1200)  # the first run downloads and converts the model
 def test_a_model_that_fits_no_node_runs_on_three_within_their_caps(start, tmp_path):
     cap, model = 1000 * MIB, smol_gguf(size="1.7B")
     flags = "--context", 1024, "--threads", 1, "--num-draft-tokens", 0
@@ -123,6 +128,7 @@ def test_a_model_that_fits_no_node_runs_on_three_within_their_caps(start, tmp_pa
         expected = text_of(alone.reply(**question))
 
     leader = start(0, "--model", model, "--max-memory", cap, *flags)
+    wait_until(lambda: "No other node has joined" in leader.http.get("/health").text)
     lenders = [start(number, "--max-memory", cap, "--threads", 1) for number in (1, 2)]
     wait_until(lambda: is_ready(leader), 240)
     [name] = placed(leader)
@@ -131,6 +137,7 @@ def test_a_model_that_fits_no_node_runs_on_three_within_their_caps(start, tmp_pa
     parts = [part for each in topology(leader)["nodes"].values() for part in each["layers"]]
     layers = [at for part in parts for at in range(part["start_layer"], part["end_layer"] + 1)]
     assert sorted(layers) == list(range(24))
+    assert {part["n_layers"] for part in parts} == {24}
     for server in (leader, *lenders):
         print(f"{server.id}: {peak_bytes(server) / MIB:.0f} MiB at its peak")
         assert cap / 2 < peak_bytes(server) < cap
@@ -145,12 +152,21 @@ def test_a_model_that_fits_no_node_runs_on_three_within_their_caps(start, tmp_pa
     assert all(peak_bytes(server) < cap for server in (leader, *lenders))
 
 
-def test_features_and_nodes_that_join_and_leave(start):
-    leader, lender = start(0, "--model", smol_gguf(), *SMALL_NODE), start(1, *SMALL_NODE)
-    wait_until(lambda: is_ready(leader))
+def test_features_and_nodes_that_join_and_leave(start, machines, tmp_path):
+    with machines[1].captured(capture := tmp_path / "split.pcap"):
+        leader, lender = start(0, "--model", smol_gguf(), *SMALL_NODE), start(1, *SMALL_NODE)
+        wait_until(lambda: is_ready(leader))
+        assert counts(leader)
+    packets, weights = capture.read_bytes(), smol_gguf().read_bytes()
+    assert len(packets) > 10 * MIB
+    samples = [weights[at : at + 32] for at in range(10 * MIB, len(weights), 4 * MIB)]
+    for plain in (b"attn_q.weight", b"cache_k_l", b"SmolLM2", b"1, 2, 3,", *samples):
+        assert plain not in packets
 
-    with ThreadPoolExecutor() as threads:
-        assert all(threads.map(lambda size: counts(leader, max_tokens=size), range(20, 24)))
+    with in_mid_reply(leader) as first, in_mid_reply(leader) as second:
+        assert counts(leader)
+        assert all("choices" in next(rest) for _ in range(10) for rest in (first, second))
+        assert leader.metric("ingle_running") >= 2
     talk = user("Name a colour, and say if it is warm. " * 6)
     replies = [leader.reply(messages=talk) for _ in range(2)]
     usage = replies[1]["usage"]
@@ -216,6 +232,11 @@ def test_nodes_that_die_part_and_return(start):
     assert counts(leader)
     assert lender_among(leader, last)
 
+    with in_mid_reply(leader, max_tokens=40) as rest:
+        with last.machine.cut_off():
+            time.sleep(1.5)
+        assert list(rest)[-1]["choices"][0]["finish_reason"] == "length"
+
     with ExitStack() as partition:
         with in_mid_reply(leader) as rest:
             partition.enter_context(last.machine.cut_off())
@@ -230,6 +251,19 @@ def test_nodes_that_die_part_and_return(start):
 
     leader.process.kill()
     wait_until(lambda: not last.workers)
+
+
+def test_a_tunnel_that_a_firewall_forgets_is_made_anew(start):
+    leader, lender = start(0, "--model", smol_gguf(), *SMALL_NODE), start(1, *SMALL_NODE)
+    wait_until(lambda: is_ready(leader))
+    with leader.machine.cut_off(leader.machine.busiest_port()):
+        wait_until(lambda: leader.log.count("Loaded ") == 2)
+        assert counts(leader)
+    # With data under way, TCP by itself would try for a quarter of an hour.
+    with leader.machine.cut_off(leader.machine.busiest_port()):
+        assert lender.id in failure(in_vain(leader))
+        assert counts(leader)
+    assert "is lost" not in leader.log + lender.log
 
 
 def test_two_splits_at_once_take_turns_and_idle_models_make_way(start, tmp_path):

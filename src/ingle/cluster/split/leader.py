@@ -136,8 +136,12 @@ async def _tell(link: Link, loans: Loans, node: str) -> None:
 
 
 async def _carry(port: _Port, tunnel: Link, pid: int, node: str) -> None:
-    with suppress(OSError, EOFError):
+    async def commands() -> None:
         await NearEnd(tunnel.reader, tunnel.writer).carry(*await port.accept(pid))
+
+    with suppress(OSError, EOFError):
+        # An idle tunnel is not read, and without this its end would cost the next request.
+        await first_of(commands(), tunnel.writer.wait_closed())
     # If it was the worker that ended, this is cancelled meanwhile.
     await asyncio.sleep(_SECONDS_FOR_A_REASON)
     raise lost(node)
