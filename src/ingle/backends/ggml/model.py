@@ -92,6 +92,16 @@ class Model:
         """The tokens that sliding-window layers see, or 0 if there are none."""
         return int(self.library.llama_model_n_swa(self.handle))
 
+    def new_context(self, params: ctypes.Structure, tokens: int) -> int:
+        """The handle of a context for this model, which the caller frees."""
+        self.library.take_error()
+        if not (context := self.library.llama_init_from_model(self.handle, params)):
+            raise LoadError(
+                f"Cannot make a context of {tokens} tokens for {self.path}: "
+                f"{self.library.take_error()}. Check --context and --kv-type."
+            )
+        return int(context)
+
     def close(self) -> None:
         self.library.llama_model_free(self.handle)
 

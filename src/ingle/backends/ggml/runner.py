@@ -16,7 +16,7 @@ from ingle.backends.ggml.padding import TILE_TOKENS, Padding
 from ingle.backends.ggml.parts import Part, position_of
 from ingle.engine.media import Span
 from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
-from ingle.errors import EngineError, LoadError
+from ingle.errors import EngineError
 
 KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
@@ -67,13 +67,7 @@ class GgmlRunner:
             # takes only if both keys and values are f16 or f32.
             if layout.kv_type in ("f16", "f32"):
                 params.type_v = KV_TYPES["bf16"]
-        lib.take_error()
-        self._context = lib.llama_init_from_model(model.handle, params)
-        if not self._context:
-            raise LoadError(
-                f"Cannot make a context of {layout.cells} tokens for {model.path}: "
-                f"{lib.take_error()}. Check --context and --kv-type."
-            )
+        self._context = model.new_context(params, layout.cells)
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
         self.adapters = Adapters(model, self._context)

@@ -59,13 +59,7 @@ class GgmlEmbedder:
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
         params.pooling_type, params.embeddings = layout.pooling, not layout.in_parts
         params.kv_unified = True
-        lib.take_error()
-        self._context = lib.llama_init_from_model(model.handle, params)
-        if not self._context:
-            raise LoadError(
-                f"Cannot make a context of {layout.cells} tokens for {model.path}: "
-                f"{lib.take_error()}. Check --context and --kv-type."
-            )
+        self._context = model.new_context(params, layout.cells)
         self._memory = lib.llama_get_memory(self._context)
         if layout.in_parts and not self._memory:
             raise LoadError(f"{model.path} is an encoder that calls itself causal. Choose another.")
