@@ -108,9 +108,11 @@ def quick(tmp_path_factory):
         yield server
 
 
-@pytest.mark.slow
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("part", range(10))
+@pytest.mark.parametrize(
+    "part",
+    [pytest.param(n, marks=pytest.mark.survey if n else pytest.mark.slow) for n in range(10)],
+)
 def test_forced_calls_over_the_corpus(quick, part):
     def force(row):
         parameters = as_parameters(without_prose(row["schema"]))
