@@ -7,6 +7,8 @@ from contextlib import contextmanager
 import ollama
 import pytest
 
+from ingle.models.reports import ModelEntry
+from ingle.server.dialects.ollama.models import _capabilities
 from tests.support.dialects import GENERATE, anthropic_error, ollama_error
 from tests.support.hub import listening_hub
 from tests.support.scripted_worker import script, scripted_model
@@ -92,6 +94,10 @@ def test_a_model_that_is_not_loaded_still_says_what_it_is_for(server, held):
     server.admin.generate(held, keep_alive=0)
     listed = server.http.get(f"/v1/models/{held}", headers={"x-api-key": "door"}).json()
     assert (listed["ready"], listed["capabilities"]) == (False, ["chat", "completion", "tools"])
+
+
+def test_a_default_model_that_is_yet_to_arrive_is_shown_as_one_for_chat():
+    assert _capabilities(ModelEntry("org/awaited", 0, loaded=False)) == ["completion", "tools"]
 
 
 def test_keys_are_asked_for_in_each_dialects_shape(server, held):

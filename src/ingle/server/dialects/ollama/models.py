@@ -168,7 +168,7 @@ def _summary(details: Details) -> dict[str, Any]:
 
 def _capabilities(entry: ModelEntry) -> list[str]:
     details = _details_of(entry)
-    own = entry.capabilities
+    own = (entry.info or details).capabilities
     has = {
         "completion": "chat" in own,
         "tools": "tools" in own,
