@@ -1,5 +1,8 @@
 """Failures that Ingle expects. Each message is one line that names the cause and the way out."""
 
+NO_OTHER_NODE = "No other node has joined the cluster."
+"""Said by a worker or by placement, which looks for it so as not to say it twice."""
+
 
 class IngleError(Exception):
     code = "internal_error"

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from ingle.cluster import messages as say
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
-from ingle.errors import DoesNotFit, LoadError, NodeLost
+from ingle.errors import NO_OTHER_NODE, DoesNotFit, LoadError, NodeLost
 from ingle.models.admission import Admission
 from ingle.models.nodes import Member, ModelKey
 from ingle.models.tasks import Exchange, Task
@@ -21,7 +21,6 @@ from ingle.settings import Settings
 
 _HOME_ADVANTAGE = 1.1
 """Another node must have this much more room to be worth the detour."""
-_ALONE = "No other node has joined the cluster."
 
 log = logging.getLogger(__name__)
 
@@ -151,8 +150,8 @@ class Placer:
         if list(failures) == [self._mesh.own.id] and not self._mesh.members():
             failure = failures[self._mesh.own.id]
             # A worker that has tried to split the model says so itself.
-            if isinstance(failure, DoesNotFit) and _ALONE not in failure.message:
-                return DoesNotFit(f"{failure.message} {_ALONE}")
+            if isinstance(failure, DoesNotFit) and NO_OTHER_NODE not in failure.message:
+                return DoesNotFit(f"{failure.message} {NO_OTHER_NODE}")
             return failure
         reasons = " ".join(f"On {node}: {error.message}" for node, error in failures.items())
         if any(type(error) is LoadError for error in failures.values()):

@@ -90,13 +90,14 @@ def fit(size: int, may_shrink: bool, nodes: Sequence[Member]) -> Fit:
 def _held(entry: ModelEntry) -> Item:
     details = entry.details
     if details is None:
-        capabilities = entry.info.capabilities if entry.info else ()
-        return Item(entry.name, entry.loaded, None, capabilities=capabilities, loaded=entry.loaded)
+        return Item(
+            entry.name, entry.loaded, None, capabilities=entry.capabilities, loaded=entry.loaded
+        )
     return Item(
         entry.name,
         downloaded=True,
         size=details.size,
-        capabilities=(entry.info or details).capabilities,
+        capabilities=entry.capabilities,
         quantisation=details.quantisation,
         loaded=entry.loaded,
     )

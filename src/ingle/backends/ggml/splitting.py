@@ -8,7 +8,7 @@ from ingle.backends.ggml import fitting
 from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.backends.ggml.shares import Part, cut, part_of
-from ingle.errors import LoadError
+from ingle.errors import NO_OTHER_NODE, LoadError
 from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer, Share
@@ -89,7 +89,7 @@ def _refusal(alone: NoRoom, reason: str) -> NoRoom:
 def _shortage(whole: Footprint, plan: Plan, offers: tuple[Offer, ...]) -> str:
     own, *others = offers
     if not others:
-        return "No other node has joined the cluster."
+        return NO_OTHER_NODE
     layers = len(whole.layers) - 1
     base = part_of(whole, own, 0, 0, leads=True).share(plan).size
     rest = part_of(whole, others[0], 0, layers, leads=False).share(plan).size
