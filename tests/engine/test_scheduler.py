@@ -135,6 +135,16 @@ def test_a_short_prompt_overtakes_a_long_one_but_a_flow_of_them_does_not_starve_
     assert long.ended
 
 
+def test_questions_that_leave_a_shared_prompt_at_different_tokens_share_one_step():
+    running = engine(slots=4, step_tokens=512)
+    shared = text(44)
+    questions = [sequence(shared[: 44 - seed] + text(12, seed + 1)) for seed in range(4)]
+    running.run(*questions)
+    assert_right(running, *questions)
+    sizes = [sorted(len(chunk.tokens) for chunk in step) for step in running.runner.steps]
+    assert sizes[:3] == [[43], [12, 12, 12, 13], [1, 1, 1, 1]]
+
+
 def test_no_more_prompts_run_at_once_than_allowed():
     running = engine(slots=8, step_tokens=16, prompt_concurrency=2)
     running.add(*(sequence(text(100, seed)) for seed in range(5)))

@@ -143,6 +143,10 @@ class Slots:
         if length - available < (1 if is_all else _WAITING_WORTH):
             return False
         leader.pauses.add(length)
+        if not self._limits.needs_checkpoints:
+            # It can be forked further back too. So all followers share one step, before any of
+            # them is a stream that the others must not stall.
+            leader.pauses = {max(leader.pauses)}
         sequence.awaited = leader, length
         return True
 
