@@ -1,7 +1,8 @@
 """What a draft model gains or loses: `python -m scripts.time_drafts MODEL.gguf DRAFT.gguf`.
 
 A machine's drift hides a few percent between two runs. So each reply is compared with itself: the
-time that it would have taken at the mean of its own undrafted steps, over the time that it took.
+time that it would have taken at the mean of those steps in which nothing was drafted, over the time
+that it took.
 The prompts are in ChatML.
 """
 
@@ -35,17 +36,7 @@ def main(model: str, draft: str) -> None:
     )
     engine, size = Engine(large.runner), large.vocabulary.size
     engine.scheduler.warm_up()
-    engine.scheduler.drafting.models[draft] = DraftModel(small.runner, size, size)
-    forward, plain_steps = large.runner.forward, []
-
-    def timed(chunks):
-        started = time.perf_counter()
-        logits = forward(chunks)
-        if len(chunks[0].tokens) == 1:
-            plain_steps.append(time.perf_counter() - started)
-        return logits
-
-    large.runner.forward = timed
+    drafter = engine.scheduler.drafting.models[draft] = DraftModel(small.runner, size, size)
     for question in QUESTIONS:
         text = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
         prompt = Tokenizer(large.vocabulary, []).encode(text)
@@ -53,10 +44,14 @@ def main(model: str, draft: str) -> None:
         engine.add(reply)
         while not reply.streaming:
             engine.step()
-        plain_steps.clear()
-        started = time.perf_counter()
+        plain, drafting = [], []
+        while not reply.ended:
+            before, started = (drafter.steps, reply.drafted), time.perf_counter()
+            engine.step()
+            steps = plain if before == (drafter.steps, reply.drafted) else drafting
+            steps.append(time.perf_counter() - started)
         engine.run()
-        ratio = TOKENS * statistics.mean(plain_steps) / (time.perf_counter() - started)
+        ratio = TOKENS * statistics.mean(plain) / sum(plain + drafting)
         print(f"{ratio:.3f}  {reply.accepted} of {reply.drafted} guesses right  {question}")
 
 

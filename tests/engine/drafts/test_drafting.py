@@ -127,6 +127,19 @@ def test_a_draft_model_never_loses_three_percent(cost, share, prompt_length):
 
 
 @pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("share", [0, 0.9])
+@pytest.mark.parametrize("max_tokens", [12, 40, 96])
+def test_catching_up_with_a_prompt_costs_even_a_short_reply_under_three_percent(
+    cost, share, max_tokens
+):
+    plain = Simulation(RANDOM, COSTS[cost]).timed(PASSAGE, max_tokens)
+    simulation = Simulation(RANDOM, COSTS[cost])
+    simulation.with_model(agreeing(share), lambda tokens: 0.15 + 0.05 * tokens)
+    job = {"draft_tokens": 8, "draft_model": "small"}
+    assert simulation.timed(PASSAGE, max_tokens, **job) - plain <= 0.03 * 0.01 * max_tokens
+
+
+@pytest.mark.parametrize("cost", COSTS)
 @pytest.mark.parametrize("share", [0, 0.5])
 def test_a_reply_cannot_lose_what_earlier_requests_earned(cost, share):
     plain = Simulation(RANDOM, COSTS[cost]).timed(PASSAGE[:10], 96)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable
 
 from ingle.engine.drafts.lookup import Lookup, Memory
-from ingle.engine.drafts.model import DraftModel
+from ingle.engine.drafts.model import LANES, DraftModel
 from ingle.engine.drafts.odds import Guess
 from ingle.engine.pace import Pace
 from ingle.engine.planning import Share
@@ -20,6 +20,7 @@ _ADVANCE_STEPS = 256
 _RETRY_STEPS = 256
 _MOST_CREDIT_STEPS = 64
 _BEATS_A_MODEL = 0.7
+_ASSUMED_MODEL_SHARE = 0.25  # of a step, for a draft model's step or token, until that is measured
 
 
 def worthwhile(drafts: list[list[Guess]], known: int, pace: Pace, margin: float) -> list[int]:
@@ -51,7 +52,7 @@ class Drafting:
         self._lookups: dict[Sequence, Lookup] = {}
         self._credit = 0.0
         """Seconds that drafts may lose: what they saved, and a little of the streams' steps."""
-        self._model_step_seconds = 0.0
+        self._model_step_seconds = self._model_token_seconds = 0.0
         self._declined_steps = 0
 
     def extend(self, shares: list[Share], spare_cells: int) -> None:
@@ -78,9 +79,9 @@ class Drafting:
             model = None if sequence.job.spans else sequence.job.draft_model  # it cannot see
             if model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
                 for_models.setdefault(model, {})[sequence] = limit
-        solvent = self._is_solvent(shares)
-        for name, limits in for_models.items() if solvent else ():
-            drafts |= self._ask_model(name, limits, known)
+        solvent = self._allowance(shares) >= 0
+        for name, limits in for_models.items():
+            drafts |= self._ask_model(name, limits, known, self._allowance(shares))
 
         if any(drafts.values()):
             lengths = self._lengths(list(drafts.values()), known, solvent)
@@ -108,10 +109,10 @@ class Drafting:
         for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
 
-    def _is_solvent(self, shares: list[Share]) -> bool:
+    def _allowance(self, shares: list[Share]) -> float:
         # The steps still to come are lent against, or a draft model might never catch up.
         ahead = min(max(share.sequence.remaining for share in shares), _ADVANCE_STEPS)
-        return self._credit + _ALLOWED_LOSS * ahead * self._pace.step_seconds >= 0
+        return self._credit + _ALLOWED_LOSS * ahead * self._pace.step_seconds
 
     def _lengths(self, drafts: list[list[Guess]], known: int, solvent: bool) -> list[int]:
         lengths = worthwhile(drafts, known, self._pace, _MARGIN if solvent else _MARGIN_IN_DEBT)
@@ -123,24 +124,32 @@ class Drafting:
         return [sum(guess.chance >= 0.5 for guess in draft) for draft in drafts]
 
     def _ask_model(
-        self, name: str, limits: dict[Sequence, int], known: int
+        self, name: str, limits: dict[Sequence, int], known: int, allowance: float
     ) -> dict[Sequence, list[Guess]]:
         model, pace = self.models.get(name), self._pace
         if model is None or not pace.step_seconds:
             return {}
+        assumed = _ASSUMED_MODEL_SHARE * pace.step_seconds
+        affordable = int(allowance / (self._model_token_seconds or assumed))
+        if affordable < min(len(limits), LANES):
+            return {}
         # One more guess costs a step of the small model and a place in the large one's.
         checking = (pace.factor(known + 7) - pace.factor(known)) / 7
-        least_chance = checking + self._model_step_seconds / pace.step_seconds
-        started, steps = self._clock(), model.steps
+        step_seconds = self._model_step_seconds or assumed
+        least_chance = checking + step_seconds / pace.step_seconds
+        started, steps, tokens = self._clock(), model.steps, model.tokens
         try:
-            drafts = model.propose(limits, least_chance)
+            drafts = model.propose(limits, least_chance, affordable)
         except Exception:
             log.exception("The draft model %s failed, and is no longer used.", name)
             self.models.pop(name, None)
             return {}
         seconds = self._clock() - started
         self._credit -= seconds
+        if model.tokens > tokens:
+            # Bounded, so that one slow step does not make it unaffordable for good.
+            self._model_token_seconds = min(seconds / (model.tokens - tokens), pace.step_seconds)
         if any(drafts.values()):
             each = seconds / (model.steps - steps)
-            self._model_step_seconds += 0.1 * (each - self._model_step_seconds)
+            self._model_step_seconds = step_seconds + 0.1 * (each - step_seconds)
         return {sequence: draft for sequence, draft in drafts.items() if draft}

@@ -37,17 +37,18 @@ class DraftModel:
         self._target_vocabulary = target_vocabulary
         self._lanes = [_Lane(slot) for slot in range(min(LANES, runner.limits.slots // 2))]
         self._odds = Odds(_PRIORS, learning_rate=0.05)
-        self.steps = 0
+        self.steps = self.tokens = 0
+        """What it has computed."""
 
     def propose(
-        self, limits: dict[Sequence, int], least_chance: float
+        self, limits: dict[Sequence, int], least_chance: float, affordable_tokens: int
     ) -> dict[Sequence, list[Guess]]:
         """Draft for those that it has caught up with, and catch up a little with the others."""
         fitting = (s for s in limits if len(s.tokens) + limits[s] <= self._runner.limits.cells)
         lanes = {lane: sequence for sequence in fitting if (lane := self._lane(sequence))}
         drafts: dict[Sequence, list[Guess]] = {sequence: [] for sequence in limits}
         try:
-            rows = self._catch_up(lanes)
+            rows = self._catch_up(lanes, affordable_tokens)
             while rows:
                 chunks = {}
                 for lane, row in rows.items():
@@ -93,9 +94,10 @@ class DraftModel:
         best.sequence, best.salt = sequence, sequence.job.salt
         return best
 
-    def _catch_up(self, lanes: dict[_Lane, Sequence]) -> dict[_Lane, Logits]:
+    def _catch_up(self, lanes: dict[_Lane, Sequence], tokens: int) -> dict[_Lane, Logits]:
         chunks = {}
-        most = min(_CATCH_UP_TOKENS, self._runner.limits.step_tokens // len(self._lanes))
+        tokens = min(tokens, self._runner.limits.step_tokens)
+        most = min(_CATCH_UP_TOKENS, tokens // max(len(lanes), 1))
         for lane, sequence in lanes.items():
             start = len(lane.tokens)
             added = sequence.tokens[start : start + most]
@@ -132,6 +134,7 @@ class DraftModel:
         if not chunks:
             return {}
         self.steps += 1
+        self.tokens += sum(len(chunk.tokens) for chunk in chunks.values())
         logits = self._runner.forward(list(chunks.values()))
         return {lane: rows[0] for lane, rows in zip(chunks, logits, strict=True) if len(rows)}
 
