@@ -89,7 +89,7 @@ class Server(ABC):
         """`kill -9` for all its processes, so that none gets to save anything."""
         if self._process is None:
             return
-        processes = self._processes()
+        processes = self.processes()
         for process in processes:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -99,12 +99,12 @@ class Server(ABC):
             time.sleep(_POLL_SECONDS)
 
     def memory(self) -> Memory:
-        if not (processes := self._processes()):
+        if not (processes := self.processes()):
             raise BenchError(f"{self.name} has ended. Its log ends: {self._end_of_log()}")
         resident = sum(process.memory_info().rss for process in processes)
         return Memory(resident, sum(map(_peak_bytes, processes)) or None)
 
-    def _processes(self) -> list[psutil.Process]:
+    def processes(self) -> list[psutil.Process]:
         if self._process is None or self._process.poll() is not None:
             return []
         root = psutil.Process(self._process.pid)

@@ -1,0 +1,83 @@
+"""Where the benchmark's time goes: `python scripts/profile_workloads.py agents fanout`.
+
+Samples Ingle and llama-server with Linux's `perf` while they take turns at a workload. Prints the
+seconds of a round that went to each kind of work, as a mean over the two threads and the rounds.
+"""
+
+import re
+import signal
+import subprocess
+import sys
+import time
+from collections import Counter
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ingle.bench.run import SETTLE_SECONDS, gguf_of
+from ingle.bench.servers import LLAMA_SERVER, Ingle, LlamaServer, Setup
+from ingle.bench.workloads import WORKLOADS, Turn, warm_up
+from ingle.bench.writer import Writer
+
+MODEL, THREADS, ROUNDS, HERTZ = "HuggingFaceTB/SmolLM2-135M-Instruct", 2, 5, 1000
+KINDS = {
+    "weights, in steps of several tokens": "tinyBLAS",
+    "weights, in steps of one": "vec_dot_q8_0|forward_mul_mat",
+    "attention": "flash_attn|vec_dot_f16|expf|soft_max|fp16_to_fp32",
+    "the rest of llama.cpp": "xllamacpp",
+    "one thread waiting for the other": "libgomp",
+    "Python": "python|multiarray",
+    "the system and other libraries": "",
+}
+
+
+def profile(server, work, file):
+    pids = ",".join(str(process.pid) for process in server.processes())
+    recorder = subprocess.Popen(["perf", "record", "-q", f"-F{HERTZ}", f"-o{file}", f"-p{pids}"])
+    try:
+        time.sleep(SETTLE_SECONDS)
+        work()
+    finally:
+        recorder.send_signal(signal.SIGINT)
+        recorder.wait()
+    script = ["perf", "script", f"-i{file}", "-Fip,sym,dso"]
+    # Of a library's path, only its name says what it is.
+    places = re.sub(r"\(/.*/", "(", subprocess.check_output(script, text=True)).splitlines()
+    return Counter(next(k for k, sign in KINDS.items() if re.search(sign, at)) for at in places)
+
+
+def main(workloads):
+    setup = Setup(gguf_of(MODEL, "8bit"), THREADS, 8192)
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(TemporaryDirectory()))
+        peer, ingle = LlamaServer(LLAMA_SERVER, setup, scratch), Ingle(setup, scratch, [])
+        for server in (peer, ingle):
+            stack.callback(server.kill)
+            server.start()
+
+        # The peer goes first, so that Ingle counts the prompts' tokens while it is not sampled.
+        @cache
+        def length(text):
+            return len(ingle.encode([{"role": "user", "content": text}]))
+
+        def play(workload, server, seed):
+            writer = Writer(seed, lambda text: length(text) - length(".") + 1)
+            return lambda: workload(Turn(server.client, writer, server))
+
+        for server in (peer, ingle):
+            play(warm_up, server, "warm-up")()
+        for name in workloads:
+            samples = {peer: Counter(), ingle: Counter()}
+            for index in range(ROUNDS):
+                for server, counts in samples.items():
+                    work = play(WORKLOADS[name], server, f"{name} {index}")
+                    counts.update(profile(server, work, scratch / "perf.data"))
+            print(f"{name + ', seconds':40}{ingle.name:>8}{peer.name:>14}")
+            for kind in KINDS:
+                ours, theirs = (samples[s][kind] / HERTZ / THREADS / ROUNDS for s in (ingle, peer))
+                print(f"{kind:40}{ours:8.2f}{theirs:14.2f}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
