@@ -3,6 +3,7 @@ import threading
 
 import numpy as np
 import pytest
+from llguidance import LLParserLimits
 
 from ingle.engine import grammar as grammar_module
 from ingle.engine.budget import ThinkingBudget
@@ -133,6 +134,39 @@ def test_a_failure_in_one_reply_leaves_the_others_alone():
     for guide in (other, shared.guide(grammar)):
         guide.advance(ord("a"))
         assert STOP in allowed(guide)
+
+
+@pytest.fixture
+def small_lexer(monkeypatch):
+    monkeypatch.setattr("ingle.engine.compiler._LIMITS", LLParserLimits(max_lexer_states=200))
+
+
+@pytest.mark.parametrize("first", ["restrict", "forced", "advance"])
+def test_a_reply_that_exhausts_the_lexer_fails_alone(small_lexer, first):
+    shared, grammar = grammars(), Grammar("start: /a{999999}|bb[cd]e/")
+    failing, other, earlier = (shared.guide(grammar) for _ in range(3))
+    take(other, b"bb")
+    take(earlier, b"bbc")  # so that the broken lexer knows one way on, and would force it
+    failing.advance(ord("a"))
+    with pytest.raises(EngineError, match="too many states"):
+        take_forced(failing)
+    if first == "restrict":
+        assert allowed(other) == set(b"cd")
+    if first == "forced":
+        assert other.forced() == []
+    other.advance(ord("d"))
+    assert bytes(take_forced(other)) == b"e"
+    assert other.forced() == [STOP]
+
+
+def test_replies_do_not_use_up_the_lexer_between_them(small_lexer):
+    shared, grammar = grammars(), Grammar("start: /[ab]*a[ab]{12}/")
+    random = np.random.default_rng(0)
+    for _ in range(50):
+        guide = shared.guide(grammar)
+        for token in random.choice(list(b"ab"), 20):
+            assert set(b"ab") <= allowed(guide)
+            guide.advance(int(token))
 
 
 def test_the_latest_grammars_are_compiled_once(monkeypatch):

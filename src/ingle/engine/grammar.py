@@ -4,6 +4,7 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 from llguidance import LLMatcher
@@ -15,28 +16,61 @@ from ingle.engine.runner import Logits
 from ingle.errors import EngineError
 
 _CACHED_GRAMMARS = 32
+_T = TypeVar("_T")
 
 
 class GrammarGuide:
-    def __init__(self, matcher: LLMatcher, lexicon: Lexicon, on_error: Callable[[], None]) -> None:
+    """Copies of a matcher share one lexer, which stays broken once their sum has hit a limit.
+
+    So at its first error a guide goes on with a matcher of its own, from `renew`.
+    """
+
+    def __init__(
+        self, matcher: LLMatcher, lexicon: Lexicon, renew: Callable[[], LLMatcher]
+    ) -> None:
         self._matcher = matcher
         self._lexicon = lexicon
-        self._on_error = on_error
+        self._renew = renew
+        self._is_shared = True
+        self._taken: list[int] = []
 
     def restrict(self, logits: Logits) -> None:
-        allowed = self._allowed(len(logits))
-        if self._lexicon.markers and self._matcher.compute_ff_tokens():
-            # The mask holds only the first forced token, which may be a scrap of a marker.
-            for marker in self._lexicon.markers:
-                allowed[marker] = self._matcher.validate_tokens([marker])
+        allowed = self._checked(lambda: self._mask(len(logits)))
         np.copyto(logits, -np.inf, where=~allowed)
 
     def forced(self) -> list[int]:
+        return self._checked(self._forced)
+
+    def advance(self, token: int) -> None:
+        self._checked(lambda: self._matcher.consume_token(token))
+        self._taken.append(token)
+
+    def _checked(self, work: Callable[[], _T]) -> _T:
+        """A matcher never raises: in error, it answers as if the grammar were at its end."""
+        result = work()
+        if self._matcher.is_error() and self._is_shared:
+            self._matcher, self._is_shared = self._renew(), False
+            for token in self._taken:
+                self._matcher.consume_token(token)
+            result = work()
+        if self._matcher.is_error():
+            raise EngineError(f"The grammar failed: {one_line(self._matcher.get_error())}.")
+        return result
+
+    def _mask(self, size: int) -> NDArray[np.bool_]:
+        is_forced = bool(self._forced_tokens())
+        allowed = self._allowed(size)
+        if is_forced:
+            # The mask holds only the first forced token, which may be a scrap of a marker.
+            for marker in self._lexicon.markers:
+                allowed[marker] = self._matcher.validate_tokens([marker])
+        return allowed
+
+    def _forced(self) -> list[int]:
         text = self._matcher.compute_ff_bytes()
-        self._check()
         if self._matcher.is_stopped():
             return self._lexicon.end_tokens[:1]
-        tokens = (self._matcher.compute_ff_tokens() or self._held_back(text)) if text else []
+        tokens = (self._forced_tokens() or self._held_back(text)) if text else []
         # Where one of several markers must follow, their common beginning is not spelled out:
         # the model knows each only as a whole token.
         start = 0
@@ -46,9 +80,12 @@ class GrammarGuide:
             start += len(self._lexicon.pieces[token])
         return tokens
 
-    def advance(self, token: int) -> None:
-        self._matcher.consume_token(token)
-        self._check()
+    def _forced_tokens(self) -> list[int]:
+        """A broken lexer forces the one way that it knows, and fails only once that is taken."""
+        tokens = self._matcher.compute_ff_tokens()
+        if tokens and not (trial := self._matcher.deep_copy()).consume_token(tokens[0]):
+            self._matcher = trial
+        return tokens
 
     def _held_back(self, text: bytes) -> list[int]:
         """llguidance keeps a token back even if only a part of it could grow into a longer one.
@@ -62,13 +99,7 @@ class GrammarGuide:
 
     def _allowed(self, size: int) -> NDArray[np.bool_]:
         bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
-        self._check()
         return np.unpackbits(bits, count=size, bitorder="little").view(np.bool_)
-
-    def _check(self) -> None:
-        if self._matcher.is_error():
-            self._on_error()
-            raise EngineError(f"The grammar failed: {one_line(self._matcher.get_error())}.")
 
 
 class Grammars:
@@ -90,9 +121,9 @@ class Grammars:
             self._compiled.move_to_end(grammar)
             if len(self._compiled) > _CACHED_GRAMMARS:
                 self._compiled.popitem(last=False)
-        return GrammarGuide(matcher.deep_copy(), self.lexicon, partial(self._forget, grammar))
+        return GrammarGuide(matcher.deep_copy(), self.lexicon, partial(self._renew, grammar))
 
-    def _forget(self, grammar: Grammar) -> None:
-        """Copies of a matcher share one lexer, which stays broken once it has hit a limit."""
+    def _renew(self, grammar: Grammar) -> LLMatcher:
         with self._lock:
             self._compiled.pop(grammar, None)
+        return compile_grammar(self.lexicon.tokenizer, grammar)
