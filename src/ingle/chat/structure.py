@@ -10,6 +10,7 @@ from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import one_of, regex
 from ingle.chat.formats.thoughts import ThoughtFormat, ThoughtState
 from ingle.chat.schemas.enforce import enforceable, json_rule
+from ingle.chat.schemas.patterns import check_pattern
 from ingle.chat.schemas.reduce import Unenforceable
 from ingle.chat.schemas.shapes import Parameters
 from ingle.errors import InvalidRequest
@@ -138,6 +139,11 @@ def _answer_grammar(constraint: Constraint) -> str:
         return f"start: {json_rule(json.loads(_reduced(source, strict=True)))}"
     if kind == "choice" and not value:
         raise InvalidRequest(f"{param} has nothing to choose from.", param=param)
+    if kind == "regex":
+        try:
+            check_pattern(source)
+        except ValueError as error:
+            raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     # As one terminal, so that an option may be the beginning of another.
     return f"start: ANSWER\nANSWER: {regex(source) if kind == 'regex' else one_of(value)}"
 

@@ -50,6 +50,20 @@ def test_types_in_capitals_are_enforced():
     assert [takes(model("Hermes"), offered, a=value) for value in (1, "1")] == [True, False]
 
 
+@pytest.mark.parametrize("value", [[0.0, 1.5], {"step": 1e-07}, "a\x7f"])
+def test_a_constant_is_offered_however_python_spells_it(value):
+    speaker = model("Gemma 4")
+    offered = tool(strict=True, required="a", a={"const": value})
+    structure = speaker.structure(offered, tool_choice="required", parallel_tool_calls=False)
+    assert parse_at_every_split(structure, speaker.ramble(structure, 0))[2] == [("f", {"a": value})]
+
+
+def test_constants_of_which_none_can_be_written_are_refused():
+    unordered = {"properties": {"x": {}, "y": {}}, "const": {"y": 1, "x": 2}}
+    with pytest.raises(InvalidRequest, match="`enum`"):
+        takes(model("Gemma 4"), tool(strict=True, required="a", a=unordered), a={"x": 2, "y": 1})
+
+
 def test_an_optional_argument_may_follow_a_required_one_that_is_declared_later():
     assert takes(model("Hermes"), tool(required=["path"], limit={}, path=TEXT), path="a", limit=5)
 

@@ -2,7 +2,9 @@ import json
 import socket
 
 import pytest
+from llguidance import LLParserLimits
 
+from ingle.chat.schemas.enforce import accepts
 from ingle.chat.schemas.string_formats import FORMATS
 from ingle.errors import EngineError, InvalidRequest
 from ingle.types import Constraint, Tool
@@ -41,6 +43,14 @@ TREE = record(children={"type": "array", "items": {"$ref": "#"}, "maxItems": 1})
         ({"type": "integer", "minimum": 0, "maximum": 2**64 - 1}, 2**60, 2**64),
         ({"type": "integer", "maximum": 2**53 + 3}, 2**53, 2**53 + 4),
         ({**DRAFT_4, "type": "number", "minimum": 0, "exclusiveMinimum": True}, 0.5, 0),
+        ({"type": "number", "exclusiveMinimum": 0, "maximum": 0.5}, 0.001, 0),
+        ({"type": "number", "exclusiveMinimum": 2, "exclusiveMaximum": 2.5}, 2.1, 2),
+        ({"type": "number", "minimum": -100.5, "exclusiveMaximum": -100}, -100.1, -100),
+        ({"allOf": [{"type": "number", "maximum": 0.5}, {"exclusiveMinimum": 0}]}, 0.5, 0),
+        ({"allOf": [{"type": "integer"}, {"exclusiveMinimum": 2**52 + 2}]}, 2**52 + 3, 2**52 + 2),
+        ({"type": "string", "minLength": 1, "maxLength": 2**53 - 1}, "a", ""),
+        ({"type": "integer", "multipleOf": 10**7}, 3 * 10**7, 10**6),
+        ({"type": "integer, string"}, "a", None),
         ({**DRAFT_4, "const": "ebb"}, "ebb", "flood"),
         ({"type": "string", "pattern": r"^\w{2}-\d{3}$"}, "ab-123", "ab-١٢٣"),
         ({"type": "string", "pattern": "[a-z]"}, "1a1", "111"),
@@ -67,6 +77,26 @@ def test_a_schema_is_enforced(schema, good, bad):
     assert not fits(schema, bad)
 
 
+def test_zero_does_not_pass_an_exclusive_bound_with_a_sign():
+    structure = answer({"type": "number", "minimum": -0.5, "exclusiveMaximum": 0})
+    assert MODEL.accepts(structure, "-0.25")
+    assert not MODEL.accepts(structure, "-0")
+
+
+def test_a_text_too_much_for_the_lexer_is_an_error_and_spoils_no_later_check():
+    schema = {"type": "string", "maxLength": 10**6}
+    with pytest.raises(EngineError, match="lexer error"):
+        accepts(schema, json.dumps("a" * 300_000))
+    assert accepts(schema, json.dumps("é"))
+    assert not accepts(schema, "1")
+
+
+def test_checks_do_not_use_up_the_lexer_between_them(monkeypatch):
+    monkeypatch.setattr("ingle.engine.compiler._LIMITS", LLParserLimits(max_lexer_states=200))
+    values = [f"{number} is one of the values" * 2 + str(number) for number in range(50)]
+    assert all(accepts({"enum": values}, json.dumps(value)) for value in values)
+
+
 def test_there_is_one_layout_whatever_the_schema_asks_of_llguidance():
     options = {"x-guidance": {"whitespace_flexible": True, "lenient": True}}
     structure = answer({**record(a={"type": "array"}), **options})
@@ -86,10 +116,15 @@ UNENFORCEABLE = [
     ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}),
     ("pattern", {"type": "string", "pattern": "^(ab$"}),
     ("pattern", {"type": "string", "pattern": "^(?=a).$"}),
+    ("pattern", {"type": "string", "pattern": "^a\\"}),
+    ("pattern", {"type": "string", "pattern": "(?x)^a  # first\n b$"}),
+    ("patternProperties", {"patternProperties": {"(?ix)a # first\n b": {"const": 1}}}),
     ("format", {"type": "string", "format": "regex"}),
     ("minimum", {"type": "integer", "minimum": 5, "maximum": 2}),
     ("minimum", {"type": "integer", "minimum": "5"}),
     ("const", {"const": 2**53 + 1}),
+    ("const", {"const": 100.00000000000001}),
+    ("multipleOf", {"type": "integer", "multipleOf": 2**30}),
     ("type", {"type": "text"}),
     ("required", {"type": "object", "required": True}),
     (
@@ -172,6 +207,7 @@ def test_formats(name):
     [
         ("regex", r"^\d+/\d+$", "3/4", "3/"),
         ("choice", ("no", "not sure", 'a "b"\n'), 'a "b"\n', "not"),
+        ("regex", r"(?x) a \\", "a\\", "a"),
         ("choice", ("no", "not sure"), "no", ""),
         ("lark", 'start: "(" start* ")"', "(()())", "(()"),
     ],
@@ -184,8 +220,11 @@ def test_other_constraints(kind, value, good, bad):
 
 @pytest.mark.parametrize(
     ("kind", "value"),
-    [("regex", "(a"), ("choice", ()), ("lark", "start: x"), ("lark", " " * 10**6)],
-    ids=["regex", "choice", "lark", "long"],
+    [
+        *(("regex", pattern) for pattern in ("(a", "a\\", "(?x)a  # first\n b")),
+        *(("choice", ()), ("lark", "start: x"), ("lark", " " * 10**6)),
+    ],
+    ids=["regex", "backslash", "verbose", "choice", "lark", "long"],
 )
 def test_other_constraints_are_refused_too(kind, value):
     with pytest.raises(InvalidRequest) as caught:

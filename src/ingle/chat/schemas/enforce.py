@@ -9,7 +9,8 @@ from llguidance import LLMatcher, LLTokenizer
 
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.reduce import Unenforceable, places_of, reduce_schema
-from ingle.engine.compiler import Grammar, GrammarError, compile_grammar, grammar_error
+from ingle.engine.compiler import Grammar, GrammarError, compile_grammar, grammar_error, one_line
+from ingle.errors import EngineError
 
 _ESCAPES = {"json_allow_general_unicode_escapes": True}
 # One layout only: whitespace cannot run away, and all between two values can be forced.
@@ -76,16 +77,30 @@ def json_rule(schema: Schema) -> str:
 def accepts(schema: Schema, text: str) -> bool:
     """Whether `text` is JSON that a reduced schema accepts, with its properties in order."""
     try:
-        matcher = _matcher(json.dumps({"x-guidance": _ESCAPES, **schema})).deep_copy()
+        return is_sentence("start: %json " + json.dumps({"x-guidance": _ESCAPES, **schema}), text)
     except GrammarError:  # nothing fits it
         return False
+
+
+def is_sentence(lark: str, text: str) -> bool:
+    """Raises `GrammarError`, or `EngineError` if the text is too much for llguidance."""
     data = list(text.encode(errors="replace"))
-    return matcher.try_consume_tokens(data) == len(data) and matcher.is_accepting()
+    for _ in range(2):
+        matcher = _matcher(lark).deep_copy()
+        if matcher.try_consume_tokens(data) == len(data) and matcher.is_accepting():
+            return True
+        # A lexer that has hit a limit refuses all that is new to it. Only a mask tells of that.
+        matcher.compute_bitmask()
+        if not matcher.is_error() or "NoExtension" in matcher.get_error():
+            return False
+        # Copies share their lexer, so earlier texts may have used it up.
+        _matcher.cache_clear()
+    raise EngineError(f"The grammar failed: {one_line(matcher.get_error())}.")
 
 
 @lru_cache(maxsize=64)
-def _matcher(schema: str) -> LLMatcher:
-    return compile_grammar(_BYTES, Grammar(f"start: %json {schema}"))
+def _matcher(lark: str) -> LLMatcher:
+    return compile_grammar(_BYTES, Grammar(lark))
 
 
 def schema_error(schema: Schema) -> str:

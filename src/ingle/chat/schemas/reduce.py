@@ -13,6 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
+from ingle.chat.schemas.patterns import check_pattern
 from ingle.chat.schemas.proofs import REFERENCE, Schema, are_disjoint, can_end
 from ingle.chat.schemas.string_formats import FORMATS, UNENFORCEABLE_FORMATS
 from ingle.engine.compiler import grammar_error
@@ -44,6 +45,10 @@ _MOST_DEFINITIONS = 1000
 # llguidance holds integer bounds in 64 bits, and constants as doubles.
 _LARGEST_BOUND = 9e18
 _LARGEST_CONSTANT = 2**53
+_LONGEST_STRING = 2**32 - 1
+_NEAREST_TO_ZERO = 1e-30
+# For `multipleOf` it visits every remainder, and no limit of its own stops that.
+_MOST_REMAINDERS = 2**20
 
 
 class Unenforceable(Exception):
@@ -154,6 +159,8 @@ class _Reduction:
             return {"anyOf" if self._ignores(keyword, path) else keyword: options}
         elif keyword in ("properties", "patternProperties"):
             _need(isinstance(value, Mapping), "it must be an object")
+            for pattern in value if keyword == "patternProperties" else ():
+                check_pattern(pattern)
             return {keyword: {k: self._schema(v, at, f"{path}/{k}") for k, v in value.items()}}
         elif keyword in ("items", "prefixItems") and isinstance(value, list):
             return {"prefixItems": [self._schema(item, at, path) for item in value]}
@@ -188,27 +195,32 @@ class _Reduction:
 def _assertion(keyword: str, value: Any, node: Mapping[str, Any]) -> Schema:
     """The same for keywords that hold no schema. Annotations leave nothing."""
     if keyword == "type":
-        # Schemas that were written for Gemini have them in capitals.
+        # Schemas that were written for Gemini have them in capitals. Ollama's SDK joins a union.
+        if isinstance(value, str) and ", " in value:
+            value = value.split(", ")
         types = [str(name).lower() for name in (value if isinstance(value, list) else [value])]
         _need(types != [] and all(name in TYPES for name in types), f"{value!r} is not a type")
         value = types if isinstance(value, list) else types[0]
     elif keyword in ("enum", "const"):
         values = [value] if keyword == "const" else value
         _need(isinstance(values, list), "it must be a list")
-        _need(_is_exact(values), "it holds a number too large to match exactly")
+        _need(_is_exact(values), "it holds a number too long to match exactly")
         return {"enum": values}
     elif keyword == "required":
         names = value if isinstance(value, list) else [None]
         _need(all(isinstance(name, str) for name in names), "it must be a list of names")
     elif keyword in _COUNTS:
         _need(_is_number(value) and value >= 0 and value == int(value), "it must be a count")
-        return {keyword: int(value)}
+        return {keyword: min(int(value), _LONGEST_STRING) if keyword == "maxLength" else int(value)}
     elif keyword in _BOUNDS:
         return _bound(keyword, value, node)
     elif keyword == "multipleOf":
         _need(_is_number(value) and value > 0, "it must be a positive number")
+        _need(value <= _LARGEST_BOUND, "it is too large")
+        _need(int(str(_digits(value)).rstrip("0")) <= _MOST_REMAINDERS, "it has too many digits")
     elif keyword == "pattern":
         _need(isinstance(value, str), "it must be a string")
+        check_pattern(value)
         error = grammar_error("start: %json " + json.dumps({"type": "string", "pattern": value}))
         _need(not error, error)
     elif keyword == "format":
@@ -230,7 +242,20 @@ def _bound(keyword: str, value: Any, node: Mapping[str, Any]) -> Schema:
         value = _LARGEST_BOUND if value > 0 else -_LARGEST_BOUND
     if abs(value) >= _LARGEST_CONSTANT:
         value = math.nextafter(value, inwards)
+    elif keyword.startswith("exclusive") and node.get("type") != "integer":
+        value = _past_whole(value, inwards)
     return {keyword: value}
+
+
+def _past_whole(bound: float, inwards: float) -> float:
+    """llguidance lets 2 pass for "over 2" if the other bound is 2.5, and likewise below zero."""
+    leads_to_zero = bound != 0 and (bound > 0) != (inwards > 0)
+    if leads_to_zero or bound != int(bound) or math.ulp(bound) >= 1:
+        return bound
+    # It reads only 15 digits exactly, so the next double would be no step.
+    places = max(15 - len(str(abs(int(bound)))), 0)
+    step = min(10**-places, 0.5) if bound else _NEAREST_TO_ZERO
+    return bound + math.copysign(step, inwards)
 
 
 def _is_number(value: Any) -> bool:
@@ -242,7 +267,14 @@ def _is_exact(value: Any) -> bool:
         value = list(value.values())
     if isinstance(value, list):
         return all(_is_exact(item) for item in value)
+    if isinstance(value, float) and abs(value) < _LARGEST_CONSTANT:
+        # It reads the digits as one whole number, and divides that.
+        value = _digits(value)
     return not isinstance(value, int | float) or abs(value) < _LARGEST_CONSTANT
+
+
+def _digits(number: float) -> int:
+    return int(repr(number).removesuffix(".0").partition("e")[0].replace(".", ""))
 
 
 def _need(condition: bool, reason: str) -> None:

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from ingle.chat.schemas.enforce import accepts, schema_error
@@ -94,7 +95,10 @@ class Parameters:
         if listed is None:
             return None
         schema = self.standalone(shape.schema)
-        return [v for v in listed if accepts(schema, json.dumps(v, ensure_ascii=False))]
+        fitting = [value for value in listed if accepts(schema, _spelled(value))]
+        if not fitting:
+            raise Unenforceable("enum", "this model's format of tool calls can write none of it")
+        return fitting
 
     def types(self, node: Schema) -> set[str]:
         """Quicker than `shapes`, and may name a type that no value has."""
@@ -142,6 +146,17 @@ def _intersect(left: list[Shape], right: list[Shape]) -> list[Shape]:
 def _all_of(nodes: list[Schema]) -> Schema:
     nodes = [node for node in nodes if node]
     return {"allOf": nodes} if len(nodes) > 1 else nodes[0] if nodes else {}
+
+
+def _spelled(value: Any) -> str:
+    """As llguidance writes a constant: `1` for 1.0, no exponents, and DEL as an escape."""
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{_spelled(k)}:{_spelled(v)}" for k, v in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_spelled, value)) + "]"
+    if isinstance(value, float):
+        return format(Decimal(repr(value)), "f").removesuffix(".0")
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007F")
 
 
 def _type_of(value: Any) -> str:
