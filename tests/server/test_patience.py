@@ -11,6 +11,7 @@ from types import SimpleNamespace
 import anthropic
 import ollama
 import openai
+import pydantic
 import pytest
 import uvicorn
 
@@ -152,3 +153,40 @@ def test_a_failed_load_has_its_status_or_ends_the_open_stream(client, seconds, s
     with pytest.raises(kinds, match="It is cut off") as failure:
         ask(client, seconds, LoadError("It is cut off."))
     assert (getattr(failure.value, "status_code", None) == 503) == (status == 503)
+
+
+class Tide(pydantic.BaseModel):
+    rising: bool
+
+
+def test_signs_of_life_are_not_parsed_as_the_answer_to_a_schema():
+    async def parsed(url):
+        fields = {"max_tokens": 9, "messages": user("Hi"), "output_format": Tide}
+        async with (
+            anthropic.AsyncAnthropic(base_url=url, **impatient(anthropic)) as sdk,
+            sdk.messages.stream(model="m", **fields) as stream,
+        ):
+            return (await stream.get_final_message()).parsed_output
+
+    answer = (Text(0, '{"rising": true}'), Finished(0, "stop", 1))
+    tide, _ = ask(parsed, ACCEPTED, LONG, Reasoning(0, "Hm."), *answer)
+    assert tide == Tide(rising=True)
+
+
+def test_the_sdk_joins_choices_of_which_the_last_speaks_first():
+    async def joined(url):
+        async with (
+            openai.AsyncOpenAI(base_url=f"{url}/v1", **impatient(openai)) as sdk,
+            sdk.chat.completions.stream(model="m", messages=user("Hi"), n=3) as stream,
+        ):
+            return (await stream.get_final_completion()).choices
+
+    events = (Text(2, "Last."), ToolCallDelta(1, 0, "{}", "c1", "note"), Finished(0, "stop", 1))
+    choices, _ = ask(
+        joined, ACCEPTED, *events, Finished(2, "stop", 1), Finished(1, "tool_calls", 1)
+    )
+    assert [(one.index, one.message.role, one.message.content) for one in choices] == [
+        (0, "assistant", ""),
+        (1, "assistant", None),
+        (2, "assistant", "Last."),
+    ]

@@ -2,6 +2,7 @@
 
 import math
 
+import ollama
 import pytest
 
 from ingle.server.body import checked
@@ -61,6 +62,14 @@ def test_a_result_finds_its_call_by_the_tools_name():
     ids = [call.id for call in asked.tool_calls]
     assert [ids.index(answer.tool_call_id) for answer in answers] == [1, 0, 2]
     assert (asked.reasoning, asked.tool_calls[0].arguments) == ("Hm.", '{"at": "鱻"}')
+
+
+def test_definitions_outlive_the_sdk():
+    rooms = {"type": "array", "items": {"$ref": "#/$defs/room"}}
+    schema = {"type": "object", "$defs": {"room": {"enum": ["hall"]}}, "properties": {"in": rooms}}
+    tool = ollama.Tool.model_validate({"function": {"name": "light", "parameters": schema}})
+    [read] = body(tools=[tool.model_dump(exclude_none=True)]).request().prompt.tools
+    assert read.parameters == schema
 
 
 def test_an_empty_last_message_of_the_assistant_is_no_prefill():

@@ -37,7 +37,9 @@ class MessageEvents:
         self._last_delta = self._now()
 
     def wait(self) -> str:
-        if self._now() - self._last_delta < _ONLY_PINGS_SECONDS:
+        # The SDK parses every text block by the schema, and would fail on an empty one.
+        can_reassure = self._open or not self._fields.has_schema
+        if not can_reassure or self._now() - self._last_delta < _ONLY_PINGS_SECONDS:
             return _event("ping")
         opening = "" if self._open else self._start() + self._within(replies.text_block(""))
         return opening + self._delta("")

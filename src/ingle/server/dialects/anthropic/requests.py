@@ -148,6 +148,10 @@ class MessagesRequest(CountTokensRequest, CacheFields):
     def hides_thoughts(self) -> bool:
         return self.thinking is not None and self.thinking.display == "omitted"
 
+    @property
+    def has_schema(self) -> bool:
+        return self._constraint() is not None
+
     def request(self) -> Request:
         return Request(
             self.chat(),

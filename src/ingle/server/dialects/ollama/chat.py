@@ -55,8 +55,17 @@ class OllamaChatRequest(ReplyFields):
             return None
         messages = (m.message(f"messages[{index}]") for index, m in enumerate(self.messages))
         functions = (tool.function for tool in self.tools)
-        tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
+        tools = tuple(
+            Tool(f.name, f.description, _schema(f.parameters), f.strict) for f in functions
+        )
         return self.request_for(left_open(self.chat(list(_paired(messages)), tools)))
+
+
+def _schema(parameters: dict[str, Any] | None) -> dict[str, Any] | None:
+    """Ollama's SDK sends `$defs` without its sign, and leaves the references to it as they are."""
+    if parameters is None or "$defs" in parameters:
+        return parameters
+    return {"$defs" if key == "defs" else key: value for key, value in parameters.items()}
 
 
 def _paired(messages: Iterable[Message]) -> Iterator[Message]:

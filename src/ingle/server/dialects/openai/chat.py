@@ -43,6 +43,7 @@ class _ChatWording(Wording):
     def __init__(self, with_logprobs: bool) -> None:
         self._with_logprobs = with_logprobs
         self._begun: set[int] = set()
+        self._named = 0
 
     def whole(self, choice: Choice) -> dict[str, Any]:
         content = None if choice.calls and not choice.text else choice.text
@@ -77,12 +78,24 @@ class _ChatWording(Wording):
                 delta["tool_calls"] = [{"index": event.index, "function": more}]
             case Finished():
                 choice["finish_reason"] = event.reason
+        return [*self._openings(event), choice]
+
+    def _openings(self, event: Piece) -> list[dict[str, Any]]:
+        """Chunks of their own: OpenAI's SDK counts the logprobs of a choice's first chunk twice.
+
+        It also needs choices to appear in their order, whichever of them speaks first.
+        """
         if event.choice in self._begun:
-            return [choice]
+            return []
         self._begun.add(event.choice)
-        # A chunk of its own: OpenAI's SDK counts the logprobs of a choice's first chunk twice.
-        role = {"role": "assistant", "content": None if isinstance(event, ToolCallDelta) else ""}
-        return [{"index": event.choice, "delta": role, "finish_reason": None}, choice]
+        unnamed = range(self._named, event.choice + 1)
+        self._named += len(unnamed)
+        deltas: dict[int, dict[str, Any]] = {
+            index: {"role": "assistant", "content": None} for index in unnamed
+        }
+        if not isinstance(event, ToolCallDelta):
+            deltas.setdefault(event.choice, {})["content"] = ""
+        return [{"index": at, "delta": one, "finish_reason": None} for at, one in deltas.items()]
 
 
 def _reasoning(text: str) -> dict[str, str]:

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import openai
+import pydantic
 import pytest
 
 from ingle.errors import InvalidRequest
@@ -59,6 +60,15 @@ def test_input_items_come_in_pages(server):
     assert [item.content[0].text for item in listed(last["id"], limit=1)] == texts[::-1]
     for query in ("limit=0", "limit=x", "order=up", "after=x"):
         error_of(server.http.get(f"{RESPONSES}/{last['id']}/input_items?{query}"))
+
+
+def test_listed_texts_have_the_shapes_that_the_sdk_requires(server):
+    kinds = [("assistant", "output_text"), ("assistant", "text"), ("user", "text")]
+    given = [{"role": role, "content": [{"type": kind, "text": "a"}]} for role, kind in kinds]
+    response = respond(server, input=given, store=True)
+    items = server.http.get(f"{RESPONSES}/{response['id']}/input_items?order=asc").json()["data"]
+    read = map(pydantic.TypeAdapter(openai.types.responses.ResponseItem).validate_python, items)
+    assert [item.content[0].type for item in read] == ["output_text", "output_text", "input_text"]
 
 
 def test_deleting_erases_and_nothing_goes_on_without_its_start(server):

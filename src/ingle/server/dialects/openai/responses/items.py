@@ -123,11 +123,21 @@ def as_stored(item: Json) -> Json:
     """With all that the API promises of an item that it lists."""
     stored = {name: value for name, value in item.items() if value is not None}
     stored = {"type": "message", "id": new_id("item"), "status": "completed", **stored}
-    if stored["type"] == "message" and isinstance(text := stored.get("content"), str):
-        spoken = {"type": "output_text", "annotations": [], "logprobs": []}
-        part = spoken if stored["role"] == "assistant" else {"type": "input_text"}
-        stored["content"] = [{**part, "text": text}]
+    if stored["type"] == "message" and "content" in stored:
+        content = stored["content"]
+        parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+        stored["content"] = [_as_listed(part, stored["role"]) for part in parts]
     return stored
+
+
+def _as_listed(part: Json, role: str) -> Json:
+    """Clients leave out more of a text than their own types allow when it comes back."""
+    if part["type"] not in ("text", "input_text", "output_text"):
+        return part
+    if role != "assistant":
+        return {**part, "type": "input_text"}
+    lists = {name: part.get(name) or [] for name in ("annotations", "logprobs")}
+    return {**part, **lists, "type": "output_text"}
 
 
 @dataclass(slots=True)
