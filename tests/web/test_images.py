@@ -44,6 +44,13 @@ def test_text_to_image_and_then_image_to_image(visit, studio):
     expect(results).to_have_count(3)
 
 
+def test_a_long_prompt_may_be_truncated_as_the_error_advises(visit, studio):
+    tab = visit(studio).tab("#/images")
+    tab.field("Truncate a prompt that is too long for the model").check()
+    assert generate(tab, {"Prompt": "A fire"})["truncate"] is True
+    expect(tab.page.get_by_role("list", name="Images", exact=True).locator("img")).to_have_count(1)
+
+
 def test_trouble_is_shown_and_a_painting_can_be_stopped(visit, studio):
     tab = visit(studio, "400").tab("#/images")
     generate(tab, {"Prompt": "A fire", "Steps": 9999})

@@ -3,7 +3,7 @@
 import { call, lines } from "../api.js";
 import { Attachments } from "../attachments.js";
 import { submitOnEnter } from "../chat/composer.js";
-import { bar, button, field, form, problem, progress, sentence } from "../controls.js";
+import { bar, button, checkbox, field, form, problem, progress, sentence } from "../controls.js";
 import { h, kept, patch } from "../dom.js";
 import { library } from "../feeds.js";
 import { icon } from "../icons.js";
@@ -56,6 +56,7 @@ const order = kept(
         field(label, h("input", { name, type: "number", placeholder: "Default", ...range })),
       ),
     ),
+    checkbox("Truncate a prompt that is too long for the model", { name: "truncate" }),
     start.element,
     actions,
     outcome,
@@ -120,7 +121,8 @@ async function request() {
     ([name, text]) => text && (image || name !== "strength"),
   );
   const fields = given.map(([name, text]) => [name, name in NUMBERS ? Number(text) : text]);
-  return { model, ...Object.fromEntries(fields), image_url: image?.url };
+  const truncate = order.elements.truncate.checked || undefined;
+  return { model, ...Object.fromEntries(fields), truncate, image_url: image?.url };
 }
 
 async function paint() {
