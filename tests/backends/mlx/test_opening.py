@@ -75,6 +75,12 @@ def test_a_quantised_repo_keeps_its_bits(quantised, quantize):
         pass
 
 
+@pytest.mark.parametrize("threads", [None, 2])
+def test_threads_are_not_ignored_in_silence(model, caplog, threads):
+    with opened(model, ModelOptions(threads=threads)):
+        assert ("--threads has no effect" in caplog.text) == bool(threads)
+
+
 def test_adapters_of_both_formats_take_turns_on_quantised_weights(model, quantised, tmp_path):
     first, second = random_changes(model, 1), random_changes(model, 2)
     del second["model.layers.0.self_attn.q_proj"]

@@ -53,6 +53,9 @@ def load(
 ) -> Loaded:
     """`divide` may cut the model down to a part of it, and then says which part that is."""
     folder = source.path
+    if options.threads:
+        # Not refused, for the flag may be meant for the server's other models.
+        log.warning("--threads has no effect on %s: MLX has no such setting.", source.name)
     with _loading(folder):
         model, config = _unread_model(folder, options)
         layers = len(model.layers)
