@@ -18,6 +18,12 @@ def test_version():
     assert subprocess.check_output(command("--version"), text=True) == f"ingle {__version__}\n"
 
 
+def test_a_mistyped_command_gets_a_near_one():
+    ended = subprocess.run(command("pul"), capture_output=True, text=True, check=False)
+    assert ended.returncode == 2
+    assert ended.stderr == "error: No such command 'pul'. Did you mean 'pull'? See --help.\n"
+
+
 def imported_by(code):
     listing = f"import atexit, sys; atexit.register(lambda: print(*sys.modules)); {code}"
     output = subprocess.check_output([sys.executable, "-c", listing, "--help"], text=True)
@@ -26,7 +32,8 @@ def imported_by(code):
 
 def test_help_imports_little():
     heavy = {"asyncio", "httpx2", "numpy", "pydantic", "rich", "starlette", "uvicorn"}
-    assert not heavy & imported_by("from ingle.cli import main; main()")
+    for_work = {"ingle.backends", "ingle.cluster", "ingle.home", "ingle.cli.configuration"}
+    assert not (heavy | for_work) & imported_by("from ingle.cli import main; main()")
 
 
 def test_the_server_imports_no_engine():

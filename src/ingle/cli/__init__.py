@@ -57,7 +57,8 @@ def main() -> None:
     try:
         sys.exit(app(prog_name="ingle", standalone_mode=False))
     except typer.TyperException as error:
-        tell(f"error: {error.format_message().rstrip('.')}. See --help.")
+        fault = error.format_message()
+        tell(f"error: {fault}{'' if fault.endswith(('.', '?')) else '.'} See --help.")
         sys.exit(error.exit_code)
     except IngleError as error:
         tell(f"error: {error.message}")

@@ -8,7 +8,6 @@ import typer
 
 from ingle.cli.terminal import harmless
 from ingle.errors import SettingsError
-from ingle.home import state_path
 
 
 def cache(
@@ -19,6 +18,7 @@ def cache(
     from rich.filesize import decimal
 
     from ingle.engine.cache.folder import FOLDER_NAME, CacheFile, cache_files, clear
+    from ingle.home import state_path
 
     root = state_path(FOLDER_NAME)
     by_model: defaultdict[str, list[CacheFile]] = defaultdict(list)

@@ -1,19 +1,11 @@
 """`ingle cluster`."""
 
-import getpass
-import json
-import os
-import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from ingle.cli.terminal import print_table, tell
-from ingle.cluster import secret as secrets
 from ingle.errors import SettingsError
 
-_COLUMNS = ("NODE", "MEMORY", "FREE", "SPLITS", "MODELS")
-_LONGEST_INPUT = 1024
 _SHOW = typer.Option("--show-secret", help="Print the secret.")
 _TAKE = typer.Option("--take-secret", help="Read another machine's secret from standard input.")
 
@@ -28,69 +20,13 @@ def cluster(
     To give it to another machine: ingle cluster --show-secret | ssh OTHER ingle cluster
     --take-secret. Then run `ingle serve --cluster` on each.
     """
+    from ingle.cli.members import list_members, show_secret, take_secret
+
     if show + take + as_json > 1:
         raise SettingsError("Give only one of --show-secret, --take-secret and --json.")
     if take:
-        _take()
+        take_secret()
     elif show:
-        print(secrets.find_secret() or _make())
+        show_secret()
     else:
-        _list(as_json)
-
-
-def _make() -> str:
-    secrets.keep_secret(secret := secrets.new_secret())
-    tell(f"Made a secret in {secrets.secret_path()}. To give it to another machine, run:")
-    tell("  ingle cluster --show-secret | ssh OTHER ingle cluster --take-secret")
-    return secret
-
-
-def _take() -> None:
-    if sys.stdin.isatty():
-        text = getpass.getpass("The secret: ")
-    else:
-        text = sys.stdin.buffer.read(_LONGEST_INPUT).decode("ascii", errors="replace")
-    secrets.keep_secret(secrets.checked(text, "The input"))
-    tell(f"Kept the secret in {secrets.secret_path()}. Servers take it when they start.")
-    if os.environ.get(secrets.VARIABLE):
-        tell(f"warning: {secrets.VARIABLE} is set, and comes before that file.")
-
-
-def _list(as_json: bool) -> None:
-    from ingle.cli.endpoints import topology_of
-    from ingle.server.presence import running_servers
-
-    views = [topology_of(server) for server in running_servers()]
-    # A lone server's id is its name.
-    views = [view for view in views if all(id != n["name"] for id, n in view["nodes"].items())]
-    # A running member may have its secret from a variable that this shell lacks.
-    if not views and not secrets.find_secret():
-        _make()
-    members = {id: {"id": id} | node for view in views for id, node in view["nodes"].items()}
-    not_joined = [one for view in views for one in view["not_joined"]]
-    if as_json:
-        print(json.dumps({"members": list(members.values()), "not_joined": not_joined}, indent=2))
-    elif members:
-        print_table([_COLUMNS, *map(_cells, members.values())])
-        for one in not_joined:
-            tell(f"Not joined with {one['address']}: {one['reason']}")
-    else:
-        tell("No member runs on this machine. Start one with `ingle serve --cluster`.")
-
-
-def _cells(member: dict[str, Any]) -> tuple[str, ...]:
-    from ingle.machine import size_text
-
-    return (
-        member["id"],
-        size_text(member["memory"] * 2**20),
-        size_text(member["free_memory"] * 2**20),
-        "yes" if member["can_rpc"] else "no: needs the `native` extra with RPC",
-        ", ".join(map(_part, member["layers"])),
-    )
-
-
-def _part(part: dict[str, Any]) -> str:
-    start, end = part["start_layer"], part["end_layer"]
-    is_whole = start == 0 and end + 1 >= part["n_layers"]
-    return str(part["model_id"]) + ("" if is_whole else f" (layers {start} to {end})")
+        list_members(as_json)

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ingle.cli.configuration import load_settings
 from ingle.cli.options import SETTINGS, Setting
 
 Command = Callable[..., None]
@@ -24,6 +23,8 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         def with_flags(**arguments: Any) -> None:
+            from ingle.cli.configuration import load_settings
+
             flags = {setting.name: arguments.pop(setting.name) for setting in chosen}
             settings = load_settings(flags, arguments.pop("config"))
             command(settings=settings, **arguments)

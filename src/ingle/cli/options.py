@@ -8,7 +8,6 @@ from dataclasses import MISSING, dataclass, fields
 from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
-from ingle.backends.ggml.convert.recipes import RECIPE_NAMES
 from ingle.errors import SettingsError
 from ingle.settings import Option, Settings
 
@@ -17,14 +16,6 @@ _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
 _DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
-
-_MISSING_FEATURES = dict.fromkeys(("pipeline",), "runs on one machine")
-
-
-def refuse_missing_feature(key: str, source: str) -> None:
-    """Other servers have these settings. They are no typing mistakes, and must not be ignored."""
-    if reason := _MISSING_FEATURES.get(key.lower().replace("-", "_")):
-        raise SettingsError(f"{source} is not supported yet: Ingle {reason}. Leave it out.")
 
 
 @dataclass(frozen=True)
@@ -66,6 +57,8 @@ class Setting:
             if not isinstance(value, str) or not value.strip():
                 raise ValueError("text that is not empty (in a file, in quotes)")
             if self.name == "quantize":
+                from ingle.backends.ggml.convert.recipes import RECIPE_NAMES
+
                 # The converter would object only after the download, and to a GGUF file never.
                 _choice(value, RECIPE_NAMES, "one of " + ", ".join(RECIPE_NAMES))
                 return value.strip()

@@ -3,7 +3,6 @@
 import os
 from contextlib import ExitStack
 
-from ingle.backends.mlx.ranks.launch import find_launch
 from ingle.cli.flags import with_settings
 from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
@@ -18,6 +17,7 @@ def serve(settings: Settings) -> None:
 
     Each flag is also a variable (INGLE_TOP_P) and a key in the settings file (top_p).
     """
+    from ingle.backends.mlx.ranks.launch import find_launch
     from ingle.server.listener import bind, listen
 
     start_logging(settings.log_level)
