@@ -32,7 +32,7 @@ _ENCODING = "Of the input. Default: UTF-8, or what its byte order mark says."
 @with_settings(LOCAL_SETTINGS)
 def batch(
     settings: Settings,
-    name: Annotated[str, Argument(metavar="MODEL", help="A hub repo, a file or a folder.")],
+    name: Annotated[str, Argument(metavar="MODEL", help="A name, a hub repo or a path.")],
     source: Annotated[Path, Argument(metavar="INPUT", help="JSON Lines or CSV.")],
     target: Annotated[Path, Argument(metavar="OUTPUT", help="JSON Lines, in the input's order.")],
     prompt: Annotated[str | None, Option(metavar="TEXT", help=_PROMPT)] = None,

@@ -17,8 +17,10 @@ def cluster(
 ) -> None:
     """Make the cluster's secret if there is none, and list the members.
 
-    To give it to another machine: ingle cluster --show-secret | ssh OTHER ingle cluster
-    --take-secret. Then run `ingle serve --cluster` on each.
+    \b
+    Give the secret to each other machine, and then serve on all of them:
+      ingle cluster --show-secret | ssh OTHER ingle cluster --take-secret
+      ingle serve --cluster
     """
     from ingle.cli.members import list_members, show_secret, take_secret
 

@@ -86,7 +86,8 @@ class GroupedHelp(TyperCommand):
         groups: dict[str, list[tuple[str, str]]] = {}
         for parameter in self.get_params(ctx):
             if record := parameter.get_help_record(ctx):
-                title = getattr(parameter, "rich_help_panel", None) or "Options"
+                kind = "Arguments" if parameter.param_type_name == "argument" else "Options"
+                title = getattr(parameter, "rich_help_panel", None) or kind
                 groups.setdefault(title, []).append(record)
         for title, records in groups.items():
             with formatter.section(title):

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 def pull(
     settings: Settings,
     names: Annotated[
-        list[str], typer.Argument(metavar="MODEL...", help="A hub repo or a catalogue name.")
+        list[str], typer.Argument(metavar="MODEL", help="A hub repo or a catalogue name.")
     ],
 ) -> None:
     """Download or update models. An interrupted download goes on where it stopped."""
@@ -71,7 +71,7 @@ def ls(
 @with_settings(["models_dir"])
 def rm(
     settings: Settings,
-    names: Annotated[list[str], typer.Argument(metavar="MODEL...", help="A name that ls lists.")],
+    names: Annotated[list[str], typer.Argument(metavar="MODEL", help="A name that ls lists.")],
 ) -> None:
     """Delete models from the hub's cache, with what was converted from them.
 

@@ -18,7 +18,7 @@ _IMAGE_HELP = "An image to go before the prompt. May be repeated."
 def run(
     settings: Settings,
     invocation: typer.Context,
-    name: Annotated[str, typer.Argument(metavar="MODEL", help="A hub repo, a file or a folder.")],
+    name: Annotated[str, typer.Argument(metavar="MODEL", help="A name, a hub repo or a path.")],
     words: Annotated[
         list[str] | None, typer.Argument(metavar="PROMPT", help="Piped text is added after it.")
     ] = None,
