@@ -2,11 +2,13 @@ import ctypes
 import importlib.metadata
 import os
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
 from ingle.backends.ggml import binding, hardware
+from ingle.backends.ggml.structs import GgufParams
 from ingle.errors import LoadError
 
 
@@ -37,6 +39,21 @@ def test_another_version_is_refused_before_it_is_loaded(monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", lambda package: "9.9")
     with pytest.raises(LoadError, match=r"its version is 9\.9.*xllamacpp==2026"):
         binding.library.__wrapped__()
+
+
+def test_each_thread_hears_only_of_its_own_calls(tmp_path):
+    lib = binding.library()
+
+    def fail(name):
+        assert not lib.gguf_init_from_file(os.fsencode(tmp_path / name), GgufParams(no_alloc=True))
+
+    lib.take_error()
+    with ThreadPoolExecutor(1) as other, lib.listening() as lines:
+        other.submit(fail, "theirs.gguf").result()
+        fail("ours.gguf")
+        assert "ours.gguf" in lib.take_error()
+        assert "theirs.gguf" in other.submit(lib.take_error).result()
+    assert ["ours.gguf" in line for line in lines] == [True]
 
 
 def test_a_missing_libgomp_names_its_package(monkeypatch):

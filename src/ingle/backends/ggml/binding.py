@@ -7,6 +7,7 @@ import importlib.util
 import logging
 import os
 import sys
+import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,13 +36,20 @@ log = logging.getLogger(__name__)
 _LOG_LEVEL_ERROR = 4
 
 
+class _Overheard(threading.local):
+    """llama.cpp logs on the thread that called it, and models load beside the step loop."""
+
+    def __init__(self) -> None:
+        self.errors: deque[str] = deque(maxlen=16)
+        self.lines: list[str] | None = None
+
+
 class Library:
     """A checked build of llama.cpp. The C functions are its attributes."""
 
     def __init__(self, package: str, files: list[Path]) -> None:
         self.build = f"{package} {PINS[package]}"
-        self._errors: deque[str] = deque(maxlen=16)
-        self._heard: list[str] | None = None
+        self._heard = _Overheard()
         handles = [_open(file) for file in files]
         signatures = signatures_for(package)
         self.has_rpc = any(hasattr(handle, "ggml_backend_rpc_init") for handle in handles)
@@ -65,27 +73,28 @@ class Library:
         raise AttributeError(f"{name} is not declared in the binding")
 
     def take_error(self) -> str:
-        """Why the last call failed. The C API tells that only to its log, the cause first."""
-        cause = self._errors[0] if self._errors else "llama.cpp gave no reason"
-        self._errors.clear()
+        """Why this thread's last call failed. Only the log tells that, the cause first."""
+        errors = self._heard.errors
+        cause = errors[0] if errors else "llama.cpp gave no reason"
+        errors.clear()
         return cause
 
     @contextmanager
     def listening(self) -> Iterator[list[str]]:
-        """The lines that llama.cpp logs meanwhile."""
-        self._heard = []
+        """The lines that llama.cpp logs meanwhile for this thread."""
+        self._heard.lines = []
         try:
-            yield self._heard
+            yield self._heard.lines
         finally:
-            self._heard = None
+            self._heard.lines = None
 
     def _record(self, level: int, text: bytes, _: object) -> None:
         line = " ".join(text.decode(errors="replace").split())
         log.debug("%s", line)
-        if (heard := self._heard) is not None:
-            heard.append(line)
+        if self._heard.lines is not None:
+            self._heard.lines.append(line)
         if level == _LOG_LEVEL_ERROR and line:
-            self._errors.append(line)
+            self._heard.errors.append(line)
 
 
 def check_defaults(package: str, params: Any, expected: dict[str, Any] | dict[str, int]) -> None:
