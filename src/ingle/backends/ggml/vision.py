@@ -22,7 +22,7 @@ from ingle.settings import ModelOptions
 log = logging.getLogger(__name__)
 
 _PART_CELLS_ON_CPU = 64
-_PLACED_BY_THE_PROMPT = ("deepseek4v", "hunyuanvl")
+_PLACED_BY_THE_PROMPT = ("deepseek4v", "hunyuanvl", "minicpmv4_7", "sensenova_u1")
 """The cells of these depend on the text before them, which a picture knows nothing of."""
 
 
