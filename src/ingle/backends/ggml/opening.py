@@ -11,6 +11,7 @@ from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Sampling
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
+_SUPPRESSING_BIAS = -1e9  # finite, so that a grammar can still demand the token
 
 
 def open_model(
@@ -31,6 +32,7 @@ def open_model(
         text = metadata.get(f"general.sampling.{name}")
         return None if text is None else float(text)
 
+    vocabulary = GgmlVocabulary(opened.model)
     top_k = recommended("top_k")
     sampling = Sampling(
         temperature=recommended("temp"),
@@ -38,6 +40,7 @@ def open_model(
         top_k=None if top_k is None else int(top_k),
         min_p=recommended("min_p"),
         repetition_penalty=recommended("penalty_repeat"),
+        logit_bias=dict.fromkeys(vocabulary.suppressed, _SUPPRESSING_BIAS),
     )
 
     def close() -> None:
@@ -46,7 +49,6 @@ def open_model(
         opened.runner.close()
         opened.model.close()
 
-    vocabulary = GgmlVocabulary(opened.model)
     return Backend(
         opened.runner,
         vocabulary,

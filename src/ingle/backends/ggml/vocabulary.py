@@ -36,6 +36,11 @@ class GgmlVocabulary:
         if prefix is not None and suffix is not None and middle is not None:
             self.infill = (prefix, suffix, middle)
 
+        count = ctypes.c_int32()
+        suppressed = library.llama_vocab_get_suppress_tokens(handle, ctypes.byref(count))
+        self.suppressed: tuple[int, ...] = tuple(suppressed[: count.value])
+        """The tokens that the model must not write. llama.cpp leaves that to whoever samples."""
+
         metadata = model.metadata
         self.adds_bos: bool = library.llama_vocab_get_add_bos(handle) and self.bos is not None
         # Ingle converts a template as it is. Others often take BOS out, for llama.cpp to add.

@@ -1,0 +1,140 @@
+"""Kinds of GGUF file that people download, and that Ingle's converter never writes."""
+
+import gguf
+import pytest
+
+from ingle.backends.ggml import opening
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource
+from tests.backends.ggml.test_runner import opened, serving, subject_of
+from tests.support.models import random_weights, tiny_gguf
+from tests.support.mrope_models import tiny_mrope_gguf
+from tests.support.room import Unbounded
+from tests.support.runner_contract import VOCABULARY, RunnerContract, asked, text
+
+WIDTH, FFN = 64, 128
+KEYS = {
+    "context_length": 2048,
+    "embedding_length": WIDTH,
+    "feed_forward_length": FFN,
+    "attention.head_count": 2,
+    "attention.head_count_kv": 1,
+    "attention.layer_norm_rms_epsilon": 1e-6,
+}
+LAYER = {
+    "attn_norm": (WIDTH,),
+    "ffn_norm": (WIDTH,),
+    "ffn_gate": (FFN, WIDTH),
+    "ffn_up": (FFN, WIDTH),
+    "ffn_down": (WIDTH, FFN),
+}
+
+
+def contents(path):
+    reader = gguf.GGUFReader(path)
+    keys = {name: field.contents() for name, field in reader.fields.items()}
+    keys = {name: value for name, value in keys.items() if not name.startswith("GGUF.")}
+    return keys, {tensor.name: tensor.data for tensor in reader.tensors}
+
+
+def write(path, keys, weights, **splitting):
+    writer = gguf.GGUFWriter(path, keys["general.architecture"], **splitting)
+    for name, value in keys.items():
+        kind = gguf.GGUFValueType.UINT32 if type(value) is int else None
+        if name != "general.architecture":
+            writer.add_key_value(name, value, kind or gguf.GGUFValueType.get_type(value))
+    for name, values in weights.items():
+        writer.add_tensor(name, values)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    return path
+
+
+def random_model(folder, architecture, own_keys, layers, further):
+    """The keys and weights of a model with `tiny_folder`'s vocabulary."""
+    keys = {k: value for k, value in contents(tiny_gguf(folder))[0].items() if "tokenizer" in k}
+    own_keys = KEYS | {"block_count": len(layers)} | own_keys
+    keys |= {f"{architecture}.{name}": value for name, value in own_keys.items()}
+    shapes = {"token_embd": (VOCABULARY, WIDTH), "output_norm": (WIDTH,), **further}
+    for index, layer in enumerate(layers):
+        shapes |= {f"blk.{index}.{name}": shape for name, shape in (LAYER | layer).items()}
+    weights = random_weights({f"{name}.weight": shape for name, shape in shapes.items()})
+    return keys | {"general.architecture": architecture}, weights
+
+
+def tiny_gemma4(folder):
+    """Heads differ between its kinds of layer, and the last two read the state of the first two."""
+    slides, own_width = [True, False, True, False], 16
+
+    def layer(head):
+        return {
+            "attn_q": (2 * head, WIDTH),
+            "attn_output": (WIDTH, 2 * head),
+            "inp_gate": (own_width, WIDTH),
+            "proj": (WIDTH, own_width),
+            **dict.fromkeys(("attn_k", "attn_v"), (head, WIDTH)),
+            **dict.fromkeys(("attn_q_norm", "attn_k_norm"), (head,)),
+            **dict.fromkeys(("post_attention_norm", "post_ffw_norm", "post_norm"), (WIDTH,)),
+        }
+
+    own_keys = {
+        "attention.sliding_window": 16,
+        "attention.sliding_window_pattern": slides,
+        "attention.shared_kv_layers": 2,
+        "embedding_length_per_layer_input": own_width,
+    }
+    for name in ("attention.key_length", "attention.value_length", "rope.dimension_count"):
+        own_keys |= {name: 64, f"{name}_swa": 32}
+    further = {
+        "rope_freqs": (32,),
+        "per_layer_token_embd": (VOCABULARY, 4 * own_width),
+        "per_layer_model_proj": (4 * own_width, WIDTH),
+        "per_layer_proj_norm": (own_width,),
+    }
+    layers = [layer(32 if sliding else 64) for sliding in slides]
+    keys, weights = random_model(folder, "gemma4", own_keys, layers, further)
+    weights["rope_freqs.weight"][:] = 1
+    for index in range(len(layers)):
+        weights[f"blk.{index}.attn_q_norm.weight"] /= 8  # Gemma 4 does not scale its scores
+    return write(folder / "gemma4.gguf", keys, weights)
+
+
+@pytest.fixture(scope="module", params=["gemma4", "qwen35"])
+def model(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("model")
+    if request.param == "gemma4":
+        return tiny_gemma4(folder)
+    return tiny_mrope_gguf(folder, request.param)[0]
+
+
+class TestContract(RunnerContract):
+    @pytest.fixture
+    def subject(self, model):
+        return subject_of(model)
+
+
+@pytest.mark.parametrize("small_first_shard", [False, True])
+def test_a_file_in_parts_is_the_same_model(tmp_path, small_first_shard):
+    whole = tiny_gguf(tmp_path)
+    splitting = {"split_max_tensors": 20, "small_first_shard": small_first_shard}
+    write(tmp_path / "big.gguf", *contents(whole), **splitting)
+    first, *others = sorted(tmp_path.glob("big-*.gguf"))
+    assert len(others) == 1 + small_first_shard
+    with opened(first) as parts, opened(whole) as one:
+        assert parts.placement == one.placement
+    with serving(first) as engine:
+        each = asked(text(20))
+        engine.run(each)
+        subject_of(whole).assert_fresh(engine, each)
+
+
+@pytest.mark.parametrize("suppressed", [[], [5, 270]])
+def test_suppressed_tokens_are_among_what_the_file_recommends(tmp_path, suppressed):
+    keys, weights = contents(tiny_gguf(tmp_path))
+    keys |= {"tokenizer.ggml.suppress_tokens": suppressed} if suppressed else {}
+    source = ModelSource("model", write(tmp_path / "model.gguf", keys, weights))
+    backend = opening.open_model(source, ModelOptions(threads=1, context=256), Unbounded())
+    backend.close()
+    assert backend.sampling.logit_bias == dict.fromkeys(suppressed, -1e9)
