@@ -1,9 +1,18 @@
 """Kinds of GGUF file that people download, and that Ingle's converter never writes."""
 
+import re
+from contextlib import closing
+
 import gguf
 import pytest
 
 from ingle.backends.ggml import opening
+from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.footprint import Plan
+from ingle.backends.ggml.header import read_header
+from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.survey import survey
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 from tests.backends.ggml.test_runner import opened, serving, subject_of
@@ -101,6 +110,24 @@ def tiny_gemma4(folder):
     return write(folder / "gemma4.gguf", keys, weights)
 
 
+def tiny_mamba(folder):
+    inner, state, rank = 2 * WIDTH, 256, 4
+    sizes = {"conv_kernel": 4, "inner_size": inner, "state_size": state, "time_step_rank": rank}
+    layer = {
+        "ssm_in": (2 * inner, WIDTH),
+        "ssm_conv1d": (inner, 4),
+        "ssm_x": (rank + 2 * state, inner),
+        "ssm_dt": (inner, rank),
+        "ssm_out": (WIDTH, inner),
+    }
+    own_keys = {f"ssm.{name}": size for name, size in sizes.items()}
+    keys, weights = random_model(folder, "mamba", own_keys, [layer] * 2, {})
+    weights = {name: values for name, values in weights.items() if "ffn" not in name}
+    rest = dict.fromkeys(("conv1d.bias", "dt.bias", "d"), (inner,)) | {"a": (inner, state)}
+    weights |= random_weights({f"blk.{n}.ssm_{k}": v for n in (0, 1) for k, v in rest.items()})
+    return write(folder / "mamba.gguf", keys, weights)
+
+
 @pytest.fixture(scope="module", params=["gemma4", "qwen35"])
 def model(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("model")
@@ -113,6 +140,21 @@ class TestContract(RunnerContract):
     @pytest.fixture
     def subject(self, model):
         return subject_of(model)
+
+
+@pytest.mark.parametrize("rolls_back", [False, True])
+def test_the_footprint_of_many_recurrent_sequences(tmp_path, rolls_back):
+    path = tiny_mrope_gguf(tmp_path, "qwen35")[0] if rolls_back else tiny_mamba(tmp_path)
+    layout = Layout(cells=256, slots=63, step_tokens=64, step_outputs=64, rollback=8, threads=1)
+    header = read_header(path)
+    with closing(outline_of(path, header)) as outline:
+        footprint = survey(outline, header, layout, cpu_moe=False)
+    with closing(Model(path)) as model, library().listening() as lines:
+        GgmlRunner(model, layout).close()
+    sizes = re.findall(r"(?:KV|RS|compute) buffer size = ([\d.]+) MiB", "\n".join(lines))
+    total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead
+    assert footprint.rolls_back == rolls_back
+    assert total == pytest.approx(sum(map(float, sizes)) * 2**20, rel=0.15)
 
 
 @pytest.mark.parametrize("small_first_shard", [False, True])

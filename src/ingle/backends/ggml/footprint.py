@@ -30,9 +30,13 @@ class Footprint:
     per_window_cell: int = 0
     window: int = 0
     per_slot: int = 0
-    """The recurrent state. It is held once more for each token of rollback."""
+    """The recurrent state."""
+    rolls_back: bool = True
+    """Whether that is held once more for each token of rollback. Some architectures have none."""
     compute: int = 0
     compute_per_cell: int = 0
+    compute_per_state: int = 0
+    """A step works on one layer's recurrent states at a time, in copies."""
     overhead: int = 0
     """The vocabulary and the logits."""
     gpu_shares_host_memory: bool = False
@@ -49,12 +53,14 @@ class Footprint:
         cells = padded(layout.cells + BLOCK_TOKENS)
         windows = padded(self.window * (layout.slots + 1) + layout.step_tokens)
         window_cells = cells if layout.row_by_row else min(cells, windows)
-        recurrent = self.per_slot * (layout.slots + 1) * (layout.rollback + 1)
+        recurrent = self.per_slot * self._states(layout)
         return cells * self.per_cell + window_cells * self.per_window_cell + recurrent
 
     def of(self, plan: Plan) -> Memory:
         state = self.state(plan.layout)
         compute = self.compute + self.compute_per_cell * plan.layout.cells
+        # Each sequence's state is read once, and written once with all its snapshots.
+        compute += self.compute_per_state * (plan.layout.slots + 1 + self._states(plan.layout))
         if not plan.gpu_layers:
             return Memory(self.weights + state + compute + self.overhead)
         kept, moved = self.layers[: -plan.gpu_layers], self.layers[-plan.gpu_layers :]
@@ -64,6 +70,9 @@ class Footprint:
         if self.gpu_shares_host_memory:
             return Memory(host + gpu, gpu)
         return Memory(host, gpu + _GPU_RESERVE_BYTES)
+
+    def _states(self, layout: Layout) -> int:
+        return (layout.slots + 1) * (layout.rollback + 1 if self.rolls_back else 1)
 
 
 def padded(cells: int) -> int:

@@ -15,6 +15,9 @@ from ingle.engine.runner import BLOCK_TOKENS
 _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
 _RECURRENT = re.compile(r"^(?=.*rs_seq).*? size = ([\d.]+) MiB", re.MULTILINE)
+_SCANNED = re.compile(r"rs_seq.* S \(\w+\): ([\d.]+) MiB")
+"""The recurrent state but for that of convolutions, whose snapshots are mere views."""
+_ROLLS_BACK = " 1 rs_seq"
 _COMPUTE = re.compile(r"compute buffer size = +([\d.]+) MiB")
 _HOLDER = re.compile(r"layer (\d+): dev = ")
 _LAYER = re.compile(r"blk\.(\d+)\.")
@@ -25,7 +28,8 @@ _BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker h
 def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> Footprint:
     # Recurrent state is really allocated by one build, so there is little of it.
     lone = replace(layout, slots=1, rollback=0)
-    few, many = (_log_of(outline, replace(lone, cells=n)) for n in (_FEW_CELLS, _MANY_CELLS))
+    few = _log_of(outline, replace(lone, cells=_FEW_CELLS, rollback=min(1, layout.rollback)))
+    many = _log_of(outline, replace(lone, cells=_MANY_CELLS))
     per_cell = per_window_cell = 0
     holders: dict[str, list[int]] = {"cell": [], "window": [], "slot": []}
     listed: list[int] = []  # each kind of state lists its layers, and then gives its size
@@ -48,14 +52,17 @@ def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> 
     compute = _total(_COMPUTE, few)
     growth = max(0, _total(_COMPUTE, many) - compute) // (_MANY_CELLS - _FEW_CELLS)
     layers = outline.library.llama_model_n_layer(outline.handle)
+    sequences = lone.slots + 1
     return replace(
         weigh(header, layers, cpu_moe=cpu_moe),
         per_cell=per_cell,
         per_window_cell=per_window_cell,
         window=outline.window,
-        per_slot=_total(_RECURRENT, few) // (lone.slots + 1),
+        per_slot=_total(_RECURRENT, many) // sequences,
+        rolls_back=_ROLLS_BACK in few,
         compute=max(0, compute - growth * _FEW_CELLS),
         compute_per_cell=growth,
+        compute_per_state=_total(_SCANNED, many) // sequences // max(1, len(holders["slot"])),
         cell_layers=tuple(holders["cell"]),
         window_layers=tuple(holders["window"]),
         slot_layers=tuple(holders["slot"]),
