@@ -110,4 +110,5 @@ def default_sampling(options: ModelOptions, recommended: Sampling) -> Sampling:
 
 def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
     unset = (name for name in _DEFAULTED if getattr(sampling, name) is None)
-    return replace(sampling, **{name: getattr(defaults, name) for name in unset})
+    filled = {name: getattr(defaults, name) for name in unset}
+    return replace(sampling, logit_bias={**defaults.logit_bias, **sampling.logit_bias}, **filled)

@@ -13,8 +13,10 @@ from ingle.backends.ggml.header import read_header
 from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.ggml.survey import survey
+from ingle.engine.runner import Chunk, PoolFull
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource
+from ingle.types import ModelSource, Sampling
+from ingle.worker.preparation import default_sampling, with_defaults
 from tests.backends.ggml.test_runner import opened, serving, subject_of
 from tests.support.models import random_weights, tiny_gguf
 from tests.support.mrope_models import tiny_mrope_gguf
@@ -180,3 +182,63 @@ def test_suppressed_tokens_are_among_what_the_file_recommends(tmp_path, suppress
     backend = opening.open_model(source, ModelOptions(threads=1, context=256), Unbounded())
     backend.close()
     assert backend.sampling.logit_bias == dict.fromkeys(suppressed, -1e9)
+    defaults = default_sampling(ModelOptions(), backend.sampling)
+    merged = with_defaults(Sampling(logit_bias={5: 2, 6: 1}), defaults)
+    assert merged.logit_bias == {**backend.sampling.logit_bias, 5: 2, 6: 1}
+
+
+def test_windows_that_fill_their_pool_are_not_overwritten_within_a_step(tmp_path):
+    path = tiny_gguf(tmp_path, "gemma3", sliding_window=100)
+    with opened(path, context=256) as loaded:
+        runner = loaded.runner
+        runner.forward([Chunk(0, 0, text(110), 0)])
+        for slot in range(1, 5):
+            runner.fork(0, slot, 110)
+        # 17 of the pool's 512 cells are free. llama.cpp would cut the step up to find more.
+        with pytest.raises(PoolFull):
+            runner.forward([Chunk(0, 110, text(8), 8), Chunk(1, 110, text(12), 12)])
+        runner.drop(4)
+        runner.forward([Chunk(0, 110, text(8), 8), Chunk(1, 110, text(12), 12)])
+        assert runner.can_fork(0, 110)
+
+
+def test_latent_attention_runs_deterministic(tmp_path):
+    own_keys = {
+        "leading_dense_block_count": 2,
+        "expert_feed_forward_length": FFN,
+        "expert_shared_count": 0,
+        "rope.dimension_count": 32,
+        "attention.q_lora_rank": 0,
+        "attention.kv_lora_rank": 32,
+        **{f"attention.key_length{kind}": 64 for kind in ("", "_mla")},
+        **{f"attention.value_length{kind}": 32 for kind in ("", "_mla")},
+    }
+    layer = {
+        "attn_q": (128, WIDTH),
+        "attn_kv_a_mqa": (64, WIDTH),
+        "attn_kv_a_norm": (32,),
+        "attn_output": (WIDTH, 64),
+        **dict.fromkeys(("attn_k_b", "attn_v_b"), (2, 32, 32)),
+    }
+    model = random_model(tmp_path, "deepseek2", own_keys, [layer] * 2, {})
+    path = write(tmp_path / "latent.gguf", *model)
+    with serving(path, deterministic=True) as engine:
+        each = asked(text(20))
+        engine.run(each)
+        subject_of(path).assert_fresh(engine, each)
+
+
+def test_contexts_that_rotate_keys_differently_share_no_state(tmp_path):
+    keys, weights = contents(tiny_gguf(tmp_path))
+    scaling = {"type": "longrope", "original_context_length": 1024}
+    keys |= {f"llama.rope.scaling.{name}": value for name, value in scaling.items()}
+    weights |= random_weights({f"rope_factors_{kind}.weight": (16,) for kind in ("long", "short")})
+    path = write(tmp_path / "longrope.gguf", keys, weights)
+    found = []
+    for context in (512, 768, 769, 2048):
+        with opened(path, context=context) as loaded:
+            (rows,) = loaded.runner.forward([Chunk(0, 0, text(20), 1)])
+            found.append((loaded.state_key, rows.tobytes()))
+    assert found[0] == found[1]
+    assert found[2] == found[3]
+    assert all(short != long for short, long in zip(found[1], found[2], strict=True))

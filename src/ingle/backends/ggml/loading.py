@@ -10,12 +10,13 @@ from pathlib import Path
 from ingle import machine
 from ingle.backends.contract import NoRoom, Room, SharedRoom
 from ingle.backends.ggml import devices, files, fitting, lending, probes, splitting
-from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.footprint import Footprint, Plan, padded
 from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.ggml.survey import survey
 from ingle.backends.ggml.vision import GgmlVision, memory_for, open_vision
+from ingle.engine.runner import BLOCK_TOKENS
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, Placement
@@ -53,9 +54,11 @@ def open_model(
     # A copy lies on huge pages, which speeds up decoding. Repacking reads the whole file anyway,
     # and from a mapping would leave it resident twice.
     copy = not plan.gpu_layers and (footprint.weights < free / 4 or (repack and is_repacked))
+    # llama.cpp counts from the file's last block, also where it does not load the last ones.
+    unloaded = max(0, header.numbers.get("block_count", 0) + 1 - len(footprint.layers))
     model = Model(
         path,
-        gpu_layers=plan.gpu_layers,
+        gpu_layers=plan.gpu_layers + unloaded if plan.gpu_layers else 0,
         repack=repack,
         # What is sent from a mapping stays resident until all is sent.
         copy=copy or split is not None,
@@ -83,6 +86,7 @@ def open_model(
         plan.gpu_layers,
         layout.kv_type,
         options.deterministic,
+        *(["short_rope"] if _has_short_rope(header, layout) else []),
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
         *(split.kernels("repacked" if model.is_repacked else lending.kernels()) if split else []),
     )
@@ -131,6 +135,14 @@ def _plan(
     if plan.gpu_layers:
         plan = replace(plan, layout=replace(plan.layout, on_gpu=True, row_by_row=False))
     return plan, footprint, outline.is_repacked, split
+
+
+def _has_short_rope(header: Header, layout: Layout) -> bool:
+    """With LongRoPE, as in Phi, the size of the whole context decides how keys are rotated."""
+    trained = header.numbers.get("context_length", 0)
+    original = header.numbers.get("rope.scaling.original_context_length", trained)
+    is_short = padded(layout.cells + BLOCK_TOKENS) <= original
+    return is_short and "rope_factors_short.weight" in header.tensors
 
 
 def _require_generative(model: Model) -> None:

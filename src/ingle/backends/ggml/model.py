@@ -40,6 +40,7 @@ class Model:
     ) -> None:
         """`remote` gives devices on other nodes, each with its count of the last layers."""
         self.path = path
+        self.is_weightless = weightless
         self.library = library()
         params = self.library.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
@@ -91,6 +92,13 @@ class Model:
     def window(self) -> int:
         """The tokens that sliding-window layers see, or 0 if there are none."""
         return int(self.library.llama_model_n_swa(self.handle))
+
+    @property
+    def has_latent_attention(self) -> bool:
+        """Whether keys and values are one tensor, for which llama.cpp demands one type."""
+        architecture = self.metadata["general.architecture"]
+        is_declared = f"{architecture}.attention.key_length_mla" in self.metadata
+        return is_declared or architecture.startswith("deepseek4")
 
     def new_context(self, params: ctypes.Structure, tokens: int) -> int:
         """The handle of a context for this model, which the caller frees."""

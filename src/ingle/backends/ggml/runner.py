@@ -67,9 +67,14 @@ class GgmlRunner:
             # takes only if both keys and values are f16 or f32.
             if layout.kv_type in ("f16", "f32"):
                 params.type_v = KV_TYPES["bf16"]
+                if model.has_latent_attention:
+                    params.type_k = params.type_v
         self._context = model.new_context(params, layout.cells)
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
+        # Each fork has its own window, and their pool is never larger than the context.
+        is_tight = model.window * params.n_seq_max + params.n_ubatch > params.n_ctx
+        self._tight_window_cells = params.n_ctx if model.window and is_tight else 0
         self.adapters = Adapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
         self._spans: dict[int, Sequence[Span]] = {}
@@ -79,7 +84,8 @@ class GgmlRunner:
         self._padding = Padding.of(model) if _has_tiles(model, layout) else Padding(0)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
-        self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
+        if not model.is_weightless:  # reading state that was never allocated can abort
+            self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
         # Asked for a partial state that it lacks, one build gives the whole and the other nothing.
         lacking = _STATE_HEADER_BYTES, self.state_size(0, partial=False)
         has_partial = self.state_size(0, partial=True) not in lacking
@@ -106,6 +112,8 @@ class GgmlRunner:
         self._spans[slot] = spans
 
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
+        if self._tight_window_cells and len(chunks) > 1:
+            self._require_room_in_windows(chunks)
         with self.adapters.lock, CORES:
             self.adapters.use(self._slot_adapters.get(chunks[0].slot))
             if isinstance(part := chunks[0].media, Part):
@@ -191,6 +199,12 @@ class GgmlRunner:
         """Whether this kind of model lays out its state as `save` assumes."""
         partial = self._state(slot, _PARTIAL)[_STATE_HEADER_BYTES:]
         return np.array_equal(self._state(slot, _WHOLE)[-len(partial) :], partial)
+
+    def _require_room_in_windows(self, chunks: Sequence[Chunk]) -> None:
+        """Otherwise llama.cpp cuts the step up, and a later part frees cells that are needed."""
+        held = sum(min(self._length(slot), self._window) for slot in range(self._scratch))
+        if held + sum(len(chunk.tokens) for chunk in chunks) > self._tight_window_cells:
+            raise PoolFull("the windows leave no room for this step")
 
     def _decode_tokens(self, chunks: Sequence[Chunk]) -> int:
         if filler := self._padding.tokens(chunks):
