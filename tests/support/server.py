@@ -55,7 +55,8 @@ def environment(folder, **variables):
         "HF_HUB_CACHE": folder / "hub",
         "HF_HUB_OFFLINE": 1,
         "OLLAMA_MODELS": folder / "ollama",
-        "PYTHONPATH": ROOT,
+        # The environment may have been installed from another checkout.
+        "PYTHONPATH": f"{ROOT / 'src'}{os.pathsep}{ROOT}",
     }
     return inherited | {name: str(value) for name, value in (own | variables).items()}
 
