@@ -1,7 +1,6 @@
 """Failures that Ingle expects. Each message is one line that names the cause and the way out."""
 
 NO_OTHER_NODE = "No other node has joined the cluster."
-"""Said by a worker or by placement, which looks for it so as not to say it twice."""
 
 
 class IngleError(Exception):
@@ -61,6 +60,13 @@ class LoadError(IngleError):
 
 class DoesNotFit(LoadError):
     """A model needs more memory than there is room for."""
+
+    def __init__(
+        self, message: str, *, param: str | None = None, lacks_nodes: bool = False
+    ) -> None:
+        super().__init__(message, param=param)
+        self.lacks_nodes = lacks_nodes
+        """Whether the message says that there is no node to split the model with."""
 
 
 class Unconvertible(LoadError):

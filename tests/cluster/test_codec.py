@@ -82,13 +82,18 @@ def test_every_other_task_and_answer_can_be_forwarded(kind, data):
     [
         (errors.ContextOverflow("Long.", param="messages", tokens=9, limit=4), None),
         (errors.Overloaded("Full."), None),
-        (NoRoom("Small.", Memory()), errors.DoesNotFit),
+        (NoRoom("Small.", Memory(), lacks_nodes=True), errors.DoesNotFit),
     ],
 )
 def test_an_error_keeps_its_class_and_its_fields(error, kind):
     arrived = passed_on(Failed(error)).error
     assert type(arrived) is (kind or type(error))
     assert vars(arrived).items() <= vars(error).items()
+
+
+def test_an_error_travels_without_the_fields_that_are_unset():
+    _, content = json.loads(encode(Failed(errors.DoesNotFit("Small."))))
+    assert content == {"error": ["DoesNotFit", {"message": "Small."}]}
 
 
 @pytest.mark.parametrize(

@@ -33,9 +33,14 @@ from ingle.types import (
 
 class NoRoom(DoesNotFit):
     def __init__(
-        self, shortage: str, most: Memory, advice: str = "Try a smaller model or --context."
+        self,
+        shortage: str,
+        most: Memory,
+        advice: str = "Try a smaller model or --context.",
+        *,
+        lacks_nodes: bool = False,
     ) -> None:
-        super().__init__(f"{shortage} {advice}")
+        super().__init__(f"{shortage} {advice}", lacks_nodes=lacks_nodes)
         self.shortage = shortage
         self.advice = advice
         self.most = most

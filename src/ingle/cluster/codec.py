@@ -49,7 +49,10 @@ def _dump(value: Any, hint: Any) -> Any:
         return [[key, _dump(item, parts[1])] for key, item in value.items()]
     if origin is IngleError:
         known = next(kind for kind in type(value).__mro__ if kind in _ERRORS.values())
-        return [known.__name__, {name: getattr(value, name) for name in vars(known(""))}]
+        # Only what is set, so that a node which lacks a newer field still reads the error.
+        own = vars(value)
+        given = {name: own[name] for name, usual in vars(known("")).items() if own[name] != usual}
+        return [known.__name__, {"message": value.message} | given]
     return {name: _dump(getattr(value, name), part) for name, part in _fields(hint).items()}
 
 

@@ -81,9 +81,11 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
     threading.Thread(target=read_commands, name="commands", daemon=True).start()
     try:
         started = start(load, opener, room, pipes.send)
+    # To unpickle a backend's own kind of error, the server would have to import that backend.
+    except DoesNotFit as error:
+        pipes.abort(DoesNotFit(error.message, lacks_nodes=error.lacks_nodes))
     except IngleError as error:
-        kind = DoesNotFit if isinstance(error, DoesNotFit) else LoadError
-        pipes.abort(kind(error.message))
+        pipes.abort(LoadError(error.message))
     service = started.service
     pipes.before_exit.append(started.before_exit)
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
