@@ -161,7 +161,9 @@ def test_a_refusal_gives_the_sizes():
 def test_other_refusals_name_their_cause(build):
     roomy = Cluster(offer("a", 900), offer("b", 900))
     assert refusal(Cluster()) == ALONE.message
-    assert "No other node has joined" in refusal(Cluster(offer("a", 400)))
+    with pytest.raises(NoRoom, match="No other node has joined") as lone:
+        split(Cluster(offer("a", 400)))
+    assert lone.value.lacks_nodes
     assert "leave out --gpu-layers" in refusal(roomy, gpu_layers=3)
     build.has_rpc = False
     assert "this node needs a build of llama.cpp with RPC: run `make native`" in refusal(roomy)

@@ -64,6 +64,8 @@ def split(
     for least in fitting.least_plans(wanted, whole, options):
         if parts := cut(whole, least, able):
             return _claim(least, wanted, parts, room)
+    if len(offers) == 1:
+        raise _refusal(alone, NO_OTHER_NODE, lacks_nodes=True)
     raise _refusal(alone, _shortage(whole, least, offers))
 
 
@@ -82,14 +84,12 @@ def _claim(least: Plan, plan: Plan, parts: list[Part], room: SharedRoom) -> Spli
     return Split(plan, shares, tuple(loans[part.start] for part in parts[1:]))
 
 
-def _refusal(alone: NoRoom, reason: str) -> NoRoom:
-    return NoRoom(alone.shortage, alone.most, f"{reason} {alone.advice}")
+def _refusal(alone: NoRoom, reason: str, lacks_nodes: bool = False) -> NoRoom:
+    return NoRoom(alone.shortage, alone.most, f"{reason} {alone.advice}", lacks_nodes=lacks_nodes)
 
 
 def _shortage(whole: Footprint, plan: Plan, offers: tuple[Offer, ...]) -> str:
     own, *others = offers
-    if not others:
-        return NO_OTHER_NODE
     layers = len(whole.layers) - 1
     base = part_of(whole, own, 0, 0, leads=True).share(plan).size
     rest = part_of(whole, others[0], 0, layers, leads=False).share(plan).size
