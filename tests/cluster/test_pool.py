@@ -16,6 +16,7 @@ from ingle.errors import (
     NodeLost,
 )
 from ingle.models.nodes import ModelKey
+from ingle.models.process import WorkerProcess
 from ingle.models.tasks import Loading
 from ingle.settings import GIB, Settings
 from ingle.types import Chat, Completion, Finished, Message, Request, Text
@@ -36,11 +37,12 @@ async def start(tmp_path, monkeypatch):
     monkeypatch.setenv(VARIABLE, SECRET)
     pools, ports = [], []
 
-    async def start(*holds, alone=False, wait=True, load_error=None, **settings):
+    async def start(*holds, alone=False, wait=True, load_error=None, splits=False, **settings):
         folder = tmp_path / f"node{len(pools)}"
         folder.mkdir()
         for name in holds:
-            scripted_model(folder / f"{name}.gguf", memory=GIB // 2, load_error=load_error)
+            file = folder / f"{name}.gguf"
+            scripted_model(file, memory=GIB // 2, load_error=load_error, splits=splits)
         peers = () if alone else tuple(f"127.0.0.1:{port.getsockname()[1]}" for port in ports)
         usual = {"models_dir": (str(folder),), "max_memory": LARGE, "prompt_cache_size": 0}
         ports.append(open_port())
@@ -165,6 +167,58 @@ async def test_a_refusal_gives_the_reason_of_each_node(start):
     c = await start("broken", load_error="The file is cut short.")
     with pytest.raises(LoadError, match=f"On {c.id}: The file is cut short"):
         await a.load("broken")
+
+
+@pytest.fixture
+def tried(monkeypatch):
+    """For each worker that starts, its node's folder and whether it may split its model."""
+    tried = []
+
+    def recorded(load, owner):
+        tried.append((load.model.path.parent, owner.may_split))
+        return WorkerProcess(load, owner)
+
+    monkeypatch.setattr("ingle.models.supervisor.WorkerProcess", recorded)
+    return tried
+
+
+async def test_a_lone_holder_may_split_at_once_and_says_once_that_it_is_alone(start, tried, caplog):
+    b = await start()
+    a = await start("main", model="main", max_memory=SMALL, splits=True)
+    await a.unload("main")
+    assert await text_of(b, model="main") == "Hello"
+    assert tried == [(a.folder, True)] * 2
+    assert "Restarting" not in caplog.text
+
+    await b.mesh.close()
+    await until(lambda: len(a.nodes()) == 1)
+    workers()[0].kill()
+    await until(lambda: a.health().status == "error")
+    with pytest.raises(DoesNotFit) as refusal:
+        await text_of(a)
+    assert refusal.value.message.endswith("It is alone.")
+    assert refusal.value.lacks_nodes
+
+
+async def test_a_model_that_was_split_is_tried_whole_only_on_other_nodes(start, tried, caplog):
+    b = await start("main", max_memory=SMALL - 2**20, splits=True)
+    a = await start("main", model="main", max_memory=SMALL, splits=True)
+    assert tried == [(a.folder, False), (b.folder, False), (a.folder, True)]
+    await a.unload("main")
+    assert await text_of(a) == "Hello"
+    assert tried[3:] == [(b.folder, False), (a.folder, True)]
+    assert "Restarting" not in caplog.text
+
+
+async def test_a_default_model_that_moves_to_another_node_logs_no_restart(start, caplog):
+    a = await start("main", model="main", max_memory=GIB * 3 // 4)
+    b = await start("main")
+    await a.unload("main")
+    # The file keeps its size, so it is still the same model.
+    scripted_model(a.folder / "main.gguf", memory=999_999_999)
+    assert await text_of(a) == "Hello"
+    assert (here(a), here(b)) == ([], ["main"])
+    assert "Restarting" not in caplog.text
 
 
 async def test_of_two_leaders_that_meet_one_lets_go_after_its_replies(start):

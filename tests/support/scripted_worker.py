@@ -20,9 +20,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ingle.backends.contract import Backend
+from ingle.backends.contract import Backend, NoRoom
 from ingle.errors import LoadError
-from ingle.types import Memory, Placement, Sampling
+from ingle.types import Memory, Placement, Sampling, Share
 from ingle.worker.process import main
 from tests.support.blank_runner import BlankRunner
 from tests.support.images import ScriptedVision
@@ -47,14 +47,16 @@ def scripted_model(
     memory=0,
     vision=False,
     blank=False,
+    splits=False,
     **vocabulary,
 ):
     """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary.
 
     `memory` is the bytes that it claims, and never uses. A `blank` model says `a` at no cost.
+    One that `splits` counts as split if it does not fit and another node is there.
     """
     config = {"template": template, "load_seconds": load_seconds, "load_error": load_error}
-    config |= {"memory": memory, "blank": blank}
+    config |= {"memory": memory, "blank": blank, "splits": splits}
     path.write_text(json.dumps(config | {"vision": vision, "vocabulary": vocabulary}))
     return path
 
@@ -105,12 +107,24 @@ class _Player:
         return [t for part in parts for t in ([added[part]] if part in added else part.encode())]
 
 
+def _claim(memory, room, splits):
+    try:
+        room.claim(memory, memory)
+    except NoRoom as error:
+        if not (splits and (offers := room.offers())):
+            raise
+        if len(offers) == 1:
+            raise NoRoom(error.shortage, error.most, "It is alone.", lacks_nodes=True) from None
+        return tuple(Share(offer.node, at, at + 1, 0) for at, offer in enumerate(offers))
+    return ()
+
+
 def _open(source, options, room):
     if source.path.is_dir():
         return open_scripted_pipeline(source)
     config = json.loads(source.path.read_text())
     memory = Memory(config.get("memory", 0))
-    room.claim(memory, memory)
+    shares = _claim(memory, room, config.get("splits"))
     time.sleep(config["load_seconds"])
     if config["load_error"]:
         raise LoadError(config["load_error"])
@@ -133,7 +147,7 @@ def _open(source, options, room):
     else:
         runner = ScriptedRunner(player.logits, take_time, **limits)
     templates = {"default": config["template"]} if config["template"] else {}
-    key, placement = source.path.name, Placement("scripted", memory)
+    key, placement = source.path.name, Placement("scripted", memory, shares=shares)
     vision = ScriptedVision() if config.get("vision") else None
     return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None, vision)
 

@@ -33,6 +33,7 @@ class _Gate:
     chosen: str | None = None
     """Known before that node's heartbeat says so."""
     failure: LoadError | None = None
+    was_split: bool = False
 
 
 class Placer:
@@ -66,6 +67,7 @@ class Placer:
             if not begun:
                 with self._waiting.enter():
                     begun = await self._wait_or_choose(ask, gate, at_home, stack)
+            gate.was_split = bool(begun[1].info.placement.shares)
             yield begun
 
     async def _join(
@@ -93,19 +95,20 @@ class Placer:
                 return begun
         async with gate.lock:
             try:
-                gate.chosen, exchange = await self._choose(ask, at_home, stack)
+                gate.chosen, exchange = await self._choose(ask, at_home, gate.was_split, stack)
             except LoadError as error:
                 gate.failure = error
                 raise
             return gate.chosen, exchange
 
     async def _choose(
-        self, ask: say.Ask, at_home: bool, stack: AsyncExitStack
+        self, ask: say.Ask, at_home: bool, was_split: bool, stack: AsyncExitStack
     ) -> tuple[str, Exchange]:
         failures: dict[str, LoadError | NodeLost] = {}
         async with AsyncExitStack() as turns:
             holders = await self._take_turns(ask.key, turns)
-            for node, may_split in self._attempts(holders, at_home, failures):
+            holders.sort(key=lambda stance: self._merit(stance, at_home), reverse=True)
+            for node, may_split in self._attempts(holders, was_split, failures):
                 attempt = self._nodes.ask(node, replace(ask, may_load=True, may_split=may_split))
                 try:
                     return node, await stack.enter_async_context(attempt)
@@ -123,35 +126,36 @@ class Placer:
                 stances.append(await turns.enter_async_context(self._nodes.turn(node, key)))
         return [stance for stance in stances if stance.holds]
 
+    def _merit(self, stance: say.Stance, at_home: bool) -> tuple[bool, bool, float]:
+        member = stance.member
+        is_own = member.id == self._mesh.own.id
+        room = (member.free.host + member.free.gpu) * (_HOME_ADVANTAGE if is_own else 1)
+        return stance.leads, is_own and at_home, room
+
     def _attempts(
-        self, holders: list[say.Stance], at_home: bool, failures: dict[str, LoadError | NodeLost]
+        self, holders: list[say.Stance], was_split: bool, failures: dict[str, LoadError | NodeLost]
     ) -> Iterator[tuple[str, bool]]:
-        """Each node alone, the roomiest first. Only a worker can tell whether that is enough."""
-
-        def merit(stance: say.Stance) -> tuple[bool, bool, float]:
-            member = stance.member
-            is_own = member.id == self._mesh.own.id
-            room = (member.free.host + member.free.gpu) * (_HOME_ADVANTAGE if is_own else 1)
-            return stance.leads, is_own and at_home, room
-
-        for stance in sorted(holders, key=merit, reverse=True):
-            yield stance.member.id, False
-        too_small = [
-            member
-            for member in (stance.member for stance in holders)
-            if isinstance(failures[member.id], DoesNotFit)
-        ]
-        if too_small and self._mesh.members():
-            yield max(too_small, key=lambda member: (member.can_rpc, member.spare.host)).id, True
+        """Each node alone, and then a split. Only a worker can tell whether a node is enough."""
+        members, likely = [stance.member for stance in holders], None
+        is_loading = any(stance.leads for stance in holders)
+        if (was_split or len(holders) == 1) and self._mesh.members() and not is_loading:
+            # A worker splits only what does not fit, so its node needs no attempt alone.
+            likely = _best_leader(members)
+        yield from ((member.id, False) for member in members if member is not likely)
+        if likely:
+            yield likely.id, True
+        too_small = [member for member in members if isinstance(failures[member.id], DoesNotFit)]
+        best = _best_leader(too_small)
+        if best and best is not likely and self._mesh.members():
+            yield best.id, True
 
     def _summary(
         self, key: ModelKey, failures: dict[str, LoadError | NodeLost]
     ) -> LoadError | NodeLost:
         if list(failures) == [self._mesh.own.id] and not self._mesh.members():
             failure = failures[self._mesh.own.id]
-            # A worker that has tried to split the model says so itself.
-            if isinstance(failure, DoesNotFit) and NO_OTHER_NODE not in failure.message:
-                return DoesNotFit(f"{failure.message} {NO_OTHER_NODE}")
+            if isinstance(failure, DoesNotFit) and not failure.lacks_nodes:
+                return DoesNotFit(f"{failure.message} {NO_OTHER_NODE}", lacks_nodes=True)
             return failure
         reasons = " ".join(f"On {node}: {error.message}" for node, error in failures.items())
         if any(type(error) is LoadError for error in failures.values()):
@@ -159,3 +163,7 @@ class Placer:
         if any(isinstance(error, DoesNotFit) for error in failures.values()):
             return DoesNotFit(f"No node that holds {key.name} has room for it. {reasons}")
         return next(iter(failures.values()))
+
+
+def _best_leader(members: list[Member]) -> Member | None:
+    return max(members, key=lambda member: (member.can_rpc, member.spare.host), default=None)

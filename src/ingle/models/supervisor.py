@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
-from ingle.errors import IngleError, InvalidRequest
+from ingle.errors import DoesNotFit, IngleError, InvalidRequest
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget, Phase
@@ -282,7 +282,9 @@ class Supervisor:
 
     def _restart(self, error: IngleError) -> None:
         self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
-        log.error("%s Restarting it in %g s.", error.message, self._pause)
+        # Who waits is told of a lack of room, and may end the restart by placing it elsewhere.
+        if not (self._users and isinstance(error, DoesNotFit)):
+            log.error("%s Restarting it in %g s.", error.message, self._pause)
         self._begin_loading(self._pause)
 
     def _leave(self) -> None:
