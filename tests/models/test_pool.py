@@ -2,12 +2,14 @@ import asyncio
 import os
 import subprocess
 import sys
+import threading
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
 
+from ingle import wire
 from ingle.errors import (
     EngineError,
     InvalidRequest,
@@ -16,6 +18,7 @@ from ingle.errors import (
     ModelNotFound,
     Overloaded,
 )
+from ingle.models.library import Library
 from ingle.models.pool import WORKER_COMMAND, Health
 from ingle.models.process import WorkerProcess
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
@@ -248,3 +251,44 @@ async def test_each_load_takes_the_files_as_they_are_then(make_pool, model, tmp_
         await pool.load("tiny")
         await pool.unload("tiny")
     assert loads == [("Be brief.", False), ("Rhyme.", True)]
+
+
+async def test_a_load_reads_the_options_once_and_beside_the_loop(make_pool, monkeypatch):
+    readers, read = [], Library.options
+
+    def recorded(library, source):
+        readers.append(threading.current_thread())
+        return read(library, source)
+
+    monkeypatch.setattr(Library, "options", recorded)
+    assert await text_of(make_pool()) == "Hello"
+    assert len(readers) == 1
+    assert readers[0] is not threading.current_thread()
+
+
+async def test_requests_get_the_adapter_of_the_modelfile_as_it_was_loaded(
+    make_pool, model, tmp_path, monkeypatch
+):
+    sent, send = [], WorkerProcess._send
+
+    def without_adapters(worker, command):
+        """The scripted backend has none."""
+        if isinstance(command, wire.Load):
+            sent.append([adapter.path for adapter in command.adapters])
+            command = replace(command, adapters=())
+        elif isinstance(command, wire.Generate):
+            sent.append([command.adapter.path] if command.adapter else [])
+            command = replace(command, adapter=None)
+        send(worker, command)
+
+    monkeypatch.setattr(WorkerProcess, "_send", without_adapters)
+    pool, weights = make_pool(model=None), Path(model).read_text()
+    put_in_ollama(tmp_path / "ollama", "tiny/latest", model=weights)
+    with pytest.raises(InvalidRequest, match="no adapter 'absent'"):
+        await text_of(pool, replace(ENDLESS, adapter="absent"), "tiny")
+    assert not workers()
+    for layers in ({"adapter": "old"}, {"adapter": "new"}, {}):
+        blobs = put_in_ollama(tmp_path / "ollama", "tiny/latest", model=weights, **layers)
+        assert await text_of(pool, model="tiny") == "Hello"
+        assert sent[-2:] == [[blobs["adapter"]] if layers else []] * 2
+        await pool.unload("tiny")

@@ -32,6 +32,10 @@ async def asking(
         task = replace(task, draft_model=None)
     elif task.draft_model:
         draft = await library.resolve(task.draft_model, "draft_model")
-    adapter = supervisor.adapters.resolve(task.adapter)
-    command = partial(wire.Generate, request=task, draft=draft, adapter=adapter)
+    supervisor.plan.adapters.resolve(task.adapter)  # a wrong name is not worth a load
+
+    def command(number: int) -> wire.Generate:
+        # Only the load tells whether a Modelfile names an adapter.
+        return wire.Generate(number, task, draft, supervisor.plan.adapters.resolve(task.adapter))
+
     return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft)

@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import cast
 
-from ingle import wire
 from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
@@ -18,8 +17,9 @@ from ingle.models.budget import Budget
 from ingle.models.download import DownloadState
 from ingle.models.library import Library
 from ingle.models.loans import Lenders
-from ingle.models.names import DEFAULT_NAME, Names, canonical
+from ingle.models.names import DEFAULT_NAME, Names
 from ingle.models.nodes import Member, this_machine
+from ingle.models.plan import Plan
 from ingle.models.process import Answers
 from ingle.models.reports import Health, ModelEntry, Running
 from ingle.models.shutdown import share, shutting_down
@@ -60,8 +60,6 @@ class Pool:
         self._early_requests = Admission(settings)
         self._supervisors: dict[Path, Supervisor] = {}
         """One file has one worker, however many names it has."""
-        self._sources: dict[Path, ModelSource] = {}
-        """As last found, for the next load: a projector may have arrived since the first."""
         self._machine = this_machine(settings.max_memory)
         self._default: Supervisor | None = None
         self._start_failure: IngleError | None = None
@@ -271,38 +269,22 @@ class Pool:
     def _supervisor(self, source: ModelSource) -> Supervisor:
         if self._closed:
             raise shutting_down()
-        if source.path not in self._supervisors:
-            self._supervisors[source.path] = self._supervise(source)
-        supervisor = self._supervisors[source.path]
-        self._sources[source.path] = replace(source, name=supervisor.name)
+        if not (supervisor := self._supervisors.get(source.path)):
+            plan = Plan(source, self._names.options(source.name), self.library, self._settings)
+            is_default = source.name == self._names.default
+            supervisor = self._supervisors[source.path] = self._supervise(plan, is_default)
+            if is_default:
+                if self._default:
+                    # A newer commit has taken its place, so what befell the older one is past.
+                    self._default.failure = None
+                self._default = supervisor
+        supervisor.plan.source = replace(source, name=supervisor.name)
         return supervisor
 
-    def _supervise(self, source: ModelSource) -> Supervisor:
-        async def plan() -> wire.Load:
-            latest = self._sources[source.path]
-            # Anew for each load, because an Ollama model's Modelfile may have changed.
-            options = await asyncio.to_thread(self.library.options, latest)
-            name = options.draft_model
-            draft = await self.library.configured(canonical(name)) if name else None
-            log_level, disk = self._settings.log_level, self._settings.disk_cache_bytes
-            return wire.Load(latest, options, draft, log_level, disk, supervisor.adapters.all)
-
-        is_default = source.name == self._names.default
-        supervisor = Supervisor(
-            source.name,
-            self.library.options(source),
-            plan,
-            self._worker_command,
-            self._budget,
-            stays=is_default,
-            lenders=self._lenders,
+    def _supervise(self, plan: Plan, is_default: bool) -> Supervisor:
+        return Supervisor(
+            plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
         )
-        if is_default:
-            if self._default:
-                # A newer commit has taken its place, so what befell the older one is past.
-                self._default.failure = None
-            self._default = supervisor
-        return supervisor
 
     def _is_awaited(self, name: str) -> bool:
         return bool(self.library.downloading) and self._names.direct(name) == self._names.default

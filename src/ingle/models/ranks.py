@@ -1,23 +1,29 @@
 """The pool of rank 0 under `mlx.launch`: one model, which is loaded once."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
-from ingle import wire
 from ingle.errors import IngleError, InvalidRequest, ModelInUse
-from ingle.models.names import canonical
+from ingle.models.budget import Budget
+from ingle.models.plan import Plan
 from ingle.models.pool import ModelEntry, Pool
+from ingle.models.process import WorkerProcess
 from ingle.models.supervisor import Supervisor
 from ingle.settings import Settings
-from ingle.types import ModelSource
 
 
 class _OneLife(Supervisor):
     """MLX connects its ranks only once, so no second worker could join them."""
 
-    def __init__(self, on_loss: Callable[[IngleError], None], *others: Any) -> None:
-        super().__init__(*others, stays=True)
+    def __init__(
+        self,
+        plan: Plan,
+        command: Sequence[str],
+        budget: Budget,
+        on_loss: Callable[[IngleError], None],
+    ) -> None:
+        super().__init__(plan, command, budget, stays=True)
         self._on_loss = on_loss
+        self._loss: IngleError | None = None
 
     async def unload(self) -> None:
         raise ModelInUse(
@@ -25,7 +31,13 @@ class _OneLife(Supervisor):
             param="model",
         )
 
+    async def _start_worker(self, pause: float) -> WorkerProcess:
+        if failure := self._loss or self.failure:
+            raise failure
+        return await super()._start_worker(pause)
+
     def _restart(self, error: IngleError) -> None:
+        self._loss = self._loss or error
         self._on_loss(error)
 
 
@@ -44,28 +56,15 @@ class RankPool(Pool):
         entries = await super().models_here()
         return [entry for entry in entries if entry.name == self._names.default]
 
-    def _supervise(self, source: ModelSource) -> Supervisor:
+    def _supervise(self, plan: Plan, is_default: bool) -> Supervisor:
         # Another model might need the memory of this one, which could not come back.
-        if source.name != self._names.default:
+        if not is_default:
             raise InvalidRequest(
                 f"Under mlx.launch this server runs only {self._names.default}. "
-                f"Serve {source.name} from another one.",
+                f"Serve {plan.source.name} from another one.",
                 param="model",
             )
-        options, settings = self.library.options(source), self._settings
-
-        async def plan() -> wire.Load:
-            if failure := self.loss or supervisor.failure:
-                raise failure
-            name = options.draft_model
-            draft = await self.library.configured(canonical(name)) if name else None
-            return wire.Load(source, options, draft, settings.log_level, settings.disk_cache_bytes)
-
-        command, budget = self._worker_command, self._budget
-        self._default = supervisor = _OneLife(
-            self._lose, source.name, options, plan, command, budget
-        )
-        return supervisor
+        return _OneLife(plan, self._worker_command, self._budget, self._lose)
 
     def _lose(self, error: IngleError) -> None:
         if self.loss is None:

@@ -4,21 +4,20 @@ import asyncio
 import logging
 import math
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 
 from ingle.errors import DoesNotFit, IngleError, InvalidRequest
-from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.budget import Budget, Phase
 from ingle.models.loans import Lenders, Loans
+from ingle.models.plan import Plan
 from ingle.models.process import Answers, WorkerProcess
 from ingle.models.reports import Running, add_counters
 from ingle.models.shutdown import share, shutting_down
-from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
-from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Load, Refusal, Verdict
+from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Refusal, Verdict
 
 __all__ = ["Running", "Supervisor", "shutting_down"]
 
@@ -33,20 +32,18 @@ _STABLE_SECONDS = 60
 class Supervisor:
     def __init__(
         self,
-        name: str,
-        options: ModelOptions,
-        plan: Callable[[], Awaitable[Load]],
+        plan: Plan,
         command: Sequence[str],
         budget: Budget,
         *,
         stays: bool,
         lenders: Lenders | None = None,
     ) -> None:
-        self.name = name
-        self.adapters = Adapters(options)
+        options = plan.configured
+        self.name = plan.source.name
+        self.plan = plan
         self._usual_keep_alive = self._keep_alive = math.inf if stays else options.keep_alive
         self.last_used = time.time()
-        self._plan = plan
         self._command = command
         self._budget = budget
         self._stays = stays
@@ -233,7 +230,7 @@ class Supervisor:
         if self._worker:
             # Its memory must be free before the next worker measures what is.
             await self._worker.ended.wait()
-        load, began = await self._plan(), time.monotonic()
+        load, began = await self.plan.next_load(), time.monotonic()
         self._earlier_counters = self._counters()
         self._worker = worker = WorkerProcess(load, self)
         self._loans = Loans(load, worker, self, self._lenders if self.may_split else None)

@@ -1,0 +1,35 @@
+"""What a model's next worker is told to load."""
+
+import asyncio
+
+from ingle import wire
+from ingle.models.adapters import Adapters
+from ingle.models.library import Library
+from ingle.models.names import canonical
+from ingle.settings import ModelOptions, Settings
+from ingle.types import ModelSource
+
+
+class Plan:
+    def __init__(
+        self, source: ModelSource, configured: ModelOptions, library: Library, settings: Settings
+    ) -> None:
+        self.source = source
+        """As last found: a projector may have arrived since the first load."""
+        self.configured = configured
+        """The options that the settings give. A Modelfile may add to them."""
+        self.adapters = Adapters(configured)
+        """Those of the latest load."""
+        self._library = library
+        self._settings = settings
+
+    async def next_load(self) -> wire.Load:
+        source, settings = self.source, self._settings
+        # Anew for each load, because an Ollama model's Modelfile may have changed.
+        options = await asyncio.to_thread(self._library.options, source)
+        name = options.draft_model
+        draft = await self._library.configured(canonical(name)) if name else None
+        self.adapters = Adapters(options)
+        return wire.Load(
+            source, options, draft, settings.log_level, settings.disk_cache_bytes, self.adapters.all
+        )
