@@ -19,8 +19,9 @@ from ingle.errors import (
     Overloaded,
 )
 from ingle.models.library import Library
-from ingle.models.pool import WORKER_COMMAND, Health
+from ingle.models.pool import WORKER_COMMAND
 from ingle.models.process import WorkerProcess
+from ingle.models.reports import Health
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.hub import put_in_cache
 from tests.support.pool import is_worker, scripted, text_of, until, workers

@@ -9,7 +9,7 @@ from dataclasses import replace
 import pytest
 
 from ingle.errors import InvalidRequest, LoadError
-from ingle.models.pool import Health
+from ingle.models.reports import Health
 from ingle.types import Embed, Sampling, Text
 from tests.support.pool import scripted, text_of, until, workers
 from tests.support.scripted_worker import scripted_model

@@ -11,7 +11,7 @@ from ingle.errors import ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, not_found, spelled_out
 from ingle.models.nodes import ModelKey
-from ingle.models.pool import ModelEntry
+from ingle.models.reports import ModelEntry
 
 _TRUST_SECONDS = 10.0
 _MOST_REMEMBERED = _LONGEST_REMEMBERED = 256

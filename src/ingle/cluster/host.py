@@ -86,8 +86,8 @@ class Host:
             case say.Lookup(name):
                 exact = await self._pool.library.find(name)
                 source = exact or await self._pool.library.resolve(name, "model")
-                key, entry = await self._holdings.key(source), await self._pool.entry(source)
-                return say.Found(key, entry, exact is not None)
+                entry = await self._pool.listing.entry(source)
+                return say.Found(await self._holdings.key(source), entry, exact is not None)
             case say.Unload(key):
                 if held := await self._holdings.source(key):
                     await self._pool.unload_here(held)

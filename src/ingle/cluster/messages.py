@@ -7,7 +7,7 @@ from ingle import wire
 from ingle.errors import IngleError
 from ingle.models.download import DownloadState
 from ingle.models.nodes import Member, ModelKey
-from ingle.models.pool import ModelEntry
+from ingle.models.reports import ModelEntry
 from ingle.models.tasks import Task
 from ingle.types import ModelInfo
 

@@ -21,8 +21,9 @@ from ingle.errors import DoesNotFit, IngleError, LoadError, NodeLost
 from ingle.models.download import DownloadState
 from ingle.models.names import DEFAULT_NAME
 from ingle.models.nodes import Member, ModelKey
-from ingle.models.pool import Health, ModelEntry, Pool
-from ingle.models.supervisor import Running, shutting_down
+from ingle.models.pool import Pool
+from ingle.models.reports import Health, ModelEntry, Running
+from ingle.models.shutdown import shutting_down
 from ingle.models.tasks import Exchange, Loading, Task
 from ingle.settings import Settings
 from ingle.types import Embed, ModelInfo, Request
@@ -85,8 +86,8 @@ class ClusterPool(Pool):
         return await self._directory.entries()
 
     async def model(self, name: str) -> ModelEntry:
-        if self._is_awaited(name):
-            return await super().model(name)
+        if awaited := self.listing.awaited(name):
+            return awaited
         return await self._directory.entry(await self._directory.key(name))
 
     async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:

@@ -8,7 +8,8 @@ from ingle.models.catalogue import catalogue
 from ingle.models.names import spelled_out
 from ingle.models.nodes import Member
 from ingle.models.overview import Standing, overview
-from ingle.models.pool import ModelEntry, Pool
+from ingle.models.pool import Pool
+from ingle.models.reports import ModelEntry
 
 Fit: TypeAlias = Literal["yes", "maybe", "no"]
 

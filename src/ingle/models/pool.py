@@ -2,9 +2,8 @@
 
 import asyncio
 import sys
-import time
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -16,6 +15,7 @@ from ingle.models.asking import asking
 from ingle.models.budget import Budget
 from ingle.models.download import DownloadState
 from ingle.models.library import Library
+from ingle.models.listing import Listing
 from ingle.models.loans import Lenders
 from ingle.models.names import DEFAULT_NAME, Names
 from ingle.models.nodes import Member, this_machine
@@ -39,7 +39,7 @@ from ingle.types import (
     Stats,
 )
 
-__all__ = ["WORKER_COMMAND", "Generation", "Health", "ModelEntry", "Pool"]
+__all__ = ["WORKER_COMMAND", "Generation", "ModelEntry", "Pool"]
 
 # Without -P, a file in the current folder could stand in for any module.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
@@ -51,6 +51,7 @@ class Pool:
         self._worker_command = worker_command or WORKER_COMMAND
         self._names = Names(settings)
         self.library = Library(self._names, lambda path: self.info(path) is not None)
+        self.listing = Listing(self._names, self.library, self.info, self._default_info)
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
             Adapters(options)
@@ -224,34 +225,18 @@ class Pool:
         return await self.models_here()
 
     async def models_here(self) -> list[ModelEntry]:
-        """The default model, even before it is downloaded, and the others on this machine."""
-        entries = [await self.entry(source) for source in await self.library.held()]
-        default = self._names.default
-        if default and not any(entry.name == default for entry in entries):
-            entries.insert(0, self._unlisted_default(default))
-        return entries
+        return await self.listing.entries()
 
     async def model(self, name: str) -> ModelEntry:
-        if self._is_awaited(name):
-            return self._unlisted_default(self._names.direct(name))
-        return await self.entry(await self.library.resolve(name, "model"))
-
-    async def entry(self, source: ModelSource) -> ModelEntry:
-        created, info = 0, self.info(source.path)
-        # A loaded model outlives its file.
-        with suppress(OSError):
-            created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
-        details = await self.library.details(source)
-        if info:
-            context: int | None = info.context_length
-        else:
-            context = (await asyncio.to_thread(self.library.options, source)).context
-        return ModelEntry(
-            source.name, created, info is not None, info, details, context or details.context_length
-        )
+        if awaited := self.listing.awaited(name):
+            return awaited
+        return await self.listing.entry(await self.library.resolve(name, "model"))
 
     def stats(self) -> Mapping[str, Stats]:
         return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
+
+    def _default_info(self) -> ModelInfo | None:
+        return self._default.info if self._default else None
 
     async def _prepare(self) -> None:
         """What requests wait for at the start."""
@@ -285,11 +270,3 @@ class Pool:
         return Supervisor(
             plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
         )
-
-    def _is_awaited(self, name: str) -> bool:
-        return bool(self.library.downloading) and self._names.direct(name) == self._names.default
-
-    def _unlisted_default(self, name: str) -> ModelEntry:
-        info = self._default.info if self._default else None
-        context = info.context_length if info else None
-        return ModelEntry(name, int(time.time()), info is not None, info, context_length=context)

@@ -5,8 +5,9 @@ from collections.abc import Callable, Sequence
 from ingle.errors import IngleError, InvalidRequest, ModelInUse
 from ingle.models.budget import Budget
 from ingle.models.plan import Plan
-from ingle.models.pool import ModelEntry, Pool
+from ingle.models.pool import Pool
 from ingle.models.process import WorkerProcess
+from ingle.models.reports import ModelEntry
 from ingle.models.supervisor import Supervisor
 from ingle.settings import Settings
 

@@ -5,7 +5,7 @@ import logging
 import math
 import time
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
 from ingle.errors import DoesNotFit, IngleError, InvalidRequest
@@ -16,17 +16,11 @@ from ingle.models.plan import Plan
 from ingle.models.process import Answers, WorkerProcess
 from ingle.models.reports import Running, add_counters
 from ingle.models.shutdown import share, shutting_down
+from ingle.models.timers import Backoff, KeepAlive
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Refusal, Verdict
 
-__all__ = ["Running", "Supervisor", "shutting_down"]
-
 log = logging.getLogger(__name__)
-
-
-_FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 30.0
-_STABLE_SECONDS = 60
-"""A worker that lived so long did not die of the last one's trouble."""
 
 
 class Supervisor:
@@ -39,10 +33,10 @@ class Supervisor:
         stays: bool,
         lenders: Lenders | None = None,
     ) -> None:
-        options = plan.configured
         self.name = plan.source.name
         self.plan = plan
-        self._usual_keep_alive = self._keep_alive = math.inf if stays else options.keep_alive
+        usual = math.inf if stays else plan.configured.keep_alive
+        self._keep_alive = KeepAlive(usual, lambda: self._unload("as it is idle"))
         self.last_used = time.time()
         self._command = command
         self._budget = budget
@@ -53,19 +47,17 @@ class Supervisor:
         """Whether the next load may use other nodes, if the model does not fit this one."""
         self._unwanted_on: set[str] = set()
         """The nodes that need its memory. This one is the empty string."""
-        self._hurry = asyncio.Event()
+        self._backoff = Backoff()
         self._users = 0
         self._door = asyncio.Event()
         """Shut while the model finishes its replies, to make way. Or it might never be idle."""
         self._door.set()
-        self._admission = Admission(options)
+        self._admission = Admission(plan.configured)
         self._worker: WorkerProcess | None = None
         self._loading: asyncio.Task[WorkerProcess] | None = None
-        self._idle_timer: asyncio.TimerHandle | None = None
         self._earlier_counters = Stats()
         self._loaded_at: float | None = None
         """None unless the worker's end would be a surprise."""
-        self._pause = 0.0
         self._closed = False
         self.last_info: ModelInfo | None = None
         """None until the model has loaded once."""
@@ -87,7 +79,7 @@ class Supervisor:
     def running(self) -> Running | None:
         if not (self._worker and self.info):
             return None
-        expiry = (time.time() if self._users else self.last_used) + self._keep_alive
+        expiry = (time.time() if self._users else self.last_used) + self._keep_alive.seconds
         return Running(
             self.name,
             self.info,
@@ -154,7 +146,7 @@ class Supervisor:
         """A node has joined, so a model that lacked one need not wait for its next attempt."""
         if not (self.failure and self.spans_nodes and self.last_info):
             return
-        self._hurry.set()
+        self._backoff.hurry.set()
         if not (self._loading or self._closed):
             self._begin_loading(pause=0)
 
@@ -173,7 +165,7 @@ class Supervisor:
     async def unload(self) -> None:
         """At once if the model is idle, or else when its replies are over."""
         if self._users:
-            self._keep_alive = 0
+            self._keep_alive.seconds = 0
             return
         self._unload("on request")
         if self._worker:
@@ -203,18 +195,18 @@ class Supervisor:
         await self._door.wait()
         if self._closed:
             raise shutting_down()
-        if self._idle_timer:
-            self._idle_timer.cancel()
+        self._keep_alive.stop()
         self._users += 1
         stay.callback(self._leave)
         self._tell_lenders()
         worker = self._worker
         if not (worker and self.info):
             if self.spans_nodes:
-                self._hurry.set()  # a refusal that names the missing memory is better than a wait
+                # A refusal that names the missing memory is better than a wait.
+                self._backoff.hurry.set()
             worker = await share(self._loading or self._begin_loading(pause=0))
         if keep_alive is not None and not self._stays:
-            self._keep_alive = keep_alive
+            self._keep_alive.seconds = keep_alive
         assert worker.info
         return worker, worker.info
 
@@ -224,9 +216,7 @@ class Supervisor:
         return self._loading
 
     async def _start_worker(self, pause: float) -> WorkerProcess:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._hurry.wait(), pause)
-        self._hurry.clear()
+        await self._backoff.wait(pause)
         if self._worker:
             # Its memory must be free before the next worker measures what is.
             await self._worker.ended.wait()
@@ -251,7 +241,7 @@ class Supervisor:
         if isinstance(error, IngleError):
             self.failure = error
             # No request may come to try again while the server's health is bad.
-            if (self._stays or self._hurry.is_set()) and self.last_info:
+            if (self._stays or self._backoff.hurry.is_set()) and self.last_info:
                 self._restart(error)
 
     def on_claim(self, claim: Claim, answer: Callable[[Grant | Refusal], None]) -> None:
@@ -272,17 +262,16 @@ class Supervisor:
     def on_failure(self, error: IngleError) -> None:
         if self._loaded_at is None:
             return
-        if time.monotonic() - self._loaded_at > _STABLE_SECONDS:
-            self._pause = 0
+        self._backoff.note_life(time.monotonic() - self._loaded_at)
         self.failure, self._loaded_at = error, None
         self._restart(error)
 
     def _restart(self, error: IngleError) -> None:
-        self._pause = min(max(2 * self._pause, _FIRST_PAUSE), _LONGEST_PAUSE)
+        pause = self._backoff.next_pause()
         # Who waits is told of a lack of room, and may end the restart by placing it elsewhere.
         if not (self._users and isinstance(error, DoesNotFit)):
-            log.error("%s Restarting it in %g s.", error.message, self._pause)
-        self._begin_loading(self._pause)
+            log.error("%s Restarting it in %g s.", error.message, pause)
+        self._begin_loading(pause)
 
     def _leave(self) -> None:
         self._users -= 1
@@ -293,9 +282,8 @@ class Supervisor:
             self._unload("to make room")
         elif self.phase is Phase.LOADING and self._worker and self._worker.waits_for_room:
             self._unload("as no request waits for it")
-        elif math.isfinite(self._keep_alive):
-            loop = asyncio.get_running_loop()
-            self._idle_timer = loop.call_later(self._keep_alive, self._unload, "as it is idle")
+        else:
+            self._keep_alive.start()
         self._budget.review()
         self._tell_lenders()
 
@@ -305,9 +293,7 @@ class Supervisor:
         self._door.set()
         if self._loading:
             self._loading.cancel()
-        if self._idle_timer:
-            self._idle_timer.cancel()
-        self._keep_alive = self._usual_keep_alive
+        self._keep_alive.reset()
         self.failure = self._loading = self._loaded_at = None
         if self._worker:
             self._worker.stop(shutting_down())

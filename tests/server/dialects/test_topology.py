@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from ingle.models.nodes import this_machine
-from ingle.models.supervisor import Running
+from ingle.models.reports import Running
 from ingle.server.dialects.topology import _layers
 from ingle.types import Memory, ModelInfo, Placement, Share
 

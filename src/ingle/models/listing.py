@@ -1,0 +1,60 @@
+"""The models of this machine, as a client's list shows them."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from ingle.models.library import Library
+from ingle.models.names import Names
+from ingle.models.reports import ModelEntry
+from ingle.types import ModelInfo, ModelSource
+
+
+class Listing:
+    def __init__(
+        self,
+        names: Names,
+        library: Library,
+        info: Callable[[Path], ModelInfo | None],
+        default_info: Callable[[], ModelInfo | None],
+    ) -> None:
+        self._names = names
+        self._library = library
+        self._info = info
+        self._default_info = default_info
+
+    async def entries(self) -> list[ModelEntry]:
+        """The default model, even before it is downloaded, and the others."""
+        entries = [await self.entry(source) for source in await self._library.held()]
+        default = self._names.default
+        if default and not any(entry.name == default for entry in entries):
+            entries.insert(0, self._without_files(default))
+        return entries
+
+    async def entry(self, source: ModelSource) -> ModelEntry:
+        created, info = 0, self._info(source.path)
+        # A loaded model outlives its file.
+        with suppress(OSError):
+            created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
+        details = await self._library.details(source)
+        if info:
+            context: int | None = info.context_length
+        else:
+            context = (await asyncio.to_thread(self._library.options, source)).context
+        return ModelEntry(
+            source.name, created, info is not None, info, details, context or details.context_length
+        )
+
+    def awaited(self, name: str) -> ModelEntry | None:
+        """The default model, if the name means it and the start is still downloading."""
+        default = self._names.default
+        if default and self._library.downloading and self._names.direct(name) == default:
+            return self._without_files(default)
+        return None
+
+    def _without_files(self, default: str) -> ModelEntry:
+        info = self._default_info()
+        context = info.context_length if info else None
+        return ModelEntry(default, int(time.time()), info is not None, info, context_length=context)
