@@ -12,9 +12,10 @@ from ingle import machine
 from ingle.backends.contract import PaintingBackend, Room
 from ingle.backends.diffusers.loading import load_pipeline
 from ingle.backends.diffusers.painter import PipelinePainter
+from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.transformers.loading import choose_device, import_bitsandbytes, quieten
-from ingle.errors import IngleError, LoadError
+from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Placement
 
@@ -29,15 +30,9 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Painti
     _seclude()
     torch.set_num_threads(options.threads or machine.usable_cores())
     device, folder = choose_device(options.gpu_layers), source.path
-    try:
+    with loaded_by("diffusers", source):
         pipeline, size = load_pipeline(folder, device, room, trusted=options.trust_remote_code)
         painter = PipelinePainter(pipeline)
-    except IngleError:
-        raise
-    except Exception as error:  # the library and a model's own code raise what they like
-        log.debug("%s did not load.", source.name, exc_info=True)
-        cause = " ".join(str(error).split())[:400] or type(error).__name__
-        raise LoadError(f"diffusers cannot load {source.name}: {cause}") from error
     parts = [state_key(part) for part in sorted(folder.iterdir()) if part.is_dir()]
     key = state_key(folder, parts, torch.__version__, diffusers.__version__, device, pipeline.dtype)
     placement = Placement("diffusers", device.memory(size))

@@ -11,6 +11,7 @@ import transformers
 
 from ingle import machine
 from ingle.backends.contract import Backend, Room
+from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.transformers import loading, probes, snapshots
@@ -18,7 +19,7 @@ from ingle.backends.transformers.adapters import LoraAdapter
 from ingle.backends.transformers.network import Network, Pass
 from ingle.backends.transformers.vision import ProcessorVision
 from ingle.engine.runner import Chunk, Limits
-from ingle.errors import IngleError, LoadError
+from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Placement
 
@@ -32,14 +33,8 @@ _UNSTATED_CONTEXT = 8192
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
     loading.quieten()
     torch.set_num_threads(options.threads or machine.usable_cores())
-    try:
+    with loaded_by("transformers", source):
         return _open(source, options, room)
-    except IngleError:
-        raise
-    except Exception as error:  # the library and a model's own code raise what they like
-        log.debug("%s did not load.", source.name, exc_info=True)
-        cause = " ".join(str(error).split())[:400] or type(error).__name__
-        raise LoadError(f"transformers cannot load {source.name}: {cause}") from error
 
 
 def _open(source: ModelSource, options: ModelOptions, room: Room) -> Backend:

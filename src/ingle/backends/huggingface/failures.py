@@ -1,0 +1,22 @@
+"""Puts what a library raises during a load into one line."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from ingle.errors import IngleError, LoadError
+from ingle.types import ModelSource
+
+log = logging.getLogger(__name__)
+
+
+@contextmanager
+def loaded_by(library: str, source: ModelSource) -> Iterator[None]:
+    try:
+        yield
+    except IngleError:
+        raise
+    except Exception as error:  # the library and a model's own code raise what they like
+        log.debug("%s did not load.", source.name, exc_info=True)
+        cause = " ".join(str(error).split())[:400] or type(error).__name__
+        raise LoadError(f"{library} cannot load {source.name}: {cause}") from error
