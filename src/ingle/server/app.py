@@ -4,6 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable, Iterable
+from importlib import import_module
 
 from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
@@ -15,16 +16,7 @@ from ingle.models.pool import Pool
 from ingle.server import page, reference
 from ingle.server.body import read_body
 from ingle.server.call import Call, Route
-from ingle.server.dialects import (
-    anthropic,
-    exo,
-    exo_images,
-    management,
-    native,
-    ollama,
-    openai,
-    topology,
-)
+from ingle.server.dialects import anthropic, exo_images, native, ollama
 from ingle.server.dialects.openai import images, responses
 from ingle.server.dialects.openai.errors import error_body
 from ingle.server.fetching import ImageFetcher
@@ -34,6 +26,8 @@ from ingle.server.guard import Guard, preflight_headers
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import UnknownRoute, WrongMethod
 
+_DIALECTS = ("anthropic", "openai", "exo", "topology", "ollama", "management")
+"""The modules in `dialects` that have `ROUTES`. The first route that matches a request takes it."""
 _CLIENT_LEFT = 499
 
 log = logging.getLogger(__name__)
@@ -47,15 +41,9 @@ class App:
         self._guard = guard
         self._images = ImageFetcher(image_hosts)
         self._metrics = Metrics(pool)
-        routes = [
-            *anthropic.ROUTES,
-            *openai.ROUTES,
-            *exo.ROUTES,
-            *topology.ROUTES,
-            *native.routes(self._metrics, stop),
-        ]
-        routes += ollama.ROUTES
-        routes += management.ROUTES + page.ROUTES
+        dialects = (import_module(f"ingle.server.dialects.{name}") for name in _DIALECTS)
+        routes: list[Route] = [route for dialect in dialects for route in dialect.ROUTES]
+        routes += native.routes(self._metrics, stop) + page.ROUTES
         routes += responses.routes()
         gallery = Gallery()
         routes += images.routes(gallery) + exo_images.routes(gallery)
