@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Annotated, Any, Literal
 
+from ingle.backend_table import BackendName
+
 GIB = 2**30
 
 
@@ -24,7 +26,7 @@ class Option:
 class ModelOptions:
     """The options that a settings file may also set for one model."""
 
-    backend: Annotated[Literal["auto", "ggml", "transformers", "mlx", "litert"], Option(
+    backend: Annotated[BackendName, Option(
         "The runtime. `auto` goes by the model's files.", "Model")] = "auto"
     trust_remote_code: Annotated[bool, Option(
         "Run a model's own Python code, and read pickled weights.", "Model")] = False

@@ -3,9 +3,10 @@
 import pytest
 
 from ingle.backends import choice
+from ingle.backends.contract import NoRoom
 from ingle.errors import LoadError, Unconvertible
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource
+from ingle.types import Memory, ModelSource
 from tests.support.models import tiny_folder, write_json
 from tests.support.room import Unbounded
 
@@ -81,6 +82,13 @@ def test_what_does_not_convert_goes_to_transformers_with_the_reason(models, fail
     assert models("plain") == "No such architecture. Nor here."
 
 
+def test_a_second_backends_lack_of_room_stays_one(models, failures, tmp_path):
+    failures["ggml"] = Unconvertible("No such architecture.")
+    failures["transformers"] = NoRoom("Too large.", Memory(), "Quantise it.")
+    with pytest.raises(NoRoom, match=r"^No such architecture. Too large. Quantise it.$"):
+        choice.open_model(ModelSource("plain", tmp_path / "plain"), ModelOptions(), Unbounded())
+
+
 def test_a_damaged_model_goes_nowhere_else(models, failures):
     failures["ggml"] = LoadError("Cut off.")
     assert models("plain") == "Cut off."
@@ -116,6 +124,7 @@ def test_an_option_that_cannot_be_honoured_is_named(models, backend, options, fl
     [
         ("blob", "transformers"),
         ("plain", "litert"),
+        ("plain", "diffusers"),
         ("phone.litertlm", "ggml"),
         ("mlx 4-bit", "ggml"),
     ],

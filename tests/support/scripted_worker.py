@@ -119,7 +119,7 @@ def _claim(memory, room, splits):
     return ()
 
 
-def _open(source, options, room):
+def open_scripted(source, options, room):
     if source.path.is_dir():
         return open_scripted_pipeline(source)
     config = json.loads(source.path.read_text())
@@ -153,4 +153,4 @@ def _open(source, options, room):
 
 
 def serve():
-    main(_open)
+    main(open_scripted)

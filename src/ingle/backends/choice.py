@@ -3,10 +3,10 @@
 import importlib
 import logging
 import re
-from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
+from ingle.backend_table import BACKENDS
 from ingle.backends.contract import Opened, Opener, Room
 from ingle.backends.ggml.convert.repo import read_json
 from ingle.errors import LoadError, Unconvertible
@@ -15,31 +15,8 @@ from ingle.types import ModelSource
 
 log = logging.getLogger(__name__)
 
-
-@dataclass(frozen=True, slots=True)
-class _Needs:
-    modules: tuple[str, ...] = ()
-    """What its extra installs."""
-    unset: tuple[str, ...] = ()
-    """The options that it cannot honour."""
-    quantize: tuple[str, ...] | None = None
-    """The values that it takes beside `auto`, if not all."""
-    extra: str | None = None
-    """Unless that has the backend's name."""
-
-
-_GGML_ONLY = ("kv_type", "cpu_moe", "deterministic")
-_NOT_FOR_LITERT = ("adapter_path", "adapter", "draft_model", "min_p", "prompt_cache_bytes")
-_BITS = ("8bit", "4bit", "none")
-_BACKENDS = {
-    "ggml": _Needs(),
-    "transformers": _Needs(("torch", "transformers", "accelerate"), _GGML_ONLY, _BITS),
-    "mlx": _Needs(("mlx", "mlx_lm"), (*_GGML_ONLY, "gpu_layers"), _BITS),
-    "litert": _Needs(("litert_lm",), (*_GGML_ONLY, *_NOT_FOR_LITERT), ()),
-    "diffusers": _Needs(
-        ("diffusers", "torch", "transformers"), ("adapter_path", "adapter"), ("none",), "images"
-    ),
-}
+_OWN_FORMATS = (("mlx",), ("litert",), ("diffusers",))
+"""Files that are for only one of these are of no use to another backend."""
 _SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
 _LONGEST_HEADER = 100_000_000
 
@@ -57,9 +34,10 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Opened
         except Unconvertible as error:
             reasons.append(error.message)
         except LoadError as error:
-            if not reasons:
-                raise
-            raise LoadError(" ".join([*reasons, error.message])) from error
+            # It keeps its class: for lack of room, a cluster tries other nodes and a split.
+            error.message = " ".join([*reasons, error.message])
+            error.args = (error.message,)
+            raise
     raise LoadError(" ".join(reasons))
 
 
@@ -72,8 +50,8 @@ def _candidates(source: ModelSource, options: ModelOptions) -> tuple[str, ...]:
         raise LoadError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     if options.backend == "auto":
         return able
-    takes_folders = options.backend != "litert" and able != ("diffusers",)
-    if options.backend in able or (path.is_dir() and takes_folders and able != ("mlx",)):
+    is_read = ("folder" if path.is_dir() else "file") in BACKENDS[options.backend].reads
+    if options.backend in able or (is_read and able not in _OWN_FORMATS):
         return (options.backend,)
     raise LoadError(
         f"The {options.backend} backend cannot read {source.name}, whose files are for "
@@ -108,7 +86,7 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
 
 def obstacle(name: str, options: ModelOptions) -> str | None:
     """Why that backend cannot run any model here, with these options."""
-    needs, defaults = _BACKENDS[name], ModelOptions()
+    needs, defaults = BACKENDS[name], ModelOptions()
     if not all(map(find_spec, needs.modules)):
         return (
             f"The {name} backend is not installed: "
@@ -131,7 +109,10 @@ def obstacle(name: str, options: ModelOptions) -> str | None:
 def _opener(name: str) -> Opener:
     """Imported late, because torch alone takes seconds."""
     try:
-        opener: Opener = importlib.import_module(f"ingle.backends.{name}.opening").open_model
+        module = importlib.import_module(f"ingle.backends.{name}")
+        if hasattr(module, "__path__"):
+            module = importlib.import_module(f"{module.__name__}.opening")
     except (ImportError, OSError) as error:
         raise LoadError(f"The {name} backend is installed but does not start: {error}") from error
+    opener: Opener = module.open_model
     return opener

@@ -1,4 +1,7 @@
-"""What a backend gives the worker. Each has a module `opening` whose `open_model` is an Opener."""
+"""What a backend gives the worker.
+
+Each is a module, or a package with a module `opening`, whose `open_model` is an Opener.
+"""
 
 from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
