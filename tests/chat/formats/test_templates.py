@@ -7,6 +7,8 @@ from dataclasses import replace
 import pytest
 
 from ingle.chat.abilities import probe
+from ingle.chat.formats import recognition
+from ingle.chat.formats.calls import CallFormat
 from ingle.chat.guides import Guides
 from ingle.chat.template import CHATML, Template
 from ingle.types import Tool, ToolCall
@@ -212,6 +214,22 @@ def round_trip(source):
 @pytest.mark.parametrize("name", FORMATS)
 def test_own_templates(name):
     assert round_trip(OWN[name]).calls.name == name
+
+
+@pytest.mark.parametrize(
+    ("before", "amid", "after"), [("Action: ", "\nInput: ", ""), ("```tool\n", " ", "\n```")]
+)
+def test_a_new_format_needs_no_tags(before, amid, after, monkeypatch):
+    added = CallFormat("new", f"{before}$name{amid}$arguments{after}", between="\n")
+    monkeypatch.setattr(recognition, "CALL_FORMATS", (*recognition.CALL_FORMATS, added))
+    source = own(f"{before!r} ~ name ~ {amid!r} ~ json ~ {after!r}", between="\n")
+    assert round_trip(source).calls is added
+
+
+@pytest.mark.parametrize("spelling", ["<a>$arguments for $name", "<a>$name", "$name($arguments)"])
+def test_a_new_format_that_cannot_be_read_is_refused(spelling):
+    with pytest.raises(ValueError, match="new format needs"):
+        CallFormat("new", spelling)
 
 
 @pytest.mark.parametrize("part", PUBLISHED)

@@ -39,6 +39,12 @@ class CallFormat:
     sign: str | None = None
     """Text that tells a template of this format, if the template does not print calls."""
 
+    def __post_init__(self) -> None:
+        if any(_FIELD.findall(spelling) != ["$name", "$arguments"] for spelling in self.spellings):
+            raise ValueError(f"A call in the {self.name} format needs $name, and then $arguments.")
+        if not all(self.openings.values()):
+            raise ValueError(f"The {self.name} format needs some text that begins a call.")
+
     @property
     def spellings(self) -> tuple[str, ...]:
         return (self.call, *self.variants)
@@ -53,10 +59,8 @@ class CallFormat:
     def openings(self) -> dict[str, str]:
         """Each text before the first name, and its trigger: the part that commits to a call."""
         openings = [self.begin + head for head in self._parts[0]]
-        return {
-            opening: opening.split(_ID)[0] if self.stands_alone else _TAG.findall(opening)[0]
-            for opening in openings
-        }
+        tags = {opening: [] if self.stands_alone else _TAG.findall(opening) for opening in openings}
+        return {opening: next(iter(tags[opening]), opening.split(_ID)[0]) for opening in openings}
 
     @property
     def closing_tags(self) -> list[str]:
