@@ -244,7 +244,7 @@ def test_nodes_that_die_part_and_return(start):
         wait_until(lambda: not last.workers)
         assert topology(last)["nodes"][last.id]["free_memory"] == 600
         refusal = leader.post(COMPLETIONS, **COUNT)
-        assert "No other node has joined" in refusal.json()["error"]["message"]
+        assert refusal.json()["error"]["message"].count("No other node has joined") == 1
     wait_until(lambda: is_ready(leader) and placed(leader))
     assert counts(leader)
     assert "SIGABRT" not in leader.log
