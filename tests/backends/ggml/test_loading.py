@@ -74,6 +74,7 @@ def test_the_state_key_follows_all_that_changes_the_state(model, tmp_path, monke
     keys = [
         key,
         load(model, kv_type="q8_0").state_key,
+        load(model, no_flash_attention=True).state_key,
         load(model, deterministic=True).state_key,
         load(tiny_gguf(tmp_path / "quantised", quantize="8bit")).state_key,
     ]
@@ -85,6 +86,15 @@ def test_the_state_key_follows_all_that_changes_the_state(model, tmp_path, monke
     os.utime(model, ns=(before.st_atime_ns, before.st_mtime_ns))
     keys.append(load(model).state_key)
     assert len(set(keys)) == len(keys)
+
+
+@pytest.mark.parametrize(
+    ("option", "flag"),
+    [({"kv_type": "q4_0"}, "--kv-type q4_0"), ({"deterministic": True}, "--deterministic")],
+)
+def test_what_needs_flash_attention_is_refused_without_it(model, option, flag):
+    with pytest.raises(LoadError, match=f"{flag} needs flash attention"):
+        load(model, no_flash_attention=True, **option)
 
 
 def test_a_gpu_that_the_build_cannot_use_gets_a_warning(model, monkeypatch, caplog):

@@ -19,10 +19,10 @@ from tests.support.runner_contract import RunnerContract, Subject, asked, guess_
 KINDS = ["llama", "gemma3", "lfm2"]
 
 
-def subject_of(path):
+def subject_of(path, **changes):
     @contextmanager
     def open_with(options):
-        loaded = open_model(path, options, Unbounded())
+        loaded = open_model(path, replace(options, **changes), Unbounded())
         yield loaded
         loaded.runner.close()
         loaded.model.close()
@@ -47,6 +47,12 @@ class TestContract(RunnerContract):
     @pytest.fixture
     def subject(self, model):
         return subject_of(model)
+
+
+class TestContractWithoutFlashAttention(RunnerContract):
+    @pytest.fixture
+    def subject(self, model):
+        return subject_of(model, no_flash_attention=True)
 
 
 def test_a_step_that_is_padded_to_a_tile_gives_the_same(tmp_path):

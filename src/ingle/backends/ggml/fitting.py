@@ -92,7 +92,7 @@ def advice(
     layout, ways = plan.layout, []
     if cells := most_cells(plan, footprint, most):
         ways.append(f"--context {cells}")
-    for kv_type in ("q8_0", "q4_0"):
+    for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
         share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
         narrow = replace(
             footprint,

@@ -41,6 +41,7 @@ class Opened:
 def open_model(
     path: Path, options: ModelOptions, room: Room, projector: Path | None = None
 ) -> Opened:
+    _check_attention(options)
     if options.deterministic:
         # Tiled and repacked products round differently for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
@@ -87,6 +88,7 @@ def open_model(
         layout.kv_type,
         options.deterministic,
         *(["short_rope"] if _has_short_rope(header, layout) else []),
+        *([] if layout.flash_attention else ["no_flash_attention"]),
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
         *(split.kernels("repacked" if model.is_repacked else lending.kernels()) if split else []),
     )
@@ -94,6 +96,12 @@ def open_model(
     placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers, shares)
     state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
     return Opened(model, runner, state_key, placement, vision)
+
+
+def _check_attention(options: ModelOptions) -> None:
+    if options.no_flash_attention and (options.deterministic or options.kv_type.startswith("q")):
+        other = "--deterministic" if options.deterministic else f"--kv-type {options.kv_type}"
+        raise LoadError(f"{other} needs flash attention. Leave it or --no-flash-attention out.")
 
 
 def _plan(
@@ -173,6 +181,7 @@ def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
         rollback=recurrent_draft if model.recurrent else _LONGEST_DRAFT,
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
+        flash_attention=not options.no_flash_attention,
         row_by_row=options.deterministic,
     )
 

@@ -21,6 +21,7 @@ from ingle.errors import EngineError
 KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
 _STATE_HEADER_BYTES = 8
+_WITHOUT_FLASH_ATTENTION = 0
 _NO_ROOM = 1
 _NO_ROOM_TO_LOAD = "available cells"
 _SMALLEST_BATCH = 32  # more than a rollback and than any probe
@@ -37,6 +38,8 @@ class Layout:
     rollback: int
     threads: int
     kv_type: str = "f16"
+    flash_attention: bool = True
+    """Where the model and the device have it."""
     reusable: bool = True
     on_gpu: bool = False
     row_by_row: bool = False
@@ -61,6 +64,8 @@ class GgmlRunner:
         params.n_threads = params.n_threads_batch = layout.threads
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
         params.kv_unified, params.swa_full = True, False
+        if not layout.flash_attention:
+            params.flash_attn_type = _WITHOUT_FLASH_ATTENTION
         if layout.row_by_row:
             params.swa_full = True  # a window that wraps round is summed out of order
             # The CPU's flash attention has further kernels, for one token and for many, which it
@@ -268,4 +273,5 @@ def _rows_at(address: int, count: int, width: int) -> Logits:
 def _has_tiles(model: Model, layout: Layout) -> bool:
     # A recurrent model's step is cut into parts, and a window bounds what tiles could gain.
     plain = not (model.recurrent or model.window or layout.on_gpu or layout.row_by_row)
-    return plain and layout.kv_type in ("f16", "f32") and layout.step_tokens >= TILE_TOKENS
+    tiled = layout.flash_attention and layout.kv_type in ("f16", "f32")
+    return plain and tiled and layout.step_tokens >= TILE_TOKENS

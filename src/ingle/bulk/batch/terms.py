@@ -14,6 +14,7 @@ from ingle.types import ModelSource
 _FREE = {
     *("threads", "gpu_layers", "cpu_moe", "trust_remote_code", "draft_model", "num_draft_tokens"),
     *("decode_concurrency", "prompt_concurrency", "prefill_step_size", "max_queue"),
+    "no_flash_attention",
     *("response_timeout", "keep_alive", "prompt_cache_size", "prompt_cache_bytes"),
 }
 """These change speed and memory, and results no more than the batching does."""
