@@ -68,6 +68,7 @@ async def test_a_path_that_looks_like_a_repo_is_a_path(tmp_path, monkeypatch):
     ("name", "message"),
     [
         ("absent.gguf", "no file or folder"),
+        ("smollm2-13m", "Did you mean smollm2-135m"),
         (PARTS[0], "00002-of-00002.gguf is missing"),
         ("model.safetensors", "Give its folder"),
         ("x" * 300, "Cannot read"),

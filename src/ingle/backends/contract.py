@@ -33,6 +33,9 @@ from ingle.types import (
     Stats,
 )
 
+SUPPRESSING_BIAS = -1e9
+"""For tokens that a model must not write. It is finite, so that a grammar can still demand one."""
+
 
 class NoRoom(DoesNotFit):
     def __init__(

@@ -16,6 +16,7 @@ from ingle.models.names import (
     HubName,
     Names,
     hub_name,
+    no_such_path,
     not_downloadable,
     not_found,
     not_held,
@@ -184,10 +185,7 @@ class Library:
             return replace(source, name=name)
         if hub_name(name):
             return None
-        raise LoadError(
-            f"There is no file or folder {name!r}. Give the path of a model, a hub repo as "
-            "ORG/NAME, or a name from `ingle ls` or `ingle ls --catalogue`."
-        )
+        raise no_such_path(name)
 
     def _find_stored(self, name: str) -> ModelSource | None:
         repo, trusted = hub_name(name), self._is_trusted(name)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
 
-from ingle.errors import ModelNotFound, SettingsError
+from ingle.errors import LoadError, ModelNotFound, SettingsError
 from ingle.models.catalogue import catalogue
 from ingle.settings import ModelOptions, Settings
 
@@ -149,6 +149,13 @@ def not_held(name: str, known: list[str]) -> ModelNotFound:
         f"The model {name!r} is not on this machine."
         + (_guess(name, known) or " `ingle ls` lists those that are."),
         param="model",
+    )
+
+
+def no_such_path(name: str) -> LoadError:
+    return LoadError(
+        f"There is no file or folder {name!r}.{_guess(name, list(catalogue()))} Give the path of "
+        "a model, a hub repo as ORG/NAME, or a name from `ingle ls` or `ingle ls --catalogue`."
     )
 
 

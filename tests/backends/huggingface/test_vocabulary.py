@@ -67,9 +67,11 @@ def test_every_end_token_and_the_flags_of_added_tokens(tmp_path):
 def test_what_else_a_folder_says(tmp_path):
     from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 
-    write_json(tiny_folder(tmp_path) / "generation_config.json", {"top_k": -1, "top_p": 0.5})
-    sampling, key = read_sampling(tmp_path), state_key(tmp_path, "cause")
+    given = {"top_k": -1, "top_p": 0.5, "suppress_tokens": [7, 300]}
+    write_json(tiny_folder(tmp_path) / "generation_config.json", given)
+    sampling, key = read_sampling(tmp_path, 300), state_key(tmp_path, "cause")
     assert (sampling.temperature, sampling.top_k, sampling.top_p) == (None, 0, 0.5)
+    assert sampling.logit_bias == {7: -1e9}
     assert read_templates(tmp_path) == {"default": CHATML}
     assert state_key(tmp_path, "cause") == key != state_key(tmp_path, "another")
     assert state_key(tiny_folder(tmp_path, seed=1), "cause") != key

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ingle.backends.contract import Backend, EmbeddingBackend, Room
+from ingle.backends.contract import SUPPRESSING_BIAS, Backend, EmbeddingBackend, Room
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector
 from ingle.backends.ggml.embedding.loading import open_embedder
@@ -11,7 +11,6 @@ from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Sampling
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
-_SUPPRESSING_BIAS = -1e9  # finite, so that a grammar can still demand the token
 
 
 def open_model(
@@ -40,7 +39,7 @@ def open_model(
         top_k=None if top_k is None else int(top_k),
         min_p=recommended("min_p"),
         repetition_penalty=recommended("penalty_repeat"),
-        logit_bias=dict.fromkeys(vocabulary.suppressed, _SUPPRESSING_BIAS),
+        logit_bias=dict.fromkeys(vocabulary.suppressed, SUPPRESSING_BIAS),
     )
 
     def close() -> None:

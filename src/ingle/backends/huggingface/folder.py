@@ -5,6 +5,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from ingle.backends.contract import SUPPRESSING_BIAS
 from ingle.backends.ggml import files
 from ingle.backends.ggml.convert.schemas import GenerationConfig, TokenIds, read_optional
 from ingle.backends.ggml.convert.tokenizer import read_templates as read_templates
@@ -33,8 +34,9 @@ def declared_tokens(folder: Path) -> tuple[list[int], list[int]]:
     )
 
 
-def read_sampling(folder: Path) -> Sampling:
+def read_sampling(folder: Path, vocabulary_size: int) -> Sampling:
     generation = read_optional(GenerationConfig, folder / "generation_config.json")
+    suppressed = (token for token in generation.suppress_tokens if 0 <= token < vocabulary_size)
     return Sampling(
         temperature=generation.temperature,
         top_p=generation.top_p,
@@ -42,6 +44,7 @@ def read_sampling(folder: Path) -> Sampling:
         top_k=generation.top_k and max(generation.top_k, 0),
         min_p=generation.min_p,
         repetition_penalty=generation.repetition_penalty,
+        logit_bias=dict.fromkeys(suppressed, SUPPRESSING_BIAS),
     )
 
 

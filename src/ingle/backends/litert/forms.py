@@ -7,19 +7,17 @@ from functools import partial
 from typing import Any
 
 import litert_lm
-from llguidance import LLTokenizer
 
 from ingle.backends.litert.fields import refusal
-from ingle.chat.schemas.enforce import accepts, enforceable
+from ingle.chat.schemas.enforce import accepts, enforceable, is_sentence
 from ingle.chat.structure import CallableTool, Structure
-from ingle.engine.compiler import Grammar, GrammarError, compile_grammar
+from ingle.engine.compiler import GrammarError
 from ingle.errors import InvalidRequest
 from ingle.types import Constraint
 
 # The library's grammars see a token as its vocabulary spells it, and none spells a space as one.
 _SPACE = "[\N{LOWER ONE EIGHTH BLOCK}\N{LATIN CAPITAL LETTER G WITH DOT ABOVE}]"
 _COMPACT = {"x-guidance": {"whitespace_flexible": False}}
-_BYTES = LLTokenizer("byte")
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,15 +47,11 @@ def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
         raise refusal(param, f"the grammar in {param}")
     if not isinstance(value, str | tuple):
         return _json_form(param, enforceable(value, strict=True))
+    fits = partial(is_sentence, structure.answer)
     try:
-        matcher = compile_grammar(_BYTES, Grammar(structure.answer))
+        fits("")  # which compiles it
     except GrammarError as error:
         raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
-
-    def fits(text: str) -> bool:
-        own, data = matcher.deep_copy(), list(text.encode())
-        return own.try_consume_tokens(data) == len(data) and own.is_accepting()
-
     pattern = value if isinstance(value, str) else _one_of(value)
     return Form(param, litert_lm.ResponseFormat.regex(pattern), fits, is_json=False)
 

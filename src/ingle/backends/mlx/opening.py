@@ -16,7 +16,7 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backen
         runner,
         loaded.vocabulary,
         read_templates(source.path),
-        read_sampling(source.path),
+        read_sampling(source.path, loaded.vocabulary.size),
         loaded.key,
         loaded.placement,
         runner.close,

@@ -59,7 +59,7 @@ def _open(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
         runner=way(network, limits),
         vocabulary=FolderVocabulary(folder, row.shape[1], tokenizer),
         templates=read_templates(folder),
-        sampling=read_sampling(folder),
+        sampling=read_sampling(folder, row.shape[1]),
         state_key=state_key(folder, versions, numbers, getattr(text_config, "rope_parameters", 0)),
         placement=Placement("transformers", memory, layers, layers * (device.name != "cpu")),
         close=vision.close if vision else lambda: None,

@@ -1,9 +1,13 @@
 """Token types, start and end tokens, templates and sampling defaults."""
 
+from contextlib import closing
+
 import pytest
 from gguf import TokenType
 
 from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.vocabulary import GgmlVocabulary
 from tests.support.conversion import edit_json, keys_of, refusal
 from tests.support.logits import gguf_tokens
 from tests.support.models import CHATML, added_token, tiny_folder, write_json
@@ -87,6 +91,12 @@ def test_sampling_defaults(folder):
     write_json(folder / "generation_config.json", given)
     stored = {"temp": 1, "top_k": 20, "top_p": 0.5, "min_p": 0, "penalty_repeat": 1.25}
     assert keys_under(folder, "general.sampling.") == stored
+
+
+def test_suppressed_tokens_reach_llama_cpp(folder):
+    write_json(folder / "generation_config.json", {"suppress_tokens": [7, 9, -1, 2**40]})
+    with closing(Model(converted(folder, "none"), vocabulary_only=True)) as model:
+        assert GgmlVocabulary(model).suppressed == (7, 9)
 
 
 def test_each_source_of_templates_overrides_the_one_before(folder):

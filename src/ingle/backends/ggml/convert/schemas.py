@@ -86,6 +86,7 @@ class Llama3Rope(Rope):
 
 class GenerationConfig(BaseModel):
     eos_token_id: TokenIds = []
+    suppress_tokens: TokenIds = []
     temperature: Setting | None = None
     top_k: Annotated[int, Field(lt=2**31)] | None = None
     top_p: Setting | None = None

@@ -192,6 +192,7 @@ def _template_keys(folder: Path) -> dict[str, Any]:
 
 
 def _sampling_keys(generation: GenerationConfig) -> dict[str, Any]:
+    suppressed = [token for token in generation.suppress_tokens if 0 <= token < 2**31]
     return {
         "general.sampling.temp": generation.temperature,
         # Some files say "no limit" with -1.
@@ -199,4 +200,5 @@ def _sampling_keys(generation: GenerationConfig) -> dict[str, Any]:
         "general.sampling.top_p": generation.top_p,
         "general.sampling.min_p": generation.min_p,
         "general.sampling.penalty_repeat": generation.repetition_penalty,
+        "tokenizer.ggml.suppress_tokens": suppressed or None,
     }

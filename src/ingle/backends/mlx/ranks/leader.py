@@ -28,7 +28,7 @@ def lead(
         RankedRunner(own, crew),
         part.vocabulary,
         read_templates(source.path),
-        read_sampling(source.path),
+        read_sampling(source.path, part.vocabulary.size),
         agreed["key"],
         part.placement,
         own.close,
