@@ -125,6 +125,7 @@ UNENFORCEABLE = [
     ("const", {"const": 2**53 + 1}),
     ("const", {"const": 100.00000000000001}),
     ("multipleOf", {"type": "integer", "multipleOf": 2**30}),
+    ("multipleOf", {"allOf": [{"multipleOf": 65537}, {"multipleOf": 65539}]}),
     ("type", {"type": "text"}),
     ("required", {"type": "object", "required": True}),
     (

@@ -1,6 +1,8 @@
 """What llguidance cannot tell about a reduced schema, because it does not look behind `$ref`."""
 
+import math
 from collections.abc import Mapping, Sequence
+from decimal import Decimal
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -67,3 +69,10 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
     while found := {n for n, node in definitions.items() if n not in ending and ends(node)}:
         ending |= found
     return ends(root)
+
+
+def have_small_multiple(nodes: list[Schema]) -> bool:
+    """Whether any merger of their `multipleOf`s fits 32 bits. llguidance lets it wrap round."""
+    values = {Decimal(repr(node["multipleOf"])).normalize() for node in nodes}
+    places = max([0, *(-int(value.as_tuple().exponent) for value in values)])
+    return len(values) < 2 or math.lcm(*(int(value.scaleb(places)) for value in values)) < 2**32

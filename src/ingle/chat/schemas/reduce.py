@@ -14,7 +14,7 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import DRAFT202012, specification_with
 
 from ingle.chat.schemas.patterns import check_pattern
-from ingle.chat.schemas.proofs import REFERENCE, Schema, are_disjoint, can_end
+from ingle.chat.schemas.proofs import REFERENCE, Schema, are_disjoint, can_end, have_small_multiple
 from ingle.chat.schemas.string_formats import FORMATS, UNENFORCEABLE_FORMATS
 from ingle.engine.compiler import grammar_error
 
@@ -79,6 +79,7 @@ class _Reduction:
         self._unvisited: list[tuple[str, Any, Resolver[Any]]] = []
         self._objects: list[Schema] = []
         self._exclusive_unions: list[Schema] = []
+        self._multiples: list[Schema] = []
         self._merges_objects = False
         self._draft = specification_with(str(schema.get("$schema")), default=DRAFT202012)
         # A registry that is given no way to retrieve fetches nothing.
@@ -99,6 +100,7 @@ class _Reduction:
             else:
                 self._merges_objects = True
         self._close_objects()
+        self._check_multiples()
 
     def _ignores(self, keyword: str, place: str) -> bool:
         return keyword in self._ignored or place in self._ignored
@@ -109,6 +111,13 @@ class _Reduction:
             for node in self._objects:
                 if set(node.get("required", ())) <= set(node["properties"]):
                     node.setdefault("additionalProperties", NOTHING)
+
+    def _check_multiples(self) -> None:
+        if self._merges_objects and not have_small_multiple(self._multiples):
+            if self._strict:
+                raise Unenforceable("multipleOf", "together, its values have too many digits")
+            for node in self._multiples:
+                del node["multipleOf"]
 
     def _schema(self, node: Any, resolver: "Resolver[Any]", path: str) -> Schema:
         if isinstance(node, bool):
@@ -138,6 +147,8 @@ class _Reduction:
             ("patternProperties", "minProperties")
         ):
             self._objects.append(reduced)
+        if "multipleOf" in reduced:
+            self._multiples.append(reduced)
         if "oneOf" in reduced:
             self._exclusive_unions.append(reduced)
         parts = sum(key in reduced for key in ("$ref", "anyOf", "oneOf"))
