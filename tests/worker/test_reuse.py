@@ -95,6 +95,7 @@ def test_a_request_may_name_a_draft_model_and_gets_the_same_text(server):
     fields = {"messages": user("Go on."), "max_tokens": 300, "logit_bias": {"0": -100, "2": -100}}
     drafted = server.reply(**fields, draft_model="gemma3", num_draft_tokens=4)
     assert drafted["choices"] == server.reply(**fields, num_draft_tokens=0)["choices"]
+    assert "no longer used" not in server.log
 
 
 def ingle_cache(folder, *arguments):
