@@ -11,14 +11,7 @@ class CellCount:
         self._names = count()
         self._runs: dict[int, dict[int, int]] = {}
         """By slot: how many cells it holds of each run, in order."""
-
-    @property
-    def used(self) -> int:
-        longest: dict[int, int] = {}
-        for runs in self._runs.values():
-            for name, cells in runs.items():
-                longest[name] = max(cells, longest.get(name, 0))
-        return sum(longest.values())
+        self.used = 0
 
     @property
     def free(self) -> int:
@@ -35,6 +28,12 @@ class CellCount:
     def grow(self, slot: int, cells: int) -> None:
         runs = self._runs[slot]
         runs[next(reversed(runs))] += cells
+        self.used += cells
 
     def close(self, slot: int) -> None:
         del self._runs[slot]
+        longest: dict[int, int] = {}
+        for runs in self._runs.values():
+            for name, cells in runs.items():
+                longest[name] = max(cells, longest.get(name, 0))
+        self.used = sum(longest.values())

@@ -42,9 +42,11 @@ def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> lis
 
     def give(sequence: Sequence, at_most: int) -> None:
         nonlocal tokens, outputs
-        stops = (*sequence.pauses, *(span.start for span in sequence.job.spans))
-        pauses = (stop - sequence.computed for stop in stops)
-        known = min(at_most, sequence.gap, *(ahead for ahead in pauses if ahead > 0))
+        known = min(at_most, sequence.gap)
+        if known > 1:
+            stops = (*sequence.pauses, *(span.start for span in sequence.job.spans))
+            pauses = (stop - sequence.computed for stop in stops)
+            known = min([known, *(ahead for ahead in pauses if ahead > 0)])
         if sequence.scoring:
             known = min(known, outputs)
         if known > 0 and outputs > 0:

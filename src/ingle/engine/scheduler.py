@@ -131,7 +131,7 @@ class Scheduler:
 
     def _plan(self) -> list[Share]:
         running = self._slots.running
-        while self._slots.spare_cells < 0:
+        while (spare_cells := self._slots.spare_cells) < 0:
             self._preempt(running[-1])
         if not (ready := self._ready()):
             return []
@@ -140,7 +140,7 @@ class Scheduler:
         shares = plan(
             group or self._turns.next_group(ready), self._runner.limits, self._pace, streams
         )
-        self.drafting.extend(shares, self._slots.spare_cells)
+        self.drafting.extend(shares, spare_cells)
         return shares
 
     def _ready(self) -> list[Sequence]:
@@ -170,8 +170,12 @@ class Scheduler:
             self._recover([share.sequence for share in shares], error)
             return
         seconds = self._clock() - started
-        prompt_tokens = sum(share.known for share in shares if not share.sequence.streaming)
-        stream_tokens = sum(len(chunk.tokens) for chunk in chunks) - prompt_tokens
+        stream_tokens = prompt_tokens = 0
+        for share in shares:
+            if share.sequence.streaming:
+                stream_tokens += share.known + len(share.draft)
+            else:
+                prompt_tokens += share.known
         if not chunks[0].media:
             self._pace.record(stream_tokens, prompt_tokens, seconds)
         log.debug(
@@ -196,8 +200,11 @@ class Scheduler:
             return
 
         sequence.streaming, sequence.suspect = True, False
-        if not self._collect(sequence, decoding.sample(sequence, rows[-1 - len(draft) :], draft)):
-            return
+        outcomes = decoding.sample(sequence, rows[-1 - len(draft) :], draft)
+        if self._collect(sequence, outcomes) and draft:
+            self._keep_accepted(sequence, draft)
+
+    def _keep_accepted(self, sequence: Sequence, draft: tuple[int, ...]) -> None:
         accepted = common_prefix(sequence.tokens[sequence.computed :], pack(draft))
         sequence.computed += accepted
         self._slots.cells.grow(sequence.slot, accepted)

@@ -15,6 +15,7 @@ from ingle.types import CacheReport
 CHECKPOINT_INTERVAL = 1024
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
 _SHORT_REPLY = 32
+_SAVING_WORTH = 64  # tokens; fewer wait for the next block or the end, so as not to slow the reply
 _CHECKPOINT_WORTH = 16  # tokens; a shorter way back is cheaper to compute than to store
 
 
@@ -103,7 +104,7 @@ class Slots:
         # Neither a first token that is near nor a short reply waits for this.
         elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
             due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
-            if due > saved:
+            if due >= saved + _SAVING_WORTH:
                 self._store(sequence, due, checkpoint=False)
 
     def release(self, sequence: Sequence, *, sound: bool = True) -> None:

@@ -17,6 +17,9 @@ class Turns:
         groups: dict[Hashable, list[Sequence]] = {}
         for sequence in ready:
             groups.setdefault(_batch_key(sequence), []).append(sequence)
+        if len(groups) == 1:
+            self._queue, self._steps_left = list(groups), _TURN_STEPS
+            return ready
         queue = [key for key in dict.fromkeys([*self._queue, *groups]) if key in groups]
         if queue[:1] != self._queue[:1]:
             self._steps_left = _TURN_STEPS

@@ -16,6 +16,7 @@ class Choice:
     ) -> None:
         self.sequence = sequence
         self.finished = False
+        self.has_stops = reply.has_stops
         self._index = index
         self._reply = reply
         self._vocabulary = vocabulary

@@ -21,10 +21,13 @@ class Outbox:
         self,
         send: Callable[[wire.Update], None],
         stats: Callable[[], Stats],
+        last_call: Callable[[], None],
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
+        """`last_call` may still add events to the update that is about to go."""
         self._send = send
         self._stats = stats
+        self._last_call = last_call
         self._clock = clock
         self._events: list[tuple[int, Event | Encoded]] = []
         self._urgent = False
@@ -38,13 +41,14 @@ class Outbox:
     def end_step(self, *, idle: bool) -> None:
         now = self._clock()
         next_step_ends, self._stepped = 2 * now - self._stepped, now
-        if idle or now - self._stats_sent >= _STATS_SECONDS:
-            self._stats_sent = now
-            self._post(self._stats())
-        elif self._urgent or next_step_ends - self._sent > _GATHER_SECONDS:
-            self._post(None)
+        if idle or self._urgent or next_step_ends - self._sent > _GATHER_SECONDS:
+            self._last_call()
+            with_stats = idle or now - self._stats_sent >= _STATS_SECONDS
+            self._stats_sent = now if with_stats else self._stats_sent
+            self._post(self._stats() if with_stats else None)
 
     def flush(self) -> None:
+        self._last_call()
         if self._events:
             self._post(None)
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from ingle import wire
 from ingle.engine.scheduler import Scheduler
-from ingle.engine.sequence import Outcome, Sequence
+from ingle.engine.sequence import Generated, Outcome, Sequence
 from ingle.errors import EngineError, IngleError
 from ingle.types import Encoded, Event, Failed, ModelSource
 from ingle.worker.choice import Choice
@@ -40,6 +40,8 @@ class Service:
         """Requests that are neither cancelled nor over, also those still being prepared."""
         self._requests: dict[int, list[Choice]] = {}
         self._owners: dict[Sequence, tuple[int, Choice]] = {}
+        self._outbox = Outbox(send, scheduler.stats, self._put_into_words)
+        self._outcomes: list[tuple[Sequence, Outcome]] = []
 
     def receive(self, command: wire.Generate | wire.Encode | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
@@ -50,15 +52,32 @@ class Service:
             self._preparers.submit(self._prepare, command)
 
     def run(self) -> None:
-        outbox = Outbox(self._send, self._scheduler.stats)
         while True:
             while not (self._scheduler.busy and self._inbox.empty()):
-                outbox.flush()
+                self._outbox.flush()
                 self._inbox.get()()
-            for sequence, outcome in self._scheduler.step():
-                if owner := self._owners.get(sequence):
-                    outbox.add(owner[0], self._take(*owner, outcome))
-            outbox.end_step(idle=not self._requests)
+            outcomes = self._scheduler.step()
+            self._outcomes += outcomes
+            if not self._can_wait(outcomes):
+                self._put_into_words()
+            self._outbox.end_step(idle=not self._requests)
+
+    def _can_wait(self, outcomes: list[tuple[Sequence, Outcome]]) -> bool:
+        """Whether these need not become text until it is sent.
+
+        A step leaves no code in the CPU's caches, so several tokens cost little more than one.
+        """
+        for sequence, outcome in outcomes:
+            owner = self._owners.get(sequence)
+            if not isinstance(outcome, Generated) or (owner and owner[1].has_stops):
+                return False
+        return True
+
+    def _put_into_words(self) -> None:
+        outcomes, self._outcomes = self._outcomes, []
+        for sequence, outcome in outcomes:
+            if owner := self._owners.get(sequence):
+                self._outbox.add(owner[0], self._take(*owner, outcome))
 
     def _prepare(self, command: wire.Generate | wire.Encode) -> None:
         if command.id not in self._wanted:

@@ -4,6 +4,7 @@ import ctypes
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +26,7 @@ _WITHOUT_FLASH_ATTENTION = 0
 _NO_ROOM = 1
 _NO_ROOM_TO_LOAD = "available cells"
 _SMALLEST_BATCH = 32  # more than a rollback and than any probe
+_OUTPUTS = attrgetter("outputs")
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,11 +131,11 @@ class GgmlRunner:
             raise PoolFull("the context has no room for this step")
         if status:
             raise EngineError(f"llama.cpp could not compute a step: {self._lib.take_error()}")
-        self._rolled_back.difference_update(chunk.slot for chunk in chunks)
         self._stepped_alone = len(chunks) == 1
-        rows = self._logits(sum(chunk.outputs for chunk in chunks))
+        rows = self._logits(sum(map(_OUTPUTS, chunks)))
         results, start = [], 0
         for chunk in chunks:
+            self._rolled_back.discard(chunk.slot)
             results.append(rows[start : start + chunk.outputs])
             start += chunk.outputs
         return results
