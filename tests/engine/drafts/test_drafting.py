@@ -5,6 +5,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from ingle.engine.drafts.lookup import Lookup, Memory
 from ingle.engine.drafts.model import DraftModel
 from ingle.types import Sampling
 from tests.support.engine import GREEDY, Engine, expected, sequence
@@ -93,6 +94,27 @@ def test_a_recent_reply_drafts_only_for_those_who_may_know_it(first, second, lea
     again = sequence([2], 50, draft_tokens=8, **second)
     simulation.run(again)
     assert again.accepted > 30 if learns else again.drafted == 0
+
+
+def test_parting_from_other_replies_lowers_the_odds_of_those_alone():
+    memory, earlier = Memory(), sequence([150])
+    earlier.tokens.extend(PASSAGE)
+    memory.remember(earlier)
+
+    def chance(prompt, then=()):
+        each = sequence(prompt)
+        lookup = Lookup(each, memory)
+        (guess,) = lookup.propose(1)
+        each.tokens.extend(then)
+        lookup.propose(1)
+        return guess.chance
+
+    own, borrowed = [*range(300, 310), *range(300, 305)], PASSAGE[:5]
+    before = chance(own), chance(borrowed)
+    for _ in range(20):
+        chance(borrowed, then=[999])
+    assert chance(own) == before[0]
+    assert chance(borrowed) < 0.7 * before[1]
 
 
 def test_a_draft_stops_before_an_end_token():

@@ -19,21 +19,18 @@ _SEARCHED_TOKENS = 65536
 _REMEMBERED_TOKENS = 16384
 _REMEMBERED_REPLIES = 32
 _PRIORS = (0.25, 0.45, 0.65, 0.85, 0.95)  # for matches from 2, 4, 8, 16 and 32 tokens
+_PRIORS_OF_OTHERS = (0.25, 0.45, 0.65, 0.8, 0.9)  # replies that begin alike soon part
 
 
 def _text(tokens: Iterable[int]) -> str:
     return "".join(map(chr, tokens))
 
 
-def _kind(matched: int) -> int:
-    return min(matched, _LONGEST_MATCH).bit_length() - 2
-
-
 class Memory:
     """What all sequences' lookups share: recent replies, and how reliable matches have been."""
 
     def __init__(self) -> None:
-        self.odds = Odds(_PRIORS, learning_rate=0.02)
+        self.odds = Odds(_PRIORS + _PRIORS_OF_OTHERS, learning_rate=0.02)
         self._replies: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
 
     def remember(self, sequence: Sequence) -> None:
@@ -53,7 +50,8 @@ class Lookup:
         self._misses = self._expected_misses = 0.0
         """Of late. A reply that copies misses far less than the shared odds expect."""
         words = (token for token in sequence.tokens[-_SEARCHED_TOKENS:] if token >= 0)  # no media
-        self._text = memory.replies(sequence.job.salt) + _text(words)
+        others = memory.replies(sequence.job.salt)
+        self._text, self._own_start = others + _text(words), len(others)
         self._seen = len(sequence.tokens)
         self._next = 0
         """Where the text goes on after the earlier occurrence."""
@@ -70,12 +68,16 @@ class Lookup:
         draft: list[Guess] = []
         chance, luck = 1.0, (self._misses + _DOUBT) / (self._expected_misses + _DOUBT)
         while len(draft) < limit:
-            chance *= 1 - luck * (1 - self._odds.rates[_kind(self._matched + len(draft))])
+            chance *= 1 - luck * (1 - self._odds.rates[self._kind(self._matched + len(draft))])
             token = ord(period[len(draft) % len(period)])
             if chance < _LEAST_CHANCE or token in self._sequence.job.end_tokens:
                 break
             draft.append(Guess(token, chance))
         return draft
+
+    def _kind(self, matched: int) -> int:
+        length = min(matched, _LONGEST_MATCH).bit_length() - 2
+        return length if self._next >= self._own_start else length + len(_PRIORS)
 
     def _follow(self) -> None:
         added = _text(self._sequence.tokens[self._seen :])
@@ -85,7 +87,7 @@ class Lookup:
             if not self._matched:
                 return
             right = self._text[self._next] == character
-            kind = _kind(self._matched)
+            kind = self._kind(self._matched)
             self._misses = _FADING * self._misses + (not right)
             self._expected_misses = _FADING * self._expected_misses + 1 - self._odds.rates[kind]
             self._odds.learn(kind, right)
