@@ -76,7 +76,7 @@ def main(workloads):
             print(f"{name + ', seconds':40}{ingle.name:>8}{peer.name:>14}")
             for kind in KINDS:
                 ours, theirs = (samples[s][kind] / HERTZ / THREADS / ROUNDS for s in (ingle, peer))
-                print(f"{kind:40}{ours:8.2f}{theirs:14.2f}")
+                print(f"{kind:40}{ours:8.3f}{theirs:14.3f}")
 
 
 if __name__ == "__main__":

@@ -23,7 +23,9 @@ def run(bench):
     if os.environ.get(_INSIDE):
         with listening_hub() as hub:
             bench.variables |= hub.variables
-            flags = ("--max-tokens", 4, "--context", 1024)
+            # With the alias, a made-up name of a model is not the end of a request.
+            anything = f"*={bench.folder / 'first.gguf'}"
+            flags = ("--max-tokens", 4, "--context", 1024, "--alias", anything)
             with bench.scripted(*flags, vision=True, blank=True) as server:
                 _examine(bench, server, Path(program).absolute())
         return
