@@ -119,6 +119,7 @@ def test_the_cache_outlives_a_swap_and_a_kill_until_it_is_cleared(models, tmp_pa
         after, timings = ask(server, model="lfm2", **fields)
         assert after == before
         assert timings["cache_disk_n"] > 10 * timings["prompt_n"]
+        wait_until(lambda: len(server.workers) == 1)  # the other one leaves by itself
         for process in (*server.workers, server.process):
             process.kill()
 
