@@ -20,7 +20,7 @@ def draw(results: list[dict]) -> str:
         shapes.append(f'<text x="{x + 18}" y="23">{name}</text>')
     shapes.append(f'<text x="{LEFT + 410}" y="23">Shorter is better</text>')
     for row in results:
-        if row["floor"] is None:
+        if row["floor"] is None or row["better"] != "lower":  # a rate would read backwards
             continue
         values = times(row["medians"])
         shapes.append(f'<text x="12" y="{y + 26}" font-weight="bold">{row["name"]}</text>')
