@@ -1,7 +1,10 @@
+from unittest.mock import Mock
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.engine.cache.entry import Entry
+from ingle.engine.cache.heap import release_free_pages
 from ingle.engine.cache.ram import RamTier
 from ingle.engine.tokens import pack
 
@@ -75,3 +78,13 @@ def test_the_budget_holds_and_no_entry_outlives_its_parent(operations):
         present = held(ram, *parents)
         assert ram.size == sum(ram.get(name).size for name in present) <= 10 * SIZE
         assert all(parents[name] in ["", *present] for name in present)
+
+
+def test_evicted_memory_goes_back_to_the_system_a_mebibyte_at_a_time(monkeypatch):
+    release, quarter = Mock(wraps=release_free_pages), 2**18
+    monkeypatch.setattr("ingle.engine.cache.ram.release_free_pages", release)
+    ram, releases = RamTier(4 * quarter), []
+    for number in range(12):
+        ram.add(entry(str(number), size=quarter), "")
+        releases.append(release.call_count)
+    assert releases == [0] * 7 + [1] * 4 + [2]

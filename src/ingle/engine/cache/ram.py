@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from itertools import count
 
 from ingle.engine.cache.entry import Entry, is_checkpoint
+from ingle.engine.cache.heap import release_free_pages
+
+_DROPPED_BETWEEN_RELEASES = 2**20  # bytes
 
 
 @dataclass(slots=True)
@@ -26,7 +29,7 @@ class RamTier:
     def __init__(self, budget: int, conversations: int | None = None) -> None:
         self._budget = budget if conversations != 0 else 0
         self._conversations = math.inf if conversations is None else conversations
-        self.size = 0
+        self.size = self._dropped = 0
         self._held: dict[str, _Held] = {}
         self._blocks: defaultdict[str, set[str]] = defaultdict(set)
         self._checkpoints: defaultdict[str, set[str]] = defaultdict(set)
@@ -66,6 +69,9 @@ class RamTier:
                 self.remove(entry.name)
                 return False
         self._rank(held)
+        if self._dropped >= _DROPPED_BETWEEN_RELEASES:
+            self._dropped = 0
+            release_free_pages()
         return True
 
     def credit(self, name: str) -> None:
@@ -78,6 +84,7 @@ class RamTier:
         if held is None:
             return
         self.size -= held.entry.size
+        self._dropped += held.entry.size
         self._tips.discard(name)
         family = self._family(name)
         family[held.parent].discard(name)
