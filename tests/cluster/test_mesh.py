@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingle.cluster import contacts, door, link, probing, pulse
+from ingle.cluster import contacts, door, link, probing, pulse, roster
 from ingle.cluster import messages as say
 from ingle.cluster.link import Address
 from ingle.cluster.secret import new_secret
@@ -78,13 +78,27 @@ async def test_links_fail_with_their_member_and_a_returning_one_is_found():
             await all_joined(again, b, c)
 
 
+async def test_a_call_waits_for_a_node_that_is_slow_to_know_the_caller(monkeypatch):
+    monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(roster, "MISSED_BEATS", 1000)
+    async with mesh() as a:
+        a.serve("echo", echo)
+        hear, a._roster.hear = a._roster.hear, lambda *_: None
+        async with mesh(a) as b:
+            await until(b.members)
+            asyncio.get_running_loop().call_later(0.5, setattr, a._roster, "hear", hear)
+            async with b.open(a.own.id, "echo") as link:
+                assert await call(link) == f"{b.own.name}: hi"
+
+
 async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
     monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.1)
-    busy, rested, done = threading.Event(), threading.Event(), threading.Event()
+    serving, busy, rested, done = (threading.Event() for _ in range(4))
 
     async def other(peer):
         async with mesh(peer) as b:
             b.serve("echo", echo)
+            serving.set()
             while not done.is_set():
                 if busy.is_set():
                     rested.wait()
@@ -98,7 +112,7 @@ async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
     async with mesh() as a:
         thread = asyncio.create_task(asyncio.to_thread(asyncio.run, other(a)))
         try:
-            await until(a.members)
+            await until(lambda: serving.is_set() and a.members())
             async with a.open(a.members()[0].id, "echo") as link:
                 # Neither a pause of our own nor one of theirs ends the link.
                 time.sleep(1)

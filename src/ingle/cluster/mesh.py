@@ -168,7 +168,8 @@ class Mesh:
 
     async def _member_called(self, member: str) -> Peer:
         """Of two nodes that join, one knows it a moment before the other."""
-        async with asyncio.timeout(pulse.BEAT_SECONDS * 2):
+        # A busy node needs long for that, but the caller must hear a refusal before it asks again.
+        async with asyncio.timeout(links.GREETING_SECONDS / 2):
             while not ((peer := self._roster.peers.get(member)) and peer.member):
                 await asyncio.sleep(0.01)
         return peer
