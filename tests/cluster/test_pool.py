@@ -56,7 +56,7 @@ async def start(tmp_path, monkeypatch):
         await until(lambda: alone or len(pool.nodes()) == len(pools))
         return pool
 
-    with running_hub(tmp_path / "hub"):
+    with running_hub(tmp_path / "hub", monkeypatch):
         yield start
         for pool, port in zip(pools, ports, strict=True):
             pool.started.cancel()

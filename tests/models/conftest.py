@@ -18,8 +18,8 @@ def cache(tmp_path):
 
 
 @pytest.fixture(autouse=True)
-def hub(cache):
-    with running_hub(cache) as hub:
+def hub(cache, monkeypatch):
+    with running_hub(cache, monkeypatch) as hub:
         yield hub
 
 

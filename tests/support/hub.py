@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
 
-import pytest
-
 _API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/(.+))?")
 _FILE = re.compile(r"/([^/]+/[^/]+)/resolve/([^/]+)/(.+)")
 _LARGE = (".gguf", ".safetensors", ".litertlm", ".bin")
@@ -72,9 +70,13 @@ def listening_hub():
 
 
 @contextmanager
-def running_hub(cache):
-    """A hub that this process and its children use, with an empty cache."""
-    with listening_hub() as hub, pytest.MonkeyPatch.context() as patch:
+def running_hub(cache, patch):
+    """A hub that this process and its children use, with an empty cache.
+
+    `patch` is the test's own: a second one would be undone first, and the test's would then put
+    this hub's address back for all later tests.
+    """
+    with listening_hub() as hub:
         patch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(cache))
         patch.setattr("huggingface_hub.constants.ENDPOINT", hub.url)
         template = hub.url + "/{repo_id}/resolve/{revision}/{filename}"
