@@ -20,6 +20,12 @@ def resident_mib(processes):
     return sum(process.memory_info().rss for process in processes) / 2**20
 
 
+def anonymous_mib(processes):
+    """Without the pages of files, which the system drops at will, and so could hide a leak."""
+    memories = (process.memory_info() for process in processes)
+    return sum(memory.rss - memory.shared for memory in memories) / 2**20
+
+
 def peak_mib(processes):
     statuses = (Path(f"/proc/{process.pid}/status").read_text() for process in processes)
     return sum(int(re.search(r"VmHWM:\s*(\d+)", status)[1]) for status in statuses) / 1024

@@ -9,7 +9,7 @@ from contextlib import closing
 from functools import partial
 
 from scripts.stress.dialects import DIALECTS
-from scripts.stress.gauges import processes_of, resident_mib
+from scripts.stress.gauges import anonymous_mib, processes_of
 from tests.support.scripted_worker import script
 from tests.support.server import user, wait_until
 
@@ -40,6 +40,8 @@ def run(bench):
             if wave not in KILLING_WAVES and found["told of the kill"]:
                 found["told of a kill that never was"] = found.pop("told of the kill")
             outcomes += found
+            if wave == KILLING_WAVES[-1]:
+                _take_widest_steps(server)
             _settle(server)
             own, *workers = processes_of(server)
             # The RAM cache is meant to grow, up to a limit of its own.
@@ -117,9 +119,18 @@ def _settle(server):
     wait_until(lambda: [server.metric(gauge) for gauge in gauges] == [0, 0, 1])
 
 
+def _take_widest_steps(server):
+    """A step's buffers become resident when first used, which else happens in any later wave."""
+    for model in MODELS:
+        complete = partial(server.reply, "/v1/completions", model=model, max_tokens=1, cache=False)
+        # The most rows of logits, and then the most tokens.
+        complete(prompt="a " * 200, echo=True, logprobs=1)
+        complete(prompt="b " * 600)
+
+
 def _usage(processes, cache_bytes=0):
     return {
-        "MiB": round(resident_mib(processes) - cache_bytes / 2**20, 1),
+        "MiB": round(anonymous_mib(processes) - cache_bytes / 2**20, 1),
         "threads": sum(process.num_threads() for process in processes),
         "descriptors": sum(process.num_fds() for process in processes),
     }
