@@ -4,23 +4,22 @@ Samples Ingle and llama-server with Linux's `perf` while they take turns at a wo
 seconds of a round that went to each kind of work, as a mean over the two threads and the rounds.
 """
 
+import argparse
 import re
 import signal
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import ExitStack
-from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ingle.bench.run import SETTLE_SECONDS, gguf_of
+from ingle.bench.run import SETTLE_SECONDS, exact_counter, gguf_of
 from ingle.bench.servers import LLAMA_SERVER, Ingle, LlamaServer, Setup
 from ingle.bench.workloads import WORKLOADS, Turn, warm_up
 from ingle.bench.writer import Writer
 
-MODEL, THREADS, ROUNDS, HERTZ = "HuggingFaceTB/SmolLM2-135M-Instruct", 2, 5, 1000
+MODEL, THREADS, HERTZ = "HuggingFaceTB/SmolLM2-135M-Instruct", 2, 1000
 KINDS = {
     "weights, in steps of several tokens": "tinyBLAS",
     "weights, in steps of one": "vec_dot_q8_0|forward_mul_mat",
@@ -47,7 +46,7 @@ def profile(server, work, file):
     return Counter(next(k for k, sign in KINDS.items() if re.search(sign, at)) for at in places)
 
 
-def main(workloads):
+def main(workloads, rounds):
     setup = Setup(gguf_of(MODEL, "8bit"), THREADS, 8192)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory()))
@@ -57,27 +56,28 @@ def main(workloads):
             server.start()
 
         # The peer goes first, so that Ingle counts the prompts' tokens while it is not sampled.
-        @cache
-        def length(text):
-            return len(ingle.encode([{"role": "user", "content": text}]))
+        length = exact_counter(ingle.encode)
 
         def play(workload, server, seed):
-            writer = Writer(seed, lambda text: length(text) - length(".") + 1)
+            writer = Writer(seed, length)
             return lambda: workload(Turn(server.client, writer, server))
 
         for server in (peer, ingle):
             play(warm_up, server, "warm-up")()
         for name in workloads:
             samples = {peer: Counter(), ingle: Counter()}
-            for index in range(ROUNDS):
+            for index in range(rounds):
                 for server, counts in samples.items():
                     work = play(WORKLOADS[name], server, f"{name} {index}")
                     counts.update(profile(server, work, scratch / "perf.data"))
             print(f"{name + ', seconds':40}{ingle.name:>8}{peer.name:>14}")
             for kind in KINDS:
-                ours, theirs = (samples[s][kind] / HERTZ / THREADS / ROUNDS for s in (ingle, peer))
+                ours, theirs = (samples[s][kind] / HERTZ / THREADS / rounds for s in (ingle, peer))
                 print(f"{kind:40}{ours:8.3f}{theirs:14.3f}")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="+", choices=WORKLOADS)
+    parser.add_argument("--rounds", type=int, default=5)
+    main(**vars(parser.parse_args()))

@@ -128,9 +128,7 @@ def compare(plan: Plan, contest: Contest) -> Report:
             player.start()
             if player.name == OLLAMA:
                 versions[OLLAMA] = player.client.call("/api/version")["version"]
-        rounds = _Rounds(
-            plan, count_words if embeds else _exact_counter(ingle.encode), ingle.encode
-        )
+        rounds = _Rounds(plan, count_words if embeds else exact_counter(ingle.encode), ingle.encode)
         rounds.play(workloads, players)
         for player in players:
             rounds.record(player.name, _memory(player))
@@ -155,7 +153,7 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
     model = model or _first_model(Client(name, url, api_key=api_key))
     client = Client(name, url, model, api_key)
     try:
-        count = count_words if EMBED in workloads else _exact_counter(client.encode)
+        count = count_words if EMBED in workloads else exact_counter(client.encode)
         rounds = _Rounds(plan, count, client.encode)
     except BenchError:
         rounds = _Rounds(plan, _estimating_counter(client, plan.seed), None)
@@ -234,7 +232,7 @@ def _first_model(client: Client) -> str:
     raise BenchError(f"{client.name} lists no model. Name one with --model.")
 
 
-def _exact_counter(encode: Encode) -> Callable[[str], int]:
+def exact_counter(encode: Encode) -> Callable[[str], int]:
     def length(text: str) -> int:
         return len(encode([{"role": "user", "content": text}]))
 
