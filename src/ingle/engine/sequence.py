@@ -84,9 +84,13 @@ class Sequence:
         return None
 
     @property
+    def generated(self) -> int:
+        return len(self.tokens) - len(self.job.prompt)
+
+    @property
     def remaining(self) -> int:
         """How many more tokens it may generate."""
-        return len(self.job.prompt) + self.job.max_tokens - len(self.tokens)
+        return self.job.max_tokens - self.generated
 
     @property
     def scoring(self) -> bool:

@@ -36,7 +36,7 @@ def copying(error_rate):
 
 class Simulation(Engine):
     def __init__(self, script, cost=COSTS["gpu"], **limits):
-        self.now = 0.0
+        self.now = self.stall = 0.0
         runner = ScriptedRunner(script, self.costing(cost), **{"rollback": 16} | limits)
         super().__init__(runner, clock=lambda: self.now)
         self.scheduler.warm_up()
@@ -44,7 +44,8 @@ class Simulation(Engine):
 
     def costing(self, cost):
         def take_time(chunks):
-            self.now += 0.01 * cost(sum(len(chunk.tokens) for chunk in chunks))
+            self.now += self.stall + 0.01 * cost(sum(len(chunk.tokens) for chunk in chunks))
+            self.stall = 0.0
 
         return take_time
 
@@ -69,12 +70,87 @@ def test_lookups_never_lose_three_percent(cost, error_rate):
     assert drafted <= 1.03 * plain
 
 
+def misleading(run):
+    """Copies this many tokens of the passage, and then jumps: long matches that lead nowhere."""
+
+    def script(tokens):
+        jumps = len(tokens) // run
+        return certain(PASSAGE[(len(tokens) + 7 * jumps * jumps) % len(PASSAGE)], SIZE)
+
+    return script
+
+
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("run", [5, 9, 17, 33])
+@pytest.mark.parametrize("max_tokens", [12, 40, 100])
+@pytest.mark.parametrize("draft_model", [None, "small"])
+def test_likely_guesses_that_fail_cost_under_three_percent(cost, run, max_tokens, draft_model):
+    plain = Simulation(misleading(run), COSTS[cost]).timed(PASSAGE, max_tokens)
+    simulation = Simulation(misleading(run), COSTS[cost]).with_model(RANDOM)
+    drafted = simulation.timed(PASSAGE, max_tokens, draft_tokens=16, draft_model=draft_model)
+    assert drafted - plain <= 0.03 * 0.01 * max_tokens
+
+
+@pytest.mark.parametrize("cost", COSTS)
+def test_a_reply_that_ends_early_loses_under_three_steps(cost):
+    prompt, job = [*PASSAGE, *PASSAGE[:32]], {"end_tokens": frozenset({SIZE})}
+
+    def script(tokens):
+        return certain(PASSAGE[32] if len(tokens) == len(prompt) else SIZE, SIZE + 1)
+
+    plain, drafted = (
+        Simulation(script, COSTS[cost]).timed(prompt, draft_tokens=limit, **job)
+        for limit in (0, 16)
+    )
+    assert drafted - plain <= 3 * 0.01
+
+
 @pytest.mark.parametrize(("cost", "share"), [("gpu", 0.15), ("cpu", 0.7), ("stepped", 0.5)])
 def test_a_copied_passage_takes_far_less_time(cost, share):
     plain, drafted = (
         Simulation(copying(0), COSTS[cost]).timed(PASSAGE, draft_tokens=limit) for limit in (0, 16)
     )
     assert drafted <= share * plain
+
+
+def test_a_short_reply_that_copies_gains_though_the_least_draft_is_dear():
+    plain, drafted = (
+        Simulation(copying(0), COSTS["stepped"]).timed(
+            [*PASSAGE, *PASSAGE[:40]], 48, draft_tokens=n
+        )
+        for n in (0, 16)
+    )
+    assert drafted <= plain - 20 * 0.01
+
+
+def test_one_slow_step_in_the_warm_up_does_not_lock_drafts_out():
+    hiccups = {4: 2}
+
+    def cost(tokens):
+        return min(tokens, 1.3 + 0.35 * tokens) * hiccups.pop(tokens, 1)
+
+    simulation = Simulation(copying(0), cost)
+    assert not hiccups
+    simulation.timed(PASSAGE, 100, draft_tokens=16)
+    assert simulation.scheduler.stats().accepted_draft_tokens > 50
+
+
+def test_a_stall_in_a_step_with_a_wrong_draft_is_soon_forgiven():
+    prompt = [*PASSAGE, *PASSAGE[:40]]
+    simulation = Simulation(
+        lambda tokens: (RANDOM if tokens[len(prompt) :] else copying(0))(tokens), COSTS["cpu"]
+    )
+    stalled = sequence(prompt, 100, draft_tokens=16)
+    simulation.add(stalled)
+    simulation.step_until(lambda: stalled.streaming)
+    simulation.stall = 30
+    simulation.run()
+    assert stalled.drafted and not stalled.accepted
+
+    simulation.runner.script = copying(0)
+    later = sequence(PASSAGE, 300, draft_tokens=16)
+    simulation.run(later)
+    assert later.accepted > 150
 
 
 def test_drafts_keep_to_the_requests_limit_and_the_runners():

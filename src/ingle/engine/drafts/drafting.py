@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from itertools import accumulate
 
 from ingle.engine.drafts.lookup import Lookup, Memory
 from ingle.engine.drafts.model import LANES, DraftModel
@@ -16,29 +17,31 @@ log = logging.getLogger(__name__)
 _MARGIN = 1.2  # the drafts that look best tend to be those whose chances were overrated
 _MARGIN_IN_DEBT = 1.5
 _ALLOWED_LOSS = 0.015
-_ADVANCE_STEPS = 256
+_RISKED_LOSS = 0.013  # beyond the allowed one, should a whole draft be wrong: under 3% together
+_ASSUMED_REPLY_TOKENS = 100
+_ASSUMED_REPLY_TOKENS_WITH_MODEL = 256  # it must first catch up with the prompt
+_NEAR_CERTAIN = 0.9
 _RETRY_STEPS = 256
 _MOST_CREDIT_STEPS = 64
 _BEATS_A_MODEL = 0.7
 _ASSUMED_MODEL_SHARE = 0.25  # of a step, for a draft model's step or token, until that is measured
 
 
-def worthwhile(drafts: list[list[Guess]], known: int, pace: Pace, margin: float) -> list[int]:
-    """How much of each stream's draft gives the step the most tokens a second."""
-    ranked = sorted(
-        ((guess.chance, stream) for stream, draft in enumerate(drafts) for guess in draft),
-        reverse=True,
-    )
-    expected = float(len(drafts))
-    best_rate, best_count = margin * expected / pace.factor(known), 0
-    for count, (chance, _) in enumerate(ranked, 1):
-        expected += chance
-        if (rate := expected / pace.factor(known + count)) > best_rate:
-            best_rate, best_count = rate, count
-    lengths = [0] * len(drafts)
-    for _, stream in ranked[:best_count]:
-        lengths[stream] += 1
-    return lengths
+def _gains(chances: list[float], shares: list[Share], pace: Pace) -> dict[int, float]:
+    """For each number of these guesses, a step's tokens a second over those with none."""
+    streams, known = len(shares), sum(share.known for share in shares)
+    plain = streams / pace.factor(known)
+    return {
+        count: (streams + expected) / pace.factor(known + count) / plain
+        for count, expected in enumerate(accumulate(chances), 1)
+    }
+
+
+def _assumed_length(sequence: Sequence) -> int:
+    """How long the reply will be. Losses are reckoned against that, or no first draft could run."""
+    job = sequence.job
+    least = _ASSUMED_REPLY_TOKENS_WITH_MODEL if job.draft_model else _ASSUMED_REPLY_TOKENS
+    return min(max(sequence.generated, least), job.max_tokens)
 
 
 class Drafting:
@@ -83,10 +86,12 @@ class Drafting:
         for name, limits in for_models.items():
             drafts |= self._ask_model(name, limits, known, self._allowance(shares))
 
-        if any(drafts.values()):
-            lengths = self._lengths(list(drafts.values()), known, solvent)
-            for share, length in zip(shares, lengths, strict=True):
-                share.draft = tuple(guess.token for guess in drafts[share.sequence][:length])
+        ranked = [(guess, share) for share in shares for guess in drafts[share.sequence]]
+        # The sort is stable and chances fall along a draft, so each draft stays in its order.
+        ranked.sort(key=lambda pair: -pair[0].chance)
+        if chances := [guess.chance for guess, _ in ranked]:
+            for guess, share in ranked[: self._count(shares, chances, solvent)]:
+                share.draft += (guess.token,)
 
     def account(self, shares: list[Share], accepted: int, seconds: float) -> None:
         """Book a finished step: the time that its drafts saved or lost."""
@@ -97,8 +102,9 @@ class Drafting:
             known = sum(share.known for share in shares)
             undrafted = seconds * self._pace.factor(known) / self._pace.factor(known + drafted)
             self._credit += undrafted * (1 + accepted / len(shares)) - seconds
-        if bound := _MOST_CREDIT_STEPS * self._pace.step_seconds:
-            self._credit = min(max(self._credit, -bound), bound)
+        if most := _MOST_CREDIT_STEPS * self._pace.step_seconds:
+            # A deeper debt is mostly a stall of the machine, and would stop drafts for long.
+            self._credit = min(max(self._credit, -self._most_debt(shares)), most)
 
     def release(self, sequence: Sequence) -> None:
         if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
@@ -110,18 +116,46 @@ class Drafting:
             model.release(sequence)
 
     def _allowance(self, shares: list[Share]) -> float:
-        # The steps still to come are lent against, or a draft model might never catch up.
-        ahead = min(max(share.sequence.remaining for share in shares), _ADVANCE_STEPS)
-        return self._credit + _ALLOWED_LOSS * ahead * self._pace.step_seconds
+        """Seconds that may be spent on trying."""
+        return self._credit + self._advance(shares)
 
-    def _lengths(self, drafts: list[list[Guess]], known: int, solvent: bool) -> list[int]:
-        lengths = worthwhile(drafts, known, self._pace, _MARGIN if solvent else _MARGIN_IN_DEBT)
-        self._declined_steps = 0 if any(lengths) else self._declined_steps + 1
+    def _advance(self, shares: list[Share]) -> float:
+        """The credit that the steps still to come will add."""
+        ahead = max(_assumed_length(share.sequence) - share.sequence.generated for share in shares)
+        return _ALLOWED_LOSS * ahead * self._plain_seconds(shares)
+
+    def _most_debt(self, shares: list[Share]) -> float:
+        length = max(_assumed_length(share.sequence) for share in shares)
+        return self._advance(shares) + _RISKED_LOSS * length * self._plain_seconds(shares)
+
+    def _plain_seconds(self, shares: list[Share]) -> float:
+        return self._pace.step_seconds * self._pace.factor(len(shares))
+
+    def _riskable(self, shares: list[Share], guesses: int) -> int:
+        """How many of these guesses could all be wrong, and the loss still be within bounds."""
+        pace, known = self._pace, sum(share.known for share in shares)
+        stake = self._credit + self._most_debt(shares)
+        most_seconds = pace.step_seconds * pace.factor(known) + stake
+        while guesses and pace.step_seconds * pace.factor(known + guesses) > most_seconds:
+            guesses -= 1
+        return guesses
+
+    def _count(self, shares: list[Share], chances: list[float], solvent: bool) -> int:
+        """How many guesses to run, of some with these chances, the likeliest first."""
+        gains = _gains(chances, shares, self._pace)
+        margin = _MARGIN if solvent else _MARGIN_IN_DEBT
+        paying = [count for count, gain in gains.items() if gain > margin]
+        most = self._riskable(shares, len(chances))
+        if solvent and paying and chances[0] >= _NEAR_CERTAIN:
+            # Where only long drafts pay, or seem to, the bound would else rule out all of them.
+            most = max(most, paying[0])
+        best = max((count for count in paying if count <= most), key=gains.__getitem__, default=0)
+        self._declined_steps = 0 if best else self._declined_steps + 1
         if self._declined_steps < _RETRY_STEPS:
-            return lengths
+            return best
         # A size is measured only when it runs, so one slow step must not rule it out for good.
         self._declined_steps = 0
-        return [sum(guess.chance >= 0.5 for guess in draft) for draft in drafts]
+        return sum(chance >= 0.5 for chance in chances[:most])
 
     def _ask_model(
         self, name: str, limits: dict[Sequence, int], known: int, allowance: float
