@@ -1,6 +1,6 @@
-"""Flash attention on and off, at several depths: `python scripts/time_attention.py MODEL.gguf`.
+"""Flash attention and cache types, at several depths: `python scripts/time_attention.py GGUF`.
 
-The two take turns at each step, so that the machine's drift falls on both.
+The settings take turns at each step, so that the machine's drift falls on all.
 """
 
 import random
@@ -15,6 +15,12 @@ from ingle.engine.runner import Chunk
 from ingle.machine import usable_cores
 
 DEPTHS, STEP, REPLY = (512, 2048, 6144), 512, 32
+SETTINGS = {
+    "the defaults": {},
+    "--no-flash-attention": {"flash_attention": False},
+    "--kv-type f32": {"kv_type": "f32"},
+    "--kv-type q8_0": {"kv_type": "q8_0"},
+}
 
 
 def token_milliseconds(runner, start, count):
@@ -27,10 +33,13 @@ def token_milliseconds(runner, start, count):
 def main(path):
     model = Model(Path(path), copy=True)
     runners = [
-        GgmlRunner(model, Layout(8192, 1, STEP, 1, 0, usable_cores(), flash_attention=flash))
-        for flash in (True, False)
+        GgmlRunner(model, Layout(8192, 1, STEP, 1, 0, usable_cores(), **setting))
+        for setting in SETTINGS.values()
     ]
-    print("Milliseconds a token, with flash attention and without")
+    for runner in runners:  # a first step also pays for touching weights and buffers
+        token_milliseconds(runner, 0, STEP)
+        runner.drop(0)
+    print(f"Milliseconds a token, with {', '.join(SETTINGS)}")
     for start, depth in zip((0, *DEPTHS), DEPTHS, strict=False):
         steps = {
             "prompt": (range(start, depth, STEP), STEP),
@@ -38,8 +47,8 @@ def main(path):
         }
         for kind, (places, count) in steps.items():
             times = [[token_milliseconds(each, at, count) for each in runners] for at in places]
-            on, off = map(statistics.median, zip(*times, strict=True))
-            print(f"{kind} up to a depth of {places.stop}: {on:.1f}, {off:.1f}")
+            medians = (f"{statistics.median(each):.1f}" for each in zip(*times, strict=True))
+            print(f"{kind} up to a depth of {places.stop}: {', '.join(medians)}")
         for runner in runners:
             runner.trim(0, depth)
 
