@@ -184,19 +184,19 @@ def test_the_gpu_is_a_budget_of_its_own():
 @given(st.lists(st.lists(st.integers(0, 700), min_size=1, max_size=3), max_size=6), st.randoms())
 def test_in_any_order_every_claim_is_answered_within_the_limit(plans, random):
     budget = Budget(1000 * MIB)
-    todo = {Tenant(budget, answer=wire.Grant(Memory())): plan for plan in plans}
+    left = {Tenant(budget, answer=wire.Grant(Memory())): plan for plan in plans}
     while movable := [
         each
-        for each in todo
-        if each.answer and (todo[each] or each.phase is not Phase.IDLE or each.told_to_go)
+        for each in left
+        if each.answer and (left[each] or each.phase is not Phase.IDLE or each.told_to_go)
     ]:
         tenant = random.choice(movable)
         if isinstance(tenant.answer, wire.Refusal) or tenant.phase is Phase.IDLE:
-            del todo[tenant]
+            del left[tenant]
             budget.forget(tenant)
-        elif todo[tenant]:
-            tenant.claim(todo[tenant].pop(), 900)
+        elif left[tenant]:
+            tenant.claim(left[tenant].pop(), 900)
         else:
             tenant.becomes(Phase.IDLE)
-        assert sum(budget.held(each).host for each in todo) <= 1000 * MIB
-    assert all(each.phase is Phase.IDLE for each in todo)
+        assert sum(budget.held(each).host for each in left) <= 1000 * MIB
+    assert all(each.phase is Phase.IDLE for each in left)
