@@ -181,10 +181,8 @@ class Scheduler:
         log.debug(
             "Step: %d streamed, %d prompt tokens, %.4f s", stream_tokens, prompt_tokens, seconds
         )
-        accepted_before = self._accepted
         for share, rows in zip(shares, logits, strict=True):
             self._record(share, rows)
-        self.drafting.account(shares, self._accepted - accepted_before, seconds)
 
     def _record(self, share: Share, rows: Logits) -> None:
         sequence, draft = share.sequence, share.draft

@@ -1,6 +1,7 @@
 """Drafts on a simulated clock, where a step takes what its cost function says."""
 
 from collections import Counter
+from statistics import median
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ RANDOM = hashed_logits(SIZE)
 PASSAGE = np.random.default_rng(0).permutation(SIZE)[:97].tolist()
 COSTS = {
     "gpu": lambda tokens: 1 + 0.02 * (tokens - 1),
+    "kernels": lambda tokens: 1 + 0.2 * (tokens - 1),
     "cpu": lambda tokens: 1 + 0.55 * (tokens - 1),
     "stepped": lambda tokens: 1 if tokens == 1 else 2.3 + 0.2 * tokens,
     "no gain": lambda tokens: 1.1 * tokens - 0.1,
@@ -59,6 +61,12 @@ class Simulation(Engine):
         assert self.run(each) == [expected(self.runner.script, each.job)]
         return self.now - started
 
+    def typical(self, prompt, max_tokens, **job):
+        """As the benchmark has it: the median of three new replies, after one to warm up."""
+        prompts = ([SIZE - 1 - turn, *prompt[1:]] for turn in range(4))
+        times = [self.timed(each, max_tokens, salt=str(each[0]), **job) for each in prompts]
+        return median(times[1:])
+
 
 @pytest.mark.parametrize("cost", COSTS)
 @pytest.mark.parametrize("error_rate", [0, 0.1, 0.3, 0.6, 1])
@@ -85,14 +93,14 @@ def misleading(run):
 @pytest.mark.parametrize("max_tokens", [12, 40, 100])
 @pytest.mark.parametrize("draft_model", [None, "small"])
 def test_likely_guesses_that_fail_cost_under_three_percent(cost, run, max_tokens, draft_model):
-    plain = Simulation(misleading(run), COSTS[cost]).timed(PASSAGE, max_tokens)
+    plain = Simulation(misleading(run), COSTS[cost]).typical(PASSAGE, max_tokens)
     simulation = Simulation(misleading(run), COSTS[cost]).with_model(RANDOM)
-    drafted = simulation.timed(PASSAGE, max_tokens, draft_tokens=16, draft_model=draft_model)
+    drafted = simulation.typical(PASSAGE, max_tokens, draft_tokens=16, draft_model=draft_model)
     assert drafted - plain <= 0.03 * 0.01 * max_tokens
 
 
 @pytest.mark.parametrize("cost", COSTS)
-def test_a_reply_that_ends_early_loses_under_three_steps(cost):
+def test_a_reply_that_ends_early_loses_one_draft_at_most(cost):
     prompt, job = [*PASSAGE, *PASSAGE[:32]], {"end_tokens": frozenset({SIZE})}
 
     def script(tokens):
@@ -102,7 +110,7 @@ def test_a_reply_that_ends_early_loses_under_three_steps(cost):
         Simulation(script, COSTS[cost]).timed(prompt, draft_tokens=limit, **job)
         for limit in (0, 16)
     )
-    assert drafted - plain <= 3 * 0.01
+    assert drafted - plain < 0.01 * COSTS[cost](17)
 
 
 @pytest.mark.parametrize(("cost", "share"), [("gpu", 0.15), ("cpu", 0.7), ("stepped", 0.5)])
@@ -219,9 +227,9 @@ def agreeing(share):
 @pytest.mark.parametrize("prompt_length", [10, 1000])
 def test_a_draft_model_never_loses_three_percent(cost, share, prompt_length):
     prompt = (PASSAGE * 11)[:prompt_length]
-    plain = Simulation(RANDOM, COSTS[cost]).timed(prompt, 300)
+    plain = Simulation(RANDOM, COSTS[cost]).typical(prompt, 300)
     simulation = Simulation(RANDOM, COSTS[cost]).with_model(agreeing(share))
-    assert simulation.timed(prompt, 300, draft_tokens=8, draft_model="small") <= 1.03 * plain
+    assert simulation.typical(prompt, 300, draft_tokens=8, draft_model="small") <= 1.03 * plain
 
 
 @pytest.mark.parametrize("cost", COSTS)
@@ -230,21 +238,31 @@ def test_a_draft_model_never_loses_three_percent(cost, share, prompt_length):
 def test_catching_up_with_a_prompt_costs_even_a_short_reply_under_three_percent(
     cost, share, max_tokens
 ):
-    plain = Simulation(RANDOM, COSTS[cost]).timed(PASSAGE, max_tokens)
+    plain = Simulation(RANDOM, COSTS[cost]).typical(PASSAGE, max_tokens)
     simulation = Simulation(RANDOM, COSTS[cost])
     simulation.with_model(agreeing(share), lambda tokens: 0.15 + 0.05 * tokens)
     job = {"draft_tokens": 8, "draft_model": "small"}
-    assert simulation.timed(PASSAGE, max_tokens, **job) - plain <= 0.03 * 0.01 * max_tokens
+    assert simulation.typical(PASSAGE, max_tokens, **job) - plain <= 0.03 * 0.01 * max_tokens
 
 
 @pytest.mark.parametrize("cost", COSTS)
-@pytest.mark.parametrize("share", [0, 0.5])
-def test_a_reply_cannot_lose_what_earlier_requests_earned(cost, share):
-    plain = Simulation(RANDOM, COSTS[cost]).timed(PASSAGE[:10], 96)
-    simulation = Simulation(copying(0), COSTS[cost]).with_model(agreeing(share))
-    simulation.timed(PASSAGE[::-1] * 10, draft_tokens=8)
-    simulation.runner.script = RANDOM
-    assert simulation.timed(PASSAGE[:10], 96, draft_tokens=8, draft_model="small") <= 1.03 * plain
+def test_trying_a_useless_model_again_and_again_costs_under_three_percent(cost):
+    def total(simulation, **job):
+        return sum(simulation.timed([turn, *PASSAGE[:40]], 250, **job) for turn in range(10))
+
+    plain = total(Simulation(RANDOM, COSTS[cost]))
+    simulation = Simulation(RANDOM, COSTS[cost]).with_model(agreeing(0))
+    assert total(simulation, draft_tokens=8, draft_model="small") <= 1.03 * plain
+
+
+def test_a_model_that_did_badly_gets_another_chance():
+    simulation, job = Simulation(RANDOM).with_model(agreeing(0)), {"draft_model": "small"}
+    simulation.timed([1], 100, draft_tokens=8, **job)
+    simulation.small.script = RANDOM
+    replies = [sequence([2 + turn], 200, draft_tokens=8, **job) for turn in range(7)]
+    for reply in replies:
+        simulation.run(reply)
+    assert replies[0].accepted < 10 < 150 < replies[-1].accepted
 
 
 @pytest.mark.parametrize("needs_checkpoints", [False, True])

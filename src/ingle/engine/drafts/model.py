@@ -1,5 +1,6 @@
 """Drafts from a small model with the same vocabulary."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -15,6 +16,26 @@ LANES = 4
 SLOTS = 2 * LANES
 _CATCH_UP_TOKENS = 32
 _PRIORS = (0.2, 0.4, 0.55, 0.7, 0.9)  # by the small model's own confidence, in fifths
+_FADING = 0.99
+
+
+@dataclass(slots=True)
+class Record:
+    """How a draft model has done of late. A new record is hopeful, so that the model gets tried."""
+
+    hits: float = 3.5
+    guesses: float = 4
+    step_seconds: float = 0
+    """For one guess."""
+    token_seconds: float = 0
+    """For a token that it catches up with."""
+
+    @property
+    def hit_rate(self) -> float:
+        return self.hits / self.guesses
+
+    def score(self, right: bool) -> None:
+        self.hits, self.guesses = _FADING * self.hits + right, _FADING * self.guesses + 1
 
 
 @dataclass(eq=False, slots=True)
@@ -37,18 +58,25 @@ class DraftModel:
         self._target_vocabulary = target_vocabulary
         self._lanes = [_Lane(slot) for slot in range(min(LANES, runner.limits.slots // 2))]
         self._odds = Odds(_PRIORS, learning_rate=0.05)
-        self.steps = self.tokens = 0
-        """What it has computed."""
+        self._steps = self._tokens = 0
+        self.record = Record()
+
+    def lag(self, sequence: Sequence) -> int:
+        """How many of a sequence's tokens it has yet to compute."""
+        own = next((lane for lane in self._lanes if lane.sequence is sequence), None)
+        known = len(own.tokens) if own else max(self._free_lanes(sequence).values(), default=0)
+        return len(sequence.tokens) - known
 
     def propose(
-        self, limits: dict[Sequence, int], least_chance: float, affordable_tokens: int
+        self, limits: dict[Sequence, int], least_chance: float, clock: Callable[[], float]
     ) -> dict[Sequence, list[Guess]]:
         """Draft for those that it has caught up with, and catch up a little with the others."""
         fitting = (s for s in limits if len(s.tokens) + limits[s] <= self._runner.limits.cells)
         lanes = {lane: sequence for sequence in fitting if (lane := self._lane(sequence))}
         drafts: dict[Sequence, list[Guess]] = {sequence: [] for sequence in limits}
+        started, self._steps, self._tokens = clock(), 0, 0
         try:
-            rows = self._catch_up(lanes, affordable_tokens)
+            rows = self._catch_up(lanes)
             while rows:
                 chunks = {}
                 for lane, row in rows.items():
@@ -63,6 +91,12 @@ class DraftModel:
                 self._clear(lane)
         for lane in lanes:
             self._runner.drop(lane.slot + len(self._lanes))
+        seconds, record = clock() - started, self.record
+        if any(drafts.values()):
+            # Slowly, since the step in which it catches up may be a long one.
+            record.step_seconds += 0.1 * (seconds / self._steps - record.step_seconds)
+        elif self._tokens:
+            record.token_seconds = seconds / self._tokens
         return drafts
 
     def release(self, sequence: Sequence) -> None:
@@ -76,13 +110,7 @@ class DraftModel:
     def _lane(self, sequence: Sequence) -> _Lane | None:
         if own := next((lane for lane in self._lanes if lane.sequence is sequence), None):
             return own
-        shared = {
-            lane: common_prefix(lane.tokens, sequence.tokens[:-1])
-            * (lane.salt == sequence.job.salt)
-            for lane in self._lanes
-            if lane.sequence is None
-        }
-        if not shared:
+        if not (shared := self._free_lanes(sequence)):
             return None
         best = max(shared, key=lambda lane: shared[lane])
         for lane, length in shared.items():
@@ -94,15 +122,24 @@ class DraftModel:
         best.sequence, best.salt = sequence, sequence.job.salt
         return best
 
-    def _catch_up(self, lanes: dict[_Lane, Sequence], tokens: int) -> dict[_Lane, Logits]:
+    def _free_lanes(self, sequence: Sequence) -> dict[_Lane, int]:
+        """With the tokens that each shares with the sequence."""
+        return {
+            lane: common_prefix(lane.tokens, sequence.tokens[:-1])
+            * (lane.salt == sequence.job.salt)
+            for lane in self._lanes
+            if lane.sequence is None
+        }
+
+    def _catch_up(self, lanes: dict[_Lane, Sequence]) -> dict[_Lane, Logits]:
         chunks = {}
-        tokens = min(tokens, self._runner.limits.step_tokens)
-        most = min(_CATCH_UP_TOKENS, tokens // max(len(lanes), 1))
+        most = min(_CATCH_UP_TOKENS, self._runner.limits.step_tokens // max(len(lanes), 1))
         for lane, sequence in lanes.items():
             start = len(lane.tokens)
             added = sequence.tokens[start : start + most]
             for (guess, kind), token in zip(lane.guesses, added, strict=False):
                 self._odds.learn(kind, guess == token)
+                self.record.score(guess == token)
                 if guess != token:
                     break
             if added:
@@ -133,8 +170,8 @@ class DraftModel:
     def _forward(self, chunks: dict[_Lane, Chunk]) -> dict[_Lane, Logits]:
         if not chunks:
             return {}
-        self.steps += 1
-        self.tokens += sum(len(chunk.tokens) for chunk in chunks.values())
+        self._steps += 1
+        self._tokens += sum(len(chunk.tokens) for chunk in chunks.values())
         logits = self._runner.forward(list(chunks.values()))
         return {lane: rows[0] for lane, rows in zip(chunks, logits, strict=True) if len(rows)}
 
