@@ -4,7 +4,7 @@ import subprocess
 import psutil
 import pytest
 
-from ingle.bench import run
+from ingle.bench import peers, run
 from ingle.bench.client import BenchError, Client
 from ingle.bench.run import Contest, Plan, compare, measure
 from ingle.errors import SettingsError
@@ -103,14 +103,14 @@ def test_mlx_lm_as_the_peer(tmp_path):
 @pytest.mark.slow
 def test_the_real_servers():
     pytest.importorskip("xllamacpp")
-    peers = ("--peer", "llama-server", "--peer", run.BEST_NGRAM_MODE)
-    flags = ("--model", smol_gguf(), "--threads", 1, "--rounds", 1, "--seed", 1, "--json", *peers)
+    named = ("--peer", "llama-server", "--peer", peers.BEST_NGRAM_MODE)
+    flags = ("--model", smol_gguf(), "--threads", 1, "--rounds", 1, "--seed", 1, "--json", *named)
     done = subprocess.run(command("bench", "decode", *flags), stdout=subprocess.PIPE, check=True)
     report = json.loads(done.stdout)
     assert report.keys() == {"format", "setup", "hardware", "versions", "results"}
     decode, memory, *_ = report["results"]
     assert (decode["name"], memory["name"]) == ("decode", "memory")
     for result in (decode, memory):
-        assert list(result["medians"]) == ["ingle", "llama-server", run.BEST_NGRAM_MODE]
+        assert list(result["medians"]) == ["ingle", "llama-server", peers.BEST_NGRAM_MODE]
         assert min(result["medians"].values()) > 0
         assert isinstance(result["passed"], bool)

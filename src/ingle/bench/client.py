@@ -17,6 +17,8 @@ from ingle.errors import IngleError
 Messages: TypeAlias = Sequence[Mapping[str, Any]]
 
 _PATIENCE_SECONDS = 1800
+# In full, since the servers' defaults differ.
+_SAMPLING = {"temperature": 1, "top_k": 40, "top_p": 0.95, "min_p": 0}
 
 
 class BenchError(IngleError):
@@ -50,6 +52,7 @@ class Client:
     """Without `/v1`."""
     model: str = "default_model"
     api_key: str | None = None
+    sampled: bool = False
 
     def chat(
         self,
@@ -58,12 +61,12 @@ class Client:
         on_chunk: Callable[[int], None] | None = None,
         **fields: Any,
     ) -> Reply:
-        """A greedy, streamed reply. `on_chunk` is told how many chunks have come."""
+        """A streamed reply. `on_chunk` is told how many chunks have come."""
         body = {
             "model": self.model,
             "messages": messages,
             "max_tokens": max_tokens,
-            "temperature": 0,
+            **(_SAMPLING if self.sampled else {"temperature": 0}),
             "stream": True,
             "stream_options": {"include_usage": True},
         }

@@ -37,10 +37,15 @@ class Row:
     @property
     def ratio(self) -> float | None:
         """Above 1 where Ingle beats the better of llama-server's modes, or mlx-lm."""
-        ours, peer = self.medians.get(INGLE), self._peer
-        if not (ours and peer and self.metric.better):
-            return None
-        return peer / ours if self.metric.better == "lower" else ours / peer
+        return self._ratio_to(self._peer)
+
+    @property
+    def other_ratios(self) -> dict[str, float | None]:
+        """The same for each peer that `ratio` leaves out."""
+        others = (name for name in self.samples if name not in (INGLE, *_RIVALS))
+        return {
+            name: self._ratio_to(self.medians[name]) for name in others if INGLE in self.samples
+        }
 
     @property
     def passed(self) -> bool | None:
@@ -55,6 +60,12 @@ class Row:
         if metric.floor is not None and ratio is not None:
             return ratio >= metric.floor
         return None
+
+    def _ratio_to(self, peer: float | None) -> float | None:
+        ours = self.medians.get(INGLE)
+        if not (ours and peer and self.metric.better):
+            return None
+        return peer / ours if self.metric.better == "lower" else ours / peer
 
     @property
     def _peer(self) -> float | None:

@@ -35,20 +35,23 @@ class Report:
             "results": [
                 asdict(row.metric)
                 | {"samples": row.samples, "medians": row.medians}
-                | {"ratio": row.ratio, "passed": row.passed}
+                | {"ratio": row.ratio, "other_ratios": row.other_ratios, "passed": row.passed}
                 for row in self.rows
             ],
         }
 
     def as_table(self) -> Table:
         servers = list(dict.fromkeys(server for row in self.rows for server in row.samples))
-        figures = [Column(Text(name), justify="right") for name in (*servers, "ratio", "target")]
+        others = list(dict.fromkeys(server for row in self.rows for server in row.other_ratios))
+        names = *servers, *(f"ratio to {name}" for name in others), "ratio", "target"
+        figures = [Column(Text(name), justify="right") for name in names]
         table = Table("workload", "unit", *figures, "", box=box.SIMPLE_HEAD, pad_edge=False)
         for row in self.rows:
             table.add_row(
                 row.metric.name,
                 row.metric.unit,
                 *(number(row.medians.get(server)) for server in servers),
+                *(number(row.other_ratios.get(server)) for server in others),
                 number(row.ratio),
                 _target(row.metric),
                 {True: "[green]pass", False: "[red]miss", None: ""}[row.passed],

@@ -1,24 +1,23 @@
 """A whole run: start the servers, let them take turns, gather the figures."""
 
 import asyncio
-import shutil
 import time
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ingle.bench import servers
+from ingle.bench import peers, servers
 from ingle.bench.client import BenchError, Client
 from ingle.bench.embeddings import EMBED, count_words, embed, warm_up_embedder
 from ingle.bench.extraction import EXTRACT, extract
 from ingle.bench.figures import Metric, Row
 from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
-from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, PEERS, Server, Setup
+from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, Server, Setup
+from ingle.bench.targets import FLOORS
 from ingle.bench.workloads import WORKLOADS, Encode, Figures, Turn, warm_up
 from ingle.bench.writer import Writer
 from ingle.errors import SettingsError
@@ -28,9 +27,8 @@ from ingle.settings import Settings
 from ingle.types import ModelSource
 
 _USUAL = {**WORKLOADS, EXTRACT: extract}
+_FOR_SHAPES = ("decode", "cold", "long", "streams")
 _KNOWN = {**_USUAL, **IMAGE_WORKLOADS, EMBED: embed}
-BEST_NGRAM_MODE = "ngram-simple"
-"""It had the most drafts accepted in `edit`, and wasted none in `decode`."""
 SETTLE_SECONDS = 1.0
 """Between turns, so that what one server does after a reply is not timed against the next."""
 
@@ -57,6 +55,8 @@ class Contest:
     peers: Sequence[str] | None = None
     """None for the usual ones."""
     serve_arguments: Sequence[str] = ()
+    shape: str | None = None
+    """Random weights in this shape replace the model's. Its tokenizer stays."""
 
 
 @dataclass
@@ -64,6 +64,7 @@ class _Rounds:
     plan: Plan
     count_tokens: Callable[[str], int]
     encode: Encode | None
+    floors: Mapping[str, float] = field(default_factory=dict)
     samples: dict[Metric, dict[str, list[float]]] = field(default_factory=dict)
 
     def play(self, workloads: Sequence[str], players: Sequence[Server | Client]) -> None:
@@ -94,7 +95,8 @@ class _Rounds:
         if MLX_LM in row.samples:
             floor = 1 if row.metric.name in ("decode", "fanout") else None
             return replace(row, metric=replace(row.metric, floor=floor, allowance=None))
-        return row if self.plan.scale == 1 else replace(row, metric=replace(row.metric, floor=None))
+        floor = self.floors.get(row.metric.name, row.metric.floor) if self.plan.scale == 1 else None
+        return replace(row, metric=replace(row.metric, floor=floor))
 
     def _turn(self, player: Server | Client, occasion: str) -> Turn:
         writer = Writer(f"{self.plan.seed} {occasion}", self.count_tokens, self.plan.scale)
@@ -104,23 +106,26 @@ class _Rounds:
 
 
 def compare(plan: Plan, contest: Contest) -> Report:
-    workloads = _workloads(plan.workloads)
+    workloads = _workloads(plan.workloads or (_FOR_SHAPES if contest.shape else ()))
     sees = not IMAGE_WORKLOADS.keys().isdisjoint(workloads)
     embeds = EMBED in workloads
-    peers = _peers([LLAMA_SERVER] if (sees or embeds) and contest.peers is None else contest.peers)
-    if MLX_LM in peers:
+    others = peers.chosen(
+        [LLAMA_SERVER] if (sees or embeds) and contest.peers is None else contest.peers
+    )
+    if MLX_LM in others:
         contest = replace(contest, serve_arguments=("--backend=mlx", *contest.serve_arguments))
-    file = _folder(contest) if MLX_LM in peers else gguf_of(contest.model, contest.quantize)
+    file = _folder(contest) if MLX_LM in others else gguf_of(contest.model, contest.quantize)
     setup = Setup(file, contest.threads, contest.context, embeds=embeds)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ingle-bench-")))
+        if contest.shape:
+            setup = _with_shape(setup, contest.shape, scratch)
         if sees:
             setup = _with_projector(setup, contest, scratch)
         ingle = servers.Ingle(setup, scratch, contest.serve_arguments)
         players: list[Server] = [ingle]
-        for name in peers:
-            kind = {OLLAMA: servers.Ollama, MLX_LM: servers.MlxLm}.get(name, servers.LlamaServer)
-            players.append(kind(name, setup, scratch))
+        for name, command in others.items():
+            players.append(peers.server_for(name, command, setup, scratch, contest.serve_arguments))
         versions = installed_versions()
         for player in players:
             plan.tell(f"Starting {player.name}")
@@ -128,12 +133,15 @@ def compare(plan: Plan, contest: Contest) -> Report:
             player.start()
             if player.name == OLLAMA:
                 versions[OLLAMA] = player.client.call("/api/version")["version"]
-        rounds = _Rounds(plan, count_words if embeds else exact_counter(ingle.encode), ingle.encode)
+        count = count_words if embeds else exact_counter(ingle.encode)
+        reference = contest.shape or (contest.model if contest.quantize == "8bit" else "")
+        rounds = _Rounds(plan, count, ingle.encode, FLOORS.get(reference, {}))
         rounds.play(workloads, players)
         for player in players:
             rounds.record(player.name, _memory(player))
     described = {
         "model": contest.model,
+        "shape": contest.shape,
         "file": setup.file.name,
         "threads": setup.threads,
         "context": setup.context,
@@ -162,28 +170,12 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
 
 
 def _workloads(names: Sequence[str]) -> list[str]:
+    names = ["long" if name == "deep" else name for name in names]
     if unknown := [name for name in names if name not in _KNOWN]:
         raise SettingsError(f"{unknown[0]!r} is not a workload. Choose from {', '.join(_KNOWN)}.")
     if EMBED in names and len(set(names)) > 1:
         raise SettingsError("`embed` needs an embedder, which runs no other workload.")
     return [name for name in _KNOWN if name in (names or _USUAL)]
-
-
-def _peers(names: Sequence[str] | None) -> list[str]:
-    if names is None:
-        names = [LLAMA_SERVER, BEST_NGRAM_MODE, *([OLLAMA] if shutil.which(OLLAMA) else [])]
-    for name in names:
-        if name not in PEERS:
-            raise SettingsError(f"{name!r} is not a peer. Choose from {', '.join(PEERS)} or none.")
-        if name == OLLAMA and not shutil.which(OLLAMA):
-            raise SettingsError("There is no `ollama` on the PATH. Install it, or leave it out.")
-        if name == MLX_LM and len(set(names)) > 1:
-            raise SettingsError("mlx-lm reads other files than the other peers. Name it alone.")
-        if name == MLX_LM and not find_spec("mlx_lm"):
-            raise SettingsError("mlx-lm comes with the `mlx` extra. Install it, or leave it out.")
-        if name not in (OLLAMA, MLX_LM) and not find_spec("xllamacpp"):
-            raise SettingsError("llama-server comes with xllamacpp. Install it, or use --url.")
-    return list(dict.fromkeys(names))
 
 
 def _fetched(model: str) -> ModelSource:
@@ -208,6 +200,15 @@ def gguf_of(model: str, quantize: str) -> Path:
     from ingle.backends.ggml.convert import converted
 
     return converted(path, quantize)
+
+
+def _with_shape(setup: Setup, name: str, scratch: Path) -> Setup:
+    from ingle.bench.shapes import shape_named, write_model
+
+    if setup.file.is_dir():
+        raise SettingsError("--shape makes a GGUF file, which mlx-lm cannot read.")
+    write_model(shape_named(name), setup.file, scratch / "random.gguf")
+    return replace(setup, file=scratch / "random.gguf", sampled=True)
 
 
 def _with_projector(setup: Setup, contest: Contest, scratch: Path) -> Setup:

@@ -18,7 +18,9 @@ from ingle.bench.client import BenchError, Client, Messages
 
 INGLE, LLAMA_SERVER, OLLAMA, MLX_LM = "ingle", "llama-server", "ollama", "mlx-lm"
 NGRAM_MODES = ("ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache")
-PEERS = (LLAMA_SERVER, *NGRAM_MODES, OLLAMA, MLX_LM)
+VARIANTS = {"no-drafts": "--num-draft-tokens=0", "ggml-kernels": "--kernels=ggml"}
+"""Ingle itself, with one more flag."""
+PEERS = (LLAMA_SERVER, *NGRAM_MODES, OLLAMA, MLX_LM, *VARIANTS)
 
 _START_SECONDS = 1800
 _POLL_SECONDS = 0.02
@@ -34,6 +36,8 @@ class Setup:
     context: int
     projector: Path | None = None
     embeds: bool = False
+    sampled: bool = False
+    """Greedy replies of random weights loop, and lookup drafts would guess them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +61,9 @@ class Server(ABC):
 
     @property
     def client(self) -> Client:
-        return Client(self.name, f"http://127.0.0.1:{self._port}", _MODEL)
+        return Client(
+            self.name, f"http://127.0.0.1:{self._port}", _MODEL, sampled=self.setup.sampled
+        )
 
     @abstractmethod
     def command(self, port: int) -> Sequence[str]: ...
@@ -124,8 +130,10 @@ class Server(ABC):
 
 
 class Ingle(Server):
-    def __init__(self, setup: Setup, scratch: Path, arguments: Sequence[str]) -> None:
-        super().__init__(INGLE, setup, scratch)
+    def __init__(
+        self, setup: Setup, scratch: Path, arguments: Sequence[str], name: str = INGLE
+    ) -> None:
+        super().__init__(name, setup, scratch)
         self._arguments = arguments
 
     def command(self, port: int) -> Sequence[str]:
@@ -157,6 +165,22 @@ class LlamaServer(Server):
         flags = ["--embeddings"] if setup.embeds else []
         program = sys.executable, "-P", "-m", "ingle.bench.llama_server"
         return [*program, *map(str, arguments), *flags]
+
+
+class Program(Server):
+    """Any program that takes llama-server's flags."""
+
+    def __init__(self, name: str, setup: Setup, scratch: Path, command: Sequence[str]) -> None:
+        super().__init__(name, setup, scratch)
+        self._command = command
+
+    def command(self, port: int) -> Sequence[str]:
+        setup = self.setup
+        flags = ["-m", setup.file, "-t", setup.threads, "-c", setup.context]
+        flags += ["--host", "127.0.0.1", "--port", port]
+        flags += ["--mmproj", setup.projector] if setup.projector else []
+        flags += ["--embeddings"] if setup.embeds else []
+        return [*self._command, *map(str, flags)]
 
 
 class MlxLm(Server):

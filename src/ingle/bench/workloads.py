@@ -19,6 +19,7 @@ Figures: TypeAlias = dict[Metric, float]
 Encode: TypeAlias = Callable[[Messages], list[int]]
 
 LONG_PROMPT = 700
+DEEP_PROMPT = 4000
 PAUSE_BEFORE_KILL = 2.0
 _CHUNKS_BEFORE_STALL = 8
 _FIELDS: Mapping[str, Sequence[str | bool]] = {
@@ -56,12 +57,22 @@ def warm_up(turn: Turn) -> None:
 
 def decode(turn: Turn) -> Figures:
     reply = _long_reply(turn.client, turn.writer.story_request(), 96)
-    return {Metric("decode", "ms/token", floor=0.97): 1000 * reply.seconds_per_token}
+    return {Metric("decode", "ms/token", floor=1): 1000 * reply.seconds_per_token}
 
 
 def cold(turn: Turn) -> Figures:
     reply = turn.client.chat(_long_prompt(turn.writer), 1)
-    return {Metric("cold", "s", floor=0.97): reply.first_token_seconds}
+    return {Metric("cold", "s", floor=1): reply.first_token_seconds}
+
+
+def long(turn: Turn) -> Figures:
+    """Also `deep`, which needs the same prompt."""
+    system = turn.writer.prose(DEEP_PROMPT)
+    reply = _long_reply(turn.client, turn.writer.story_request(), 64, system=system)
+    return {
+        Metric("long", "s", floor=1): reply.first_token_seconds,
+        Metric("deep", "ms/token", floor=1): 1000 * reply.seconds_per_token,
+    }
 
 
 def fanout(turn: Turn) -> Figures:
@@ -188,7 +199,7 @@ def streams(turn: Turn) -> Figures:
 # `restart` goes first, so that the servers' memory at the end shows all the other work.
 WORKLOADS: Mapping[str, Callable[[Turn], Figures]] = {
     workload.__name__: workload
-    for workload in (restart, decode, cold, fanout, agents, schema, edit, stall, streams)
+    for workload in (restart, decode, cold, long, fanout, agents, schema, edit, stall, streams)
 }
 
 
@@ -204,8 +215,10 @@ def _long_prompt(writer: Writer) -> Messages:
     return _talk("Summarise this.", system=writer.prose(LONG_PROMPT))
 
 
-def _long_reply(client: Client, request: str, tokens: int, **options: Any) -> Reply:
-    reply = client.chat(_talk(request), tokens, **options)
+def _long_reply(
+    client: Client, request: str, tokens: int, system: str | None = None, **options: Any
+) -> Reply:
+    reply = client.chat(_talk(request, system), tokens, **options)
     if reply.completion_tokens < tokens / 4:
         raise BenchError(
             f"{client.name} stopped after {reply.completion_tokens} of {tokens} tokens, "

@@ -10,29 +10,36 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ingle.bench.targets import REFERENCE_MODEL
 from ingle.cli.terminal import tell
 from ingle.errors import SettingsError
 from ingle.logs import start_logging
 
-_MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _WORKLOADS = (
-    "restart, decode, cold, fanout, agents, schema, edit, stall, streams, extract. "
+    "restart, decode, cold, long, deep, fanout, agents, schema, edit, stall, streams, extract. "
     "Default: all of these. For a vision model, also image and followup. "
     "For an embedder, only embed."
 )
 _PEERS = (
-    "llama-server, one of its drafting modes such as ngram-mod, ollama, mlx-lm, or none. "
+    "llama-server, one of its drafting modes such as ngram-mod, ollama, mlx-lm, no-drafts, "
+    "ggml-kernels, NAME=COMMAND for any program with llama-server's flags, or none. "
     "May be repeated. "
     "Default: llama-server, its best drafting mode, and ollama if it is installed."
+)
+_SHAPES = (
+    "Use random weights in a real model's shape: llama-3.2-1b, llama-3.1-8b, qwen3.5-4b or "
+    "qwen3-30b-a3b. NAME:4 keeps four layers."
 )
 
 
 def bench(
     workloads: Annotated[list[str] | None, Argument(metavar="WORKLOAD", help=_WORKLOADS)] = None,
     model: Annotated[
-        str | None, Option(help=f"Default: {_MODEL}, or with --url the first that it lists.")
+        str | None,
+        Option(help=f"Default: {REFERENCE_MODEL}, or with --url the first that it lists."),
     ] = None,
     quantize: Annotated[str, Option(help="How to store converted weights.")] = "8bit",
+    shape: Annotated[str | None, Option(help=_SHAPES)] = None,
     threads: Annotated[int | None, Option(min=1, help="Default: the usable cores.")] = None,
     context: Annotated[int, Option(min=4096, help="Tokens of context.")] = 8192,
     peer: Annotated[list[str] | None, Option(help=_PEERS)] = None,
@@ -60,16 +67,18 @@ def bench(
     seed = random.randrange(10**6) if seed is None else seed
     plan = Plan(workloads or (), rounds, seed, tell, scale)
     if url:
-        if peer or serve_args or threads or (quantize, context) != ("8bit", 8192):
+        if peer or shape or serve_args or threads or (quantize, context) != ("8bit", 8192):
             raise SettingsError(
-                "--url starts no server, so leave out --peer, --serve-args, --threads, "
+                "--url starts no server, so leave out --peer, --shape, --serve-args, --threads, "
                 "--quantize and --context."
             )
         report = measure(plan, url, model, api_key)
     else:
         peers = None if peer is None else [name for name in peer if name != "none"]
         threads = threads or usable_cores()
-        contest = Contest(model or _MODEL, quantize, threads, context, peers, _split(serve_args))
+        arguments = _split(serve_args)
+        model = model or REFERENCE_MODEL
+        contest = Contest(model, quantize, threads, context, peers, arguments, shape)
         report = compare(plan, contest)
     if as_json:
         print(json.dumps(report.as_json(), indent=2))
