@@ -3,7 +3,7 @@ MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 PIP = -m pip --quiet --disable-pip-version-check
 INSTALL = $(PIP) install --constraint constraints.txt
 PYTEST = pytest --numprocesses 2 --dist loadfile
-SOURCES = pyproject.toml constraints.txt
+SOURCES = pyproject.toml constraints.txt hatch_build.py $(wildcard kernels/*.[ch])
 
 # The `native` engine is tuned to one CPU, and pip's own cache would ignore that and the flags.
 NATIVE = $(shell grep -i '^llama.cpp.python==' constraints.txt)
@@ -34,6 +34,7 @@ test: .venv/.has-test
 lint: .venv/.has-lint
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
+	.venv/bin/clang-format --dry-run --Werror kernels/*.[ch] tests/kernels/*.c
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 

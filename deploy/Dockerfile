@@ -4,7 +4,8 @@ RUN apt-get update \
     && apt-get install -y --no-install-recommends libgomp1 \
     && rm -rf /var/lib/apt/lists/*
 
-COPY pyproject.toml constraints.txt README.md LICENSE /src/
+COPY pyproject.toml constraints.txt README.md LICENSE hatch_build.py /src/
+COPY kernels /src/kernels
 COPY src /src/src
 RUN pip install --no-cache-dir --constraint /src/constraints.txt /src && rm -rf /src
 

@@ -45,8 +45,10 @@ class ModelOptions:
         "Keep a mixture's experts off the GPU, so that more layers fit.", "Model")] = False
     kv_type: Annotated[Literal["f32", "f16", "bf16", "q8_0", "q4_0"], Option(
         "Number format of the attention state.", "Model")] = "f16"
+    kernels: Annotated[Literal["auto", "ggml"], Option(
+        "The CPU kernels. `auto` is Ingle's own where they run.", "Model")] = "auto"
     no_flash_attention: Annotated[bool, Option(
-        "On a CPU: quicker replies deep in a context, and slower long prompts.", "Model")] = False
+        "Compute attention as plain matrix products, which is slower.", "Model")] = False
     deterministic: Annotated[bool, Option(
         "Give a greedy or seeded request the same tokens whatever else runs.", "Model")] = False
     adapter_path: Annotated[str | None, Option(

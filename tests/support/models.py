@@ -112,13 +112,13 @@ def smol_gguf(quantize="8bit", size="135M") -> Path:
 
 def cached_gguf(folder: Path, quantize: str) -> Path:
     """A real model, converted once into a cache that outlasts the test run."""
-    return _converted_in(_CACHE, folder, quantize)
+    return converted_in(_CACHE, folder, quantize)
 
 
 def tiny_gguf(folder: Path, architecture="llama", seed=0, quantize="none", **config) -> Path:
     """`tiny_folder`, converted. The file lies within `folder` too."""
     source = tiny_folder(folder, architecture, seed, **config)
-    return _converted_in(folder / "state", source, quantize)
+    return converted_in(folder / "state", source, quantize)
 
 
 def tiny_vision_gguf(folder: Path, kind="idefics3", seed=0, **config) -> tuple[Path, Path]:
@@ -127,13 +127,13 @@ def tiny_vision_gguf(folder: Path, kind="idefics3", seed=0, **config) -> tuple[P
     return _converted_with_projector(folder / "state", source, "none")
 
 
-def _converted_in(home, folder, quantize, convert=converted):
+def converted_in(home, folder, quantize, convert=converted):
     with mock.patch.dict(os.environ, INGLE_HOME=str(home)):
         return convert(folder, quantize)
 
 
 def _converted_with_projector(home, folder, quantize):
-    return tuple(_converted_in(home, folder, quantize, c) for c in (converted, converted_projector))
+    return tuple(converted_in(home, folder, quantize, c) for c in (converted, converted_projector))
 
 
 def tiny_folder(folder: Path, architecture="llama", seed=0, **config) -> Path:

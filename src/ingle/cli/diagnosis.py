@@ -50,8 +50,9 @@ _FEATURES = {
 }
 
 
-def diagnose() -> dict[str, Any]:
-    engine: dict[str, Any] = {"build": None, "features": [], "error": None, **_check_engine()}
+def diagnose(kernels: str) -> dict[str, Any]:
+    engine: dict[str, Any] = {"build": None, "features": [], "kernels": None, "error": None}
+    engine |= _check_engine(kernels)
     gpus, gpu_advice = engine.pop("gpus", []), engine.pop("gpu_advice", None)
     cpu = _cpu()
     folders = {"state": _folder(state_path()), "hub": _folder(Path(HF_HUB_CACHE))}
@@ -73,9 +74,10 @@ def diagnose() -> dict[str, Any]:
     }
 
 
-def _check_engine() -> dict[str, Any]:
+def _check_engine(kernels: str) -> dict[str, Any]:
+    command = *_CHECKUP, kernels
     try:
-        done = subprocess.run(_CHECKUP, capture_output=True, timeout=_CHECKUP_SECONDS, check=False)
+        done = subprocess.run(command, capture_output=True, timeout=_CHECKUP_SECONDS, check=False)
     except subprocess.TimeoutExpired:
         return {"error": f"Loading it did not end within {_CHECKUP_SECONDS} s."}
     except OSError as error:

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
+from ingle.cli.configuration import load_settings
 from ingle.cli.terminal import print_table
 
 
@@ -15,7 +16,7 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     """
     from ingle.cli.diagnosis import diagnose
 
-    report = diagnose()
+    report = diagnose(load_settings({}).kernels)
     if as_json:
         print(json.dumps(report, indent=2))
     else:
@@ -42,6 +43,7 @@ def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
         ("Memory", space(memory) + limit),
         *(("GPU", gpu) for gpu in gpus or ["none that the engine can use"]),
         ("Engine", f"cannot be loaded. {engine['error']}" if engine["error"] else build),
+        *([("Kernels", _kernels(**engine["kernels"]))] if engine["kernels"] else []),
         ("Extras", ", ".join(extras)),
         *(
             (f"{name.capitalize()} folder", f"{folder['path']}, {space(folder)}")
@@ -49,3 +51,9 @@ def _lines(report: dict[str, Any]) -> list[tuple[str, str]]:
         ),
         *(("Advice", advice) for advice in report["advice"] or ["none"]),
     ]
+
+
+def _kernels(name: str, operations: list[str], failure: str | None) -> str:
+    if operations:
+        return f"{name}: {' '.join(operations)}"
+    return f"{name}, in place of Ingle's: {failure}" if failure else f"{name}, as the settings ask"

@@ -5,8 +5,7 @@ from bisect import bisect_left, insort
 
 _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
 _STREAM_SLOWDOWN = 6  # a prompt may stretch a stream's gap to this many plain steps
-_GRAIN = 4  # kernels work on so many tokens at a time
-_TILE = 64  # attention works on so many tokens and cells at a time, and a part costs as the whole
+_LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
 _LEAST_BESIDE_STREAMS = 7
 _STEADY_TOKENS = 128
 _ASSUMED_MARGINAL = 0.25
@@ -50,25 +49,10 @@ class Pace:
             return _STEADY_TOKENS
         each = self._prompt_token_seconds or math.inf
         if not stream_tokens:
-            return _TILE * max(1, round(_LONE_STEP_SECONDS / each / _TILE))
+            return max(_LEAST_ALONE, round(_LONE_STEP_SECONDS / each))
         seconds = _STREAM_SLOWDOWN * self.step_seconds * self.factor(stream_tokens)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
-        return max(_LEAST_BESIDE_STREAMS, tokens // _GRAIN * _GRAIN - stream_tokens)
-
-    def lone_prompt_tokens(self, start: int, gap: int, most: int) -> int:
-        """The same for a prompt that has the step to itself, and lacks `gap` tokens from `start`.
-
-        The step ends where a tile of cells does, and leaves no rest that is less than a tile.
-        """
-        tokens = min(self.prompt_tokens(0), most)
-        if self._steady or most < 2 * _TILE:
-            return tokens
-        tokens -= (start + tokens) % _TILE
-        if tokens < _TILE:
-            tokens += _TILE
-        if 0 < gap - tokens < _TILE:
-            return gap if gap <= most else max(tokens - _TILE, _TILE)
-        return tokens
+        return max(_LEAST_BESIDE_STREAMS, tokens - stream_tokens)
 
     def record(self, stream_tokens: int, prompt_tokens: int, seconds: float) -> None:
         previous, self._previous = self._previous, None

@@ -59,10 +59,7 @@ def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> lis
             give(sequence, tokens)
     if prompts := [sequence for sequence in group if not sequence.streaming]:
         oldest = prompts[0]
-        if len(group) == 1 and not streams:
-            tokens = pace.lone_prompt_tokens(oldest.computed, oldest.gap, tokens)
-        else:
-            tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
+        tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
         # Held back for the oldest, so that a flow of short prompts cannot starve a long one.
         reserve = tokens // 4
         for sequence in sorted(prompts, key=lambda sequence: sequence.gap):

@@ -55,18 +55,6 @@ class TestContractWithoutFlashAttention(RunnerContract):
         return subject_of(model, no_flash_attention=True)
 
 
-def test_a_step_that_is_padded_to_a_tile_gives_the_same(tmp_path):
-    path = tiny_gguf(tmp_path)
-    with serving(path) as engine:
-        engine.run(asked(text(400)))
-        assert engine.runner._padding.tokens([Chunk(0, 400, text(50), 1)]) == 14
-        assert engine.runner._padding.tokens([Chunk(0, 400, text(20), 1)]) == 0
-        turns = [asked(text(400) + text(50, seed)) for seed in (1, 2)]
-        for turn in turns:
-            engine.run(turn)
-        subject_of(path).assert_fresh(engine, *turns)
-
-
 def test_a_recurrent_state_is_not_rolled_back_after_a_shared_step(tmp_path):
     with opened(tiny_gguf(tmp_path, "lfm2")) as loaded:
         loaded.runner.forward([Chunk(0, 0, text(6), 6), Chunk(1, 0, text(3), 3)])
@@ -129,7 +117,9 @@ def check_determinism(path, prompts, folder):
         assert [engine.scores(each) for each in restored] == wanted
 
 
-@pytest.mark.parametrize("quantize", ["q8_0", "q5_0", "q4_0", "q4_1", "q4_k", "q5_k", "q6_k"])
+@pytest.mark.parametrize(
+    "quantize", ["f16", "q8_0", "q4_0", "q4_1", "q4_k", "q5_k", "q6_k", "iq4_xs"]
+)
 @pytest.mark.parametrize("kind", KINDS)
 def test_deterministic(kind, quantize, tmp_path, new_process):
     sizes = {"hidden_size": 256, "intermediate_size": 256, "num_attention_heads": 4}
@@ -154,8 +144,8 @@ def test_deterministic_on_fifty_prompts_of_a_real_model(quantize, tmp_path, new_
     new_process(check_determinism, path, prompts, tmp_path / "cache")
 
 
-def test_weights_whose_logits_depend_on_the_step_run_deterministic_without_reuse(tmp_path, caplog):
-    with opened(tiny_gguf(tmp_path, quantize="f16"), deterministic=True) as loaded:
+def test_kernels_whose_logits_depend_on_the_step_run_deterministic_without_reuse(tmp_path, caplog):
+    with opened(tiny_gguf(tmp_path, quantize="f16"), deterministic=True, kernels="ggml") as loaded:
         limits = loaded.runner.limits
         assert limits == replace(limits, slots=1, rollback=0, reusable=False)
     assert "turns off the prefix cache and drafts" in caplog.text

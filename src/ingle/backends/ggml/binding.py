@@ -6,6 +6,7 @@ import importlib.metadata
 import importlib.util
 import logging
 import os
+import re
 import sys
 import threading
 from collections import deque
@@ -50,13 +51,13 @@ class Library:
     def __init__(self, package: str, files: list[Path]) -> None:
         self.build = f"{package} {PINS[package]}"
         self._heard = _Overheard()
-        handles = [_open(file) for file in files]
+        self._handles = [_open(file) for file in files]
         signatures = signatures_for(package)
-        self.has_rpc = any(hasattr(handle, "ggml_backend_rpc_init") for handle in handles)
+        self.has_rpc = self.symbol("ggml_backend_rpc_init") is not None
         if self.has_rpc:
             signatures |= RPC_SIGNATURES
         for name, (result, *arguments) in signatures.items():
-            function = next((getattr(h, name) for h in handles if hasattr(h, name)), None)
+            function = self.symbol(name)
             if function is None:
                 raise _unknown_build(package, f"it does not export {name}")
             function.restype, function.argtypes = result, arguments
@@ -68,9 +69,15 @@ class Library:
         self.llama_log_set(self._callback, None)
         self.mtmd_log_set(self._callback, None)
         self.llama_backend_init()
+        self.features = re.findall(r"(\w+) = 1\b", self.llama_print_system_info().decode())
+        """What it was compiled for, such as AVX2."""
 
     def __getattr__(self, name: str) -> Any:
         raise AttributeError(f"{name} is not declared in the binding")
+
+    def symbol(self, name: str) -> Any:
+        """An exported function, or None."""
+        return next((getattr(each, name) for each in self._handles if hasattr(each, name)), None)
 
     def take_error(self) -> str:
         """Why this thread's last call failed. Only the log tells that, the cause first."""

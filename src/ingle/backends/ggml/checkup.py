@@ -1,16 +1,16 @@
 """Loads llama.cpp and prints what it finds as JSON. It may abort, so it is a program of its own."""
 
 import json
-import re
+import sys
 from dataclasses import asdict
 from typing import Any
 
-from ingle.backends.ggml import devices
+from ingle.backends.ggml import devices, kernels
 from ingle.backends.ggml.binding import library
 from ingle.errors import LoadError
 
 
-def findings() -> dict[str, Any]:
+def findings(choice: str) -> dict[str, Any]:
     try:
         lib = library()
     except LoadError as error:
@@ -18,11 +18,12 @@ def findings() -> dict[str, Any]:
     gpus = devices.gpus()
     return {
         "build": lib.build,
-        "features": re.findall(r"(\w+) = 1\b", lib.llama_print_system_info().decode()),
+        "features": lib.features,
+        "kernels": asdict(kernels.use(choice)),
         "gpus": [asdict(gpu) for gpu in gpus],
         "gpu_advice": None if gpus else devices.missing_gpu_advice(),
     }
 
 
 if __name__ == "__main__":
-    print(json.dumps(findings()))
+    print(json.dumps(findings(sys.argv[1])))

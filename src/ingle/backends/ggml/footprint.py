@@ -52,7 +52,7 @@ class Footprint:
     def state(self, layout: Layout) -> int:
         cells = padded(layout.cells + BLOCK_TOKENS)
         windows = padded(self.window * (layout.slots + 1) + layout.step_tokens)
-        window_cells = cells if layout.row_by_row else min(cells, windows)
+        window_cells = cells if layout.in_order else min(cells, windows)
         recurrent = self.per_slot * self._states(layout)
         return cells * self.per_cell + window_cells * self.per_window_cell + recurrent
 

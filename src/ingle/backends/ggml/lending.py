@@ -12,15 +12,16 @@ from typing import Any
 
 import psutil
 
+from ingle.backends.ggml import kernels
 from ingle.backends.ggml.binding import library
 from ingle.errors import LoadError
 
 _CPU = 0
 
 
-def kernels() -> str:
+def description() -> str:
     lib = library()
-    return " ".join([lib.build, *lib.llama_print_system_info().decode().split()])
+    return " ".join([lib.build, *lib.features, kernels.in_use().name])
 
 
 def _socket(status: str) -> Any:
@@ -34,7 +35,7 @@ def _socket(status: str) -> Any:
 
 def _admit_one() -> None:
     listening = _socket(psutil.CONN_LISTEN)
-    print(listening.laddr.port, kernels(), flush=True)
+    print(listening.laddr.port, description(), flush=True)
     client = _socket(psutil.CONN_ESTABLISHED)
     # The server trusts whoever connects. Without its listening socket, nobody else can.
     if sys.platform != "win32":
@@ -47,11 +48,12 @@ def _end_with_parent() -> None:
     os._exit(0)
 
 
-def main(threads: int) -> None:
+def main(threads: int, choice: str) -> None:
     try:
         lib = library()
     except LoadError as error:
         sys.exit(error.message)
+    kernels.use(choice)
     for work in (_end_with_parent, _admit_one):
         threading.Thread(target=work, daemon=True).start()
     cpu = ctypes.c_void_p(lib.ggml_backend_dev_by_type(_CPU))
@@ -61,4 +63,4 @@ def main(threads: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    main(int(sys.argv[1]), sys.argv[2])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ingle import machine
 from ingle.backends.contract import NoRoom, Room, SharedRoom
-from ingle.backends.ggml import devices, files, fitting, lending, probes, splitting
+from ingle.backends.ggml import devices, files, fitting, kernels, lending, probes, splitting
 from ingle.backends.ggml.footprint import Footprint, Plan, padded
 from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model, outline_of
@@ -42,8 +42,10 @@ def open_model(
     path: Path, options: ModelOptions, room: Room, projector: Path | None = None
 ) -> Opened:
     _check_attention(options)
+    cpu_kernels = kernels.use(options.kernels)
     if options.deterministic:
-        # Tiled and repacked products round differently for one token and for many.
+        # For weights that are left to ggml: its tiled and repacked products round differently
+        # for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
     # Where there is no header, making the outline fails and says why.
     header = read_header(path) or Header("", {}, {})
@@ -83,6 +85,7 @@ def open_model(
         files.identity(path),
         model.library.build,
         model.library.llama_print_system_info(),
+        cpu_kernels.name,
         [gpu.name for gpu in devices.gpus()],
         plan.gpu_layers,
         layout.kv_type,
@@ -90,7 +93,11 @@ def open_model(
         *(["short_rope"] if _has_short_rope(header, layout) else []),
         *([] if layout.flash_attention else ["no_flash_attention"]),
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
-        *(split.kernels("repacked" if model.is_repacked else lending.kernels()) if split else []),
+        *(
+            split.kernels("repacked" if model.is_repacked else lending.description())
+            if split
+            else []
+        ),
     )
     shares = split.shares if split else ()
     placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers, shares)
@@ -141,7 +148,7 @@ def _plan(
         if got < of:
             log.info("Memory allows %d of %d %s.", got, of, what)
     if plan.gpu_layers:
-        plan = replace(plan, layout=replace(plan.layout, on_gpu=True, row_by_row=False))
+        plan = replace(plan, layout=replace(plan.layout, on_gpu=True, in_order=False))
     return plan, footprint, outline.is_repacked, split
 
 
@@ -182,7 +189,7 @@ def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
         threads=options.threads or machine.usable_cores(),
         kv_type=options.kv_type,
         flash_attention=not options.no_flash_attention,
-        row_by_row=options.deterministic,
+        in_order=options.deterministic,
     )
 
 
@@ -191,9 +198,9 @@ def _is_reusable(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> b
     if not limits.reusable or (limits.needs_checkpoints and not probes.restores_faithfully(runner)):
         log.warning("This model's state cannot be restored, so it runs without cache and drafts.")
         return False
-    if options.deterministic and not (layout.row_by_row and probes.ignores_step_size(runner)):
+    if options.deterministic and (layout.on_gpu or not probes.ignores_step_size(runner)):
         log.warning(
-            "With these weights on this device, logits depend on the size of a step. "
+            "With these weights and kernels, logits depend on the size of a step. "
             "--deterministic therefore turns off the prefix cache and drafts."
         )
         return False

@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from ingle.backends.ggml import kernels
 from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.header import Header
 from ingle.backends.ggml.structs import KeyOverride, TensorOverride
@@ -44,7 +45,7 @@ class Model:
         self.library = library()
         params = self.library.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
-        params.use_extra_bufts = repack
+        params.use_extra_bufts = repack and not kernels.in_use().read_weights_as_stored
         if copy or weightless:
             params.load_mode = _LOAD_WITHOUT_MAPPING
         params.vocab_only = vocabulary_only
@@ -92,13 +93,6 @@ class Model:
     def window(self) -> int:
         """The tokens that sliding-window layers see, or 0 if there are none."""
         return int(self.library.llama_model_n_swa(self.handle))
-
-    @property
-    def has_latent_attention(self) -> bool:
-        """Whether keys and values are one tensor, for which llama.cpp demands one type."""
-        architecture = self.metadata["general.architecture"]
-        is_declared = f"{architecture}.attention.key_length_mla" in self.metadata
-        return is_declared or architecture.startswith("deepseek4")
 
     def new_context(self, params: ctypes.Structure, tokens: int) -> int:
         """The handle of a context for this model, which the caller frees."""

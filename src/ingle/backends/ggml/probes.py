@@ -1,11 +1,14 @@
 """Asks a model, with a few tokens, what no metadata tells. Each probe leaves the runner empty."""
 
+from itertools import pairwise
+
 import numpy as np
 
 from ingle.backends.ggml.runner import GgmlRunner
 from ingle.engine.runner import Chunk, Logits
 
-_TOKENS = tuple(range(100, 121))
+_TOKENS = tuple(range(100, 170))
+_CUTS = 0, 1, 2, 4, 7, 21, len(_TOKENS)  # ggml changes kernels at 2, 4, 8 and 64 tokens
 
 
 def _logits(runner: GgmlRunner, start: int, end: int) -> Logits:
@@ -28,9 +31,9 @@ def restores_faithfully(runner: GgmlRunner) -> bool:
 
 
 def ignores_step_size(runner: GgmlRunner) -> bool:
-    """Whether tokens give the very same logits together as one by one."""
-    together = runner.forward([Chunk(0, 0, _TOKENS, len(_TOKENS))])[0].copy()
+    """Whether tokens give the very same logits together as in smaller steps."""
+    together = _logits(runner, 0, len(_TOKENS))
     runner.drop(0)
-    alone = np.concatenate([_logits(runner, at, at + 1) for at in range(len(_TOKENS))])
+    *_, apart = (_logits(runner, start, end) for start, end in pairwise(_CUTS))
     runner.drop(0)
-    return np.array_equal(together, alone)
+    return np.array_equal(together, apart)

@@ -13,7 +13,6 @@ from ingle.backends.ggml.adapters import Adapters
 from ingle.backends.ggml.batch import BatchBuffer
 from ingle.backends.ggml.cores import CORES
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.padding import TILE_TOKENS, Padding
 from ingle.backends.ggml.parts import Part, position_of
 from ingle.engine.media import Span
 from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
@@ -44,8 +43,8 @@ class Layout:
     """Where the model and the device have it."""
     reusable: bool = True
     on_gpu: bool = False
-    row_by_row: bool = False
-    """Attend for each token by itself and in order, whatever the step's size."""
+    in_order: bool = False
+    """Keep a lone sequence's cells in order. A window that wraps round is summed otherwise."""
     part_cells: int = 0
     """The longest part of an image, which may be longer than a step of tokens."""
 
@@ -65,17 +64,9 @@ class GgmlRunner:
         params.n_rs_seq = layout.rollback if model.recurrent else 0
         params.n_threads = params.n_threads_batch = layout.threads
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
-        params.kv_unified, params.swa_full = True, False
+        params.kv_unified, params.swa_full = True, layout.in_order
         if not layout.flash_attention:
             params.flash_attn_type = _WITHOUT_FLASH_ATTENTION
-        if layout.row_by_row:
-            params.swa_full = True  # a window that wraps round is summed out of order
-            # The CPU's flash attention has further kernels, for one token and for many, which it
-            # takes only if both keys and values are f16 or f32.
-            if layout.kv_type in ("f16", "f32"):
-                params.type_v = KV_TYPES["bf16"]
-                if model.has_latent_attention:
-                    params.type_k = params.type_v
         self._context = model.new_context(params, layout.cells)
         self._memory = lib.llama_get_memory(self._context)
         self._recurrent, self._window = model.recurrent, model.window
@@ -88,7 +79,6 @@ class GgmlRunner:
         self._rolled_back: set[int] = set()
         self._stepped_alone = True
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
-        self._padding = Padding.of(model) if _has_tiles(model, layout) else Padding(0)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
         if not model.is_weightless:  # reading state that was never allocated can abort
@@ -214,13 +204,8 @@ class GgmlRunner:
             raise PoolFull("the windows leave no room for this step")
 
     def _decode_tokens(self, chunks: Sequence[Chunk]) -> int:
-        if filler := self._padding.tokens(chunks):
-            chunks = [*chunks, Chunk(self._scratch, 0, [0] * filler, 0)]
         starts = [self._position(chunk.slot, chunk.start) for chunk in chunks]
-        status: int = self._lib.llama_decode(self._context, self._batch.fill(chunks, starts))
-        if filler:
-            self.drop(self._scratch)
-        return status
+        return int(self._lib.llama_decode(self._context, self._batch.fill(chunks, starts)))
 
     def _decode_image(self, chunk: Chunk, part: Part) -> int:
         start = self._position(chunk.slot, chunk.start)
@@ -270,10 +255,3 @@ def _rows_at(address: int, count: int, width: int) -> Logits:
     start = ctypes.cast(address, ctypes.POINTER(ctypes.c_float))
     rows: Logits = np.ctypeslib.as_array(start, (count, width))
     return rows
-
-
-def _has_tiles(model: Model, layout: Layout) -> bool:
-    # A recurrent model's step is cut into parts, and a window bounds what tiles could gain.
-    plain = not (model.recurrent or model.window or layout.on_gpu or layout.row_by_row)
-    tiled = layout.flash_attention and layout.kv_type in ("f16", "f32")
-    return plain and tiled and layout.step_tokens >= TILE_TOKENS

@@ -46,6 +46,9 @@ TensorOverride = _struct("TensorOverride", (c_char_p, "pattern"), (pointer, "buf
 KeyOverride = _struct(
     "KeyOverride", (c_int32, "tag"), (ctypes.c_char * 128, "key"), (c_int64 * 16, "value")
 )
+GraphParams = _struct(
+    "GraphParams", (c_size_t, "mem_size"), (pointer, "mem_buffer"), (c_bool, "no_alloc")
+)
 GgufParams = _struct("GgufParams", (c_bool, "no_alloc"), (pointer, "ctx"))
 
 

@@ -118,8 +118,9 @@ class Lender:
         self._budget.ask(tenant, claim, answers.put_nowait)
         if isinstance(answer := await answers.get(), wire.Refusal):
             raise LoadError(f"Its share of {answer.shortage}")
-        threads = self._settings.for_model(ask.model).threads or machine.usable_cores()
-        async with rpc_process(threads, ask.deterministic) as process:
+        options = self._settings.for_model(ask.model)
+        threads = options.threads or machine.usable_cores()
+        async with rpc_process(threads, options.kernels, ask.deterministic) as process:
             tenant.process, ticket = process, secrets.token_hex(16)
             self._awaiting_tunnels[ticket] = tenant
             try:

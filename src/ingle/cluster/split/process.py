@@ -31,7 +31,7 @@ class RpcProcess:
 
 
 @asynccontextmanager
-async def rpc_process(threads: int, deterministic: bool) -> AsyncIterator[RpcProcess]:
+async def rpc_process(threads: int, kernels: str, deterministic: bool) -> AsyncIterator[RpcProcess]:
     """Raises LoadError. On leaving, the process has ended and its memory is free."""
     # As on the leader: tiled products round differently for one token and for many.
     exactness = {"GGML_CPU_TILED_MM": "0"} if deterministic else {}
@@ -41,13 +41,14 @@ async def rpc_process(threads: int, deterministic: bool) -> AsyncIterator[RpcPro
                 child = await asyncio.create_subprocess_exec(
                     *_COMMAND,
                     str(threads),
+                    kernels,
                     stdin=asyncio.subprocess.PIPE,
                     stdout=asyncio.subprocess.PIPE,
                     env=child_environment() | exactness,
                     start_new_session=True,
                 )
                 stack.push_async_callback(_end, child)
-                port, _, kernels = (await _line(child)).partition(" ")
+                port, _, description = (await _line(child)).partition(" ")
                 reader, writer = await asyncio.open_connection(
                     "127.0.0.1", int(port), limit=CHUNK_BYTES
                 )
@@ -57,7 +58,7 @@ async def rpc_process(threads: int, deterministic: bool) -> AsyncIterator[RpcPro
         except (OSError, ValueError) as error:
             raise LoadError(f"Its RPC process did not start: {error!r}.") from error
         try:
-            yield RpcProcess(child, kernels, reader, writer)
+            yield RpcProcess(child, description, reader, writer)
         finally:
             await _end(child)  # before it can complain of the lost connection
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.backends.contract import EmbeddingBackend, Room
-from ingle.backends.ggml import files
+from ingle.backends.ggml import files, kernels
 from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
 from ingle.backends.ggml.embedding.wordpiece import WordPieceVocabulary
@@ -35,6 +35,7 @@ def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBac
     if pooling == RANK and header.architecture == "bert" and "cls.weight" not in header.tensors:
         # llama.cpp's converter drops it.
         log.warning("%s lacks BERT's pooler, so its scores are off. Use the original model.", path)
+    kernels.use(options.kernels)
     layout, placement = fit(header, pooling, options, room)
     on_gpu = placement.gpu_layers
     model = Model(path, gpu_layers=on_gpu, copy=not on_gpu, cpu_moe=options.cpu_moe)
@@ -72,7 +73,8 @@ def _backend(
         embedder.close()
         model.close()
 
-    key = repr((files.identity(model.path), model.library.build, placement.gpu_layers))
+    engine = model.library.build, kernels.in_use().name
+    key = repr((files.identity(model.path), engine, placement.gpu_layers))
     return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 

@@ -1,0 +1,98 @@
+"""Compiles kernels/ into the package with the C compiler from PyPI, so that users need none.
+
+A failed build fails no install. It leaves its reason, which Ingle reports when it loads a model.
+"""
+
+import hashlib
+import json
+import platform
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from hatchling.builders.hooks.plugin.interface import BuildHookInterface
+
+SOURCES = Path(__file__).parent / "kernels"
+FOLDER = "src/ingle/backends/ggml/kernels"
+LIBRARY, MANIFEST = "libingle.so", "build.json"
+# A product and a sum are fused only where the source says so, since results must repeat exactly.
+FLAGS = ("-std=gnu2x", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
+_PORTABLE = ("hook.c", "attention.c", "span.c")
+
+
+@dataclass(frozen=True)
+class Target:
+    triple: str
+    cpu: str
+    instructions: str
+    wheel_platform: str
+
+    @property
+    def sources(self) -> list[Path]:
+        files = sorted(SOURCES.glob("*.c"), key=lambda file: -file.stat().st_size)
+        return [file for file in files if self.instructions == "AVX2" or file.name in _PORTABLE]
+
+    @property
+    def compiler(self) -> list[str]:
+        zig = [sys.executable, "-m", "ziglang", "cc"]
+        return [*zig, "-target", self.triple, f"-mcpu={self.cpu}", *FLAGS]
+
+
+TARGETS = {
+    ("linux", "x86_64"): Target(
+        "x86_64-linux-gnu.2.28", "x86_64_v3", "AVX2", "manylinux_2_28_x86_64"
+    ),
+    ("linux", "aarch64"): Target(
+        "aarch64-linux-gnu.2.28", "generic", "NEON", "manylinux_2_28_aarch64"
+    ),
+    ("darwin", "arm64"): Target("aarch64-macos.11.0", "apple_m1", "NEON", "macosx_11_0_arm64"),
+}
+
+
+def compile_library(target: Target, library: Path, *flags: str) -> None:
+    def run(*arguments: str | Path) -> None:
+        command = [*target.compiler, "-fPIC", "-fvisibility=hidden", *flags, *arguments]
+        subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+
+    # Beside the library and renamed, since a running server may have the old one mapped.
+    with tempfile.TemporaryDirectory(dir=library.parent) as name, ThreadPoolExecutor() as pool:
+        objects = {source: Path(name, f"{source.stem}.o") for source in target.sources}
+        list(pool.map(lambda source: run("-c", source, "-o", objects[source]), objects))
+        run("-shared", *objects.values(), "-o", Path(name, library.name))
+        Path(name, library.name).replace(library)
+
+
+def build(target: Target | None, folder: Path) -> dict[str, str]:
+    """Returns what it wrote to the manifest."""
+    try:
+        if target is None:
+            manifest = {"error": f"there are none for {platform.machine()} on {sys.platform}"}
+        else:
+            compile_library(target, folder / LIBRARY, "-g0")
+            sources = b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))
+            version = hashlib.sha256(sources).hexdigest()[:8]
+            manifest = {"version": version, "instructions": target.instructions}
+    except subprocess.CalledProcessError as failure:
+        lines = failure.stderr.splitlines() or [f"exit status {failure.returncode}"]
+        cause = next((line for line in lines if "error" in line), lines[-1])
+        manifest = {"error": f"they did not compile when Ingle was installed ({cause})"}
+    if "error" in manifest:
+        (folder / LIBRARY).unlink(missing_ok=True)
+    (folder / MANIFEST).write_text(json.dumps(manifest))
+    return manifest
+
+
+class KernelsHook(BuildHookInterface[Any]):
+    def initialize(self, version: str, build_data: dict[str, Any]) -> None:
+        target = TARGETS.get((sys.platform, platform.machine()))
+        manifest = build(target, Path(self.root, FOLDER))
+        build_data["artifacts"] += [f"/{FOLDER}/{name}" for name in (LIBRARY, MANIFEST)]
+        if target and "error" not in manifest:
+            build_data["pure_python"] = False
+            build_data["tag"] = f"py3-none-{target.wheel_platform}"
+        else:
+            self.app.display_warning(f"Ingle will run without its kernels: {manifest['error']}.")

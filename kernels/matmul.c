@@ -1,0 +1,145 @@
+// Matrix multiplication, dense and for experts: sorts inputs by matrix and shares out the rows.
+#include <string.h>
+
+#include "product.h"
+
+// In bytes of weights for each two inputs. A smaller piece spends too long on starting its streams.
+enum { LEAST_WORK = 256 << 10 };
+
+// A matrix and its entries in `inputs` and `outputs`.
+typedef struct {
+    int32_t matrix, first, count;
+} Batch;
+
+typedef struct {
+    _Atomic int64_t next_strip;
+    int64_t batch_count;
+} Progress;
+
+typedef struct {
+    Progress *progress;
+    Batch *batches;
+    int32_t *cursors;
+    const void **inputs;
+    float **outputs;
+    uint8_t *quantized;
+    size_t quantized_size; // of one input, or 0 for float weights
+    void *own;
+} Scratch;
+
+static Scratch lay_out(const Tensor *op, Arena *arena, const Thread *thread) {
+    const Tensor *weights = op->src[0];
+    Scratch s = {0};
+    s.progress = take(arena, sizeof(Progress));
+    s.batches = take(arena, weights->ne[2] * sizeof(Batch));
+    s.cursors = take(arena, weights->ne[2] * sizeof(int32_t));
+    s.inputs = take(arena, row_count(op) * sizeof(void *));
+    s.outputs = take(arena, row_count(op) * sizeof(float *));
+    if (is_quantized(weights->type)) {
+        s.quantized_size = quantized_input_size(weights->type, weights->ne[0]);
+        s.quantized = take(arena, row_count(op->src[1]) * s.quantized_size);
+        s.own = take_own(arena, quantized_scratch_size(), thread);
+    }
+    return s;
+}
+
+// The matrix that makes a row of the result. An expert of -1 makes zeros.
+static int32_t matrix_for(const Tensor *op, int64_t row) {
+    const Tensor *experts = op->src[2];
+    return experts ? ((int32_t *)row_at(experts, row / op->ne[1], 0, 0))[row % op->ne[1]] : 0;
+}
+
+// A token has one input for all of its experts, or one for each.
+static int64_t input_for(const Tensor *op, int64_t row) {
+    return op->src[1]->ne[1] == op->ne[1] ? row : row / op->ne[1];
+}
+
+// A counting sort of the result's rows by matrix.
+static void make_batches(const Tensor *op, const Scratch *s) {
+    const int64_t matrices = op->src[0]->ne[2], rows = row_count(op);
+    memset(s->cursors, 0, matrices * sizeof *s->cursors);
+    for (int64_t row = 0; row < rows; row++)
+        if (matrix_for(op, row) >= 0) s->cursors[matrix_for(op, row)]++;
+    int64_t batch_count = 0;
+    for (int32_t matrix = 0, first = 0; matrix < matrices; matrix++) {
+        const int32_t count = s->cursors[matrix];
+        if (count) s->batches[batch_count++] = (Batch){matrix, first, count};
+        s->cursors[matrix] = first;
+        first += count;
+    }
+    for (int64_t row = 0; row < rows; row++) {
+        const int64_t matrix = matrix_for(op, row), input = input_for(op, row);
+        if (matrix < 0) {
+            memset(nth_row(op, row), 0, op->ne[0] * sizeof(float));
+            continue;
+        }
+        const int32_t entry = s->cursors[matrix]++;
+        s->inputs[entry] = s->quantized_size ? s->quantized + input * s->quantized_size
+                                             : nth_row(op->src[1], input);
+        s->outputs[entry] = nth_row(op, row);
+    }
+    s->progress->batch_count = batch_count;
+    atomic_init(&s->progress->next_strip, 0);
+}
+
+static void multiply(const Tensor *weights, const Scratch *s, Batch batch, Range strips) {
+    const Product product = {
+        .type = weights->type,
+        .weights = row_at(weights, 0, batch.matrix, 0),
+        .stride = weights->nb[1],
+        .columns = weights->ne[0],
+        .rows = {strips.begin * STRIP_ROWS, min(strips.end * STRIP_ROWS, weights->ne[1])},
+        .count = batch.count,
+        .inputs = s->inputs + batch.first,
+        .outputs = s->outputs + batch.first,
+    };
+    if (s->quantized_size)
+        multiply_quantized(&product, s->own);
+    else
+        multiply_floats(&product);
+}
+
+static void run(const Tensor *op, const Thread *thread) {
+    const Tensor *weights = op->src[0], *inputs = op->src[1];
+    const Scratch s = lay_out(op, &(Arena){(uintptr_t)thread->scratch}, thread);
+    if (thread->index == 0) make_batches(op, &s);
+    const Range mine = even_share(s.quantized_size ? row_count(inputs) : 0, thread);
+    for (int64_t row = mine.begin; row < mine.end; row++)
+        quantize_input(weights->type, nth_row(inputs, row), weights->ne[0],
+                       s.quantized + row * s.quantized_size);
+    wait_for_team(thread);
+
+    const int64_t batches = s.progress->batch_count, strips = ceil_div(weights->ne[1], STRIP_ROWS);
+    if (!batches) return;
+    const int64_t strip_work = STRIP_ROWS * weights->nb[1] * ceil_div(row_count(op), 2 * batches);
+    const int64_t least =
+        min(ceil_div(LEAST_WORK, strip_work), ceil_div(batches * strips, thread->count));
+    for (Range range; claim(&s.progress->next_strip, batches * strips, least, thread, &range);)
+        for (int64_t batch = range.begin / strips; batch * strips < range.end; batch++) {
+            const int64_t base = batch * strips;
+            const Range part = {max(range.begin - base, 0), min(range.end - base, strips)};
+            multiply(weights, &s, s.batches[batch], part);
+        }
+}
+
+static size_t scratch_size(const Tensor *op, int threads) {
+    Arena arena = {0};
+    lay_out(op, &arena, &(Thread){.count = threads});
+    return arena_size(arena);
+}
+
+static bool accepts_experts(const Tensor *op) {
+    const Tensor *weights = op->src[0], *inputs = op->src[1];
+    const bool is_known =
+        is_quantized(weights->type) || (is_float(weights->type) && weights->ne[0] % 8 == 0);
+    return is_known && weights->ne[0] > 0 && weights->ne[3] == 1 && inputs->type == F32 &&
+           inputs->nb[0] == sizeof(float) && op->type == F32;
+}
+
+static bool accepts_dense(const Tensor *op) {
+    const bool has_hint = op->params[1].integer; // ggml then has a transform for this matrix
+    return accepts_experts(op) && op->src[0]->ne[2] == 1 && !has_hint;
+}
+
+const Kernel matmul = {"MUL_MAT", accepts_dense, scratch_size, run};
+const Kernel expert_matmul = {"MUL_MAT_ID", accepts_experts, scratch_size, run};
