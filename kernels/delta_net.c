@@ -74,11 +74,9 @@ static void run(const Tensor *op, const Thread *thread) {
     }
 }
 
-static size_t scratch_size(const Tensor *op, int threads) { return (void)op, (void)threads, 0; }
-
 static bool accepts(const Tensor *op) {
     const bool has_one_gate = op->src[3]->ne[0] == 1;
     return has_one_gate && op->src[2]->ne[0] % LANES == 0;
 }
 
-const Kernel delta_net = {"GATED_DELTA_NET", accepts, scratch_size, run};
+const Kernel delta_net = {"GATED_DELTA_NET", accepts, NULL, run};

@@ -12,9 +12,7 @@
 static const Kernel *const kernels[] = {
     &attention,
 #ifdef __AVX2__
-    &matmul,
-    &expert_matmul,
-    &delta_net,
+    &matmul,    &expert_matmul, &delta_net, &copy, &get_rows,
 #endif
 };
 enum { KERNEL_COUNT = sizeof kernels / sizeof *kernels, MOST_OPS = 256 };
@@ -43,7 +41,7 @@ typedef struct {
 } ExtraBufferType;
 
 static bool work_size(const void *, int threads, const Tensor *op, size_t *size) {
-    *size = kernel_for_op[op->op]->scratch_size(op, threads);
+    *size = scratch_for(kernel_for_op[op->op], op, threads);
     return true;
 }
 

@@ -20,11 +20,15 @@ typedef struct {
 typedef struct {
     const char *name; // ggml's name for the operation
     bool (*accepts)(const Tensor *op);
-    size_t (*scratch_size)(const Tensor *op, int threads);
+    size_t (*scratch_size)(const Tensor *op, int threads); // or NULL for none
     void (*run)(const Tensor *op, const Thread *thread);
 } Kernel;
 
-extern const Kernel attention, matmul, expert_matmul, delta_net;
+extern const Kernel attention, matmul, expert_matmul, delta_net, copy, get_rows;
+
+static inline size_t scratch_for(const Kernel *kernel, const Tensor *op, int threads) {
+    return kernel->scratch_size ? kernel->scratch_size(op, threads) : 0;
+}
 
 static inline int64_t min(int64_t a, int64_t b) { return a < b ? a : b; }
 static inline int64_t max(int64_t a, int64_t b) { return a > b ? a : b; }

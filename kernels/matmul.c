@@ -82,50 +82,77 @@ static void make_batches(const Tensor *op, const Scratch *s) {
     atomic_init(&s->progress->next_strip, 0);
 }
 
-static void multiply(const Tensor *weights, const Scratch *s, Batch batch, Range strips) {
-    const Product product = {
-        .type = weights->type,
-        .weights = row_at(weights, 0, batch.matrix, 0),
-        .stride = weights->nb[1],
-        .columns = weights->ne[0],
-        .rows = {strips.begin * STRIP_ROWS, min(strips.end * STRIP_ROWS, weights->ne[1])},
-        .count = batch.count,
-        .inputs = s->inputs + batch.first,
-        .outputs = s->outputs + batch.first,
-    };
-    if (s->quantized_size)
-        multiply_quantized(&product, s->own);
-    else
-        multiply_floats(&product);
-}
-
-static void run(const Tensor *op, const Thread *thread) {
-    const Tensor *weights = op->src[0], *inputs = op->src[1];
-    const Scratch s = lay_out(op, &(Arena){(uintptr_t)thread->scratch}, thread);
-    if (thread->index == 0) make_batches(op, &s);
-    const Range mine = even_share(s.quantized_size ? row_count(inputs) : 0, thread);
+static void prepare(const Tensor *op, const Scratch *s, const Thread *thread) {
+    const Tensor *inputs = op->src[1];
+    if (thread->index == 0) make_batches(op, s);
+    const Range mine = even_share(s->quantized_size ? row_count(inputs) : 0, thread);
     for (int64_t row = mine.begin; row < mine.end; row++)
-        quantize_input(weights->type, nth_row(inputs, row), weights->ne[0],
-                       s.quantized + row * s.quantized_size);
-    wait_for_team(thread);
-
-    const int64_t batches = s.progress->batch_count, strips = ceil_div(weights->ne[1], STRIP_ROWS);
-    if (!batches) return;
-    const int64_t strip_work = STRIP_ROWS * weights->nb[1] * ceil_div(row_count(op), 2 * batches);
-    const int64_t least =
-        min(ceil_div(LEAST_WORK, strip_work), ceil_div(batches * strips, thread->count));
-    for (Range range; claim(&s.progress->next_strip, batches * strips, least, thread, &range);)
-        for (int64_t batch = range.begin / strips; batch * strips < range.end; batch++) {
-            const int64_t base = batch * strips;
-            const Range part = {max(range.begin - base, 0), min(range.end - base, strips)};
-            multiply(weights, &s, s.batches[batch], part);
-        }
+        quantize_input(op->src[0]->type, nth_row(inputs, row), inputs->ne[0],
+                       s->quantized + row * s->quantized_size);
 }
 
-static size_t scratch_size(const Tensor *op, int threads) {
+static int64_t strips_in(const Tensor *op) { return ceil_div(op->ne[0], STRIP_ROWS); }
+
+// Strips are counted through all batches.
+static void multiply(const Tensor *op, const Scratch *s, Range strips) {
+    const Tensor *weights = op->src[0];
+    const int64_t each = strips_in(op);
+    for (int64_t b = strips.begin / each; b * each < strips.end; b++) {
+        const Batch batch = s->batches[b];
+        const Product product = {
+            .type = weights->type,
+            .weights = row_at(weights, 0, batch.matrix, 0),
+            .stride = weights->nb[1],
+            .columns = weights->ne[0],
+            .rows = {max(strips.begin - b * each, 0) * STRIP_ROWS,
+                     min((strips.end - b * each) * STRIP_ROWS, weights->ne[1])},
+            .count = batch.count,
+            .inputs = s->inputs + batch.first,
+            .outputs = s->outputs + batch.first,
+        };
+        if (s->quantized_size)
+            multiply_quantized(&product, s->own);
+        else
+            multiply_floats(&product);
+    }
+}
+
+static void run_together(const Tensor *op, const Thread *thread) {
+    const Scratch s = lay_out(op, &(Arena){(uintptr_t)thread->scratch}, thread);
+    prepare(op, &s, thread);
+    wait_for_team(thread);
+    const int64_t batches = s.progress->batch_count, strips = batches * strips_in(op);
+    if (!batches) return;
+    const int64_t work = STRIP_ROWS * op->src[0]->nb[1] * ceil_div(row_count(op), 2 * batches);
+    const int64_t least = min(ceil_div(LEAST_WORK, work), ceil_div(strips, thread->count));
+    for (Range range; claim(&s.progress->next_strip, strips, least, thread, &range);)
+        multiply(op, &s, range);
+}
+
+static size_t size_together(const Tensor *op, int threads) {
     Arena arena = {0};
     lay_out(op, &arena, &(Thread){.count = threads});
     return arena_size(arena);
+}
+
+// For these a barrier costs more than it does for each thread to prepare all inputs by itself.
+static bool is_small(const Tensor *op) {
+    return row_count(op) <= 4 && op->src[0]->ne[1] * op->src[0]->nb[1] <= 4 * LEAST_WORK;
+}
+
+static void run_dense(const Tensor *op, const Thread *thread) {
+    if (!is_small(op)) return run_together(op, thread);
+    const Thread alone = {.count = 1};
+    Arena arena = {(uintptr_t)thread->scratch + thread->index * size_together(op, 1)};
+    const Scratch s = lay_out(op, &arena, &alone);
+    const Range mine = even_share(strips_in(op), thread);
+    if (!length(mine)) return;
+    prepare(op, &s, &alone);
+    multiply(op, &s, mine);
+}
+
+static size_t size_dense(const Tensor *op, int threads) {
+    return is_small(op) ? threads * size_together(op, 1) : size_together(op, threads);
 }
 
 static bool accepts_experts(const Tensor *op) {
@@ -141,5 +168,5 @@ static bool accepts_dense(const Tensor *op) {
     return accepts_experts(op) && op->src[0]->ne[2] == 1 && !has_hint;
 }
 
-const Kernel matmul = {"MUL_MAT", accepts_dense, scratch_size, run};
-const Kernel expert_matmul = {"MUL_MAT_ID", accepts_experts, scratch_size, run};
+const Kernel matmul = {"MUL_MAT", accepts_dense, size_dense, run_dense};
+const Kernel expert_matmul = {"MUL_MAT_ID", accepts_experts, size_together, run_together};

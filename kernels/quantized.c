@@ -10,7 +10,7 @@ enum {
     STRIP_VECTORS = STRIP_ROWS / LANES,
     TILE_INPUTS = 4,
     PANEL_VECTORS = 256, // of weights, for each eight rows
-    PANEL_INPUTS = 512,
+    PANEL_INPUTS = 256,
     STREAM_LEAD_BYTES = 256,
 };
 

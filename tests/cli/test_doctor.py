@@ -1,4 +1,5 @@
 import json
+import re
 import sys
 
 import pytest
@@ -23,6 +24,19 @@ def test_it_reports_the_engine_that_would_run(tmp_path, monkeypatch):
     assert 0 < report["memory"]["free"] <= report["memory"]["total"]
     assert report["folders"]["state"]["writable"]
     assert not (tmp_path / "not").exists()
+
+
+def test_it_says_which_kernels_are_in_use(monkeypatch):
+    def line():
+        lines = CliRunner().invoke(app, ["doctor"]).stdout.splitlines()
+        return next(line for line in lines if line.startswith("Kernels"))
+
+    assert re.search(r"Ingle \w{8} for \w+: FLASH_ATTN_EXT", line())
+    monkeypatch.setenv("INGLE_KERNELS", "ggml")
+    assert "ggml, as the settings ask" in line()
+    failed = {"name": "ggml", "operations": [], "failure": "they did not compile"}
+    engine_is(monkeypatch, f"print({json.dumps({'build': 'any', 'kernels': failed})!r})")
+    assert "ggml, in place of Ingle's: they did not compile" in line()
 
 
 def test_advice_names_what_the_build_leaves_unused(tmp_path, monkeypatch):
@@ -62,4 +76,4 @@ def test_the_checkup_passes_on_why_the_engine_was_refused(monkeypatch):
         raise LoadError("Install libgomp.")
 
     monkeypatch.setattr(checkup, "library", refuse)
-    assert checkup.findings() == {"error": "Install libgomp."}
+    assert checkup.findings("auto") == {"error": "Install libgomp."}

@@ -56,7 +56,7 @@ static int64_t read_tensor(Tensor *tensor) {
 }
 
 static void compute(const Kernel *kernel, const Tensor *op, int count) {
-    const size_t size = kernel->scratch_size(op, count);
+    const size_t size = scratch_for(kernel, op, count);
     void *scratch = memset(malloc(size + 1), 0xFF, size); // NaN, for whoever reads it unwritten
     Barrier barrier = {PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, count, 0, 0};
     pthread_t threads[MOST_THREADS];

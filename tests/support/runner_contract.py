@@ -160,7 +160,7 @@ class RunnerContract:
     def test_a_draft_model(self, subject, engine, monkeypatch):
         _require_rollback(engine)
         monkeypatch.setattr("ingle.engine.pace.Pace.factor", lambda pace, tokens: 1)
-        monkeypatch.setattr("ingle.engine.drafts.drafting._ALLOWED_LOSS", 10)
+        monkeypatch.setattr("ingle.engine.drafts.drafting.Drafting._model_gain", lambda *_: 2)
         with subject.opened(decode_concurrency=SLOTS, num_draft_tokens=0) as small:
             engine.scheduler.drafting.models["same"] = DraftModel(
                 small.runner, VOCABULARY, VOCABULARY

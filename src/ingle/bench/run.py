@@ -93,7 +93,7 @@ class _Rounds:
     def _with_target(self, row: Row) -> Row:
         """The workloads' own floors hold against llama-server, at full length."""
         if MLX_LM in row.samples:
-            floor = 1 if row.metric.name in ("decode", "fanout") else None
+            floor: float | None = 1 if row.metric.name in ("decode", "fanout") else None
             return replace(row, metric=replace(row.metric, floor=floor, allowance=None))
         floor = self.floors.get(row.metric.name, row.metric.floor) if self.plan.scale == 1 else None
         return replace(row, metric=replace(row.metric, floor=floor))

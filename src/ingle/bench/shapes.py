@@ -145,7 +145,9 @@ def _add_vocabulary(writer: GGUFWriter, source: Path, size: int) -> NDArray[np.b
         if key.startswith("tokenizer."):
             writer.add_key_value(key, own.get(key) or field.contents(), *field.types)
     is_text = [token[:1] == "Ġ" and token[1:].isascii() for token in tokens]
-    return np.array(is_text) & (np.array(kinds) == TokenType.NORMAL)
+    return np.array(
+        [text and kind == TokenType.NORMAL for text, kind in zip(is_text, kinds, strict=True)]
+    )
 
 
 def _tensors(shape: Shape) -> Iterator[tuple[str, tuple[int, ...], Type]]:

@@ -5,7 +5,6 @@ from typing import Annotated, Any
 
 import typer
 
-from ingle.cli.configuration import load_settings
 from ingle.cli.terminal import print_table
 
 
@@ -14,6 +13,7 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
 
     The exit status is 1 if the engine cannot be loaded.
     """
+    from ingle.cli.configuration import load_settings
     from ingle.cli.diagnosis import diagnose
 
     report = diagnose(load_settings({}).kernels)

@@ -46,10 +46,10 @@ class _Closable(DraftModel):
         self._closed = False
 
     def propose(
-        self, limits: dict[Sequence, int], least_chance: float, affordable_tokens: int
+        self, limits: dict[Sequence, int], least_chance: float, clock: Callable[[], float]
     ) -> dict[Sequence, list[Guess]]:
         with self._lock:
-            return {} if self._closed else super().propose(limits, least_chance, affordable_tokens)
+            return {} if self._closed else super().propose(limits, least_chance, clock)
 
     def release(self, sequence: Sequence) -> None:
         with self._lock:

@@ -5,6 +5,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from ingle.backends.ggml.loading import open_model
@@ -149,3 +150,20 @@ def test_kernels_whose_logits_depend_on_the_step_run_deterministic_without_reuse
         limits = loaded.runner.limits
         assert limits == replace(limits, slots=1, rollback=0, reusable=False)
     assert "turns off the prefix cache and drafts" in caplog.text
+
+
+def test_deterministic_wherever_prompts_branch_from_each_other(model):
+    random, prompts = np.random.default_rng(0), [text(700)]
+    for seed in range(1, 30):
+        earlier = prompts[random.integers(len(prompts))]
+        prompts.append(earlier[: random.integers(100, 800)] + text(random.integers(1, 150), seed))
+
+    def scores(ram):
+        with serving(model, ram, deterministic=True, context=2048) as engine:
+            requests = [asked(prompt, 3) for prompt in prompts]
+            for each in requests:
+                engine.run(each)
+            assert not ram or sum(each.reuse.ram for each in requests) > 1000
+            return [engine.scores(each) for each in requests]
+
+    assert scores(2**30) == scores(0)

@@ -71,7 +71,8 @@ def open_model(
     vision = open_vision(projector, model, options, on_gpu=plan.gpu_layers > 0)
     try:
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
-        with closing(GgmlRunner(model, replace(layout, cells=256, slots=1))) as small:
+        probed = replace(layout, cells=256, slots=1, step_tokens=probes.STEP_TOKENS)
+        with closing(GgmlRunner(model, probed)) as small:
             if not _is_reusable(small, layout, options):
                 layout = replace(layout, rollback=0, reusable=False)
         runner = GgmlRunner(model, layout)

@@ -7,8 +7,10 @@ import numpy as np
 from ingle.backends.ggml.runner import GgmlRunner
 from ingle.engine.runner import Chunk, Logits
 
-_TOKENS = tuple(range(100, 170))
-_CUTS = 0, 1, 2, 4, 7, 21, len(_TOKENS)  # ggml changes kernels at 2, 4, 8 and 64 tokens
+STEP_TOKENS = 70
+"""The longest step that a probe takes."""
+_TOKENS = tuple(range(100, 100 + STEP_TOKENS))
+_CUTS = 0, 1, 2, 4, 7, 21, STEP_TOKENS  # ggml changes kernels at 2, 4, 8 and 64 tokens
 
 
 def _logits(runner: GgmlRunner, start: int, end: int) -> Logits:
@@ -32,7 +34,7 @@ def restores_faithfully(runner: GgmlRunner) -> bool:
 
 def ignores_step_size(runner: GgmlRunner) -> bool:
     """Whether tokens give the very same logits together as in smaller steps."""
-    together = _logits(runner, 0, len(_TOKENS))
+    together = _logits(runner, 0, STEP_TOKENS)
     runner.drop(0)
     *_, apart = (_logits(runner, start, end) for start, end in pairwise(_CUTS))
     runner.drop(0)

@@ -20,7 +20,7 @@ from ingle.errors import EngineError
 
 KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
-_STATE_HEADER_BYTES = 8
+_STATE_HEADER_BYTES = _SIZE_BYTES = 8
 _WITHOUT_FLASH_ATTENTION = 0
 _NO_ROOM = 1
 _NO_ROOM_TO_LOAD = "available cells"
@@ -44,7 +44,8 @@ class Layout:
     reusable: bool = True
     on_gpu: bool = False
     in_order: bool = False
-    """Keep a lone sequence's cells in order. A window that wraps round is summed otherwise."""
+    """Keep each token of a lone sequence in the cell of its number, which decides how attention
+    rounds. Layers with a window then keep all tokens, like the others."""
     part_cells: int = 0
     """The longest part of an image, which may be longer than a step of tokens."""
 
@@ -69,10 +70,12 @@ class GgmlRunner:
             params.flash_attn_type = _WITHOUT_FLASH_ATTENTION
         self._context = model.new_context(params, layout.cells)
         self._memory = lib.llama_get_memory(self._context)
-        self._recurrent, self._window = model.recurrent, model.window
+        self._recurrent, self._window = model.recurrent, 0 if layout.in_order else model.window
+        self._piece = model.window if layout.in_order and not model.recurrent else 0
+        """llama.cpp saves only the last window of a range, so whole blocks go in such pieces."""
         # Each fork has its own window, and their pool is never larger than the context.
         is_tight = model.window * params.n_seq_max + params.n_ubatch > params.n_ctx
-        self._tight_window_cells = params.n_ctx if model.window and is_tight else 0
+        self._tight_window_cells = params.n_ctx if self._window and is_tight else 0
         self.adapters = Adapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
         self._spans: dict[int, Sequence[Span]] = {}
@@ -87,6 +90,7 @@ class GgmlRunner:
         lacking = _STATE_HEADER_BYTES, self.state_size(0, partial=False)
         has_partial = self.state_size(0, partial=True) not in lacking
         understood = model.recurrent or model.window > 0 or not has_partial
+        loses_order = layout.in_order and model.window > 0 and model.recurrent
         rollback = lib.llama_n_rs_seq(self._context) if model.recurrent else layout.rollback
         self.limits = Limits(
             cells=layout.cells,
@@ -97,8 +101,8 @@ class GgmlRunner:
             rollback=rollback if understood and not (model.recurrent and model.window) else 0,
             # A later part of a step may move a recurrent state, and leaves its snapshots behind.
             rolls_back_in_company=not model.recurrent,
-            needs_checkpoints=has_partial or model.recurrent,
-            reusable=understood and layout.reusable,
+            needs_checkpoints=(has_partial and not self._piece) or model.recurrent,
+            reusable=understood and layout.reusable and not loses_order,
         )
 
     def close(self) -> None:
@@ -160,27 +164,23 @@ class GgmlRunner:
             raise PoolFull("the window could not be copied")
 
     def save(self, slot: int, start: int, end: int) -> Snapshot:
-        self._share(slot, self._scratch, self._position(slot, start), self._position(slot, end))
-        try:
-            state = self._state(self._scratch, _WHOLE)
-            if self.limits.needs_checkpoints:
-                # The partial state comes last, and belongs in checkpoints, not in every block.
-                partial = self.state_size(self._scratch, partial=True) - _STATE_HEADER_BYTES
-                state = np.concatenate([state[: len(state) - partial], self._no_partial_state])
-            return state.data
-        finally:
-            self.drop(self._scratch)
+        if not self._piece:
+            return self._save(slot, start, end).data
+        starts = range(start, end, self._piece)
+        pieces = [self._save(slot, at, min(at + self._piece, end)) for at in starts]
+        sized = (len(piece).to_bytes(_SIZE_BYTES) + piece.tobytes() for piece in pieces)
+        return memoryview(b"".join(sized))
 
     def restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
-        # Loading wipes its destination, so it cannot append to the slot itself.
-        try:
-            if loaded := self._load(self._scratch, block, _WHOLE):
-                self._share(
-                    self._scratch, slot, self._position(slot, start), self._position(slot, end)
-                )
-            return loaded
-        finally:
-            self.drop(self._scratch)
+        if not self._piece:
+            return self._restore(slot, block, start, end)
+        rest = memoryview(block)
+        while rest:
+            stop = _SIZE_BYTES + int.from_bytes(rest[:_SIZE_BYTES])
+            if not self._restore(slot, rest[_SIZE_BYTES:stop], start, end):
+                return False
+            rest = rest[stop:]
+        return True
 
     def save_checkpoint(self, slot: int) -> Snapshot:
         return self._state(slot, _PARTIAL).data
@@ -196,6 +196,29 @@ class GgmlRunner:
         """Whether this kind of model lays out its state as `save` assumes."""
         partial = self._state(slot, _PARTIAL)[_STATE_HEADER_BYTES:]
         return np.array_equal(self._state(slot, _WHOLE)[-len(partial) :], partial)
+
+    def _save(self, slot: int, start: int, end: int) -> NDArray[np.uint8]:
+        self._share(slot, self._scratch, self._position(slot, start), self._position(slot, end))
+        try:
+            state = self._state(self._scratch, _WHOLE)
+            if self.limits.needs_checkpoints:
+                # The partial state comes last, and belongs in checkpoints, not in every block.
+                partial = self.state_size(self._scratch, partial=True) - _STATE_HEADER_BYTES
+                state = np.concatenate([state[: len(state) - partial], self._no_partial_state])
+            return state
+        finally:
+            self.drop(self._scratch)
+
+    def _restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
+        # Loading wipes its destination, so it cannot append to the slot itself.
+        try:
+            if loaded := self._load(self._scratch, block, _WHOLE):
+                self._share(
+                    self._scratch, slot, self._position(slot, start), self._position(slot, end)
+                )
+            return loaded
+        finally:
+            self.drop(self._scratch)
 
     def _require_room_in_windows(self, chunks: Sequence[Chunk]) -> None:
         """Otherwise llama.cpp cuts the step up, and a later part frees cells that are needed."""

@@ -126,14 +126,17 @@ def signatures_for(package: str) -> dict[str, tuple[Any, ...]]:
         "ggml_new_tensor": (pointer, pointer, c_int32, c_int32, pointer),
         "ggml_get_data": (pointer, pointer),
         "ggml_nelements": (c_int64, pointer),
-        "ggml_mul_mat": (pointer, *[pointer] * 3),
+        **{f"ggml_{op}": (pointer, *[pointer] * 3) for op in ("mul_mat", "cpy", "get_rows")},
         "ggml_mul_mat_id": (pointer, *[pointer] * 4),
         "ggml_flash_attn_ext": (pointer, *[pointer] * 5, *[c_float] * 3),
         "ggml_flash_attn_ext_add_sinks": (None, pointer, pointer),
         "ggml_gated_delta_net": (pointer, *[pointer] * 7, c_int64),
         "ggml_new_graph_custom": (pointer, pointer, c_size_t, c_bool),
         "ggml_build_forward_expand": (None, pointer, pointer),
-        "ggml_graph_compute_with_ctx": (c_int32, pointer, pointer, c_int32),
+        "ggml_backend_cpu_init": (pointer,),
+        "ggml_backend_cpu_set_n_threads": (None, pointer, c_int32),
+        "ggml_backend_graph_compute": (c_int32, pointer, pointer),
+        "ggml_backend_free": (None, pointer),
     }
 
 

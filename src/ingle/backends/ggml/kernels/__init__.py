@@ -37,15 +37,14 @@ def in_use() -> Kernels:
 def use(choice: str) -> Kernels:
     """Chooses for the whole process, before its models load. `choice` is `--kernels`."""
     global _in_use
-    if choice == "ggml":
-        if _in_use.operations and isinstance(hook := _tested_hook(), Hook):
-            hook.enable(False)
+    is_wanted = choice != "ggml"
+    if not (is_wanted or _in_use.operations):
         _in_use = _GGML
-    elif isinstance(hook := _tested_hook(), Hook):
-        hook.enable(True)
-        _in_use = Kernels(hook.name, hook.operations)
-    else:
+    elif isinstance(hook := _tested_hook(), str):
         _in_use = Kernels("ggml", failure=hook)
+    else:
+        hook.enable(is_wanted)
+        _in_use = Kernels(hook.name, hook.operations) if is_wanted else _GGML
     return _in_use
 
 

@@ -32,8 +32,11 @@ class Graph:
     def __init__(self, size: int) -> None:
         self._lib = library()
         self._context = self._lib.ggml_init(GraphParams(size, None, False))
+        self._cpu = self._lib.ggml_backend_cpu_init()
+        self._lib.ggml_backend_cpu_set_n_threads(self._cpu, 1)
 
     def close(self) -> None:
+        self._lib.ggml_backend_free(self._cpu)
         self._lib.ggml_free(self._context)
 
     def tensor(self, values: NDArray[Any], kind: str = "F32") -> int:
@@ -54,13 +57,13 @@ class Graph:
     def op(self, name: str, *arguments: float | None) -> int:
         return int(getattr(self._lib, f"ggml_{name}")(self._context, *arguments))
 
-    def compute(self, op: int, threads: int = 1) -> NDArray[np.float32]:
+    def compute(self, op: int) -> NDArray[np.float32]:
         """The result, flat."""
         result = np.full(self._lib.ggml_nelements(op), np.nan, np.float32)
         data = self._lib.ggml_get_data(op)
         ctypes.memmove(data, result.ctypes.data, result.nbytes)  # so that gaps show
         graph = self._lib.ggml_new_graph_custom(self._context, 16, False)
         self._lib.ggml_build_forward_expand(graph, op)
-        self._lib.ggml_graph_compute_with_ctx(self._context, graph, threads)
+        self._lib.ggml_backend_graph_compute(self._cpu, graph)
         ctypes.memmove(result.ctypes.data, data, result.nbytes)
         return result

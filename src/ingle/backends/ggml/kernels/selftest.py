@@ -11,15 +11,16 @@ from ingle.backends.ggml.kernels.graph import TYPES, Graph
 from ingle.backends.ggml.kernels.hook import Hook, Unavailable
 
 _TOLERANCE = 0.03  # both round their inputs to 8 bits, in different ways
-_MEMORY = 16 << 20
+_MEMORY = 1 << 20  # for the tensors of one operation's cases
+_STATE_WIDTH = 1 << 14
 
 Cases = Iterator[tuple[str, int]]
 
 
 def run(hook: Hook) -> None:
     """Raises Unavailable if any differs. Leaves the hook off."""
-    with closing(Graph(_MEMORY)) as graph:
-        for operation in hook.operations:
+    for operation in hook.operations:
+        with closing(Graph(_MEMORY)) as graph:
             for case, op in _CASES[operation](graph):
                 expected = graph.compute(op)
                 hook.enable(True)
@@ -65,9 +66,21 @@ def _delta_net(graph: Graph) -> Cases:
     yield "F32", graph.op("gated_delta_net", *map(graph.tensor, inputs), 3)
 
 
+def _copy(graph: Graph) -> Cases:
+    states = _noise(2, _STATE_WIDTH)
+    yield "F32", graph.op("cpy", graph.tensor(states), graph.tensor(0 * states))
+
+
+def _get_rows(graph: Graph) -> Cases:
+    states, chosen = graph.tensor(_noise(2, _STATE_WIDTH)), graph.tensor(np.array([1, 0]), "I32")
+    yield "F32", graph.op("get_rows", states, chosen)
+
+
 _CASES: dict[str, Callable[[Graph], Cases]] = {
     "FLASH_ATTN_EXT": _attention,
     "MUL_MAT": _matmul,
     "MUL_MAT_ID": _expert_matmul,
     "GATED_DELTA_NET": _delta_net,
+    "CPY": _copy,
+    "GET_ROWS": _get_rows,
 }
