@@ -3,7 +3,8 @@ MODEL ?= HuggingFaceTB/SmolLM2-360M-Instruct
 PIP = -m pip --quiet --disable-pip-version-check
 INSTALL = $(PIP) install --constraint constraints.txt
 PYTEST = pytest --numprocesses 2 --dist loadfile
-SOURCES = pyproject.toml constraints.txt hatch_build.py $(wildcard kernels/*.[ch])
+KERNELS = $(wildcard kernels/*.[ch] kernels/*/*.[ch])
+SOURCES = pyproject.toml constraints.txt hatch_build.py $(KERNELS)
 
 # The `native` engine is tuned to one CPU, and pip's own cache would ignore that and the flags.
 NATIVE = $(shell grep -i '^llama.cpp.python==' constraints.txt)
@@ -34,7 +35,7 @@ test: .venv/.has-test
 lint: .venv/.has-lint
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
-	.venv/bin/clang-format --dry-run --Werror kernels/*.[ch] tests/kernels/*.c
+	.venv/bin/clang-format --dry-run --Werror $(KERNELS) tests/kernels/*.c
 	.venv/bin/mypy
 	.venv/bin/lint-imports
 

@@ -21,7 +21,7 @@ FOLDER = "src/ingle/backends/ggml/kernels"
 LIBRARY, MANIFEST = "libingle.so", "build.json"
 # A product and a sum are fused only where the source says so, since results must repeat exactly.
 FLAGS = ("-std=gnu2x", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")
-_PORTABLE = ("hook.c", "attention.c", "span.c")
+_AVX2_ONLY = ("matmul", "recurrent")
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,12 @@ class Target:
 
     @property
     def sources(self) -> list[Path]:
-        files = sorted(SOURCES.glob("*.c"), key=lambda file: -file.stat().st_size)
-        return [file for file in files if self.instructions == "AVX2" or file.name in _PORTABLE]
+        files = sorted(SOURCES.rglob("*.c"))
+        return [
+            file
+            for file in files
+            if self.instructions == "AVX2" or file.parent.name not in _AVX2_ONLY
+        ]
 
     @property
     def compiler(self) -> list[str]:
@@ -55,7 +59,14 @@ TARGETS = {
 
 def compile_library(target: Target, library: Path, *flags: str) -> None:
     def run(*arguments: str | Path) -> None:
-        command = [*target.compiler, "-fPIC", "-fvisibility=hidden", *flags, *arguments]
+        command = [
+            *target.compiler,
+            f"-I{SOURCES}",
+            "-fPIC",
+            "-fvisibility=hidden",
+            *flags,
+            *arguments,
+        ]
         subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
 
     # Beside the library and renamed, since a running server may have the old one mapped.
@@ -73,7 +84,7 @@ def build(target: Target | None, folder: Path) -> dict[str, str]:
             manifest = {"error": f"there are none for {platform.machine()} on {sys.platform}"}
         else:
             compile_library(target, folder / LIBRARY, "-g0")
-            sources = b"".join(file.read_bytes() for file in sorted(SOURCES.glob("*.[ch]")))
+            sources = b"".join(file.read_bytes() for file in sorted(SOURCES.rglob("*.[ch]")))
             version = hashlib.sha256(sources).hexdigest()[:8]
             manifest = {"version": version, "instructions": target.instructions}
     except subprocess.CalledProcessError as failure:

@@ -16,6 +16,7 @@
 #else
 #define UNROLLED(i, count) for (int i = 0; i < (count); i++)
 #endif
+#define ROLLED(i, count) _Pragma("GCC unroll 1") for (int i = 0; i < (count); i++)
 
 // Runs `call` with `constant` equal to `count`, which is from 1 to 4.
 #define WITH_CONSTANT(constant, count, call)                                                       \

@@ -21,9 +21,8 @@ from ingle.bench.writer import Writer
 
 MODEL, THREADS, HERTZ = "HuggingFaceTB/SmolLM2-135M-Instruct", 2, 1000
 KINDS = {
-    "weights, in steps of several tokens": "tinyBLAS",
-    "weights, in steps of one": "vec_dot_q8_0|forward_mul_mat",
-    "attention": "flash_attn|vec_dot_f16|expf|soft_max|fp16_to_fp32",
+    "weights": "multiply|quantize|tinyBLAS|vec_dot_q8_0|mul_mat",
+    "attention": "libingle|flash_attn|vec_dot_f16|expf|soft_max|fp16_to_fp32",
     "the rest of llama.cpp": "xllamacpp",
     "one thread waiting for the other": "libgomp",
     "Python": "python|multiarray",

@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+from ingle.backends.ggml import kernels
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.engine.runner import Chunk
@@ -31,6 +32,7 @@ def token_milliseconds(runner, start, count):
 
 
 def main(path):
+    kernels.use("auto")
     model = Model(Path(path), copy=True)
     runners = [
         GgmlRunner(model, Layout(8192, 1, STEP, 1, 0, usable_cores(), **setting))

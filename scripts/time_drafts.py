@@ -10,6 +10,7 @@ import statistics
 import sys
 import time
 from pathlib import Path
+from unittest.mock import Mock
 
 from ingle.backends.ggml.opening import open_model
 from ingle.chat.tokenizer import Tokenizer
@@ -36,7 +37,8 @@ def main(model: str, draft: str) -> None:
     )
     engine, size = Engine(large.runner), large.vocabulary.size
     engine.scheduler.warm_up()
-    drafter = engine.scheduler.drafting.models[draft] = DraftModel(small.runner, size, size)
+    engine.scheduler.drafting.models[draft] = DraftModel(small.runner, size, size)
+    forward = small.runner.forward = Mock(wraps=small.runner.forward)
     for question in QUESTIONS:
         text = f"<|im_start|>user\n{question}<|im_end|>\n<|im_start|>assistant\n"
         prompt = Tokenizer(large.vocabulary, []).encode(text)
@@ -46,9 +48,9 @@ def main(model: str, draft: str) -> None:
             engine.step()
         plain, drafting = [], []
         while not reply.ended:
-            before, started = (drafter.steps, reply.drafted), time.perf_counter()
+            before, started = (forward.call_count, reply.drafted), time.perf_counter()
             engine.step()
-            steps = plain if before == (drafter.steps, reply.drafted) else drafting
+            steps = plain if before == (forward.call_count, reply.drafted) else drafting
             steps.append(time.perf_counter() - started)
         engine.run()
         ratio = TOKENS * statistics.mean(plain) / sum(plain + drafting)

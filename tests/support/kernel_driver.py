@@ -67,7 +67,7 @@ class Driver:
 
 def built(compiler, target):
     """The program, compiled with warnings as errors. It is kept until a source changes."""
-    files = [*sorted(hatch_build.SOURCES.glob("*.[ch]")), _SOURCE]
+    files = [*sorted(hatch_build.SOURCES.rglob("*.[ch]")), _SOURCE]
     digest = hashlib.sha256(repr([compiler, STRICT, *(f.read_bytes() for f in files)]).encode())
     folder = platformdirs.user_cache_path("ingle-tests") / f"kernels-{digest.hexdigest()[:16]}"
     folder.mkdir(parents=True, exist_ok=True)

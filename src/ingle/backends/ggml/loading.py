@@ -50,6 +50,9 @@ def open_model(
     # Where there is no header, making the outline fails and says why.
     header = read_header(path) or Header("", {}, {})
     plan, footprint, is_repacked, split = _plan(path, header, projector, options, room)
+    if cpu_kernels.operations and not plan.gpu_layers:
+        # One build would attend for each sequence apart, and read a shared prefix for each.
+        os.environ["LLAMA_KV_ROWS_DISABLE"] = "1"
     needed = Memory(split.shares[0].size) if split else footprint.of(plan)
     free = machine.free_memory()
     # Only a mapping can be larger than memory, and repacked weights are never mapped.

@@ -1,3 +1,4 @@
+// Quantises inputs to the blocks that the weights' scheme takes.
 #include "inputs.h"
 #include "product.h"
 
