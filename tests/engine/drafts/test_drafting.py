@@ -255,6 +255,39 @@ def test_trying_a_useless_model_again_and_again_costs_under_three_percent(cost):
     assert total(simulation, draft_tokens=8, draft_model="small") <= 1.03 * plain
 
 
+@pytest.mark.parametrize(("prompt_length", "reply_length"), [(1000, 30), (2000, 60)])
+def test_a_model_stays_out_of_replies_that_end_before_it_catches_up(prompt_length, reply_length):
+    def script(tokens):
+        is_over = len(tokens) == prompt_length + reply_length
+        return certain(SIZE if is_over else RANDOM(tokens).argmax(), SIZE + 1)
+
+    def reply_seconds(simulation, turn, **job):
+        prompt = np.random.default_rng(turn).integers(SIZE, size=prompt_length).tolist()
+        reply = sequence(prompt, 2000, end_tokens=frozenset({SIZE}), **job)
+        simulation.add(reply)
+        simulation.step_until(lambda: reply.streaming)
+        started = simulation.now
+        simulation.run()
+        return simulation.now - started
+
+    simulation = Simulation(script, COSTS["kernels"]).with_model(RANDOM)
+    job = {"draft_tokens": 8, "draft_model": "small"}
+    _, *later = (reply_seconds(simulation, turn, **job) for turn in range(4))
+    assert max(later) <= 1.03 * reply_seconds(Simulation(script, COSTS["kernels"]), 0)
+
+
+@pytest.mark.parametrize("cost", COSTS)
+@pytest.mark.parametrize("streams", [4, 8])
+def test_a_model_for_one_of_many_streams_costs_under_three_percent(cost, streams):
+    def seconds(**job):
+        simulation = Simulation(RANDOM, COSTS[cost], slots=streams).with_model(agreeing(0.85))
+        others = (sequence([seed], 200) for seed in range(1, streams))
+        simulation.run(sequence([0], 200, **job), *others)
+        return simulation.now
+
+    assert seconds(draft_tokens=8, draft_model="small") <= 1.03 * seconds()
+
+
 def test_a_model_that_did_badly_gets_another_chance():
     simulation, job = Simulation(RANDOM).with_model(agreeing(0)), {"draft_model": "small"}
     simulation.timed([1], 100, draft_tokens=8, **job)

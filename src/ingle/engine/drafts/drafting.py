@@ -1,12 +1,13 @@
 """Adds to a step those draft tokens that are likely to save more time than they cost."""
 
 import logging
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from itertools import accumulate
+from statistics import median_low
 
 from ingle.engine.drafts.lookup import Lookup, Memory
-from ingle.engine.drafts.model import DraftModel, Record
+from ingle.engine.drafts.model import LANES, DraftModel, Record
 from ingle.engine.drafts.odds import Guess
 from ingle.engine.pace import Pace
 from ingle.engine.planning import Share
@@ -18,7 +19,7 @@ log = logging.getLogger(__name__)
 _MARGIN = 1.2  # the drafts that look best tend to be those whose chances were overrated
 _PROBE_STEPS = 1024  # costs and odds are measured only in use, so a refusal must not last for good
 _BEATS_A_MODEL = 0.7
-_ASSUMED_REPLY_TOKENS = 256
+_ASSUMED_REPLY_TOKENS = 256  # until some have ended
 _TYPICAL_DRAFT = 7
 
 
@@ -42,6 +43,7 @@ class Drafting:
         self._clock = clock
         self._memory = Memory()
         self._lookups: dict[Sequence, Lookup] = {}
+        self._reply_lengths: deque[int] = deque(maxlen=5)
         self._refusals: Counter[str | None] = Counter()
         """Steps in a row without guesses, by draft model. None counts those of any source."""
 
@@ -70,7 +72,7 @@ class Drafting:
             if model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
                 for_models.setdefault(model, {})[sequence] = limit
         for name, limits in for_models.items():
-            drafts |= self._ask_model(name, limits, known)
+            drafts |= self._ask_model(name, limits, len(shares), known)
 
         ranked = [(guess, share) for share in shares for guess in drafts[share.sequence]]
         # The sort is stable and chances fall along a draft, so each draft stays in its order.
@@ -82,6 +84,8 @@ class Drafting:
     def release(self, sequence: Sequence) -> None:
         if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
             self._memory.remember(sequence)
+        if sequence.ended and sequence.job.draft_model:
+            self._reply_lengths.append(sequence.generated)
         for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
 
@@ -98,25 +102,36 @@ class Drafting:
             return sum(chance >= 0.5 for chance in chances)
         return best if pays else 0
 
-    def _model_gain(self, model: DraftModel, sequence: Sequence, limit: int, known: int) -> float:
-        """Over the rest of the reply, with the time that the model needs to catch up."""
-        chances = [model.record.hit_rate**length for length in range(1, limit + 1)]
-        guess_cost = model.record.step_seconds / self._pace.step_seconds
-        gain = max(_gains(chances, 1, known, self._pace, guess_cost).values())
-        ahead = min(sequence.remaining, max(sequence.generated, _ASSUMED_REPLY_TOKENS))
-        catching_up = model.lag(sequence) * model.record.token_seconds / self._pace.step_seconds
-        return ahead / (ahead / gain + catching_up)
+    def _model_gain(
+        self, model: DraftModel, limits: dict[Sequence, int], streams: int, known: int
+    ) -> float:
+        """If it drafts for these, over the rest of their replies, and first has to catch up."""
+        record, pace = model.record, self._pace
+        lengths = sorted(length for limit in limits.values() for length in range(1, limit + 1))
+        chances = [record.hit_rate**length for length in lengths]
+        guess_cost = record.step_seconds / pace.step_seconds / len(limits)
+        gain = max(_gains(chances, streams, known, pace, guess_cost).values())
+        usual = median_low(self._reply_lengths or [_ASSUMED_REPLY_TOKENS])
+        ahead = min(min(s.remaining, max(s.generated, usual - s.generated)) for s in limits)
+        plain_seconds = ahead * pace.step_seconds * pace.factor(known)
+        catching_up = sum(map(model.lag, limits)) * record.token_seconds
+        return plain_seconds / (plain_seconds / gain + catching_up)
 
     def _ask_model(
-        self, name: str, limits: dict[Sequence, int], known: int
+        self, name: str, limits: dict[Sequence, int], streams: int, known: int
     ) -> dict[Sequence, list[Guess]]:
         model, pace = self.models.get(name), self._pace
         if model is None or not pace.step_seconds:
             return {}
-        limits = {s: n for s, n in limits.items() if self._model_gain(model, s, n, known) > _MARGIN}
-        if self._is_probe_due(name, bool(limits)):
+        nearest = sorted(limits, key=model.lag)[:LANES]
+        while nearest:
+            limits = {sequence: limits[sequence] for sequence in nearest}
+            if self._model_gain(model, limits, streams, known) > _MARGIN:
+                break
+            nearest.pop()
+        if self._is_probe_due(name, bool(nearest)):
             model.record = Record()
-        if not limits:
+        if not nearest:
             return {}
         # One more guess costs a step of the small model and a place in the large one's.
         checking = (pace.factor(known + _TYPICAL_DRAFT) - pace.factor(known)) / _TYPICAL_DRAFT
