@@ -48,10 +48,10 @@ class Target:
 
 TARGETS = {
     ("linux", "x86_64"): Target(
-        "x86_64-linux-gnu.2.28", "x86_64_v3", "AVX2", "manylinux_2_28_x86_64"
+        "x86_64-linux-gnu.2.17", "x86_64_v3", "AVX2", "manylinux_2_17_x86_64"
     ),
     ("linux", "aarch64"): Target(
-        "aarch64-linux-gnu.2.28", "generic", "NEON", "manylinux_2_28_aarch64"
+        "aarch64-linux-gnu.2.17", "generic", "NEON", "manylinux_2_17_aarch64"
     ),
     ("darwin", "arm64"): Target("aarch64-macos.11.0", "apple_m1", "NEON", "macosx_11_0_arm64"),
 }
@@ -81,7 +81,7 @@ def build(target: Target | None, folder: Path) -> dict[str, str]:
     """Returns what it wrote to the manifest."""
     try:
         if target is None:
-            manifest = {"error": f"there are none for {platform.machine()} on {sys.platform}"}
+            manifest = {"error": f"there are none for {platform.platform()}"}
         else:
             compile_library(target, folder / LIBRARY, "-g0")
             sources = b"".join(file.read_bytes() for file in sorted(SOURCES.rglob("*.[ch]")))
@@ -99,7 +99,8 @@ def build(target: Target | None, folder: Path) -> dict[str, str]:
 
 class KernelsHook(BuildHookInterface[Any]):
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        target = TARGETS.get((sys.platform, platform.machine()))
+        has_other_libc = sys.platform == "linux" and platform.libc_ver()[0] != "glibc"
+        target = None if has_other_libc else TARGETS.get((sys.platform, platform.machine()))
         manifest = build(target, Path(self.root, FOLDER))
         build_data["artifacts"] += [f"/{FOLDER}/{name}" for name in (LIBRARY, MANIFEST)]
         if target and "error" not in manifest:

@@ -27,7 +27,7 @@ def test_a_failed_build_leaves_its_cause_and_no_stale_library(tmp_path, monkeypa
 
 
 def test_a_platform_without_kernels_is_named(tmp_path):
-    assert sys.platform in hatch_build.build(None, tmp_path)["error"]
+    assert platform.machine() in hatch_build.build(None, tmp_path)["error"]
 
 
 @pytest.mark.slow

@@ -2,9 +2,10 @@
 #include "attention.h"
 
 enum {
-    TILE_QUERIES = 256,
-    TILES_PER_THREAD = 4, // with fewer, threads share the spans of each tile
-    WAVE_PER_THREAD = 32, // how many partial results they keep before merging
+    MOST_TILE_QUERIES = 256,
+    LEAST_TILE_QUERIES = 128,          // where a step is cut up for more threads
+    TILES_PER_THREAD = 4,              // with fewer, threads share the spans of each tile
+    WAVE_BYTES_PER_THREAD = 512 << 10, // of partial results, before they are merged
 };
 
 typedef struct {
@@ -24,14 +25,17 @@ static Plan plan_for(const Tensor *op, int threads) {
     const Tensor *q = op->src[0], *k = op->src[1], *cell_rows = op->src[5];
     const int64_t group = group_size(op), tokens = q->ne[1];
     Plan p = {.spans = ceil_div(cell_rows ? cell_rows->ne[0] : k->ne[1], SPAN_CELLS)};
-    p.token_tiles = ceil_div(tokens, ceil_div(TILE_QUERIES, group));
+    const int64_t share = tokens * q->ne[2] / (TILES_PER_THREAD * threads);
+    const int64_t queries = max(LEAST_TILE_QUERIES, min(share, MOST_TILE_QUERIES));
+    p.token_tiles = ceil_div(tokens, ceil_div(queries, group));
     p.tile_tokens = ceil_div(tokens, p.token_tiles);
-    p.head_tiles = ceil_div(k->ne[2], ceil_div(TILE_QUERIES, p.tile_tokens * group));
+    p.head_tiles = ceil_div(k->ne[2], ceil_div(queries, p.tile_tokens * group));
     p.tile_heads = ceil_div(k->ne[2], p.head_tiles);
     p.tile_queries = p.tile_tokens * p.tile_heads * group;
     p.tiles = p.token_tiles * p.head_tiles * q->ne[3];
+    const int64_t span_bytes = p.tiles * p.tile_queries * op->ne[0] * sizeof(float);
     if (threads > 1 && p.tiles < TILES_PER_THREAD * threads)
-        p.wave = min(p.spans, WAVE_PER_THREAD * threads / p.tiles);
+        p.wave = min(p.spans, WAVE_BYTES_PER_THREAD * (int64_t)threads / span_bytes);
     return p;
 }
 

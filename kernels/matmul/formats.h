@@ -32,6 +32,8 @@ typedef struct {
     X(Q4_0, NARROW, 32, 18, 32, 8, false)                                                          \
     X(Q5_0, NARROW, 32, 22, 32, 16, false)                                                         \
     X(MXFP4, NARROW, 32, 17, 32, 12, false)                                                        \
+    X(Q2_K, NESTED, 256, 84, 16, 0, true)                                                          \
+    X(Q3_K, NESTED, 256, 110, 16, 4, false)                                                        \
     X(Q4_K, NESTED, 256, 144, 32, 0, true)                                                         \
     X(Q5_K, NESTED, 256, 176, 16, 0, true)                                                         \
     X(Q6_K, NESTED, 256, 210, 16, 32, false)
@@ -61,7 +63,7 @@ typedef struct {
 typedef struct {
     f32x8 *floats;   // for each group, or with NESTED for the integer scales and for the mins
     i32x8 *integers; // for each group, in both halves of a lane
-    i32x8 *mins;     // for each 32 values, two to a lane
+    i32x8 *mins;     // for each group, two to a lane
 } Scales;
 
 INLINE __m256i two_rows(Block block, int row, int at) {
@@ -125,6 +127,26 @@ INLINE void iq4_xs_scales(Block block, Scales scales) {
     }
 }
 
+// Sixteen bytes with a scale in the low nibble and a min in the high one. Two halves end the block.
+INLINE void q2_k_scales(Block block, Scales scales) {
+    const Slice head = transposed(block, 0);
+    UNROLLED (i, 2) scales.floats[i] = half_in(transposed(block, 68).quads[3], i);
+    UNROLLED (g, 16) scales.integers[g] = byte_pair(bits(head.quads[g / 4], 0, 4, 0), g % 4, g % 4);
+    UNROLLED (i, 8)
+        scales.mins[i] = byte_pair(bits(head.quads[i / 2], 4, 4, 0), i % 2 * 2, i % 2 * 2 + 1);
+}
+
+// After the quants, the low nibbles of sixteen scales, then their 2 high bits, then a half.
+INLINE void q3_k_scales(Block block, Scales scales) {
+    const Slice tail = transposed(block, 92);
+    scales.floats[0] = half_in(transposed(block, 94).quads[3], 1);
+    UNROLLED (g, 16) {
+        const u8x32 four =
+            bits(tail.quads[1 + g / 4 % 2], g / 8 * 4, 4, 0) | bits(tail.quads[3], g / 4 * 2, 2, 4);
+        scales.integers[g] = (i32x8)((u16x16)byte_pair(four, g % 4, g % 4) - 32);
+    }
+}
+
 // Two halves, then eight scales and eight mins of 6 bits in twelve bytes.
 INLINE void q4_q5_k_scales(Block block, int groups, Scales scales) {
     const Slice head = transposed(block, 0);
@@ -136,7 +158,10 @@ INLINE void q4_q5_k_scales(Block block, int groups, Scales scales) {
         const int i = g * 8 / groups;
         scales.integers[g] = byte_pair(inner[i / 4], i % 4, i % 4);
     }
-    UNROLLED (i, 4) scales.mins[i] = byte_pair(mins[i / 2], i % 2 * 2, i % 2 * 2 + 1);
+    UNROLLED (pair, groups / 2) {
+        const int i = 2 * pair * 8 / groups, j = (2 * pair + 1) * 8 / groups;
+        scales.mins[pair] = byte_pair(mins[i / 4], i % 4, j % 4);
+    }
 }
 
 // After the quants, sixteen signed bytes and a half.
@@ -153,6 +178,8 @@ INLINE void unpack_scales(Type type, Block block, Scales scales) {
     switch (type) {
     case MXFP4: mxfp4_scales(block, scales); break;
     case IQ4_XS: iq4_xs_scales(block, scales); break;
+    case Q2_K: q2_k_scales(block, scales); break;
+    case Q3_K: q3_k_scales(block, scales); break;
     case Q4_K: q4_q5_k_scales(block, 8, scales); break;
     case Q5_K: q4_q5_k_scales(block, 16, scales); break;
     case Q6_K: q6_k_scales(block, scales); break;
@@ -168,8 +195,8 @@ INLINE Slice nibbles(Block block, int at, int which) {
     return slice;
 }
 
-INLINE Slice with_high_bits(Slice low, Slice high, int from, int count) {
-    UNROLLED (q, 4) low.quads[q] |= bits(high.quads[q], from, count, 4);
+INLINE Slice with_bits(Slice low, Slice high, int from, int count, int to) {
+    UNROLLED (q, 4) low.quads[q] |= bits(high.quads[q], from, count, to);
     return low;
 }
 
@@ -203,6 +230,17 @@ INLINE Slice q5_0_weights(Block block, int n) {
     return slice;
 }
 
+// Each 32 bytes hold four times 32 values, from their lowest two bits up.
+INLINE Slice q2_k_weights(Block block, int at, int n) {
+    return with_bits((Slice){0}, transposed(block, at + n / 8 * 32 + n % 2 * 16), n % 8 / 2 * 2, 2,
+                     0);
+}
+
+// Bit i of the first 32 bytes belongs to the i-th 32 values.
+INLINE Slice q3_k_weights(Block block, int n) {
+    return with_bits(q2_k_weights(block, 32, n), transposed(block, n % 2 * 16), n / 2, 1, 2);
+}
+
 // Each 32 bytes hold 32 values in their low nibbles, and the next 32 in their high ones.
 INLINE Slice q4_k_weights(Block block, int at, int n) {
     return nibbles(block, at + n / 4 * 32 + n % 2 * 16, n / 2 % 2);
@@ -210,14 +248,14 @@ INLINE Slice q4_k_weights(Block block, int at, int n) {
 
 // Bit i of the 32 bytes before the nibbles belongs to the i-th 32 values.
 INLINE Slice q5_k_weights(Block block, int n) {
-    return with_high_bits(q4_k_weights(block, 48, n), transposed(block, 16 + n % 2 * 16), n / 2, 1);
+    return with_bits(q4_k_weights(block, 48, n), transposed(block, 16 + n % 2 * 16), n / 2, 1, 4);
 }
 
 // Each half of the block has 64 bytes of nibbles, and from byte 128 on, 32 of bit pairs.
 INLINE Slice q6_k_weights(Block block, int n) {
     const int half = n / 8, i = n % 8;
     const Slice low = nibbles(block, half * 64 + i % 4 * 16, i / 4);
-    return with_high_bits(low, transposed(block, 128 + half * 32 + i % 2 * 16), i / 2 * 2, 2);
+    return with_bits(low, transposed(block, 128 + half * 32 + i % 2 * 16), i / 2 * 2, 2, 4);
 }
 
 INLINE Slice unpack_weights(Type type, Block block, int n) {
@@ -227,6 +265,8 @@ INLINE Slice unpack_weights(Type type, Block block, int n) {
     case MXFP4: return mxfp4_weights(block, n);
     case IQ4_NL: return iq4_weights(block, 2, n);
     case IQ4_XS: return iq4_weights(block, 8, n);
+    case Q2_K: return q2_k_weights(block, 16, n);
+    case Q3_K: return q3_k_weights(block, n);
     case Q4_K: return q4_k_weights(block, 16, n);
     case Q5_K: return q5_k_weights(block, n);
     case Q6_K: return q6_k_weights(block, n);

@@ -61,13 +61,14 @@ static void quantize_narrow(const float *values, int zero, NarrowInput *to) {
 
 static void quantize_nested(const float *values, Format format, NestedInput *to) {
     const Step step = step_for(values, 256, LARGEST_NARROW);
-    uint16_t totals[8];
+    uint16_t totals[16] = {0};
     to->scale = step.scale;
     for (int i = 0; i < 8; i++) {
         const u16x8 sums = store_bytes(values + 32 * i, step, to->values + 8 * i);
         const u16x8 starts = sums * (uint16_t)-format.zero;
         memcpy(to->starts + 2 * i, &starts, 2 * sizeof(Word));
-        totals[i] = sums[0] + sums[1] + sums[2] + sums[3];
+        UNROLLED (half, 2)
+            totals[format.group == 16 ? 2 * i + half : i] += sums[2 * half] + sums[2 * half + 1];
     }
     if (format.has_mins) memcpy(to->sums, totals, sizeof totals);
 }

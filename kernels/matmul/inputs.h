@@ -22,7 +22,7 @@ typedef struct {
     float scale;
     union {
         Word starts[16];
-        Word sums[4]; // of each 32 values, for the mins
+        Word sums[8]; // of each group, for the mins
     };
     Word values[64];
 } NestedInput;

@@ -155,7 +155,7 @@ static size_t size_dense(const Tensor *op, int threads) {
     return is_small(op) ? threads * size_together(op, 1) : size_together(op, threads);
 }
 
-static bool accepts_experts(const Tensor *op) {
+static bool accepts_types(const Tensor *op) {
     const Tensor *weights = op->src[0], *inputs = op->src[1];
     const bool is_known =
         is_quantized(weights->type) || (is_float(weights->type) && weights->ne[0] % 8 == 0);
@@ -163,9 +163,13 @@ static bool accepts_experts(const Tensor *op) {
            inputs->nb[0] == sizeof(float) && op->type == F32;
 }
 
+static bool accepts_experts(const Tensor *op) {
+    return accepts_types(op) && (op->src[1]->ne[1] == 1 || op->src[1]->ne[1] == op->ne[1]);
+}
+
 static bool accepts_dense(const Tensor *op) {
     const bool has_hint = op->params[1].integer; // ggml then has a transform for this matrix
-    return accepts_experts(op) && op->src[0]->ne[2] == 1 && !has_hint;
+    return accepts_types(op) && op->src[0]->ne[2] == 1 && !has_hint;
 }
 
 const Kernel matmul = {"MUL_MAT", accepts_dense, size_dense, run_dense};

@@ -15,7 +15,7 @@ typedef struct {
     __m256i weights[PANEL_VECTORS];
     f32x8 floats[PANEL_VECTORS / 8];
     i32x8 integers[PANEL_VECTORS / 4];
-    i32x8 mins[PANEL_VECTORS / 16];
+    i32x8 mins[PANEL_VECTORS / 8];
 } Panel;
 
 INLINE int values_per_lane(Format format) { return format.scheme == WIDE ? 2 : 4; }
@@ -24,7 +24,7 @@ INLINE Scales scales_in(Panel *panel, Format format, int block) {
     const int groups = format.values / format.group;
     const int floats = format.scheme == NESTED ? 2 : groups;
     return (Scales){panel->floats + block * floats, panel->integers + block * groups,
-                    panel->mins + block * 4};
+                    panel->mins + block * groups / 2};
 }
 
 // The n-th vector of a slice. Wide weights are its even or odd bytes, times 256.
@@ -135,7 +135,8 @@ INLINE f32x8 add_nested(Format format, Scales scales, const NestedInput *input, 
     f32x8 scaled = CONVERT(sum, f32x8) * scales.floats[0];
     if (format.has_mins) {
         i32x8 mins = {0};
-        UNROLLED (n, 4) mins += pair_products(_mm256_set1_epi32(input->sums[n]), scales.mins[n]);
+        UNROLLED (n, format.values / format.group / 2)
+            mins += pair_products(_mm256_set1_epi32(input->sums[n]), scales.mins[n]);
         scaled = mul_add(CONVERT(mins, f32x8), -scales.floats[1], scaled);
     }
     return mul_add(scaled, splat(input->scale), total);

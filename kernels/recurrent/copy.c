@@ -1,4 +1,5 @@
 // Copies of recurrent states. A state is one row of megabytes, and ggml gives a row to one thread.
+#include <stdlib.h>
 #include <string.h>
 
 #include "kernel.h"
@@ -18,8 +19,10 @@ static void run_copy(const Tensor *op, const Thread *thread) {
 
 static void run_get_rows(const Tensor *op, const Thread *thread) {
     const int32_t *wanted = (const int32_t *)op->src[1]->data;
-    for (int64_t row = 0; row < op->ne[1]; row++)
+    for (int64_t row = 0; row < op->ne[1]; row++) {
+        if (wanted[row] < 0 || wanted[row] >= op->src[0]->ne[1]) abort(); // as ggml does
         copy_share(op, row, row_at(op->src[0], wanted[row], 0, 0), thread);
+    }
 }
 
 static bool has_wide_rows(const Tensor *tensor) {

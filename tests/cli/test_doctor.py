@@ -39,6 +39,13 @@ def test_it_says_which_kernels_are_in_use(monkeypatch):
     assert "ggml, in place of Ingle's: they did not compile" in line()
 
 
+def test_a_mistake_in_the_settings_is_advice(monkeypatch):
+    monkeypatch.setenv("INGLE_CONTEXT", "abc")
+    report = json.loads(CliRunner().invoke(app, ["doctor", "--json"]).stdout)
+    assert report["engine"]["build"]
+    assert "INGLE_CONTEXT" in report["advice"][-1]
+
+
 def test_advice_names_what_the_build_leaves_unused(tmp_path, monkeypatch):
     for name, text in (("_CPUINFO", "flags : avx2 avx512f"), ("_HUGE_PAGES", "always [never]")):
         (tmp_path / name).write_text(text)

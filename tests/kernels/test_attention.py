@@ -141,8 +141,8 @@ def test_cache_types(portable, kind):
 
 
 def test_a_context_of_several_waves(portable):
-    case = new_case(np.random.default_rng(0), "smollm2", 1, 20_000, kv_heads=1)
-    replace(case, sinks=np.arange(3)).check(portable, threads=2)
+    case = new_case(np.random.default_rng(0), "gemma4 global", 8, 2000, kv_heads=1)
+    replace(case, sinks=np.arange(8)).check(portable, threads=2)
 
 
 def test_slices_with_caches_or_lists_of_cells_of_their_own(portable):

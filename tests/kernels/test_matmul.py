@@ -15,6 +15,8 @@ QUANTIZED = {
     Type.Q4_0: ([0], 127),
     Type.Q5_0: ([0], 127),
     Type.MXFP4: ([], 127),
+    Type.Q2_K: ([80, 82], 127),
+    Type.Q3_K: ([108], 127),
     Type.Q4_K: ([0, 2], 127),
     Type.Q5_K: ([0, 2], 127),
     Type.Q6_K: ([208], 127),
@@ -155,7 +157,7 @@ def test_experts(avx2, kind):
 
 def test_what_has_no_kernel_is_declined(avx2):
     inputs = np.ones((1, 256))
-    assert multiply(avx2, Tensor(Type.Q2_K, np.zeros((8, 84), np.uint8)), inputs) is None
+    assert multiply(avx2, Tensor(Type.IQ2_XXS, np.zeros((8, 66), np.uint8)), inputs) is None
     assert multiply(avx2, Tensor.of(np.ones((8, 12))), inputs[:, :12]) is None
     batched = [Tensor.of(np.ones((2, 8, 256))), Tensor.of(np.ones((2, 1, 256)))]
     assert avx2.run("MUL_MAT", (2, 1, 8), batched) is None

@@ -18,7 +18,15 @@ from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
 from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, Server, Setup
 from ingle.bench.targets import FLOORS
-from ingle.bench.workloads import WORKLOADS, Encode, Figures, Turn, warm_up
+from ingle.bench.workloads import (
+    DEEP_PROMPT,
+    LONG_PROMPT,
+    WORKLOADS,
+    Encode,
+    Figures,
+    Turn,
+    warm_up,
+)
 from ingle.bench.writer import Writer
 from ingle.errors import SettingsError
 from ingle.models.library import Library
@@ -107,6 +115,9 @@ class _Rounds:
 
 def compare(plan: Plan, contest: Contest) -> Report:
     workloads = _workloads(plan.workloads or (_FOR_SHAPES if contest.shape else ()))
+    if not plan.workloads and contest.context < DEEP_PROMPT * plan.scale + LONG_PROMPT:
+        plan.tell("Leaving out `long` and `deep`, which need a larger --context.")
+        workloads.remove("long")
     sees = not IMAGE_WORKLOADS.keys().isdisjoint(workloads)
     embeds = EMBED in workloads
     others = peers.chosen(

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from ingle.cli.terminal import print_table
+from ingle.errors import SettingsError
 
 
 def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
@@ -16,7 +17,12 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
     from ingle.cli.configuration import load_settings
     from ingle.cli.diagnosis import diagnose
 
-    report = diagnose(load_settings({}).kernels)
+    try:
+        kernels, mistakes = load_settings({}).kernels, []
+    except SettingsError as error:
+        kernels, mistakes = "auto", [error.message]
+    report = diagnose(kernels)
+    report["advice"] += mistakes
     if as_json:
         print(json.dumps(report, indent=2))
     else:

@@ -164,7 +164,8 @@ def divergence(exact, logits):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "kind", ["Q8_0", "Q4_0", "Q5_0", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4"]
+    "kind",
+    ["Q8_0", "Q4_0", "Q5_0", "Q2_K", "Q3_K", "Q4_K", "Q5_K", "Q6_K", "IQ4_NL", "IQ4_XS", "MXFP4"],
 )
 def test_real_text_strays_no_further_from_the_unquantised_model(widened, kind, monkeypatch):
     folder, steps, exact = widened

@@ -139,7 +139,8 @@ def _files(package: str) -> list[Path]:
     if package == PORTABLE:
         return sorted(folder.glob("xllamacpp*.so"))
     if sys.platform == "win32":
-        return [folder / "lib" / f"{name}.dll" for name in ("llama", "ggml", "ggml-base", "mtmd")]
+        names = "llama", "ggml", "ggml-base", "ggml-cpu", "mtmd"
+        return [folder / "lib" / f"{name}.dll" for name in names]
     # ggml resolves through these handles. The libggml beside them is a second, unused copy.
     ending = "dylib" if sys.platform == "darwin" else "so"
     return [folder / "lib" / f"lib{name}.{ending}" for name in ("llama", "mtmd")]

@@ -10,11 +10,11 @@ from ingle.engine.runner import Chunk, Logits
 STEP_TOKENS = 70
 """The longest step that a probe takes."""
 _TOKENS = tuple(range(100, 100 + STEP_TOKENS))
-_CUTS = 0, 1, 2, 4, 7, 21, STEP_TOKENS  # ggml changes kernels at 2, 4, 8 and 64 tokens
+_CUTS = 0, 49, 63, 66, 68, 69, STEP_TOKENS  # ggml changes kernels at 2, 4, 8 and 64 tokens
 
 
-def _logits(runner: GgmlRunner, start: int, end: int) -> Logits:
-    return runner.forward([Chunk(0, start, _TOKENS[start:end], 1)])[0].copy()
+def _logits(runner: GgmlRunner, start: int, end: int, outputs: int = 1) -> Logits:
+    return runner.forward([Chunk(0, start, _TOKENS[start:end], outputs)])[0].copy()
 
 
 def restores_faithfully(runner: GgmlRunner) -> bool:
@@ -34,8 +34,9 @@ def restores_faithfully(runner: GgmlRunner) -> bool:
 
 def ignores_step_size(runner: GgmlRunner) -> bool:
     """Whether tokens give the very same logits together as in smaller steps."""
-    together = _logits(runner, 0, STEP_TOKENS)
+    together = _logits(runner, 0, STEP_TOKENS, STEP_TOKENS - _CUTS[1])
     runner.drop(0)
-    *_, apart = (_logits(runner, start, end) for start, end in pairwise(_CUTS))
+    _logits(runner, 0, _CUTS[1])
+    apart = [_logits(runner, start, end, end - start) for start, end in pairwise(_CUTS[1:])]
     runner.drop(0)
-    return np.array_equal(together, apart)
+    return np.array_equal(together, np.concatenate(apart))
