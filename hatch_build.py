@@ -5,6 +5,7 @@ A failed build fails no install. It leaves its reason, which Ingle reports when 
 
 import hashlib
 import json
+import os
 import platform
 import subprocess
 import sys
@@ -17,6 +18,7 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = Path(__file__).parent / "kernels"
+_CACHE = Path(__file__).parent / "build" / "zig"
 FOLDER = "src/ingle/backends/ggml/kernels"
 LIBRARY, MANIFEST = "libingle.so", "build.json"
 # A product and a sum are fused only where the source says so, since results must repeat exactly.
@@ -58,16 +60,13 @@ TARGETS = {
 
 
 def compile_library(target: Target, library: Path, *flags: str) -> None:
+    # Zig's own choice of cache needs a home folder, and would leave files there.
+    caches = dict.fromkeys(("ZIG_GLOBAL_CACHE_DIR", "ZIG_LOCAL_CACHE_DIR"), str(_CACHE.absolute()))
+    compiler = [*target.compiler, f"-I{SOURCES}", "-fPIC", "-fvisibility=hidden", *flags]
+
     def run(*arguments: str | Path) -> None:
-        command = [
-            *target.compiler,
-            f"-I{SOURCES}",
-            "-fPIC",
-            "-fvisibility=hidden",
-            *flags,
-            *arguments,
-        ]
-        subprocess.run(command, check=True, capture_output=True, text=True, errors="replace")
+        environment = os.environ | caches
+        subprocess.run([*compiler, *arguments], check=True, capture_output=True, env=environment)
 
     # Beside the library and renamed, since a running server may have the old one mapped.
     with tempfile.TemporaryDirectory(dir=library.parent) as name, ThreadPoolExecutor() as pool:
@@ -88,7 +87,9 @@ def build(target: Target | None, folder: Path) -> dict[str, str]:
             version = hashlib.sha256(sources).hexdigest()[:8]
             manifest = {"version": version, "instructions": target.instructions}
     except subprocess.CalledProcessError as failure:
-        lines = failure.stderr.splitlines() or [f"exit status {failure.returncode}"]
+        lines = failure.stderr.decode(errors="replace").splitlines() or [
+            f"exit status {failure.returncode}"
+        ]
         cause = next((line for line in lines if "error" in line), lines[-1])
         manifest = {"error": f"they did not compile when Ingle was installed ({cause})"}
     if "error" in manifest:

@@ -12,7 +12,7 @@ from gguf import GGMLQuantizationType, dequantize
 
 from ingle.backends.ggml import kernels, loading
 from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.convert import recipes
+from ingle.backends.ggml.convert import recipes, writer
 from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.graph import Graph
 from ingle.backends.ggml.kernels.hook import Hook
@@ -171,6 +171,7 @@ def test_real_text_strays_no_further_from_the_unquantised_model(widened, kind, m
     folder, steps, exact = widened
     recipe = recipes.Recipe(kind.lower(), (kind, "Q8_0"), ("Q8_0",))
     monkeypatch.setitem(recipes._RECIPES, recipe.name, recipe)
+    monkeypatch.setattr(writer, "_file_type", lambda tensors: 0)  # there is none for dense MXFP4
     path = models.converted_in(folder / "state", folder, recipe.name)
     ours, theirs = (divergence(exact, run(path, steps, kernels=k)[0]) for k in ("auto", "ggml"))
     print(f"{kind}: {ours:.5f} against ggml's {theirs:.5f}")

@@ -242,7 +242,7 @@ def test_nodes_that_die_part_and_return(start):
             partition.enter_context(last.machine.cut_off())
             assert f"The node {last.id} has stopped, or the network" in failure(rest)
         wait_until(lambda: not last.workers)
-        assert topology(last)["nodes"][last.id]["free_memory"] == 600
+        wait_until(lambda: topology(last)["nodes"][last.id]["free_memory"] == 600)
         refusal = leader.post(COMPLETIONS, **COUNT)
         assert refusal.json()["error"]["message"].count("No other node has joined") == 1
     wait_until(lambda: is_ready(leader) and placed(leader))

@@ -35,7 +35,7 @@ async def loan():
             await NearEnd(*near).carry(*worker)
 
     async with AsyncExitStack() as stack:
-        process = await stack.enter_async_context(rpc_process(1, deterministic=False))
+        process = await stack.enter_async_context(rpc_process(1, "auto", deterministic=False))
         assert all(
             each.status == psutil.CONN_ESTABLISHED
             for each in psutil.Process(process.child.pid).net_connections()
