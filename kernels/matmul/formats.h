@@ -273,3 +273,11 @@ INLINE Slice unpack_weights(Type type, Block block, int n) {
     default: return transposed(block, 2 + 16 * n);
     }
 }
+
+// The order in which to unpack a block's groups. It puts those together that share bytes, so that
+// these need not wait in memory.
+INLINE int nth_group(Type type, int i) {
+    if (format_of(type).group != 16) return i;
+    if (type == Q6_K) i = (i & ~3) | (i & 1) << 1 | (i & 2) >> 1;
+    return i % 8 * 2 + i / 8;
+}

@@ -59,10 +59,12 @@ INLINE void fill_panel(Type type, const Product *p, int64_t row, Range blocks,
     for (int64_t b = blocks.begin; b < blocks.end; b++) {
         const Block block = {rows, b * format.bytes};
         unpack_scales(type, block, scales_in(panel, format, b - blocks.begin));
-        UNROLLED (s, format.values / 16) {
+        UNROLLED (i, format.values / 16) {
+            const int s = nth_group(type, i);
             const Slice slice = unpack_weights(type, block, s);
-            UNROLLED (n, per_slice) *weights++ = lanes_of(format, slice, n);
+            UNROLLED (n, per_slice) weights[s * per_slice + n] = lanes_of(format, slice, n);
         }
+        weights += format.values / values_per_lane(format);
     }
 }
 

@@ -149,7 +149,8 @@ INLINE void add_block(Shape shape, Source source, int64_t block, const void *con
     const int groups = format.values / format.group;
     i32x8 nested[TILE_INPUTS][STRIP_VECTORS] = {0};
     if (shape.is_direct) {
-        UNROLLED (g, groups) add_group(shape, source, block, g, inputs, nested, totals);
+        UNROLLED (i, groups)
+            add_group(shape, source, block, nth_group(shape.type, i), inputs, nested, totals);
     } else {
         ROLLED (g, groups) add_group(shape, source, block, g, inputs, nested, totals);
     }
