@@ -1,16 +1,16 @@
-"""Draws docs/performance.svg: `ingle bench --json | python scripts/draw_benchmark.py`."""
+"""Draws docs/performance.svg from reports of `ingle bench --json`, named as arguments."""
 
 import json
 import sys
 from pathlib import Path
 
-COLOURS = {"Ingle": "#d9480f", "llama-server, its better mode": "#495057", "Ollama": "#adb5bd"}
+COLOURS = {"Ingle": "#d9480f", "llama-server, its better mode": "#495057", "ik_llama.cpp": "#adb5bd"}
 LEFT, LONGEST, BAR, GAP = 90, 500, 15, 14
 
 
 def times(medians: dict[str, float]) -> list[float]:
-    modes = [value for name, value in medians.items() if name not in ("ingle", "ollama")]
-    return [medians["ingle"], min(modes), *([medians["ollama"]] if "ollama" in medians else [])]
+    modes = [value for name, value in medians.items() if name not in ("ingle", "ik")]
+    return [medians["ingle"], min(modes), medians["ik"]]
 
 
 def draw(results: list[dict]) -> str:
@@ -38,4 +38,5 @@ def draw(results: list[dict]) -> str:
 
 if __name__ == "__main__":
     chart = Path(__file__).parents[1] / "docs" / "performance.svg"
-    chart.write_text(draw(json.load(sys.stdin)["results"]))
+    reports = (json.loads(Path(file).read_text()) for file in sys.argv[1:])
+    chart.write_text(draw([row for report in reports for row in report["results"]]))

@@ -15,7 +15,7 @@ from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.engine.runner import Chunk
 from ingle.machine import usable_cores
 
-DEPTHS, STEP, REPLY = (512, 2048, 6144), 512, 32
+DEPTHS, STEP, REPLY = (512, 2048), 512, 32
 SETTINGS = {
     "the defaults": {},
     "--no-flash-attention": {"flash_attention": False},
