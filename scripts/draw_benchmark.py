@@ -4,7 +4,11 @@ import json
 import sys
 from pathlib import Path
 
-COLOURS = {"Ingle": "#d9480f", "llama-server, its better mode": "#495057", "ik_llama.cpp": "#adb5bd"}
+COLOURS = {
+    "Ingle": "#d9480f",
+    "llama-server, its better mode": "#495057",
+    "ik_llama.cpp": "#adb5bd",
+}
 LEFT, LONGEST, BAR, GAP = 90, 500, 15, 14
 
 
