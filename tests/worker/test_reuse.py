@@ -70,7 +70,8 @@ def test_a_prompt_that_parts_from_a_known_one_beyond_the_window(server, model):
         for rest in (first, second, second)
     ]
     assert [each["cache_known_n"] for each in timings] == [0, 100, 159]
-    assert [each["cache_n"] for each in timings] == [0, 100 if model == "llama" else 0, 159]
+    # With --deterministic, layers with a window keep all tokens. A recurrent state cannot.
+    assert [each["cache_n"] for each in timings] == [0, 0 if model == "lfm2" else 100, 159]
 
 
 @pytest.mark.parametrize("model", KINDS)
