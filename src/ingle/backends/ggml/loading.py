@@ -84,6 +84,7 @@ def open_model(
             vision.close()
         model.close()  # a draft model's worker lives on
         raise
+    own_kernels = "repacked" if model.is_repacked else lending.description()
     # The build and the devices also decide whether attention is flash attention.
     causes = (
         files.identity(path),
@@ -97,11 +98,7 @@ def open_model(
         *(["short_rope"] if _has_short_rope(header, layout) else []),
         *([] if layout.flash_attention else ["no_flash_attention"]),
         *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
-        *(
-            split.kernels("repacked" if model.is_repacked else lending.description())
-            if split
-            else []
-        ),
+        *(split.kernels(own_kernels) if split else []),
     )
     shares = split.shares if split else ()
     placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers, shares)

@@ -20,7 +20,8 @@ from ingle.errors import EngineError
 
 KV_TYPES = {"f32": 0, "f16": 1, "q4_0": 2, "q8_0": 8, "bf16": 30}
 _WHOLE, _PARTIAL = 0, 1  # the partial state is the window and the recurrent state
-_STATE_HEADER_BYTES = _SIZE_BYTES = 8
+_STATE_HEADER_BYTES = 8
+_SIZE_BYTES = 8  # before each piece of a block
 _WITHOUT_FLASH_ATTENTION = 0
 _NO_ROOM = 1
 _NO_ROOM_TO_LOAD = "available cells"
@@ -74,7 +75,7 @@ class GgmlRunner:
         self._piece = model.window if layout.in_order and not model.recurrent else 0
         """llama.cpp saves only the last window of a range, so whole blocks go in such pieces."""
         # Each fork has its own window, and their pool is never larger than the context.
-        is_tight = model.window * params.n_seq_max + params.n_ubatch > params.n_ctx
+        is_tight = self._window * params.n_seq_max + params.n_ubatch > params.n_ctx
         self._tight_window_cells = params.n_ctx if self._window and is_tight else 0
         self.adapters = Adapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
