@@ -1,5 +1,6 @@
 import json
 import subprocess
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -35,6 +36,13 @@ def test_agents_against_a_running_server(server, monkeypatch):
     assert (time["ratio"], time["passed"]) == (None, None)
     assert waste["medians"][name] == pytest.approx(1, abs=0.05)
     assert report.as_table().row_count == 2
+
+
+def test_long_and_deep_share_one_prompt(server, monkeypatch):
+    monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
+    report = measure(replace(plan("deep", "long"), scale=0.1), server.url, None, None)
+    assert [row.metric.name for row in report.rows] == ["long", "deep"]
+    assert [len(samples) for row in report.rows for samples in row.samples.values()] == [2, 2]
 
 
 def test_each_round_of_the_image_workloads_has_a_new_image(server, monkeypatch):

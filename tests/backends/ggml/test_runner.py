@@ -152,6 +152,12 @@ def test_kernels_whose_logits_depend_on_the_step_run_deterministic_without_reuse
     assert "turns off the prefix cache and drafts" in caplog.text
 
 
+def test_a_quantised_cache_keeps_reuse_on_ggmls_kernels(tmp_path):
+    options = {"deterministic": True, "kernels": "ggml", "kv_type": "q8_0"}
+    with opened(tiny_gguf(tmp_path, quantize="q8_0"), **options) as loaded:
+        assert loaded.runner.limits.reusable
+
+
 def test_deterministic_wherever_prompts_branch_from_each_other(model):
     random, prompts = np.random.default_rng(0), [text(700)]
     for seed in range(1, 30):
