@@ -176,11 +176,16 @@ static void run(const Tensor *op, const Thread *thread) {
     (plan.wave ? share_spans : share_tiles)(op, &plan, &scratch, thread);
 }
 
+// OpenMP may grant fewer threads than were planned for, and those take larger tiles.
 static size_t scratch_size(const Tensor *op, int threads) {
-    const Plan plan = plan_for(op, threads);
-    Arena arena = {0};
-    lay_out(op, &plan, &arena, &(Thread){.count = threads});
-    return arena_size(arena);
+    size_t most = 0;
+    for (int count = 1; count <= threads; count++) {
+        const Plan plan = plan_for(op, count);
+        Arena arena = {0};
+        lay_out(op, &plan, &arena, &(Thread){.count = count});
+        most = max(most, arena_size(arena));
+    }
+    return most;
 }
 
 static bool accepts(const Tensor *op) {
