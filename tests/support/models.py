@@ -37,6 +37,7 @@ _COMMON = {
 _OWN = {
     "llama": {},
     "mistral": {"sliding_window": None},
+    "smollm3": {},
     "qwen2": {},
     "qwen3": {"head_dim": 64},
     "gemma3": {

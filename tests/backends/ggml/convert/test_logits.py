@@ -38,6 +38,11 @@ VARIANTS = {
     "grouped heads": ("llama", {"num_attention_heads": 4, "num_key_value_heads": 2}),
     "coarse epsilon": ("llama", {"rms_norm_eps": 0.1}),
     "mistral within its window": ("mistral", {"sliding_window": 80}),
+    "smollm3 as published": (
+        "smollm3",
+        {"num_hidden_layers": 8, "no_rope_layers": [1, 1, 1, 0] * 2, "rope_theta": 5e6},
+    ),
+    "smollm3 within its window": ("smollm3", {"use_sliding_window": True, "sliding_window": 80}),
     "qwen2 scaled": ("qwen2", {"rope_scaling": {"rope_type": "linear", "factor": 2.0}}),
     "gemma3 scaled": (
         "gemma3",

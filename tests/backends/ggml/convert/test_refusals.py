@@ -55,6 +55,11 @@ def sharded(tmp_path):
         ("llama", {"num_hidden_layers": 3}, "unexpected tensor 'model.layers.3."),
         ("llama", {"attention_bias": True}, "lacks the tensor 'model.layers.0.self_attn.q_proj.b"),
         ("llama", {"intermediate_size": 96}, "it is (128, 64), but config.json implies (96, 64)"),
+        ("smollm3", {"no_rope_layer_interval": 2}, "not every fourth"),
+        ("smollm3", {"no_rope_layers": [1, 1, 1, 1]}, "not every fourth"),
+        ("smollm3", {"no_rope_layers": [1]}, "not every fourth"),
+        ("smollm3", {"mlp_bias": True}, "mlp_bias is True"),
+        ("smollm3", {"rope_scaling": {"type": "yarn", "factor": 2}}, "rope scaling 'yarn'"),
         ("gemma3", {"query_pre_attn_scalar": 64}, "query_pre_attn_scalar"),
         ("gemma3", {"attn_logit_softcapping": 50.0}, "attn_logit_softcapping"),
         ("gemma3", {"use_bidirectional_attention": True}, "use_bidirectional_attention"),
@@ -73,6 +78,7 @@ def test_configs(tmp_path, architecture, change, words):
     ("architecture", "config", "key", "context"),
     [
         ("mistral", {"sliding_window": 512}, "llama", 512),
+        ("smollm3", {"use_sliding_window": True, "sliding_window": 512}, "smollm3", 512),
         ("qwen2", {"sliding_window": 512}, "qwen2", 2048),
         ("qwen2", {"sliding_window": 512, "use_sliding_window": True}, "qwen2", 2048),
         (

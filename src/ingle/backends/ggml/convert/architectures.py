@@ -90,6 +90,25 @@ def _qwen_layer(config: Config, index: int) -> str:
     return SLIDING if slides and index >= config.max_window_layers else FULL
 
 
+def _smollm3_rotates(config: Config, index: int) -> bool:
+    """Whether a layer has rotary positions. Despite its name, `no_rope_layers` has 1 for those."""
+    if config.no_rope_layers is None:
+        return (index + 1) % config.no_rope_layer_interval != 0
+    return any(config.no_rope_layers[index : index + 1])
+
+
+def _smollm3_layer(config: Config, index: int) -> str:
+    slides = config.use_sliding_window and config.sliding_window
+    return SLIDING if slides and not _smollm3_rotates(config, index) else FULL
+
+
+def _smollm3_keys(config: Config, layers: list[str]) -> dict[str, Any]:
+    # llama.cpp has no key for this.
+    if any(_smollm3_rotates(config, index) == (index % 4 == 3) for index in range(len(layers))):
+        raise unsupported("a smollm3 model whose layers without rope are not every fourth")
+    return {}
+
+
 def _lfm2_layer(config: Config, index: int) -> str:
     return FULL if config.full_attn_idxs is None or index in config.full_attn_idxs else CONV
 
@@ -171,6 +190,20 @@ ARCHITECTURES = {
             "sliding_window": 4096,
         },
         interleaved_rope=True,
+    ),
+    "smollm3": Architecture(
+        "smollm3",
+        dict.fromkeys((FULL, SLIDING), _LLAMA),
+        _smollm3_layer,
+        defaults={
+            "max_position_embeddings": 32768,
+            "num_key_value_heads": 4,
+            "rope_theta": 2e6,
+            "tie_word_embeddings": True,
+        },
+        fixed={"hidden_act": ("silu",), "attention_bias": (False,), "mlp_bias": (False,)},
+        interleaved_rope=True,
+        keys=_smollm3_keys,
     ),
     "qwen2": Architecture(
         "qwen2",

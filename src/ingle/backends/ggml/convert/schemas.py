@@ -50,6 +50,9 @@ class Config(BaseModel):
     # Qwen
     use_sliding_window: bool = False
     max_window_layers: Index = 28
+    # SmolLM3
+    no_rope_layers: list[int] | None = None
+    no_rope_layer_interval: Size = 4
     # Gemma 3
     sliding_window_pattern: Size = 6
     rope_local_base_freq: Scale = 10_000.0
