@@ -115,7 +115,7 @@ def probe(template: Template, *, with_tools: bool) -> Abilities:
     if with_tools and not replace(trial, tools=_BARE_TOOLS).render(_USER):
         trial = trial.shaped(tools_fully_described=True)
     with_mapping = trial.render(_USER, call, result)
-    if not with_mapping or "{'place'" in with_mapping:
+    if not with_mapping or "{'place': 'probe" in with_mapping:
         trial = trial.shaped(arguments_as_text=True)
     trial = trial.shaped(image_placeholder=_image_placeholder(trial))
 

@@ -264,6 +264,25 @@ def test_the_prompt_tells_whether_a_thought_is_open(part, fields, state):
     assert build(prompts, user("<think>"), **fields).structure.thought == state
 
 
+TEACHER = (
+    "{% if tools %}Yours: {% for tool in tools %}{{ tool | string }}{% endfor %} Put calls within "
+    '<tool_call></tool_call>:\n<tool_call>\n{"name": <its-name>, "arguments": <an-object>}\n'
+    "</tool_call>{% endif %}"
+)
+
+
+@pytest.mark.parametrize("turns", [CHATML, OWN["Hermes"]], ids=["no calls", "calls"])
+def test_a_template_keeps_its_tool_section_and_the_format_that_it_teaches(turns):
+    messages = user("Rain?"), assistant("", call()), result("Drizzle.")
+    prompt = build(builder(TEACHER + turns), *messages, tools=(WEATHER,))
+    assert prompt.structure.calls.name == "Hermes"
+    assert prompt.text.startswith("Yours: {'type': 'function'")
+    assert "You can call" not in prompt.text
+    made = '<tool_call>\n{"name": "weather", "arguments": {"town": "Ely"}}\n</tool_call>'
+    assert f"assistant\n{made}<|im_end|>" in prompt.text
+    assert "tool\nDrizzle.<|im_end|>" in prompt.text
+
+
 def test_other_whitespace_is_the_same_format():
     source = own("'<tool_call> ' ~ c | tojson ~ '</tool_call>'")
     assert build(builder(source), user("a"), tools=TOOLS).structure.calls.name == "Hermes"

@@ -1,5 +1,6 @@
 """Tells a model's formats from its chat template."""
 
+import json
 import re
 from collections.abc import Iterator
 
@@ -7,11 +8,16 @@ from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.table import CALL_FORMATS, THOUGHT_FORMATS
 from ingle.chat.formats.thoughts import ThoughtFormat
 
+_EXAMPLE = re.compile(r'\{"name": [^,{}]+, "arguments": <[^<>]+>\}')
+
 
 def recognise_calls(
     source: str, rendered: str, call: tuple[str, dict[str, str]]
 ) -> CallFormat | None:
-    """The format in which the template `rendered` this call, or else the one that it hints at."""
+    """The format in which the template `rendered` this call, or else the one that it teaches."""
+    if call[1]["place"] not in rendered:
+        filled = json.dumps({"name": call[0], "arguments": call[1]})
+        rendered = _EXAMPLE.sub(filled, rendered)
 
     def printed(loosely: bool) -> Iterator[CallFormat]:
         for candidate in CALL_FORMATS:
