@@ -19,6 +19,8 @@ class Option:
     maximum: float | None = None
     unit: Literal["bytes", "seconds"] | None = None
     """Values may then be written as `4G` or `15m`."""
+    verbatim: bool = False
+    """The items of its list are neither split at commas nor stripped."""
 
 
 # fmt: off
@@ -82,6 +84,30 @@ class ModelOptions:
         "top_k of requests that set none.", "Sampling", minimum=0)] = None
     min_p: Annotated[float | None, Option(
         "min_p of requests that set none.", "Sampling", minimum=0, maximum=1)] = None
+    repetition_penalty: Annotated[float | None, Option(
+        "repetition_penalty of requests that set none.", "Sampling", minimum=0)] = None
+    repetition_context_size: Annotated[int | None, Option(
+        "The last tokens that it sees. 0 is all.", "Sampling", minimum=0)] = None
+    presence_penalty: Annotated[float | None, Option(
+        "presence_penalty of requests that set none.", "Sampling", minimum=-2, maximum=2)] = None
+    presence_context_size: Annotated[int | None, Option(
+        "The last tokens that it sees. 0 is all.", "Sampling", minimum=0)] = None
+    frequency_penalty: Annotated[float | None, Option(
+        "frequency_penalty of requests that set none.", "Sampling", minimum=-2, maximum=2)] = None
+    frequency_context_size: Annotated[int | None, Option(
+        "The last tokens that it sees. 0 is all.", "Sampling", minimum=0)] = None
+    xtc_probability: Annotated[float | None, Option(
+        "xtc_probability of requests that set none.", "Sampling", minimum=0, maximum=1)] = None
+    xtc_threshold: Annotated[float | None, Option(
+        "xtc_threshold of requests that set none.", "Sampling", minimum=0, maximum=1)] = None
+    logit_bias: Annotated[Mapping[int, float] | None, Option(
+        "A JSON object of biases by token id, for the ids that a request leaves out.",
+        "Sampling")] = None
+    seed: Annotated[int | None, Option(
+        "Seed of requests that set none.", "Sampling", minimum=0, maximum=2**63 - 1)] = None
+    stop: Annotated[tuple[str, ...] | None, Option(
+        "Text that ends the replies of requests that set none. May be repeated.", "Sampling",
+        verbatim=True)] = None
     max_tokens: Annotated[int | None, Option(
         "Reply limit of requests that set none.", "Sampling", minimum=1)] = None
 

@@ -38,9 +38,6 @@ def batch(
     prompt: Annotated[str | None, Option(metavar="TEXT", help=_PROMPT)] = None,
     prompt_file: Annotated[Path | None, Option(metavar="FILE", help="The same, in a file.")] = None,
     schema: Annotated[Path | None, Option(metavar="FILE", help=_SCHEMA)] = None,
-    seed: Annotated[
-        int | None, Option(metavar="N", min=0, max=2**63 - 1, help="Of rows that set none.")
-    ] = None,
     encoding: Annotated[str | None, Option(metavar="NAME", help=_ENCODING)] = None,
 ) -> None:
     """Answer each row of a file, with no server.
@@ -69,10 +66,10 @@ def batch(
         if prompt is None:
             from ingle.bulk.batch.requests import Requests
 
-            work = Requests(file, seed)
+            work = Requests(file)
         else:
             shape = read_schema(schema) if schema else None
-            work = Records(file, Template(prompt), shape, seed, tell)
+            work = Records(file, Template(prompt), shape, tell)
         try:
             output = run_batch(settings, name, file, work, target, tell)
         except KeyboardInterrupt:

@@ -63,6 +63,8 @@ def _flag(setting: Setting) -> Any:
 def _placeholder(setting: Setting) -> str:
     if setting.choices:
         return "|".join(setting.choices)
+    if setting.option.verbatim:
+        return "TEXT"
     if setting.option.unit:
         return "SIZE" if setting.option.unit == "bytes" else "TIME"
     return {int: "N", float: "X", tuple: "A,B"}.get(setting.kind, "TEXT")

@@ -50,9 +50,9 @@ class Setting:
         if self.kind is Literal:
             return _choice(value, self.choices, "one of " + ", ".join(self.choices))
         if self.kind is tuple:
-            return _texts(value)
+            return _verbatim_texts(value) if self.option.verbatim else _texts(value)
         if self.kind is Mapping:
-            return _mapping(value)
+            return _biases(value) if self.name == "logit_bias" else _mapping(value)
         if self.kind is str:
             if not isinstance(value, str) or not value.strip():
                 raise ValueError("text that is not empty (in a file, in quotes)")
@@ -71,6 +71,8 @@ class Setting:
         if self.option.unit == "seconds" and text and not _DURATION_PART.sub("", text):
             parts = _DURATION_PART.findall(text)
             return sum(float(count) * _SECONDS[unit.lower()] for count, unit in parts)
+        if self.kind is int and re.fullmatch("[0-9]{1,20}", text):
+            return int(text)  # a float would round a large seed
         try:
             number = float(text)
         except ValueError:
@@ -103,6 +105,23 @@ def _texts(value: object) -> tuple[str, ...]:
     if not all(isinstance(item, str) for item in items):
         raise ValueError("a list of texts, or texts with commas between them")
     return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+
+
+def _verbatim_texts(value: object) -> tuple[str, ...]:
+    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
+    if not all(isinstance(item, str) and item for item in items):
+        raise ValueError("a text that is not empty, or a list of them")
+    return tuple(items)
+
+
+def _biases(value: object) -> dict[int, float]:
+    try:
+        biases = {int(token): float(bias) for token, bias in _mapping(value).items()}
+        if all(token >= 0 and -100 <= bias <= 100 for token, bias in biases.items()):
+            return biases
+    except (TypeError, ValueError, OverflowError):
+        pass
+    raise ValueError('a JSON object of token ids and numbers from -100 to 100, such as {"42": -5}')
 
 
 def _mapping(value: object) -> dict[str, Any]:

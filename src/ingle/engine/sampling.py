@@ -16,6 +16,7 @@ from ingle.types import Sampling
 _GREEDY_BELOW = 1e-5
 _NEGLIGIBLE = 1e-12
 _SORTED_AT_MOST = 256
+_XTC_THRESHOLD = 0.1
 
 
 class Sampler:
@@ -55,8 +56,9 @@ class Sampler:
         weights = weights[candidates]
         position = len(tokens) - self._prompt_length
         noise = hashlib.blake2b(f"{self._key}:{position}".encode(), digest_size=16).digest()
-        if int.from_bytes(noise[8:]) < sampling.xtc_probability * 2**64:
-            _exclude_top_choices(weights, sampling.xtc_threshold)
+        if int.from_bytes(noise[8:]) < (sampling.xtc_probability or 0) * 2**64:
+            threshold = sampling.xtc_threshold
+            _exclude_top_choices(weights, _XTC_THRESHOLD if threshold is None else threshold)
         # A race of exponential clocks. Unlike a walk along the cumulative sum, it seldom changes
         # its winner when batching moves the logits in their last digits.
         clocks = -np.log(_uniform(int.from_bytes(noise[:8]), candidates))
@@ -65,14 +67,14 @@ class Sampler:
     def _adjust(self, logits: Logits, tokens: Tokens) -> None:
         sampling = self._sampling
         if penalty := sampling.repetition_penalty:
-            seen = _recent(tokens, 0, sampling.repetition_context_size)
+            seen = _recent(tokens, 0, sampling.context_size("repetition"))
             values, penalty = logits[seen], min(max(penalty, 1e-15), 1e15)  # to fit float32
             logits[seen] = np.where(values > 0, values / penalty, values * penalty)
         if sampling.presence_penalty:
-            seen = _recent(tokens, self._prompt_length, sampling.presence_context_size)
+            seen = _recent(tokens, self._prompt_length, sampling.context_size("presence"))
             logits[seen] -= sampling.presence_penalty  # once, however often an index repeats
         if sampling.frequency_penalty:
-            seen = _recent(tokens, self._prompt_length, sampling.frequency_context_size)
+            seen = _recent(tokens, self._prompt_length, sampling.context_size("frequency"))
             np.subtract.at(logits, seen, np.float32(sampling.frequency_penalty))
         if len(self._biased):
             logits[self._biased] += self._biases

@@ -7,6 +7,8 @@ from typing import Any, Literal, TypeAlias
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 Detail: TypeAlias = Literal["auto", "low", "high"]
 
+_REPETITION_CONTEXT_SIZE = 20
+
 
 @dataclass(frozen=True, slots=True)
 class ToolCall:
@@ -94,16 +96,24 @@ class Sampling:
     top_k: int | None = None
     min_p: float | None = None
     repetition_penalty: float | None = None
-    repetition_context_size: int = 20
-    presence_penalty: float = 0.0
-    presence_context_size: int = 0
-    frequency_penalty: float = 0.0
-    frequency_context_size: int = 0
+    repetition_context_size: int | None = None
+    presence_penalty: float | None = None
+    presence_context_size: int | None = None
+    frequency_penalty: float | None = None
+    frequency_context_size: int | None = None
     """For all three context sizes, 0 means no limit."""
-    xtc_probability: float = 0.0
-    xtc_threshold: float = 0.1
+    xtc_probability: float | None = None
+    xtc_threshold: float | None = None
     logit_bias: Mapping[int, float] = field(default_factory=dict)
     seed: int | None = None
+    usual_context_size: int | None = None
+    """The default of the client's API for the context sizes that nothing else sets."""
+
+    def context_size(self, penalty: Literal["repetition", "presence", "frequency"]) -> int:
+        """How many of the last tokens a penalty sees."""
+        last_resort = _REPETITION_CONTEXT_SIZE if penalty == "repetition" else 0
+        sizes = getattr(self, f"{penalty}_context_size"), self.usual_context_size, last_resort
+        return next(size for size in sizes if size is not None)
 
 
 @dataclass(frozen=True, slots=True)

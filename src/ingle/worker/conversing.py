@@ -10,8 +10,8 @@ from dataclasses import replace
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
 from ingle.settings import ModelOptions
-from ingle.types import Encoded, Event, Finished, Request
-from ingle.worker.preparation import default_sampling, with_defaults
+from ingle.types import Encoded, Event, Finished
+from ingle.worker.defaults import Defaults
 from ingle.worker.service import failure
 
 _SIGN_SECONDS = 0.25
@@ -29,8 +29,7 @@ class ConversationService:
         send: Callable[[wire.Report], None],
     ) -> None:
         self._talker = backend.talker
-        self._sampling = default_sampling(options, backend.sampling)
-        self._max_tokens = options.max_tokens
+        self._defaults = Defaults(options, backend.sampling)
         self._send = send
         self._queue: queue.SimpleQueue[tuple[wire.Generate | wire.Encode, float]]
         self._queue = queue.SimpleQueue()
@@ -63,7 +62,7 @@ class ConversationService:
             self._send_stats()
 
     def _serve(self, command: wire.Generate | wire.Encode, waited: float) -> None:
-        request = self._filled(command.request)
+        request = self._defaults.fill(command.request)
         if isinstance(command, wire.Encode):
             self._report(command.id, self._talker.encode(request))
             return
@@ -74,11 +73,6 @@ class ConversationService:
                 if isinstance(event, Finished):
                     event = replace(event, timings=replace(event.timings, queue_seconds=waited))
                 self._report(command.id, event)
-
-    def _filled(self, request: Request) -> Request:
-        limit = self._max_tokens if request.max_tokens is None else request.max_tokens
-        sampling = with_defaults(request.sampling, self._sampling)
-        return replace(request, sampling=sampling, max_tokens=limit)
 
     def _give_signs(self) -> None:
         """A long prompt gives no events. A runtime that hangs must not seem alive, though."""

@@ -1,7 +1,5 @@
 """Makes a request ready for the step loop. It runs on other threads, so it may take its time."""
 
-from dataclasses import replace
-
 from ingle.backends.contract import Backend
 from ingle.chat.guides import Guides
 from ingle.chat.images import refuse_images
@@ -15,10 +13,8 @@ from ingle.settings import ModelOptions
 from ingle.types import Accepted, Completion, Encoded, ModelSource, Request, Sampling
 from ingle.worker.adapters import Adapters
 from ingle.worker.choice import Choice
+from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
-
-_FALLBACK = Sampling(temperature=0.7, top_p=0.9)
-_DEFAULTED = ("temperature", "top_p", "top_k", "min_p", "repetition_penalty")
 
 
 class Preparation:
@@ -33,7 +29,7 @@ class Preparation:
             backend.vocabulary, backend.templates, options, self._context, backend.vision
         )
         self._guides = Guides(backend.vocabulary, self._prompts.markers)
-        self._sampling = default_sampling(options, backend.sampling)
+        self._defaults = Defaults(options, backend.sampling)
 
     def encode(self, request: Request) -> Encoded:
         prompt = self._build(request)
@@ -42,16 +38,16 @@ class Preparation:
     def prepare(
         self, request: Request, draft: ModelSource | None, adapter: ModelSource | None
     ) -> tuple[Accepted, list[Choice]]:
+        request = self._defaults.fill(request)
         self._check_bias(request.sampling)
         prompt = self._build(request)
         if draft:
             self._drafts.ensure(draft)
         changes = self.adapters.get(adapter) if adapter else None
         tokens = pack(prompt.tokens)
-        sampling = with_defaults(request.sampling, self._sampling)
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
         room = self._context - len(tokens)
-        max_tokens = min(_first_set(request.max_tokens, self._options.max_tokens, room), room)
+        max_tokens = min(_first_set(request.max_tokens, room), room)
         boundaries = self._message_ends(tokens)
         prompt_scores: list[Score] = []
         choices = []
@@ -59,7 +55,7 @@ class Preparation:
             job = Job(
                 prompt=tokens,
                 max_tokens=max_tokens,
-                sampler=Sampler(sampling, len(tokens), index),
+                sampler=Sampler(request.sampling, len(tokens), index),
                 end_tokens=self._vocabulary.end_tokens,
                 guide=self._guides.guide(prompt.structure),
                 top_logprobs=request.top_logprobs,
@@ -76,7 +72,7 @@ class Preparation:
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
             choices.append(Choice(index, sequence, reply, self._vocabulary, echoed))
-        return Accepted(len(tokens), prompt.dropped_messages, sampling), choices
+        return Accepted(len(tokens), prompt.dropped_messages, request.sampling), choices
 
     def _build(self, request: Request) -> Prompt:
         if self._backend.vision is None:
@@ -101,14 +97,3 @@ class Preparation:
 
 def _first_set(*values: int | None) -> int:
     return next(value for value in values if value is not None)
-
-
-def default_sampling(options: ModelOptions, recommended: Sampling) -> Sampling:
-    flags = Sampling(options.temp, options.top_p, options.top_k, options.min_p)
-    return with_defaults(flags, with_defaults(recommended, _FALLBACK))
-
-
-def with_defaults(sampling: Sampling, defaults: Sampling) -> Sampling:
-    unset = (name for name in _DEFAULTED if getattr(sampling, name) is None)
-    filled = {name: getattr(defaults, name) for name in unset}
-    return replace(sampling, logit_bias={**defaults.logit_bias, **sampling.logit_bias}, **filled)

@@ -15,8 +15,8 @@ from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.ggml.survey import survey
 from ingle.engine.runner import Chunk, PoolFull
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource, Sampling
-from ingle.worker.preparation import default_sampling, with_defaults
+from ingle.types import Completion, ModelSource, Request, Sampling
+from ingle.worker.defaults import Defaults
 from tests.backends.ggml.test_runner import opened, serving, subject_of
 from tests.support.models import random_weights, tiny_gguf
 from tests.support.mrope_models import tiny_mrope_gguf
@@ -182,8 +182,8 @@ def test_suppressed_tokens_are_among_what_the_file_recommends(tmp_path, suppress
     backend = opening.open_model(source, ModelOptions(threads=1, context=256), Unbounded())
     backend.close()
     assert backend.sampling.logit_bias == dict.fromkeys(suppressed, -1e9)
-    defaults = default_sampling(ModelOptions(), backend.sampling)
-    merged = with_defaults(Sampling(logit_bias={5: 2, 6: 1}), defaults)
+    request = Request(Completion("Hi"), Sampling(logit_bias={5: 2, 6: 1}))
+    merged = Defaults(ModelOptions(), backend.sampling).fill(request).sampling
     assert merged.logit_bias == {**backend.sampling.logit_bias, 5: 2, 6: 1}
 
 

@@ -60,9 +60,9 @@ def penalties(sampling: Sampling) -> Any:
     windows = {
         name: size
         for name, size, is_on in (
-            ("repetition_penalty", sampling.repetition_context_size, repetition != 1),
-            ("presence_penalty", sampling.presence_context_size, sampling.presence_penalty),
-            ("frequency_penalty", sampling.frequency_context_size, sampling.frequency_penalty),
+            ("repetition_penalty", sampling.context_size("repetition"), repetition != 1),
+            ("presence_penalty", sampling.context_size("presence"), sampling.presence_penalty),
+            ("frequency_penalty", sampling.context_size("frequency"), sampling.frequency_penalty),
         )
         if is_on
     }
@@ -72,7 +72,7 @@ def penalties(sampling: Sampling) -> Any:
         raise refusal(next(iter(windows)), f"{' and '.join(windows)} with different context sizes")
     window = min(*windows.values(), _LARGEST_INT)
     return litert_lm.RepetitionPenaltyConfig(
-        repetition, sampling.presence_penalty, sampling.frequency_penalty, window
+        repetition, sampling.presence_penalty or 0.0, sampling.frequency_penalty or 0.0, window
     )
 
 

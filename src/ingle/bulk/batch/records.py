@@ -15,7 +15,7 @@ from ingle.bulk.host import Host
 from ingle.bulk.replies import CutOff, Invalid, Series
 from ingle.errors import IngleError
 from ingle.settings import Settings
-from ingle.types import Chat, Constraint, Request, Sampling
+from ingle.types import Chat, Constraint, Request
 
 
 class Records:
@@ -24,13 +24,11 @@ class Records:
         file: TextFile,
         template: Template,
         schema: Mapping[str, Any] | None,
-        seed: int | None,
         tell: Callable[[str], None],
     ) -> None:
         self._file = file
         self._template = template
         self._schema = schema
-        self._seed = seed
         self._table = None if is_json(file) else Table(file, template.fields)
         if self._table and self._table.skipped:
             tell(f"Lines above the header of {file.path} are left out: {self._table.skipped}.")
@@ -39,7 +37,7 @@ class Records:
     def terms(self) -> Mapping[str, object]:
         # As text, since the order of a schema's properties is the order of the answer's.
         schema = self._schema and json.dumps(self._schema)
-        return {"--prompt": self._template.source, "--schema": schema, "--seed": self._seed}
+        return {"--prompt": self._template.source, "--schema": schema}
 
     def adjust(self, settings: Settings) -> Settings:
         return settings
@@ -52,7 +50,7 @@ class Records:
 
     def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
         constraint = Constraint("json_schema", self._schema, "--schema") if self._schema else None
-        request = Request(Chat(()), Sampling(seed=self._seed), constraint=constraint)
+        request = Request(Chat(()), constraint=constraint)
         series = Series(host, request, self._template.opening)
         return lambda row: host.submit(partial(self._answer, series, row, self._prompt(row)))
 

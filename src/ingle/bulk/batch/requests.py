@@ -28,15 +28,14 @@ _FOR_RECORDS = "For plain records, give a --prompt."
 
 
 class Requests:
-    def __init__(self, file: TextFile, seed: int | None) -> None:
+    def __init__(self, file: TextFile) -> None:
         if not is_json(file):
             raise BadFile(f"{file.path} is not OpenAI's batch JSON Lines. {_FOR_RECORDS}")
         self._file = file
-        self._seed = seed
 
     @property
     def terms(self) -> Mapping[str, object]:
-        return {"--seed": self._seed}
+        return {}
 
     def adjust(self, settings: Settings) -> Settings:
         """Rows share prefixes with their neighbours, and none comes again. So keep only a few."""
@@ -83,9 +82,8 @@ class Requests:
             raise BadRow(f"url must be one of {', '.join(_URLS)}.")
         if body.get("stream"):
             raise BadRow("stream must be false in a batch.")
-        seed = self._seed if body.get("seed") is None else body["seed"]
         # The command names the model, and a batch leaves nothing in the state folder.
-        return url, body | {"model": None, "store": False, "seed": seed}
+        return url, body | {"model": None, "store": False}
 
 
 async def _answer(app: App, row: Row, url: str, body: Mapping[str, Any]) -> Result:

@@ -33,9 +33,10 @@ def test_options():
     def sampling(window):
         return body(options=options | {"repeat_last_n": window}).request().sampling
 
-    assert sampling(9) == Sampling(0.5, 0.8, 5, 0.1, 1.2, 9, 0.3, 9, 0.4, 9, seed=7)
-    assert sampling(-1) == Sampling(0.5, 0.8, 5, 0.1, 1.2, 0, 0.3, 0, 0.4, 0, seed=7)
-    assert sampling(0) == Sampling(0.5, 0.8, 5, 0.1, 1.0, seed=7)
+    rest = {"seed": 7, "usual_context_size": 64}
+    assert sampling(9) == Sampling(0.5, 0.8, 5, 0.1, 1.2, 9, 0.3, 9, 0.4, 9, **rest)
+    assert sampling(-1) == Sampling(0.5, 0.8, 5, 0.1, 1.2, 0, 0.3, 0, 0.4, 0, **rest)
+    assert sampling(0) == Sampling(0.5, 0.8, 5, 0.1, 1.0, None, 0, None, 0, None, seed=7)
 
 
 @pytest.mark.parametrize(

@@ -62,9 +62,9 @@ class Options(Fields):
     top_k: TopK | None = None
     min_p: Probability | None = None
     repeat_penalty: Annotated[float, Field(ge=0)] | None = None
-    presence_penalty: Penalty = 0.0
-    frequency_penalty: Penalty = 0.0
-    repeat_last_n: Annotated[int, Field(ge=-1, le=2**31 - 1)] = _PENALTY_WINDOW
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
+    repeat_last_n: Annotated[int, Field(ge=-1, le=2**31 - 1)] | None = None
     """How many of the last tokens the three penalties see. -1 means all."""
     mirostat: Annotated[int, _only_off(0)] = 0
     """Refused unless 0."""
@@ -78,8 +78,8 @@ class Options(Fields):
         seed = None if self.seed == -1 else self.seed
         plain = Sampling(self.temperature, self.top_p, top_k, self.min_p, seed=seed)
         if self.repeat_last_n == 0:
-            return replace(plain, repetition_penalty=1.0)
-        window = max(self.repeat_last_n, 0)
+            return replace(plain, repetition_penalty=1.0, presence_penalty=0, frequency_penalty=0)
+        window = self.repeat_last_n and max(self.repeat_last_n, 0)
         return replace(
             plain,
             repetition_penalty=1.0 if self.repeat_penalty == 0 else self.repeat_penalty,
@@ -88,6 +88,7 @@ class Options(Fields):
             presence_context_size=window,
             frequency_penalty=self.frequency_penalty,
             frequency_context_size=window,
+            usual_context_size=_PENALTY_WINDOW,
         )
 
 

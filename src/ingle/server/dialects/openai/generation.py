@@ -58,16 +58,16 @@ class GenerationFields(ConstraintFields, CacheFields):
     top_k: TopK | None = None
     """0 and -1 turn it off."""
     min_p: Probability | None = None
-    xtc_probability: Probability = Sampling().xtc_probability
-    xtc_threshold: Probability = Sampling().xtc_threshold
+    xtc_probability: Probability | None = None
+    xtc_threshold: Probability | None = None
     repetition_penalty: Annotated[float, Field(ge=0)] | None = None
     """0 and 1 turn it off."""
-    repetition_context_size: Count = Sampling().repetition_context_size
+    repetition_context_size: Count | None = None
     """How many of the last tokens the penalty sees. 0 means all."""
-    presence_penalty: Penalty = 0.0
-    presence_context_size: Count = 0
-    frequency_penalty: Penalty = 0.0
-    frequency_context_size: Count = 0
+    presence_penalty: Penalty | None = None
+    presence_context_size: Count | None = None
+    frequency_penalty: Penalty | None = None
+    frequency_context_size: Count | None = None
     logit_bias: Annotated[
         dict[int, float], BeforeValidator(_by_token, json_schema_input_type=dict[str, float])
     ] = Field(default_factory=dict)

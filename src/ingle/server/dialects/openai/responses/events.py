@@ -54,6 +54,8 @@ class Events:
             "system_fingerprint": job.fingerprint,
             "temperature": job.sampling.temperature,
             "top_p": job.sampling.top_p,
+            "presence_penalty": job.sampling.presence_penalty or 0.0,
+            "frequency_penalty": job.sampling.frequency_penalty or 0.0,
         }
         if job.dropped_messages:
             self.response["truncation"] = "auto"  # also where the server's settings chose it

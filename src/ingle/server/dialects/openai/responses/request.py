@@ -187,8 +187,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
     def _echo(self, request: Request, effort: str | None) -> Json:
         as_given = {
             *("instructions", "previous_response_id", "parallel_tool_calls", "max_tool_calls"),
-            *("temperature", "top_p", "presence_penalty", "frequency_penalty", "metadata"),
-            *("prompt_cache_key", "safety_identifier"),
+            *("temperature", "top_p", "metadata", "prompt_cache_key", "safety_identifier"),
         }
         form = self.text.format.model_dump(by_alias=True, exclude_unset=True)
         return self.model_dump(include=as_given) | {
@@ -196,6 +195,8 @@ class ResponseRequest(GenerationFields, ChatOptions):
             "tool_choice": self.tool_choice.echo(),
             "text": {"format": {"type": self.text.format.type, **form}},
             "reasoning": {"effort": effort, "summary": self.reasoning.summary},
+            "presence_penalty": self.presence_penalty or 0.0,
+            "frequency_penalty": self.frequency_penalty or 0.0,
             "max_output_tokens": request.max_tokens,
             "top_logprobs": request.top_logprobs or 0,
             "truncation": self.truncation or "disabled",
