@@ -4,7 +4,10 @@ import signal
 import subprocess
 
 import pytest
+import typer
 
+from ingle.cli import app
+from ingle.settings import ModelOptions
 from tests.support.hub import put_in_cache
 from tests.support.images import file_of, plain
 from tests.support.scripted_worker import script, scripted_model
@@ -83,6 +86,19 @@ def test_a_flag_for_loading_takes_effect_beside_a_server(server):
     status, _, notes = run(server.folder, "m.gguf", "Hello", "--context", 16)
     assert status == 1
     assert "context holds 16" in notes
+
+
+def test_it_takes_the_models_options_as_serve_does():
+    commands = typer.main.get_command(app).commands
+    of_run = {parameter.name for parameter in commands["run"].params}
+    assert set(ModelOptions.__dataclass_fields__) - of_run == {"max_queue", "keep_alive", "adapter"}
+
+
+def test_sampling_flags_reach_a_server_and_a_model_of_its_own_alike(server):
+    arguments = ("m.gguf", script(say="one, two, three"), "--stop", "zzz", "--stop", ", th")
+    arguments += ("--presence-penalty", 0.5, "--logit-bias", '{"5": 1}', "--seed", 1)
+    assert run(server.folder, *arguments, scripted=False) == (0, "one, two\n", "")
+    assert run(server.folder, *arguments, "--decode-concurrency", 1) == (0, "one, two\n", "")
 
 
 def test_it_does_not_take_a_servers_stand_in_for_the_model(server):

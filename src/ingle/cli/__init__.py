@@ -29,7 +29,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command(cls=GroupedHelp)(serve)
-app.command()(run)
+app.command(cls=GroupedHelp)(run)
 app.command(cls=GroupedHelp)(batch)
 app.command()(pull)
 app.command()(ls)

@@ -5,16 +5,17 @@ from typing import Annotated
 
 import typer
 
+from ingle.cli.batch import LOCAL_SETTINGS, quieter
 from ingle.cli.flags import with_settings
 from ingle.errors import InvalidRequest
 from ingle.logs import start_logging
 from ingle.settings import Settings
 
-_LOADING = ("backend", "context", "threads", "image_size")
+_SETTINGS = [name for name in LOCAL_SETTINGS if name not in ("adapter", "allow_image_urls")]
 _IMAGE_HELP = "An image to go before the prompt. May be repeated."
 
 
-@with_settings([*_LOADING, "system_prompt", "temp", "max_tokens"])
+@with_settings(_SETTINGS)
 def run(
     settings: Settings,
     invocation: typer.Context,
@@ -26,17 +27,20 @@ def run(
 ) -> None:
     """Chat in the terminal, or answer one prompt.
 
-    Uses a server that runs on this machine if it has the model, and else loads the model itself,
-    as it does with --backend, --context, --threads or --image-size. For a vision model, a path in
-    the prompt such as ./photo.jpg stands for that image. An image may also be piped in.
+    Uses a server that runs on this machine if it has the model. It loads the model itself if
+    there is none, or if a flag says how to load it, as --context does. For a vision model, a path
+    in the prompt such as ./photo.jpg stands for that image. An image may also be piped in.
     """
     from ingle.cli.prompts import Draft, read_image, read_pipe
-    from ingle.cli.speakers import speaker_for
+    from ingle.cli.speakers import REQUEST_FIELDS, speaker_for
     from ingle.cli.talk import answer, chat
 
-    start_logging("debug" if settings.log_level == "debug" else "warning")
+    typed_flags = {name for name in _SETTINGS if invocation.params[name] not in (None, ())}
+    if "log_level" not in typed_flags:
+        settings = quieter(settings)
+    start_logging(settings.log_level)
     # A running server has loaded the model its own way.
-    alone = any(invocation.params[option] is not None for option in _LOADING)
+    alone = bool(typed_flags - {*REQUEST_FIELDS, "system_prompt", "log_level"})
     speaker = speaker_for(settings, name, alone=alone)
     images = tuple(map(read_image, image or ()))
     at_terminal = sys.stdin is not None and sys.stdin.isatty()

@@ -13,6 +13,7 @@ from urllib.parse import quote
 
 import httpx2
 
+from ingle.cli.options import SETTINGS
 from ingle.errors import EngineError, IngleError
 from ingle.models.names import Names, hub_name
 from ingle.models.pool import Pool
@@ -20,6 +21,9 @@ from ingle.server.presence import Presence, running_servers
 from ingle.settings import ModelOptions, Settings
 from ingle.types import Accepted, Chat, Event, Finished, Message, Reasoning, Request, Text
 
+REQUEST_FIELDS = {name: name for name, one in SETTINGS.items() if one.option.group == "Sampling"}
+"""The settings that a request can take to a server, each with its field."""
+REQUEST_FIELDS |= {"temp": "temperature", "chat_template_args": "chat_template_kwargs"}
 _ASKING_SECONDS = 5
 
 
@@ -95,8 +99,7 @@ class _Served:
             "model": self._model,
             "messages": messages,
             "stream": True,
-            "temperature": options.temp,
-            "max_tokens": options.max_tokens,
+            **{field: getattr(options, name) for name, field in REQUEST_FIELDS.items()},
             "truncation": "auto" if chat.trim else None,
         }
 
