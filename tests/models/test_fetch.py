@@ -321,13 +321,23 @@ def test_the_hubs_rate_limit_is_waited_out(hub, left, pause):
         ((402, {"X-Error-Code": "EgressLimitReached"}), "used up its allowance"),
         ((403, {"X-Error-Message": "Access to this resource is disabled."}), "is disabled"),
         ((403, {"X-Error-Code": "GatedRepo"}), "is gated"),
-        (400, "only to its own client"),
     ],
 )
-def test_the_refusal_of_a_huge_file_names_its_cause(hub, monkeypatch, refusal, cause):
-    monkeypatch.setattr(constants, "MAX_HTTP_DOWNLOAD_SIZE", 1)
+def test_the_refusal_of_a_file_names_its_cause(hub, refusal, cause):
     hub.faults["t-Q8_0.gguf"] = [refusal]
     with pytest.raises(LoadError, match=cause):
         fetch("a/tiny")
     fetch("a/tiny")
+    assert find_cached(TINY).path.read_bytes() == WEIGHTS
+
+
+def test_a_huge_file_comes_in_pieces_and_resumes_within_one(hub, monkeypatch):
+    monkeypatch.setattr(constants, "MAX_HTTP_DOWNLOAD_SIZE", 2000)
+    monkeypatch.setattr(transfer, "PIECE_BYTES", 1000)
+    hub.longest_answer, hub.faults["t-Q8_0.gguf"] = 2000, [None, "drop", 403]
+    with pytest.raises(LoadError, match="answered 403"):
+        fetch("a/tiny")
+    assert [left.done for left in unfinished_models()] == [1500]
+    assert fetch("a/tiny")[-1] == ("file", "t-Q8_0.gguf", 4096, 4096 - 1500)
+    assert hub.starts["t-Q8_0.gguf"] == [0, 1000, 1500, 2500, 3500]
     assert find_cached(TINY).path.read_bytes() == WEIGHTS

@@ -37,6 +37,42 @@ def test_a_tag_picks_one_quantisation(tag, chosen):
     assert (list(files.weights), files.companions) == (chosen, ("mmproj-F16.gguf",))
 
 
+@pytest.mark.parametrize(
+    ("tags", "chosen"),
+    [
+        ("BF16 Q8_0 Q4_0", "Q4_0"),
+        ("UD-Q4_K_M Q4_K_M Q4_K_S", "Q4_K_M"),
+        ("UD-IQ1_S UD-Q4_K_XL IQ4_XS Q8_0", "UD-Q4_K_XL"),
+        ("F16 MXFP4_MOE Q8_0", "MXFP4_MOE"),
+        ("Q3_K_M Q6_K Q8_0", "Q6_K"),
+        ("Q4_0_4_4 IQ4_KS Q8_0", "Q8_0"),
+        ("IQ1_M IQ3_XXS Q2_K", "IQ3_XXS"),
+        ("F32 F16", "F16"),
+    ],
+)
+def test_without_a_tag_the_best_quantisation_is_taken(tags, chosen):
+    files = [f"t-{tag}.gguf" for tag in tags.split()]
+    for listing in (files, files[::-1]):
+        assert model_files("a/b", listing, None, False).weights == (f"t-{chosen}.gguf",)
+
+
+@pytest.mark.parametrize(
+    "head",
+    ["mtp-t", "dflash-t", "eagle3-t", "dspark-t", "t-MTP", "MTP/t", "t-draft", "x/t-DFlash2"],
+)
+def test_a_draft_head_is_not_taken_for_the_model(head):
+    model = "Q8_0/Otter-Heron-27B-Q8_0.gguf"
+    files = [f"{head}-Q4_K_M.gguf", f"{head}-Q8_0.gguf", model]
+    for tag in (None, "Q8_0"):
+        assert model_files("a/b", files, tag, False).weights == (model,)
+
+
+@pytest.mark.parametrize("name", ["Otter-27B-MTP", "Otter-noMTP", "draft-otter", "Eagle-7B"])
+def test_a_whole_model_may_have_a_draft_heads_word_in_its_name(name):
+    files = [f"{name}-Q8_0.gguf", f"{name}-Q4_K_S.gguf"]
+    assert model_files("a/b", files, None, False).weights == (files[1],)
+
+
 def test_a_lone_gguf_needs_no_tag():
     files = ["README.md", "tiny-Q8_0.gguf", "tiny.mmproj-Q8_0.gguf", "imatrix_tiny.gguf"]
     assert model_files("a/b", files, None, trusted=False).weights == ("tiny-Q8_0.gguf",)
@@ -77,7 +113,9 @@ def test_a_local_file_never_takes_another_models_projector(others, projector):
 @pytest.mark.parametrize(
     ("files", "tag", "message"),
     [
-        (["t-Q8_0.gguf", "t-F16.gguf"], None, "no Q4_K_M file. Name one of F16, Q8_0"),
+        (["small.gguf", "large.gguf"], None, "no Q4_K_M file. Name one of LARGE, SMALL"),
+        (["t-Q8_0.gguf", "mtp-t-Q4_0.gguf"], "Q4_0", "no Q4_0 file. Name one of Q8_0"),
+        (["t-DSpark-Q4_K_M.gguf", "t-DSpark-F16.gguf"], None, "only draft heads"),
         (["t-Q8_0.gguf"], "Q4_0", "no Q4_0 file"),
         (["config.json", "model.safetensors"], "Q4_0", "--quantize"),
         (["config.json", "pytorch_model.bin"], None, "only pickled weights.* --trust-remote-code"),

@@ -24,7 +24,10 @@ def library(is_loaded=lambda path: False, **settings):
     [
         ("default_model", "acme/Otter-1B"),
         ("gpt-4o", "acme/Otter-1B"),
+        ("gpt-3.5-turbo:latest", "acme/Otter-1B"),
+        ("gpt-image-1", "acme/Otter-1B"),
         ("claude-sonnet-4", "acme/Otter-1B"),
+        ("https://huggingface.co/acme/Otter-1B/blob/main/t-Q4_K_M.gguf", "acme/Otter-1B"),
         ("hf.co/acme/Otter-1B:q4_k_m@main", "acme/Otter-1B"),
         ("gpt-makers/open", "gpt-makers/open"),
         ("big", "acme/Heron-3B"),
@@ -36,6 +39,34 @@ def library(is_loaded=lambda path: False, **settings):
 async def test_who_answers(asked, answering):
     models = library(alias=("big=acme/Heron-3B", "claude-opus*=acme/Heron-3B"))
     assert (await models.resolve(asked, "model")).name == answering
+
+
+@pytest.mark.parametrize(
+    ("asked", "to_pull"),
+    [
+        ("gpt-oss:20b", "gpt-oss-20b"),
+        ("gpt-oss-20b:Q8_0", "gpt-oss-20b:Q8_0"),
+        ("gpt-oss-120b", "ORG/NAME"),
+        ("gpt-2", "ORG/NAME"),
+        ("gpt-neox-20b", "ORG/NAME"),
+        ("gpt-4all/j", "gpt-4all/j"),
+        ("claude-fans/tuned", "claude-fans/tuned"),
+    ],
+)
+async def test_the_default_model_does_not_stand_in_for_an_open_one(asked, to_pull):
+    with pytest.raises(ModelNotFound, match=f"`ingle pull {to_pull}`"):
+        await library().resolve(asked, "model")
+
+
+async def test_a_files_bare_name_means_it_unless_several_have_it(tmp_path, cache):
+    (file := tmp_path / "Stoat-Q8_0.gguf").touch()
+    models = library(model=str(file), alias=("*=acme/Otter-1B",))
+    for name in ("Stoat-Q8_0.gguf", "stoat-q8_0", "Stoat-Q8_0:latest"):
+        assert (await models.resolve(name, "model")).path == file
+    put_in_cache(cache, "acme/Vole", {"vole-Q8_0.gguf": ""})
+    assert (await library().resolve("vole-Q8_0.gguf", "model")).name == "acme/Vole:Q8_0"
+    with pytest.raises(ModelNotFound):
+        await library().resolve("t-Q4_K_M.gguf", "model")
 
 
 async def test_options_under_a_name_that_is_no_model_get_a_warning(caplog):

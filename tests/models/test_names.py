@@ -20,6 +20,15 @@ from ingle.settings import Settings
         ("Llama-3.2-1B:latest", HubName("unsloth/Llama-3.2-1B-Instruct-GGUF", "Q4_K_M")),
         ("llama-3.2-1b:q8_0@v2", HubName("unsloth/Llama-3.2-1B-Instruct-GGUF", "Q8_0", "v2")),
         ("gemma-4-e2b", HubName("litert-community/gemma-4-E2B-it-litert-lm")),
+        ("https://huggingface.co/org/tiny", HubName("org/tiny")),
+        ("http://www.hf.co/org/tiny/?library=x#usage", HubName("org/tiny")),
+        ("https://huggingface.co/org/tiny.git", HubName("org/tiny")),
+        ("https://hf.co/org/tiny:q8_0@refs/pr/7", HubName("org/tiny", "Q8_0", "refs/pr/7")),
+        ("https://hf.co/org/tiny/tree/refs%2Fpr%2F7", HubName("org/tiny", None, "refs/pr/7")),
+        ("https://hf.co/org/tiny/tree/v2/UD-Q4_K_XL", HubName("org/tiny", "UD-Q4_K_XL", "v2")),
+        ("https://hf.co/org/tiny/blob/main/model.fp16.safetensors", HubName("org/tiny")),
+        ("hf.co/org/tiny/resolve/main/a%20b/t.gguf?download=true", HubName("org/tiny", "A_B_T")),
+        ("https://hf.co/org/tiny?show_file_info=t-Q8_0.gguf", HubName("org/tiny", "T-Q8_0")),
         ("autoglm-phone-9b", HubName("zai-org/AutoGLM-Phone-9B")),
     ],
 )
@@ -34,6 +43,13 @@ def test_hub_names(name, parts):
 )
 def test_paths_are_not_hub_names(name):
     assert hub_name(name) is None
+
+
+@pytest.mark.parametrize(
+    "url", ["https://example.com/a/b", "https://hf.co/datasets/a/b", "hf.co/a/b/tree/..%2F..%2Fx"]
+)
+def test_other_addresses_are_not_hub_names(url):
+    assert hub_name(url) is None
 
 
 @pytest.mark.parametrize("alias", ["fast", "=a/b", "fast="])

@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 import threading
-from collections import defaultdict
+from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qs, unquote, urlsplit
@@ -27,9 +27,11 @@ class Hub(ThreadingHTTPServer):
         self.stalls = set()
         """Files of which only the first half is sent, until `go_on` is set."""
         self.faults = defaultdict(list)
-        """What befalls the next requests for a file, or for "api": a status, a status with
-        headers, or one of "drop" (at half of what was asked), "corrupt", "overlong", "no range"
-        and "silent"."""
+        """What befalls the next requests for a file, "head of FILE" or "api": a status, a status
+        with headers, or one of "drop" (at half of what was asked), "corrupt", "overlong",
+        "no range" and "silent"."""
+        self.longest_answer = 2**62
+        """A request for more bytes of a file is refused."""
         self.page_size = 1000
         self.storage = None
         """Another hub, to which large files are redirected."""
@@ -41,6 +43,8 @@ class Hub(ThreadingHTTPServer):
         self.starts = defaultdict(list)
         """The first byte of each request for a file."""
         self.sent = []
+        self.peeked = Counter()
+        """The bytes sent of each file's beginning, for the check before a download."""
 
     @property
     def variables(self):
@@ -139,7 +143,10 @@ class _Handler(BaseHTTPRequestHandler):
         if (revision or "main") not in hub.revisions[repo]:
             return self.refuse(404, "RevisionNotFound")
         commit, files = hub.revisions[repo][revision or "main"]
-        faults = hub.faults[file or "api"]
+        first, _, last = self.headers.get("Range", "0").removeprefix("bytes=").partition("-")
+        self.range = slice(int(first), int(last) + 1 if last else None)
+        self.peeks = last and len(files[file]) <= hub.longest_answer
+        faults = hub.faults[f"head of {file}" if self.peeks else file or "api"]
         fault = faults.pop(0) if faults else None
         if isinstance(fault, int):
             return self.begin(fault, 0, {"Retry-After": 1} if fault == 429 else {})
@@ -182,11 +189,16 @@ class _Handler(BaseHTTPRequestHandler):
         headers = {"X-Repo-Commit": commit, "ETag": entry.get("lfs", entry)["oid"]}
         if self.command == "HEAD":
             return self.begin(200, len(content), headers)
-        start = int(self.headers.get("Range", "0").removeprefix("bytes=").rstrip("-"))
-        hub.starts[name].append(start)
-        if start and fault != "no range":
-            headers["Content-Range"] = f"bytes {start}-{len(content) - 1}/{len(content)}"
-            content = content[start:]
+        start, size = self.range.start, len(content)
+        if "Range" in self.headers and fault != "no range":
+            content = content[self.range]
+            headers["Content-Range"] = f"bytes {start}-{start + len(content) - 1}/{size}"
+        if len(content) > hub.longest_answer:
+            return self.begin(400, 0, {})
+        if self.peeks:
+            hub.peeked[name] += len(content)
+        else:
+            hub.starts[name].append(start)
         if fault == "corrupt":
             content = content[:-1] + bytes([content[-1] ^ 1])
         elif fault == "overlong":
@@ -195,11 +207,11 @@ class _Handler(BaseHTTPRequestHandler):
         half = len(content) // 2
         with suppress(ConnectionError):
             self.wfile.write(content[:half])
-            if name in hub.stalls:
+            if name in hub.stalls and not self.peeks:
                 hub.stalled.set()
                 hub.go_on.wait()
             if fault != "drop" and not hub.closing.is_set():
-                hub.sent.append(name)
+                hub.sent.extend([] if self.peeks else [name])
                 self.wfile.write(content[half:])
         return None
 

@@ -14,6 +14,17 @@ LITERT = ".litertlm"
 
 _PART = re.compile(r"-\d{5}-of-(\d{5})\.gguf$")
 _TAG = re.compile(r"(?<![A-Z0-9])(?:UD-)?(?:[IT]?Q\d|MXFP\d|BF16|FP?16|FP?32)\w*")
+_PREFERRED = r"""
+    Q4_K_M  Q4_K_X?L  Q4_K\w*  MXFP4(_MOE)?  IQ4_(XS|NL)  Q4_[01]  NVFP4
+    Q5_K_M  Q5_(K\w*|0|1)  Q6_K\w*  Q8_0  Q8_K\w*
+    Q3_K_(X?L|M)  IQ3_[MS]  I?Q3_(K\w*|X+S)
+    BF16  FP?16  Q2_K\w*  IQ2_[MS]  IQ2_X+S  FP?32  [IT]?Q[12]_[01MS]
+"""
+"""For a name without a tag: 4 bits, else more up to 8, else 3, and the extremes last."""
+_DRAFT_HEAD = re.compile(r"(^|/)mtp[-_.][^/]*$|(?<![a-z])(dflash|dspark|eagle3)(?![a-z])", re.I)
+"""A few layers that guess tokens for a model, and cannot run alone."""
+_PERHAPS_A_HEAD = re.compile(r"(?<![a-z])(mtp|draft)(?![a-z])", re.I)
+"""Whole models that include such layers, or that serve as drafts, have these words too."""
 _PROJECTOR_TAGS = ("F16", "FP16", "BF16", "Q8_0", "F32")
 """The best first."""
 # Top-level only. Names such as `consolidated` or `adapter_model` are copies or add-ons.
@@ -79,14 +90,15 @@ def model_files(
         if pipelines.INDEX in files:
             return _pipeline_files(files, present, trusted)
         return _folder_files(weights, files, trusted)
-    if not offered:
-        raise LoadError(f"{source} {why_unusable(files, tag)}")
-    tag = tag or default_tag(offered)
-    if tag not in offered:
+    asked, tag = tag, tag or default_tag(offered)
+    named = (file for file in sorted(files) if is_weights_file(file) and own_tag(file) == tag)
+    if not (file := offered.get(tag) or next(named, None)):
+        if not offered:
+            raise LoadError(f"{source} {why_unusable(files, asked)}")
         raise LoadError(f"{source} has no {tag} file. Name one of {', '.join(sorted(offered))}.")
-    if offered[tag].endswith(LITERT):
-        return ModelFiles((offered[tag],))
-    return ModelFiles(parts(offered[tag]), projector=projector_in_repo(offered[tag], files))
+    if file.endswith(LITERT):
+        return ModelFiles((file,))
+    return ModelFiles(parts(file), projector=projector_in_repo(file, files))
 
 
 def folder_weights(files: Collection[str], pickles: bool) -> tuple[str, ...]:
@@ -113,19 +125,43 @@ def has_vocabulary(files: Collection[str]) -> bool:
 def single_files(files: Collection[str]) -> dict[str, str]:
     """A GGUF or LiteRT file for each tag. The plainest name comes first, and wins a shared tag."""
     offered: dict[str, str] = {}
-    for file in sorted(filter(is_model_file, files), key=lambda file: (len(stem(file)), file)):
+    for file in sorted(filter(is_model_file, files), key=_plainness):
         offered.setdefault(tag_of(file), file)
     return offered
 
 
+def _plainness(file: str) -> tuple[bool, int, str]:
+    return bool(_PERHAPS_A_HEAD.search(file)), len(stem(file)), file
+
+
 def default_tag(offered: dict[str, str]) -> str:
+    """Files whose names tell no quantisation may be different models, so none of them is it."""
+    sure = {tag: file for tag, file in offered.items() if not _PERHAPS_A_HEAD.search(file)}
+    offered = sure or offered
     # The longer names of LiteRT files are builds for one chip.
     if len(offered) == 1 or all(file.endswith(LITERT) for file in offered.values()):
-        return next(iter(offered))
-    return DEFAULT_TAG
+        return next(iter(offered), DEFAULT_TAG)
+    return best_tag(offered) or DEFAULT_TAG
+
+
+def best_tag(tags: Collection[str]) -> str | None:
+    ordered = sorted(tags, key=lambda tag: (len(tag), tag))
+    kinds = (*_PREFERRED.split(), _TAG.pattern)
+    fitting = (tag for kind in kinds for tag in ordered if re.fullmatch(f"(UD-)?{kind}", tag))
+    return next(fitting, None)
+
+
+def own_tag(file: str) -> str:
+    """Names this very file, also where another has the same quantisation."""
+    return re.sub(r"^\W|[^\w.-]|(?<=\.)\.", "_", stem(file), flags=re.ASCII).upper()
 
 
 def is_model_file(file: str) -> bool:
+    return is_weights_file(file) and not _DRAFT_HEAD.search(file)
+
+
+def is_weights_file(file: str) -> bool:
+    """A GGUF or LiteRT model, or a draft head."""
     name = file.rpartition("/")[2].lower()
     # macOS leaves a `._NAME` beside each file on a disk of another system.
     if name.startswith((".", "imatrix")) or (name.endswith("imatrix.gguf") and not tags_in(name)):
@@ -203,6 +239,8 @@ def _pipeline_files(files: Collection[str], present: Collection[str], trusted: b
 
 
 def why_unusable(files: Collection[str], tag: str | None) -> str:
+    if any(map(is_weights_file, files)) and not folder_weights(files, pickles=True):
+        return "has only draft heads, which cannot run alone. Choose the model that they are for."
     if tag and folder_weights(files, pickles=True):
         return f"has no GGUF files. Leave out `:{tag}`, and choose a size with --quantize."
     if _matching(_PICKLE, files) or folder_weights(files, pickles=True):

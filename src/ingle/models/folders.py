@@ -66,15 +66,14 @@ def folder_models(roots: Iterable[str]) -> list[ModelSource]:
 
 
 def find_among(name: str, sources: list[ModelSource]) -> ModelSource | None:
-    """In any letter case. Without a tag, the usual quantisation or else the only one."""
+    """In any letter case. Without a tag, the best quantisation or else the only one."""
     by_name = {source.name.lower(): source for source in reversed(sources)}
     for wanted in dict.fromkeys((name.lower(), str(hub_name(name) or name).lower())):
-        usual = f"{wanted}:{files.DEFAULT_TAG.lower()}"
-        tagged = [source for key, source in by_name.items() if key.startswith(f"{wanted}:")]
-        if found := by_name.get(wanted) or by_name.get(usual):
-            return found
-        if len(tagged) == 1:
-            return tagged[0]
+        if wanted in by_name:
+            return by_name[wanted]
+        tags = [key.rpartition(":")[2].upper() for key in by_name if key.startswith(f"{wanted}:")]
+        if tag := tags[0] if len(tags) == 1 else files.best_tag(tags):
+            return by_name.get(f"{wanted}:{tag.lower()}")
     return None
 
 

@@ -16,6 +16,7 @@ from ingle.models.names import (
     HubName,
     Names,
     hub_name,
+    is_bare_name,
     no_such_path,
     not_downloadable,
     not_found,
@@ -54,7 +55,7 @@ class Library:
         elif substitute := self._names.substitute(name):
             source = await self.configured(substitute)
         else:
-            raise not_found(name, [source.name for source in await self.held()], param)
+            source = await self._by_file_name(name, param)
         if source not in self._used:
             self._used.add(source)
             if model := await asyncio.to_thread(_in_ollama, source):
@@ -165,6 +166,13 @@ class Library:
         were_running = any(download.running for download in downloads)
         await asyncio.gather(*(download.cancel() for download in downloads))
         return were_running
+
+    async def _by_file_name(self, name: str, param: str) -> ModelSource:
+        held = await self.held()
+        same = [source for source in held if is_bare_name(name, source.path)]
+        if len(same) == 1 and (source := await self._find(self._names.direct(same[0].name))):
+            return source
+        raise not_found(name, [source.name for source in same or held], param)
 
     async def _find(self, name: str) -> ModelSource | None:
         if (source := self._found.get(name)) and self._is_loaded(source.path):

@@ -4,24 +4,36 @@ import re
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from fnmatch import fnmatchcase
+from pathlib import PurePath
+from urllib.parse import parse_qs, unquote
 
 from ingle.errors import LoadError, ModelNotFound, SettingsError
+from ingle.models import files
 from ingle.models.catalogue import catalogue
 from ingle.settings import ModelOptions, Settings
 
 DEFAULT_NAME = "default_model"
-_HOSTED_MODELS = ("gpt-", "claude-")
-_LONGEST_NAME = 256
+_HOSTED = re.compile(r"gpt-([3-9]|\d\d|image|audio|realtime)[^/:]*|claude-[^/]*")
+"""Models that nobody can download. gpt-oss and gpt-2 are open, so no other stands in for them."""
+_LONGEST_NAME, _LONGEST_URL = 256, 1024
 _LATEST = ":latest"
 """Ollama's clients append it to any name without a tag."""
 _HUB_NAME = re.compile(
     r"""
-    (?:hf\.co/|huggingface\.co/)?
     (?P<repo>\w[\w.-]{0,95}/\w[\w.-]{0,95})
     (?::(?P<tag>\w[\w.-]*))?
     (?:@(?P<revision>\w[\w./-]{0,127}))?
     """,
     re.ASCII | re.VERBOSE,
+)
+_HUB_URL = re.compile(
+    r"""
+    (?i:(?:https?://)?(?:www\.)?(?:hf|huggingface)\.co)/
+    (?P<name>[^/?#]+/[^?#]+?)(?:\.git)?
+    (?:/(?:tree|blob|resolve)/(?P<revision>refs/pr/\d+|[^/?#]+)(?:/(?P<path>[^?#]+?))?)?
+    /?(?:\?(?P<query>[^#]*))?(?:\#.*)?
+    """,
+    re.VERBOSE,
 )
 
 
@@ -40,9 +52,11 @@ class HubName:
 def hub_name(name: str) -> HubName | None:
     """`org/name[:TAG][@revision]` in its parts, none of which can lead out of the hub's cache.
 
-    A name from the catalogue may stand for `org/name`.
+    A name from the catalogue may stand for `org/name`, and an address on the hub for all of it.
     """
     name = name.removesuffix(_LATEST)
+    if len(name) <= _LONGEST_URL and (url := _HUB_URL.fullmatch(name)):
+        name = _name_in(url)
     short = re.split("[:@]", name, maxsplit=1)[0]
     if entry := catalogue().get(short.lower()):
         rest = name.removeprefix(short)
@@ -55,6 +69,23 @@ def hub_name(name: str) -> HubName | None:
     return HubName(
         match["repo"], match["tag"] and match["tag"].upper(), match["revision"] or "main"
     )
+
+
+def _name_in(url: re.Match[str]) -> str:
+    """The page of a file means that file, and the folder of a quantisation means that."""
+    shown = parse_qs(url["query"] or "").get("show_file_info")
+    path = shown[0] if shown else unquote(url["path"] or "")
+    if path.endswith((".gguf", files.LITERT)):
+        tag = f":{files.own_tag(path)}"
+    else:
+        tag = "".join(f":{tag}" for tag in files.tags_in(path)[-1:] if "." not in path)
+    return url["name"] + tag + (f"@{unquote(url['revision'])}" if url["revision"] else "")
+
+
+def is_bare_name(name: str, path: str | PurePath) -> bool:
+    """Whether it is the name of that file or folder, with or without its suffix."""
+    file = PurePath(path).name
+    return name.removesuffix(_LATEST).lower() in (file.lower(), files.stem(file).lower())
 
 
 def canonical(name: str) -> str:
@@ -94,6 +125,9 @@ class Names:
     def substitute(self, name: str) -> str | None:
         """The model that answers for a name which this machine does not hold."""
         plain = name.removesuffix(_LATEST)
+        paths = {model for model in self.configured if not hub_name(model)}
+        if len(same := [path for path in paths if is_bare_name(plain, path)]) == 1:
+            return same[0]
         for pattern, model in self.aliases.items():
             if fnmatchcase(name, pattern) or fnmatchcase(plain, pattern):
                 return model
@@ -101,7 +135,7 @@ class Names:
             # The operator may have given another copy, such as gemma-4-E2B-it.litertlm.
             is_a_copy = _short(self.default or "").startswith(plain.lower())
             return self.default if is_a_copy else None
-        return self.default if name.startswith(_HOSTED_MODELS) else None
+        return self.default if _HOSTED.fullmatch(plain) else None
 
     def options(self, name: str) -> ModelOptions:
         section = self._sections.get(spelled_out(name), name)
@@ -160,7 +194,11 @@ def no_such_path(name: str) -> LoadError:
 
 
 def _to_pull(name: str) -> str:
-    return canonical(name) if hub_name(name) else "ORG/NAME"
+    if hub_name(name):
+        return canonical(name)
+    # Ollama's `gpt-oss:20b` is the catalogue's `gpt-oss-20b`.
+    letters = {re.sub("[-:]", "", known): known for known in catalogue()}
+    return letters.get(re.sub("[-:]", "", name.lower()), "ORG/NAME")
 
 
 def _guess(name: str, known: list[str]) -> str:

@@ -104,6 +104,11 @@ def _tags(names: Collection[str]) -> Iterator[str | None]:
         # A repo's usual GGUF file keeps its tag, which says how it is quantised.
         unspellable = hub_name(f"org/name:{tag}") is None
         yield None if is_usual and (file.endswith(files.LITERT) or unspellable) else tag
+    # Draft heads, and second files of one quantisation, take disk too.
+    tagged = set(map(files.stem, offered.values()))
+    yield from (
+        files.own_tag(n) for n in names if files.is_weights_file(n) and files.stem(n) not in tagged
+    )
 
 
 def _unfinished(name: HubName) -> Unfinished | None:

@@ -7,8 +7,8 @@ import hashlib
 import os
 import shutil
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -16,7 +16,7 @@ from typing import TypeVar
 import filelock
 import httpx2
 from huggingface_hub import constants, get_session, hf_hub_url
-from huggingface_hub.errors import BadRequestError, HfHubHTTPError
+from huggingface_hub.errors import HfHubHTTPError
 from huggingface_hub.utils import (  # type: ignore[attr-defined]
     build_hf_headers,
     hf_raise_for_status,
@@ -30,6 +30,8 @@ T = TypeVar("T")
 
 PAUSES: Sequence[float] = (0.5, 1, 2, 4, 8, 16)
 """Seconds between tries that bring no new bytes."""
+PIECE_BYTES = 2**30
+"""The hub's CDN refuses to send a huge file whole, but sends any bounded range of it."""
 _LONGEST_PAUSE = 120
 _PASSING_STATUSES = (408, 425, 429, 500, 502, 503, 504)
 _LOOK_SECONDS = 0.2
@@ -129,42 +131,25 @@ class Transfer:
 
     def _append(self) -> None:
         size = self._file.size
+        is_huge = size > constants.MAX_HTTP_DOWNLOAD_SIZE
         with self._partial.open("ab") as output:
-            if (held := output.tell()) >= size:
-                return
-            headers = build_hf_headers() | {"accept-encoding": "identity"}
-            if held:
-                headers["range"] = f"bytes={held}-"
-            # The client drops the token when it is redirected to another origin.
-            with get_session().stream("GET", self._url, headers=headers) as response:
-                self._require_success(response)
-                if not response.headers.get("content-range", "").startswith(f"bytes {held}-"):
-                    held = output.truncate(0)
-                for chunk in response.iter_bytes():
-                    held += output.write(chunk)
-                    output.flush()
-                    self._observer.advanced(self._file, min(held, size), len(chunk))
-                    if self._observer.stop.is_set():
-                        raise Stopped
-                    if held > size:
-                        return
-            if held < size:
-                raise httpx2.RemoteProtocolError("the file ended early")
+            held = output.tell()
+            while held < size:
+                stop = min(held + PIECE_BYTES, size) if is_huge else None
+                with requested(self._url, held, stop) as response:
+                    if not response.headers.get("content-range", "").startswith(f"bytes {held}-"):
+                        held, stop = output.truncate(0), None
+                    for chunk in response.iter_bytes():
+                        held += output.write(chunk)
+                        output.flush()
+                        self._observer.advanced(self._file, min(held, size), len(chunk))
+                        if self._observer.stop.is_set():
+                            raise Stopped
+                        if held > size:
+                            return
+                if held < (stop or size):
+                    raise httpx2.RemoteProtocolError("the file ended early")
             os.fsync(output.fileno())
-
-    def _require_success(self, response: httpx2.Response) -> None:
-        try:
-            hf_raise_for_status(response)
-        except HfHubHTTPError as error:
-            most = constants.MAX_HTTP_DOWNLOAD_SIZE
-            unexplained = type(error) in (HfHubHTTPError, BadRequestError)
-            if self._file.size <= most or not unexplained or _is_passing(error):
-                raise
-            raise LoadError(
-                f"{constants.ENDPOINT} answered {response.status_code} for {self._file.path}. "
-                f"The hub gives files over {most / 1e9:g} GB only to its own client: "
-                "fetch this one with `hf download`, then pull again."
-            ) from error
 
     def _held(self) -> int:
         return size_of(self._partial) or 0
@@ -191,6 +176,18 @@ class Transfer:
             # Other snapshots may link to it.
             shutil.copyfile(self._blob, self._partial)
             self._partial.replace(self._pointer)
+
+
+@contextmanager
+def requested(url: str, start: int, stop: int | None) -> Iterator[httpx2.Response]:
+    """A range of a file's bytes. A mirror may send the whole file instead."""
+    headers = build_hf_headers() | {"accept-encoding": "identity"}
+    if start or stop:
+        headers["range"] = f"bytes={start}-{stop - 1 if stop else ''}"
+    # The client drops the token when it is redirected to another origin.
+    with get_session().stream("GET", url, headers=headers) as response:
+        hf_raise_for_status(response)
+        yield response
 
 
 def twins(folder: RepoFolder, file: RepoFile) -> list[Path]:

@@ -29,7 +29,7 @@ CHAT = {
 
 def through_chat(server, salt):
     reply = server.openai.chat.completions.create(
-        model="gpt-any", max_tokens=LIMIT, extra_body=salt, **CHAT
+        model="gpt-4o", max_tokens=LIMIT, extra_body=salt, **CHAT
     )
     usage = reply.usage
     cached = usage.prompt_tokens_details.cached_tokens
@@ -40,7 +40,7 @@ def through_responses(server, salt):
     thought = {"type": "reasoning_text", "text": "Dark."}
     picture = {"type": "input_image", "image_url": data_url(SUN)}
     reply = server.openai.responses.create(
-        model="gpt-any",
+        model="gpt-4o",
         max_output_tokens=LIMIT,
         store=False,
         extra_body=salt,
