@@ -5,7 +5,7 @@ import pytest
 from ingle.errors import InvalidRequest, ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import Names
-from ingle.settings import Settings
+from ingle.settings import ModelOptions, Settings
 from tests.support.stores import contents, put_in_folder, put_in_ollama
 
 pytestmark = pytest.mark.anyio
@@ -63,7 +63,7 @@ async def test_only_whole_local_models_count(store):
 
 
 async def test_a_modelfile_fills_what_the_settings_leave_open_and_the_rest_is_told(store, caplog):
-    params = {"temperature": 1, "top_k": 20, "num_ctx": 64, "top_p": 7, "stop": ["x"]}
+    params = {"temperature": 1, "top_k": 20, "num_ctx": 64, "top_p": 7, "mirostat": 2}
     layers = {"system": "Be brief.", "params": json.dumps(params), "template": "{{ .Prompt }}"}
     put_in_ollama(store, "otter/latest", model="weights", **layers)
     models = library(top_k=5)
@@ -72,7 +72,34 @@ async def test_a_modelfile_fills_what_the_settings_leave_open_and_the_rest_is_to
     assert (options.top_k, options.top_p, options.chat_template) == (5, None, None)
     await models.resolve("otter:latest", "model")
     [warning] = caplog.messages
-    assert "otter:latest: TEMPLATE" in warning and "PARAMETER top_p, PARAMETER stop." in warning
+    assert "otter:latest: TEMPLATE" in warning and "PARAMETER top_p, PARAMETER mirostat." in warning
+
+
+@pytest.mark.parametrize(
+    ("params", "expected"),
+    [
+        (
+            {"presence_penalty": 1.5, "stop": ["<a>", "", "b, c"], "seed": 7, "num_thread": 3},
+            {"presence_penalty": 1.5, "presence_context_size": 64, "stop": ("<a>", "b, c")}
+            | {"seed": 7, "threads": 3},
+        ),
+        (
+            {"repeat_penalty": 1.1, "frequency_penalty": -1, "repeat_last_n": -1},
+            {"repetition_penalty": 1.1, "frequency_penalty": -1}
+            | {f"{kind}_context_size": 0 for kind in ("repetition", "presence", "frequency")},
+        ),
+        (
+            {"repeat_penalty": 1.3, "repeat_last_n": 0},
+            {"repetition_penalty": 1, "presence_penalty": 0, "frequency_penalty": 0},
+        ),
+        ({"seed": -1, "num_predict": -2, "mirostat": 0}, {}),
+    ],
+)
+async def test_a_modelfiles_parameters_are_the_models_defaults(store, caplog, params, expected):
+    put_in_ollama(store, "otter/latest", model="weights", params=json.dumps(params))
+    models = library()
+    assert models.options(await models.resolve("otter", "model")) == ModelOptions(**expected)
+    assert not caplog.messages
 
 
 async def test_two_modelfiles_over_the_same_weights_are_two_models(store):

@@ -51,7 +51,7 @@ def test_what_another_quantisation_needs_stays_until_that_goes(hub, cache, twin,
 def test_a_quantisation_that_was_never_pulled_is_not_there_to_delete():
     fetch("a/b:Q8_0")
     assert [rm(name) for name in ("a/b:Q4_0", "a/b", "a/b:Q8_0@v1", "a/c")] == [None] * 4
-    assert find("a/b:Q4_0").projector
+    assert find("a/b:Q8_0").projector
 
 
 def test_earlier_commits_go_and_other_revisions_and_repos_stay(hub):

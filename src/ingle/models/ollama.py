@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-import math
 import os
 import re
 from collections import defaultdict
@@ -14,6 +13,7 @@ from typing import Any
 
 from ingle.errors import SettingsError
 from ingle.home import state_folder
+from ingle.models import modelfile
 from ingle.models.headers import read_json
 from ingle.models.layout import size_of
 from ingle.models.names import canonical
@@ -25,15 +25,6 @@ _SERVICE_STORES = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama/.ollama/
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile("sha256[:-]([0-9a-f]{64})")
 _UNUSED_LAYERS = {"template": "TEMPLATE (the GGUF file's own applies)", "messages": "MESSAGE"}
-_PARAMETERS: dict[str, tuple[str, type, float, float]] = {
-    "temperature": ("temp", float, 0, math.inf),
-    "top_p": ("top_p", float, 0, 1),
-    "top_k": ("top_k", int, 0, math.inf),
-    "min_p": ("min_p", float, 0, 1),
-    "num_predict": ("max_tokens", int, 1, math.inf),
-    "num_ctx": ("context", int, 16, 2**30),
-}
-"""Each with its option, kind and range."""
 
 log = logging.getLogger(__name__)
 
@@ -71,14 +62,10 @@ class OllamaModel:
         if adapter := self.layers.get("adapter"):
             taken["adapter_path"] = str(adapter)
         parameters = read_json(self.layers["params"]) if "params" in self.layers else {}
-        for key, value in parameters.items():
-            option, kind, least, most = _PARAMETERS.get(key, ("", float, 0, 0))
-            if option and type(value) in (int, kind) and least <= value <= most:
-                taken[option] = kind(value)
-            # A negative num_predict means no limit, as here.
-            elif not (key == "num_predict" and value in (-1, -2)):
-                unused.append(f"PARAMETER {key}")
-        return taken, unused
+        if "params" in self.layers and not parameters:
+            unused.append("PARAMETER (its file is empty or cannot be read)")
+        options, keys = modelfile.as_options(parameters)
+        return taken | options, unused + [f"PARAMETER {key}" for key in keys]
 
 
 def ollama_models() -> list[OllamaModel]:
