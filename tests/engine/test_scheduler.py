@@ -76,6 +76,7 @@ def repetitive(tokens):
             "step_outputs": st.sampled_from([5, 32]),
             "needs_checkpoints": st.booleans(),
             "rolls_back_in_company": st.booleans(),
+            "rolls_back_in_part": st.booleans(),
             "reusable": st.sampled_from([True, True, False]),
             "ram": st.sampled_from([0, 2500, 2**30]),
             "prompt_concurrency": st.sampled_from([1, 8]),

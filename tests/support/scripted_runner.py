@@ -135,8 +135,11 @@ class ScriptedRunner:
 
     def trim(self, slot, length):
         back = len(self.cells[slot]) - length
-        if self.limits.needs_checkpoints and back:
+        if back and not self.limits.rolls_back_in_part:
+            assert back == self._last_chunk[slot] <= self.limits.rollback + 1
+        elif back and self.limits.needs_checkpoints:
             assert back <= min(self.limits.rollback, self._last_chunk[slot] - 1)
+        if back and self.limits.needs_checkpoints:
             assert self.limits.rolls_back_in_company or len(self.steps[-1]) == 1
             self._rolled_back.add(slot)
         del self.cells[slot][length:]

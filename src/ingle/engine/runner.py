@@ -48,6 +48,8 @@ class Limits:
     """How many tokens of its last chunk a sequence can take back."""
     rolls_back_in_company: bool = True
     """Whether it can do so after a step that held other sequences too."""
+    rolls_back_in_part: bool = True
+    """Whether it can keep the start of that chunk. If not, what was right is computed again."""
     needs_checkpoints: bool = False
     """Whether a sequence resumes only where a checkpoint was taken."""
     reusable: bool = True

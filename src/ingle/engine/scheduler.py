@@ -203,9 +203,11 @@ class Scheduler:
             self._keep_accepted(sequence, draft)
 
     def _keep_accepted(self, sequence: Sequence, draft: tuple[int, ...]) -> None:
-        accepted = common_prefix(sequence.tokens[sequence.computed :], pack(draft))
-        sequence.computed += accepted
-        self._slots.cells.grow(sequence.slot, accepted)
+        accepted = kept = common_prefix(sequence.tokens[sequence.computed :], pack(draft))
+        if accepted < len(draft) and not self._runner.limits.rolls_back_in_part:
+            kept = -1  # the one known token before the draft goes too
+        sequence.computed += kept
+        self._slots.cells.grow(sequence.slot, kept)
         sequence.drafted += len(draft)
         sequence.accepted += accepted
         self._drafted += len(draft)
