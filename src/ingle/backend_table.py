@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Literal
 
 _GGML_ONLY = ("kv_type", "kernels", "no_flash_attention", "cpu_moe", "deterministic")
 _ADAPTERS = ("adapter_path", "adapter")
-_NOT_FOR_LITERT = (*_GGML_ONLY, *_ADAPTERS, "draft_model", "min_p", "prompt_cache_bytes")
+_FINE_SAMPLING = ("min_p", "logit_bias", "xtc_probability")
+_NOT_FOR_LITERT = (*_GGML_ONLY, *_ADAPTERS, *_FINE_SAMPLING, "draft_model", "prompt_cache_bytes")
 _BITS = ("8bit", "4bit", "none")
 
 

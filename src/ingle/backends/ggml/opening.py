@@ -1,5 +1,6 @@
 """A GGUF file, or a folder that converts to one, as the worker's backend."""
 
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ingle.backends.contract import SUPPRESSING_BIAS, Backend, EmbeddingBackend, Room
@@ -26,21 +27,8 @@ def open_model(
         for key, text in metadata.items()
         if key == _TEMPLATE_KEY or key.startswith(f"{_TEMPLATE_KEY}.")
     }
-
-    def recommended(name: str) -> float | None:
-        text = metadata.get(f"general.sampling.{name}")
-        return None if text is None else float(text)
-
     vocabulary = GgmlVocabulary(opened.model)
-    top_k = recommended("top_k")
-    sampling = Sampling(
-        temperature=recommended("temp"),
-        top_p=recommended("top_p"),
-        top_k=None if top_k is None else int(top_k),
-        min_p=recommended("min_p"),
-        repetition_penalty=recommended("penalty_repeat"),
-        logit_bias=dict.fromkeys(vocabulary.suppressed, SUPPRESSING_BIAS),
-    )
+    sampling = _recommended(metadata, vocabulary.suppressed)
 
     def close() -> None:
         if opened.vision:
@@ -58,6 +46,28 @@ def open_model(
         close,
         vision=opened.vision,
         read_adapter=opened.runner.adapters.read,
+    )
+
+
+def _recommended(metadata: Mapping[str, str], suppressed: Iterable[int]) -> Sampling:
+    def number(name: str) -> float | None:
+        text = metadata.get(f"general.sampling.{name}")
+        return None if text is None else float(text)
+
+    # For llama.cpp, a window of -1 is the whole context, and one of 0 turns the penalty off.
+    top_k, window = number("top_k"), number("penalty_last_n")
+    return Sampling(
+        temperature=number("temp"),
+        top_p=number("top_p"),
+        top_k=None if top_k is None else max(int(top_k), 0),
+        min_p=number("min_p"),
+        repetition_penalty=None if window == 0 else number("penalty_repeat"),
+        repetition_context_size=max(int(window), 0) if window else None,
+        presence_penalty=number("penalty_present"),
+        frequency_penalty=number("penalty_freq"),
+        xtc_probability=number("xtc_probability"),
+        xtc_threshold=number("xtc_threshold"),
+        logit_bias=dict.fromkeys(suppressed, SUPPRESSING_BIAS),
     )
 
 

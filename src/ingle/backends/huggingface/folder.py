@@ -44,6 +44,8 @@ def read_sampling(folder: Path, vocabulary_size: int) -> Sampling:
         top_k=generation.top_k and max(generation.top_k, 0),
         min_p=generation.min_p,
         repetition_penalty=generation.repetition_penalty,
+        presence_penalty=generation.presence_penalty,
+        frequency_penalty=generation.frequency_penalty,
         logit_bias=dict.fromkeys(suppressed, SUPPRESSING_BIAS),
     )
 

@@ -13,6 +13,7 @@ Index = Annotated[int, Field(ge=0, lt=2**31)]
 Layers = Annotated[int, Field(gt=0, le=512)]
 Scale = Annotated[float, Field(gt=0, lt=1e38)]
 Setting = Annotated[float, Field(ge=0, lt=1e38)]
+Penalty = Annotated[float, Field(gt=-1e38, lt=1e38)]
 TokenIds = Annotated[
     list[int],
     BeforeValidator(lambda ids: [] if ids is None else ids if isinstance(ids, list) else [ids]),
@@ -95,6 +96,8 @@ class GenerationConfig(BaseModel):
     top_p: Setting | None = None
     min_p: Setting | None = None
     repetition_penalty: Setting | None = None
+    presence_penalty: Penalty | None = None
+    frequency_penalty: Penalty | None = None
 
 
 class AddedToken(BaseModel):

@@ -200,5 +200,7 @@ def _sampling_keys(generation: GenerationConfig) -> dict[str, Any]:
         "general.sampling.top_p": generation.top_p,
         "general.sampling.min_p": generation.min_p,
         "general.sampling.penalty_repeat": generation.repetition_penalty,
+        "general.sampling.penalty_present": generation.presence_penalty,
+        "general.sampling.penalty_freq": generation.frequency_penalty,
         "tokenizer.ggml.suppress_tokens": suppressed or None,
     }
