@@ -28,7 +28,7 @@ def failures(monkeypatch):
             raise errors[name]
         return lambda *_: name
 
-    monkeypatch.setattr(choice, "_opener", opener)
+    monkeypatch.setattr(choice, "opener", opener)
     return errors
 
 
@@ -101,6 +101,23 @@ def test_a_missing_extra_names_its_command(models, installed, failures):
     failures["ggml"] = Unconvertible("No such architecture.")
     for name, extra in {"plain": "transformers", "mlx": "mlx", "phone.litertlm": "litert"}.items():
         assert f"pip install '.[{extra}]'" in models(name)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        {"model_type": "whisper", "is_encoder_decoder": True},
+        {"model_type": "clip", "architectures": ["CLIPModel"]},
+        {"model_type": "vit", "architectures": ["ViTForImageClassification"]},
+    ],
+)
+def test_no_extra_is_named_for_a_model_that_it_would_refuse(
+    models, installed, failures, tmp_path, config
+):
+    installed.clear()
+    failures["ggml"] = Unconvertible("No such architecture.")
+    write_json(tmp_path / "plain" / "config.json", config)
+    assert models("plain").startswith(f"plain is a {config['model_type']} model, which no backend")
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,10 @@
 import importlib
 import logging
 import re
+from collections.abc import Callable
 from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 
 from ingle.backend_table import BACKENDS
 from ingle.backends.contract import Opened, Opener, Room
@@ -19,18 +21,31 @@ _OWN_FORMATS = (("mlx",), ("litert",), ("diffusers",))
 """Files that are for only one of these are of no use to another backend."""
 _SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
 _LONGEST_HEADER = 100_000_000
+_OTHER_TASKS = re.compile(
+    r"For(CTC|MaskedLM|\w*Classification|\w*Detection|\w*Segmentation|\w*Estimation"
+    r"|QuestionAnswering|TextToSpeech)$|^(CLIP|Siglip|ViT|Dinov|Wav2Vec|Vits)\w*Model$"
+)
+
+T = TypeVar("T")
 
 
 def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Opened:
+    return with_backend(source, options, lambda name: opener(name)(source, options, room))
+
+
+def with_backend(source: ModelSource, options: ModelOptions, attempt: Callable[[str], T]) -> T:
+    """What `attempt` gives for the first backend that takes the model. It gets their names."""
     reasons: list[str] = []
     for name in _candidates(source, options):
         if reason := obstacle(name, options):
+            if name == "transformers":
+                _refuse_other_tasks(source)
             reasons.append(reason)
             continue
         if reasons:
             log.info("Trying the %s backend for %s. %s", name, source.name, " ".join(reasons))
         try:
-            return _opener(name)(source, options, room)
+            return attempt(name)
         except Unconvertible as error:
             reasons.append(error.message)
         except LoadError as error:
@@ -84,6 +99,18 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
     return ("mlx", "ggml") if _SAVED_BY_MLX.search(header) else ("ggml", "transformers")
 
 
+def _refuse_other_tasks(source: ModelSource) -> None:
+    """Spares the user an extra that would only refuse the model too."""
+    config = read_json(source.path / "config.json", optional=True)
+    classes = config.get("architectures")
+    named = isinstance(classes, list) and any(_OTHER_TASKS.search(str(one)) for one in classes)
+    if named or config.get("is_encoder_decoder"):
+        raise LoadError(
+            f"{source.name} is a {config.get('model_type')} model, which no backend of Ingle runs. "
+            "Choose a model that chats, embeds, ranks or makes images."
+        )
+
+
 def obstacle(name: str, options: ModelOptions) -> str | None:
     """Why that backend cannot run any model here, with these options."""
     needs, defaults = BACKENDS[name], ModelOptions()
@@ -106,7 +133,7 @@ def obstacle(name: str, options: ModelOptions) -> str | None:
     return None
 
 
-def _opener(name: str) -> Opener:
+def opener(name: str) -> Opener:
     """Imported late, because torch alone takes seconds."""
     try:
         module = importlib.import_module(f"ingle.backends.{name}")
@@ -114,5 +141,5 @@ def _opener(name: str) -> Opener:
             module = importlib.import_module(f"{module.__name__}.opening")
     except (ImportError, OSError) as error:
         raise LoadError(f"The {name} backend is installed but does not start: {error}") from error
-    opener: Opener = module.open_model
-    return opener
+    found: Opener = module.open_model
+    return found

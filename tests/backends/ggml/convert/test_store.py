@@ -12,9 +12,9 @@ from types import SimpleNamespace
 import pytest
 
 from ingle.backends.ggml import convert
-from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.convert import converted, converted_projector, outlined
 from tests.support.conversion import edit_json, refusal, stored_files
-from tests.support.models import tiny_folder
+from tests.support.models import tiny_folder, tiny_vision_folder
 
 CONVERT = """
 import logging, pathlib, sys
@@ -135,3 +135,15 @@ def test_progress_is_a_log_line_or_a_bar(folder, caplog, capsys, monkeypatch):
     converted(folder, "4bit")
     output, bar = capsys.readouterr()
     assert output == "" and "Converting model to q4_0" in bar
+
+
+def test_an_outline_is_the_converted_file_without_its_weights(tmp_path):
+    folder = tiny_vision_folder(tmp_path / "model")
+    outlines = outlined(folder, "8bit", tmp_path)
+    assert stored_files() == []
+    wholes = converted(folder, "8bit"), converted_projector(folder, "8bit")
+    for outline, whole in zip(outlines, wholes, strict=True):
+        header = outline.read_bytes().rstrip(b"\0")
+        assert whole.read_bytes().startswith(header)
+        assert 2 * len(header) < outline.stat().st_size == whole.stat().st_size
+    assert outlined(folder, "8bit", tmp_path) == wholes

@@ -6,7 +6,8 @@ import pytest
 
 from ingle.backends.contract import NoRoom
 from ingle.backends.ggml import devices
-from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.convert import converted, outlined
+from ingle.backends.ggml.embedding.loading import plan_embedder
 from ingle.backends.ggml.embedding.sizing import fit
 from ingle.backends.ggml.header import read_header
 from ingle.chat.passages import Passage
@@ -136,12 +137,25 @@ def test_a_cross_encoder_that_names_no_pooling_ranks(cross_encoder, tmp_path):
         assert model.scores("fog", *TEXTS).tolist() == named.scores("fog", *TEXTS).tolist()
 
 
-def test_a_cross_encoder_that_lost_its_pooler_is_warned_of(cross_encoder, tmp_path, caplog):
-    with opened(cross_encoder):
-        assert "pooler" not in caplog.text
-    lost = dict.fromkeys(("cls.weight", "cls.bias"))
-    with opened(edited_gguf(cross_encoder, tmp_path / "lost.gguf", {}, lost)):
-        assert "lacks BERT's pooler" in caplog.text
+@pytest.mark.parametrize("pooling", [4, None])
+@pytest.mark.parametrize(
+    "head",
+    [
+        {"cls.weight": None, "cls.bias": None},
+        # The classifier in the pooler's place, as in files of Jina's rerankers.
+        {"cls.weight": np.ones((1, 64), np.float32), "cls.output.weight": None},
+    ],
+)
+def test_a_cross_encoder_that_lost_its_pooler_is_refused(cross_encoder, tmp_path, pooling, head):
+    lost = edited_gguf(cross_encoder, tmp_path / "lost.gguf", {"bert.pooling_type": pooling}, head)
+    with pytest.raises(LoadError, match="lost its pooler"), opened(lost):
+        pass
+
+
+def test_a_plan_needs_no_weights(tmp_path, qwen):
+    outline, _ = outlined(tiny_bert(tmp_path / "model"), "8bit", tmp_path)
+    assert plan_embedder(outline, ModelOptions(), Unbounded()) == 128
+    assert plan_embedder(qwen, ModelOptions(), Unbounded()) is None
 
 
 def test_a_pair_of_another_vocabulary_is_framed_by_its_flags(qwen_reranker, tmp_path):

@@ -9,45 +9,65 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ingle.backends.ggml.convert.recipes import choose_recipe, projector_recipe
+from ingle.backends.ggml.convert.recipes import Recipe, choose_recipe, projector_recipe
 from ingle.backends.ggml.convert.repo import model_files, projector_files, read_json
 from ingle.errors import LoadError
 from ingle.home import source_key, state_folder
+
+if TYPE_CHECKING:
+    from ingle.backends.ggml.convert.tensors import Plan
 
 FORMAT_VERSION = 1
 """Raise it whenever the same source and recipe would give a file that computes otherwise."""
 
 
-def converted(folder: Path, quantize: str) -> Path:
+def converted(folder: Path, quantize: str, scratch: Path | None = None) -> Path:
     """The GGUF file for a model's folder. One that is there already is not touched.
 
     Raises Unconvertible before any weight is read, and without waiting for other conversions.
+    With `scratch` nothing is converted: a file that is lacking is made there, without weights.
     """
     recipe = choose_recipe(quantize)
     with _readable(folder) as folder:
         target = _target(folder, recipe.name, model_files(folder))
-        if not target.exists():
-            from ingle.backends.ggml.convert import plans, store
+        if target.exists():
+            return target
+        from ingle.backends.ggml.convert import plans
 
-            store.convert_into(target, plans.plan_model(folder), recipe, _label(folder))
-    return target
+        return _made(target, plans.plan_model(folder), recipe, _label(folder), scratch)
 
 
-def converted_projector(folder: Path, quantize: str) -> Path | None:
+def converted_projector(folder: Path, quantize: str, scratch: Path | None = None) -> Path | None:
     """Likewise the file that lets the model see, or None if it has no vision tower."""
     recipe = projector_recipe(quantize)
     with _readable(folder) as folder:
         if "vision_config" not in read_json(folder / "config.json"):
             return None
         target = _target(folder, f"mmproj-{recipe.name}", projector_files(folder))
-        if not target.exists():
-            from ingle.backends.ggml.convert import plans, store
+        if target.exists():
+            return target
+        from ingle.backends.ggml.convert import plans
 
-            if (plan := plans.plan_projector(folder)) is None:
-                return None
-            store.convert_into(target, plan, recipe, f"the vision tower of {_label(folder)}")
-    return target
+        if (plan := plans.plan_projector(folder)) is None:
+            return None
+        return _made(target, plan, recipe, f"the vision tower of {_label(folder)}", scratch)
+
+
+def outlined(folder: Path, quantize: str, scratch: Path) -> tuple[Path, Path | None]:
+    """The model and its projector, good for planning memory. No weight is read."""
+    return converted(folder, quantize, scratch), converted_projector(folder, quantize, scratch)
+
+
+def _made(target: Path, plan: "Plan", recipe: Recipe, label: str, scratch: Path | None) -> Path:
+    from ingle.backends.ggml.convert import store
+
+    if scratch is None:
+        store.convert_into(target, plan, recipe, label)
+        return target
+    store.outline_into(scratch / target.name, plan, recipe)
+    return scratch / target.name
 
 
 @contextmanager

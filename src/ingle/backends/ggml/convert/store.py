@@ -13,7 +13,7 @@ from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeR
 
 from ingle.backends.ggml.convert.recipes import Recipe
 from ingle.backends.ggml.convert.tensors import Plan
-from ingle.backends.ggml.convert.writer import stored_as, write_gguf
+from ingle.backends.ggml.convert.writer import stored_as, write_gguf, write_outline
 from ingle.errors import LoadError
 
 log = logging.getLogger(__name__)
@@ -43,6 +43,11 @@ def convert_into(target: Path, plan: Plan, recipe: Recipe, label: str) -> None:
         raise
 
 
+def outline_into(target: Path, plan: Plan, recipe: Recipe) -> None:
+    tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
+    write_outline(target, plan.architecture, plan.metadata, tensors)
+
+
 def _write(plan: Plan, recipe: Recipe, output: Path, label: str) -> None:
     tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
     size = sum(stored.padded_size for stored in tensors)
@@ -53,13 +58,7 @@ def _write(plan: Plan, recipe: Recipe, output: Path, label: str) -> None:
             f"where {free / 1e6:,.0f} MB are free. {_NO_ROOM}"
         )
     with _progress(f"Converting {label} to {recipe.name}", size) as advance:
-        try:
-            write_gguf(output, plan.architecture, plan.metadata, tensors, advance)
-        except UnicodeEncodeError as error:
-            raise LoadError(
-                f"A token or template of {label} is malformed: it holds half a surrogate pair. "
-                "Download or copy the model again."
-            ) from error
+        write_gguf(output, plan.architecture, plan.metadata, tensors, advance)
 
 
 @contextmanager

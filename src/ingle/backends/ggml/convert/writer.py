@@ -60,10 +60,8 @@ def write_gguf(
     tensors: list[Stored],
     advance: Callable[[int], None],
 ) -> None:
-    """Keys whose value is None are left out. `advance` is told of the bytes written."""
-    _write_header(path, architecture, metadata, tensors)
-    start = _aligned(path.stat().st_size)
-    os.truncate(path, start + sum(stored.padded_size for stored in tensors))
+    """`advance` is told of the bytes written."""
+    start = write_outline(path, architecture, metadata, tensors)
     quantize = library().ggml_quantize_chunk
 
     def write_slice(job: tuple[Stored, int, int, int]) -> int:
@@ -87,9 +85,13 @@ def write_gguf(
         os.fsync(file.fileno())
 
 
-def _write_header(
+def write_outline(
     path: Path, architecture: str, metadata: Mapping[str, Any], tensors: list[Stored]
-) -> None:
+) -> int:
+    """The file at its full size, with a hole for the weights. Returns where that begins.
+
+    Keys whose value is None are left out.
+    """
     writer = gguf.GGUFWriter(path, architecture)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_file_type(_file_type(tensors))
@@ -105,8 +107,16 @@ def _write_header(
         writer.write_header_to_file()
         writer.write_kv_data_to_file()
         writer.write_ti_data_to_file()
+    except UnicodeEncodeError as error:
+        raise LoadError(
+            "A token or template of the model is malformed: it holds half a surrogate pair. "
+            "Download or copy the model again."
+        ) from error
     finally:
         writer.close()
+    start = _aligned(path.stat().st_size)
+    os.truncate(path, start + sum(stored.padded_size for stored in tensors))
+    return start
 
 
 def _file_type(tensors: list[Stored]) -> gguf.LlamaFileType:

@@ -1,6 +1,5 @@
 """From a GGUF file that pools its tokens to an embedder that suits this machine."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,26 +16,14 @@ from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
-log = logging.getLogger(__name__)
-
 _HEADS = {"cls.weight", "cls.output.weight"}
 
 
 def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBackend | None:
     """None if the file is neither an embedder nor a reranker."""
-    header = read_header(path)
-    if header is None or not (pooling := _pooling(header, path)):
+    if (plan := _plan(path, options, room)) is None:
         return None
-    if options.adapter_path or options.adapter:
-        raise LoadError(
-            f"{path} embeds or ranks, and such a model takes no adapter. "
-            "Set the adapter for the chat model alone, in the settings file."
-        )
-    if pooling == RANK and header.architecture == "bert" and "cls.weight" not in header.tensors:
-        # llama.cpp's converter drops it.
-        log.warning("%s lacks BERT's pooler, so its scores are off. Use the original model.", path)
-    kernels.use(options.kernels)
-    layout, placement = fit(header, pooling, options, room)
+    header, layout, placement = plan
     on_gpu = placement.gpu_layers
     model = Model(path, gpu_layers=on_gpu, copy=not on_gpu, cpu_moe=options.cpu_moe)
     if model.recurrent:
@@ -45,14 +32,46 @@ def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBac
     return _backend(model, header, layout, placement)
 
 
-def _pooling(header: Header, path: Path) -> int | None:
-    pooling, has_head = header.numbers.get("pooling_type"), bool(_HEADS & header.tensors.keys())
-    if pooling == RANK and not has_head:
-        raise LoadError(f"{path} is a reranker that lacks its classifier. Choose another file.")
-    if pooling in (MEAN, CLS, LAST, RANK):
+def plan_embedder(path: Path, options: ModelOptions, room: Room) -> int | None:
+    """The most tokens in a passage, after the checks and the claim of `open_embedder`."""
+    plan = _plan(path, options, room)
+    return plan[1].longest if plan else None
+
+
+def _plan(path: Path, options: ModelOptions, room: Room) -> tuple[Header, Layout, Placement] | None:
+    header = read_header(path)
+    if header is None or not (pooling := _pooling(header)):
+        return None
+    if options.adapter_path or options.adapter:
+        raise LoadError(
+            f"{path} embeds or ranks, and such a model takes no adapter. "
+            "Set the adapter for the chat model alone, in the settings file."
+        )
+    if pooling == RANK:
+        _require_head(header, path)
+    kernels.use(options.kernels)
+    return header, *fit(header, pooling, options, room)
+
+
+def _pooling(header: Header) -> int | None:
+    if (pooling := header.numbers.get("pooling_type")) in (MEAN, CLS, LAST, RANK):
         return pooling
     # llama.cpp's converter names no pooling for a cross-encoder.
-    return RANK if has_head and not is_causal(header) else None
+    return RANK if _HEADS & header.tensors.keys() and not is_causal(header) else None
+
+
+def _require_head(header: Header, path: Path) -> None:
+    """llama.cpp skips the layers that a file lacks, and gives a score all the same."""
+    present = _HEADS & header.tensors.keys()
+    if not present:
+        raise LoadError(f"{path} is a reranker that lacks its classifier. Choose another file.")
+    # An encoder has a dense layer before its classifier. llama.cpp's converter drops BERT's, and
+    # for Jina's puts the classifier in its place.
+    if present != _HEADS and not is_causal(header):
+        raise LoadError(
+            f"{path} is a reranker that lost its pooler in conversion, so its scores would be "
+            "wrong. Use the original model, with safetensors weights."
+        )
 
 
 def _backend(
