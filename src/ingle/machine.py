@@ -1,7 +1,10 @@
 """The cores and memory that this process may really use, also inside a container."""
 
+import ctypes
+import functools
 import math
 import os
+import platform
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,6 +12,7 @@ import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
 _MEMBERSHIP = Path("/proc/self/cgroup")
+_FRAMEWORK = "/System/Library/Frameworks/{0}.framework/{0}"
 
 
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
@@ -34,11 +38,39 @@ def free_memory(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     return max(0, min(amounts))
 
 
+def memory_for_models(in_use: int = 0) -> int:
+    """For all of them together, of which those that are loaded have `in_use`.
+
+    macOS keeps little free, and compresses other programs' memory when a model needs it.
+    """
+    return max(free_memory() + in_use, metal_working_set() or 0)
+
+
+@functools.cache
+def metal_working_set() -> int | None:
+    """What Apple silicon's GPU may use of the memory, in all processes together."""
+    if (platform.system(), platform.machine()) != ("Darwin", "arm64"):
+        return None
+    # Without CoreGraphics, a program that has no window gets no default device.
+    ctypes.CDLL(_FRAMEWORK.format("CoreGraphics"))
+    metal, objc = ctypes.CDLL(_FRAMEWORK.format("Metal")), ctypes.CDLL("/usr/lib/libobjc.dylib")
+    metal.MTLCreateSystemDefaultDevice.restype = objc.sel_registerName.restype = ctypes.c_void_p
+    objc.objc_msgSend.argtypes = ctypes.c_void_p, ctypes.c_void_p
+    objc.objc_msgSend.restype = ctypes.c_uint64
+    question = objc.sel_registerName(b"recommendedMaxWorkingSetSize")
+    # Where there is no device, the message goes to nil and gives 0.
+    return int(objc.objc_msgSend(metal.MTLCreateSystemDefaultDevice(), question)) or None
+
+
 def memory_limit(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int | None:
     """The tightest control group's limit, if that is less than the machine has."""
     total = psutil.virtual_memory().total
     limits = (limit for _, limit in _memory_limits(root, membership) if limit < total)
     return min(limits, default=None)
+
+
+def total_memory() -> int:
+    return memory_limit() or int(psutil.virtual_memory().total)
 
 
 def size_text(count: int) -> str:

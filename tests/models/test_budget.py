@@ -180,6 +180,25 @@ def test_the_gpu_is_a_budget_of_its_own():
     assert newcomer.answer == wire.Grant(Memory(100 * MIB, 4000 * MIB))
 
 
+def test_a_mac_has_metals_working_set_however_little_is_free_and_whatever_a_worker_sees(
+    monkeypatch,
+):
+    monkeypatch.setattr(machine, "free_memory", lambda: 1000 * MIB)
+    monkeypatch.setattr(machine, "metal_working_set", lambda: 9000 * MIB)
+    budget = Budget(None)
+    first = loaded(budget, 6000, gpu=6000, gpu_free=9000)
+    assert budget.most() == Memory(9000 * MIB, 9000 * MIB)
+    Tenant(budget).claim(100, gpu=4000, gpu_free=9000)
+    assert first.told_to_go
+
+
+def test_a_forecast_reserves_and_unloads_nothing():
+    budget, claim = Budget(1000 * MIB), wire.Claim(Memory(400 * MIB), Memory(900 * MIB))
+    other = loaded(budget, 700)
+    assert budget.foresee("model", claim, at_best=False) == wire.Grant(Memory(600 * MIB))
+    assert (other.told_to_go, budget.free().host) == (False, 300 * MIB)
+
+
 @settings(deadline=None)
 @given(st.lists(st.lists(st.integers(0, 700), min_size=1, max_size=3), max_size=6), st.randoms())
 def test_in_any_order_every_claim_is_answered_within_the_limit(plans, random):

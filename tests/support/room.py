@@ -12,6 +12,9 @@ class Unbounded:
         self.claims.append((least, wanted))
         return wanted
 
+    def release(self, memory: Memory) -> None:
+        pass
+
 
 class Limited:
     """Grants up to `most` to each claim."""
@@ -23,3 +26,6 @@ class Limited:
         if not self.most.covers(least):
             raise NoRoom("There is too little memory.", self.most)
         return wanted - (wanted - self.most)
+
+    def release(self, memory: Memory) -> None:
+        pass

@@ -36,6 +36,12 @@ from ingle.types import (
 SUPPRESSING_BIAS = -1e9
 """For tokens that a model must not write. It is finite, so that a grammar can still demand one."""
 
+AGENT_CONTEXT = 32768
+"""The context that a model aims for, since a coding agent's first prompt has 20,000 tokens."""
+LEAST_CONTEXT = 4096
+"""For this much, a model may take all the memory that there is."""
+UNLIMITED = 2**62
+
 
 class NoRoom(DoesNotFit):
     def __init__(
@@ -50,7 +56,7 @@ class NoRoom(DoesNotFit):
         self.shortage = shortage
         self.advice = advice
         self.most = most
-        """The largest claim that would be granted."""
+        """The largest claim that would be granted without paging."""
 
 
 class Room(Protocol):
@@ -60,6 +66,25 @@ class Room(Protocol):
         Grants at least `least` and at most `wanted`, or raises NoRoom. Claims add up, and leave
         out what the process holds before the first. Only a backend can tell `gpu_free`.
         """
+
+    def release(self, memory: Memory) -> None: ...
+
+
+def most_of(room: Room, gpu_free: int | None = None) -> Memory:
+    """What could be had if all other models made way. A refusal tells that, and evicts nobody."""
+    everything = Memory(UNLIMITED, UNLIMITED)
+    try:
+        return room.claim(everything, everything, gpu_free)
+    except NoRoom as refusal:
+        return refusal.most
+
+
+def left_free(spare: int, options: ModelOptions) -> int:
+    """How much of the host's `spare` memory a context must leave to the cache, to what else
+    the options name, and to other programs."""
+    names_more = options.draft_model or options.adapter_path or options.adapter
+    share = spare * 2 // 3 if names_more else spare // 4
+    return max(share, options.prompt_cache_bytes or 0)
 
 
 @runtime_checkable
@@ -71,8 +96,6 @@ class SharedRoom(Room, Protocol):
 
     def borrow(self, least: Share, wanted: int) -> Loan:
         """As `claim`, on another node. Take all shares in the order of their nodes' ids."""
-
-    def release(self, memory: Memory) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)

@@ -71,7 +71,7 @@ class Budget:
 
     def most(self) -> Memory:
         """What a claim could have if all made way, without paging."""
-        real = machine.free_memory() + sum(tenant.private_bytes for tenant in self._held)
+        real = self._real(self._held)
         return Memory(min(self._limit or real, real), self._gpu)
 
     def free(self) -> Memory:
@@ -89,12 +89,22 @@ class Budget:
         claim: wire.Claim,
         answer: Callable[[wire.Grant | wire.Refusal], None],
     ) -> None:
-        # While a model loads or ends, nobody knows how much of its grant it is using.
-        unsettled = any(each.phase in (Phase.LOADING, Phase.ENDING) for each in self._held)
-        if claim.gpu_free is not None and not (unsettled and self._gpu != _UNKNOWN):
-            self._gpu = claim.gpu_free + self._sum(self._held).gpu
+        self._gpu = self._gpu_after(claim)
         self._wishes.append(_Wish(tenant, claim, answer))
         self.review()
+
+    def foresee(self, name: str, claim: wire.Claim, at_best: bool) -> wire.Grant | wire.Refusal:
+        """The answer that a model's first claim would get. Nothing is reserved or unloaded.
+
+        `at_best` is as if no other program used memory.
+        """
+        real = machine.total_memory() if at_best else self._real(self._held)
+        allowed = Memory(self._limit or real, self._gpu_after(claim))
+        usable = Memory(min(allowed.host, real), allowed.gpu)
+        if not allowed.covers(claim.least):
+            return wire.Refusal(self._shortage(name, claim.least, allowed, []), usable)
+        staying = self._held.keys() - self._leavers(claim.least, usable, [])
+        return wire.Grant(_granted(claim, usable - self._sum(staying)))
 
     def release(self, tenant: Tenant, memory: Memory) -> None:
         if tenant in self._held:
@@ -114,8 +124,7 @@ class Budget:
             tenant.make_way(tenant in in_the_way)
 
     def _decide(self) -> list[Tenant]:
-        tenants = {*self._held, *(wish.tenant for wish in self._wishes)}
-        real = machine.free_memory() + sum(tenant.private_bytes for tenant in tenants)
+        real = self._real({*self._held, *(wish.tenant for wish in self._wishes)})
         # A limit above what is really there lets a lone model page, but evicts and sizes nothing.
         allowed = Memory(self._limit or real, self._gpu)
         usable = Memory(min(allowed.host, real), self._gpu)
@@ -126,7 +135,8 @@ class Budget:
             staying = self._staying(wish)
             most = allowed - self._sum(staying)
             if not most.covers(wish.claim.least):
-                self._answer(wish, wire.Refusal(self._shortage(wish, most, staying), most))
+                shortage = self._shortage(wish.tenant.name, wish.claim.least, most, staying)
+                self._answer(wish, wire.Refusal(shortage, usable - self._sum(staying)))
             elif wish in first and (in_the_way or self._is_loading()):
                 continue
             elif leavers := self._leavers(wish.claim.least, usable, staying):
@@ -134,6 +144,18 @@ class Budget:
             else:
                 self._grant(wish, usable - self._sum(self._held))
         return in_the_way
+
+    def _real(self, tenants: Iterable[Tenant]) -> int:
+        return machine.memory_for_models(sum(tenant.private_bytes for tenant in tenants))
+
+    def _gpu_after(self, claim: wire.Claim) -> int:
+        """The GPUs' budget, in the light of what a worker has seen of them."""
+        # While a model loads or ends, nobody knows how much of its grant it is using.
+        unsettled = any(each.phase in (Phase.LOADING, Phase.ENDING) for each in self._held)
+        if claim.gpu_free is None or (unsettled and self._gpu != _UNKNOWN):
+            return self._gpu
+        # What Metal calls free ignores other processes.
+        return machine.metal_working_set() or claim.gpu_free + self._sum(self._held).gpu
 
     def _usable(self) -> Memory:
         """A GPU counts once a worker has seen it."""
@@ -170,13 +192,9 @@ class Budget:
         return leavers
 
     def _grant(self, wish: _Wish, spare: Memory) -> None:
-        least, wanted = wish.claim.least, wish.claim.wanted
-        spare, more = spare - least, wanted - least
-        granted = least + Memory(
-            min(more.host, spare.host // _HOST_PARTS), min(more.gpu, spare.gpu // _GPU_PARTS)
-        )
+        granted = _granted(wish.claim, spare)
         self._held[wish.tenant] = self.held(wish.tenant) + granted
-        log.debug("%s gets %s of %s", wish.tenant.name, granted, wanted)
+        log.debug("%s gets %s of %s", wish.tenant.name, granted, wish.claim.wanted)
         self._answer(wish, wire.Grant(granted))
 
     def _answer(self, wish: _Wish, answer: wire.Grant | wire.Refusal) -> None:
@@ -186,11 +204,18 @@ class Budget:
     def _sum(self, tenants: Iterable[Tenant]) -> Memory:
         return sum((self._held[tenant] for tenant in tenants), Memory())
 
-    def _shortage(self, wish: _Wish, most: Memory, staying: list[Tenant]) -> str:
-        least, size = wish.claim.least, machine.size_text
+    def _shortage(self, name: str, least: Memory, most: Memory, staying: list[Tenant]) -> str:
+        size = machine.size_text
         if least.host > most.host:
             source = "--max-memory allows" if self._limit else "this machine has room for"
             sizes = f"{size(least.host)} of memory, but {source} {size(most.host)}"
         else:
             sizes = f"{size(least.gpu)} of GPU memory, but there is room for {size(most.gpu)}"
-        return f"{wish.tenant.name} needs {'a further ' if staying else ''}{sizes}."
+        return f"{name} needs {'a further ' if staying else ''}{sizes}."
+
+
+def _granted(claim: wire.Claim, spare: Memory) -> Memory:
+    spare, more = spare - claim.least, claim.wanted - claim.least
+    return claim.least + Memory(
+        min(more.host, spare.host // _HOST_PARTS), min(more.gpu, spare.gpu // _GPU_PARTS)
+    )

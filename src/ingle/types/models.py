@@ -81,6 +81,8 @@ class Placement:
     gpu_layers: int = 0
     shares: tuple[Share, ...] = ()
     """Of a split model, in order. The first is its leader's, which also has the output."""
+    host_experts: int = 0
+    """So many layers keep their experts off the GPU."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -108,3 +110,5 @@ class Stats:
     drafted_tokens: int = 0
     accepted_draft_tokens: int = 0
     preemptions: int = 0
+    precomputed_tokens: int = 0
+    """Of likely next prompts, while no request ran."""

@@ -32,6 +32,10 @@ class _Tab:
         self._total += granted
         return granted
 
+    def release(self, memory: Memory) -> None:
+        self._room.release(memory)
+        self._total -= memory
+
     def settle(self) -> None:
         self._room.release(self._total)
 
@@ -134,6 +138,8 @@ class DraftModels:
             undo.callback(draft.close)
             if not isinstance(draft, Backend):
                 raise LoadError("it does not write text token by token")
+            if draft.runner.limits.slots < 2:
+                raise LoadError("memory allows it only one sequence, and it needs two")
             if difference := _difference(draft.vocabulary, target):
                 raise LoadError(f"its vocabulary differs from the model's in {difference}")
             return _Closable(draft, target, undo.pop_all().close)

@@ -1,11 +1,17 @@
 import os
+import re
+import resource
+import sys
+from contextlib import contextmanager
 
+import psutil
 import pytest
 
 from ingle.backends.contract import NoRoom
 from ingle.backends.ggml import devices, loading
 from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.loading import open_model
+from ingle.backends.ggml.model import OutOfMemory, check_allocation
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory
@@ -113,7 +119,8 @@ def test_layers_go_to_a_gpu_that_the_build_has(model, monkeypatch):
         loading, "Model", lambda path, **how: wanted.append(how) or real(path, **how)
     )
     placement = load(model).placement
-    assert wanted[-1]["gpu_layers"] == placement.gpu_layers == placement.layers == 5
+    assert wanted[-1]["gpus"] == [(0, 5)]
+    assert placement.gpu_layers == placement.layers == 5
     assert placement.memory.gpu > placement.memory.host
 
 
@@ -134,3 +141,59 @@ def test_weights_that_exceed_free_memory_are_only_mapped(tmp_path, monkeypatch):
         monkeypatch.setattr(loading.machine, "free_memory", lambda free=free: free)
         load(model, gpu_layers=0)
     assert [(how["copy"], how["repack"]) for how in wanted] == [(True, True), (False, False)]
+
+
+def test_a_state_that_is_not_taken_back_faithfully_gets_no_drafts(tmp_path, monkeypatch, caplog):
+    model = tiny_gguf(tmp_path, "lfm2")
+    assert load(model).runner.limits.rollback
+    monkeypatch.setattr(loading.GgmlRunner, "trim", lambda *_: False)
+    limits = load(model).runner.limits
+    assert (limits.rollback, limits.reusable) == (0, True)
+    assert "runs without drafts" in caplog.text
+
+
+@contextmanager
+def address_space(spare):
+    """So that llama.cpp's allocations really fail."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    resource.setrlimit(resource.RLIMIT_AS, (psutil.Process().memory_info().vms + spare, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="others do not enforce the limit")
+def test_after_a_failed_allocation_a_smaller_plan_is_tried(tmp_path, caplog):
+    model = tiny_gguf(tmp_path, max_position_embeddings=2**19)  # 768 MiB in all
+    load(model, context=256)
+    with address_space(550 * 2**20):
+        assert 32768 <= load(model).runner.limits.cells < 2**19
+        assert re.search("An allocation failed .*Trying with less memory", caplog.text)
+        with pytest.raises(LoadError, match="too little memory for a context of 524288 tokens"):
+            load(model, context=2**19)
+
+
+@pytest.mark.parametrize(
+    ("cause", "on_host"),
+    [
+        ("alloc_buffer: allocating 9.00 MiB on device 0: cudaMalloc failed: out of memory", False),
+        ("alloc_buffer_n: failed to allocate Vulkan0 buffer of size 9", False),
+        ("ggml_metal_buffer_init: error: failed to allocate buffer, size = 9.00 MiB", False),
+        ("ggml_aligned_malloc: insufficient memory (attempted to allocate 9.00 MB)", True),
+    ],
+)
+def test_each_backends_failed_allocation_is_known(cause, on_host):
+    with pytest.raises(OutOfMemory) as raised:
+        check_allocation("it", cause)
+    assert raised.value.on_host == on_host
+
+
+def test_the_properties_of_a_device_are_read_as_they_lie():
+    lib = library()
+    found = map(
+        devices.properties, map(lib.ggml_backend_dev_get, range(lib.ggml_backend_dev_count()))
+    )
+    cpu = next(device for device in found if device.name == b"CPU")
+    assert (cpu.type, cpu.device_id, cpu.memory_total) == (0, None, psutil.virtual_memory().total)
+    assert (cpu.host_buffer, cpu.buffer_from_host_ptr, cpu.events) == (False, True, False)

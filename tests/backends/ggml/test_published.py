@@ -2,6 +2,7 @@
 
 import re
 from contextlib import closing
+from dataclasses import replace
 
 import gguf
 import pytest
@@ -21,7 +22,7 @@ from tests.backends.ggml.test_runner import opened, serving, subject_of
 from tests.support.models import random_weights, tiny_gguf
 from tests.support.mrope_models import tiny_mrope_gguf
 from tests.support.room import Unbounded
-from tests.support.runner_contract import VOCABULARY, RunnerContract, asked, text
+from tests.support.runner_contract import VOCABULARY, RunnerContract, asked, guess_with_slips, text
 
 WIDTH, FFN = 64, 128
 KEYS = {
@@ -144,19 +145,42 @@ class TestContract(RunnerContract):
         return subject_of(model)
 
 
-@pytest.mark.parametrize("rolls_back", [False, True])
-def test_the_footprint_of_many_recurrent_sequences(tmp_path, rolls_back):
-    path = tiny_mrope_gguf(tmp_path, "qwen35")[0] if rolls_back else tiny_mamba(tmp_path)
+@pytest.mark.parametrize("hybrid", [False, True])
+def test_the_footprint_of_many_recurrent_sequences(tmp_path, hybrid):
+    path = tiny_mrope_gguf(tmp_path, "qwen35")[0] if hybrid else tiny_mamba(tmp_path)
     layout = Layout(cells=256, slots=63, step_tokens=64, step_outputs=64, rollback=8, threads=1)
     header = read_header(path)
     with closing(outline_of(path, header)) as outline:
-        footprint = survey(outline, header, layout, cpu_moe=False)
+        footprint = survey(outline, header, layout)
     with closing(Model(path)) as model, library().listening() as lines:
         GgmlRunner(model, layout).close()
     sizes = re.findall(r"(?:KV|RS|compute) buffer size = ([\d.]+) MiB", "\n".join(lines))
     total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead
-    assert footprint.rolls_back == rolls_back
     assert total == pytest.approx(sum(map(float, sizes)) * 2**20, rel=0.15)
+
+
+def test_drafts_take_no_recurrent_state(tmp_path):
+    path, sizes = tiny_mrope_gguf(tmp_path, "qwen35")[0], []
+    layout = Layout(cells=256, slots=32, step_tokens=128, step_outputs=96, rollback=64, threads=1)
+    with closing(Model(path)) as model:
+        for rollback in (0, 64):
+            with library().listening() as lines:
+                runner = GgmlRunner(model, replace(layout, rollback=rollback))
+            runner.close()
+            assert runner.limits.rollback == rollback
+            sizes.append(re.findall(r"(RS|compute) buffer size = ([\d.]+)", "\n".join(lines)))
+    assert sizes[0] == sizes[1] != []
+
+
+def test_a_model_that_is_recurrent_throughout_drafts_too(tmp_path, monkeypatch):
+    path = tiny_mamba(tmp_path)
+    with serving(path) as engine:
+        plain, drafted = asked(text(30), 40, keep=False), asked(text(30), 40, draft_tokens=8)
+        engine.run(plain)
+        guess_with_slips(monkeypatch, lambda _: plain.tokens)
+        engine.run(drafted)
+    assert 0 < drafted.accepted < drafted.drafted
+    subject_of(path).assert_fresh(engine, drafted)
 
 
 @pytest.mark.parametrize("small_first_shard", [False, True])

@@ -62,6 +62,23 @@ def test_a_recurrent_state_is_not_rolled_back_after_a_shared_step(tmp_path):
         assert not loaded.runner.trim(1, 1)
 
 
+def test_a_recurrent_state_goes_back_by_a_whole_chunk_while_every_slot_is_taken(tmp_path):
+    path = tiny_gguf(tmp_path, "lfm2")
+    with opened(path, decode_concurrency=3) as loaded:
+        runner = loaded.runner
+        runner.forward([Chunk(slot, 0, text(9, slot), 0) for slot in range(3)])
+        for slot in (1, 0, 1):
+            runner.forward([Chunk(slot, 9, text(40, 7), 40)])
+            assert not runner.trim(slot, 10)
+            assert runner.trim(slot, 9)
+        runner.forward([Chunk(2, 9, [5, 5], 2)])
+        runner.save(2, 0, 11)  # through the sequence that held the way back
+        assert not runner.trim(2, 9)
+        rows = runner.forward([Chunk(0, 9, [7], 1), Chunk(1, 9, [7], 1), Chunk(2, 11, [7], 1)])
+        for row, tokens in zip(rows, [text(9, 0), text(9, 1), [*text(9, 2), 5, 5]], strict=True):
+            assert row[0] == pytest.approx(gguf_logits(path, [*tokens, 7])[-1], abs=0.02)
+
+
 @pytest.mark.parametrize("deterministic", [False, True])
 def test_the_smallest_steps(model, deterministic):
     options = {"prefill_step_size": 1, "decode_concurrency": 1, "deterministic": deterministic}

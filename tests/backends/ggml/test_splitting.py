@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 from ingle.backends.contract import NoRoom
 from ingle.backends.ggml import splitting
+from ingle.backends.ggml.fitting import Fitting
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.backends.ggml.runner import Layout
 from ingle.backends.ggml.shares import cut
@@ -119,7 +120,7 @@ def build(monkeypatch):
 
 def split(cluster, **options):
     wanted = Plan(replace(LAYOUT, cells=options.get("context", LAYOUT.cells)))
-    return splitting.split(wanted, MODEL, ModelOptions(**options), cluster, ALONE)
+    return splitting.split(Fitting(wanted, MODEL, ModelOptions(**options)), cluster, ALONE)
 
 
 def refusal(cluster, **options):

@@ -39,7 +39,7 @@ def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, con
         assert not outline.library.llama_vocab_type(
             outline.library.llama_model_get_vocab(outline.handle)
         )
-        footprint = survey(outline, header, layout, cpu_moe=False)
+        footprint = survey(outline, header, layout)
     with closing(Model(path)) as model, library().listening() as lines:
         GgmlRunner(model, layout).close()
 
@@ -56,9 +56,9 @@ def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, con
     assert total == allocated("KV|RS|compute", within=0.15)
 
 
-def mixture(folder, experts=4):
+def mixture(folder, experts=4, **config):
     """A tiny Llama whose feed-forward weights are replaced by random experts."""
-    dense, random = gguf.GGUFReader(tiny_gguf(folder)), np.random.default_rng(0)
+    dense, random = gguf.GGUFReader(tiny_gguf(folder, **config)), np.random.default_rng(0)
     writer = gguf.GGUFWriter(folder / "mixture.gguf", "llama")
     for key, field in dense.fields.items():
         if not key.startswith(("GGUF.", "general.architecture")):
@@ -97,6 +97,11 @@ def test_cpu_moe_places_the_experts_and_changes_no_logit(tmp_path, caplog):
     assert moved == [set(), experts]
     assert len(experts) == 12
 
-    whole, split = (weigh(header, 4, cpu_moe=cpu_moe) for cpu_moe in (False, True))
-    assert split.weights == whole.weights
-    assert split.host_weights - whole.host_weights == 12 * 4 * 64 * 128 * 4
+    assert weigh(header, 4).experts == (3 * 4 * 64 * 128 * 4,) * 4
+
+
+def test_only_the_first_layers_experts_are_kept_on_the_host(tmp_path, caplog):
+    with caplog.at_level("DEBUG", "ingle.backends.ggml.binding"):
+        Model(mixture(tmp_path, num_hidden_layers=12), host_experts=2).close()
+    kept = re.findall(r"tensor blk\.(\d+)\.\S+_exps\S+ .* overridden to CPU", caplog.text)
+    assert kept == ["0"] * 3 + ["1"] * 3

@@ -4,6 +4,7 @@ import ctypes
 import logging
 import threading
 from contextlib import closing, contextmanager
+from dataclasses import replace
 
 import numpy as np
 import PIL.Image
@@ -21,7 +22,7 @@ from tests.support.engine import Engine
 from tests.support.images import file_of
 from tests.support.models import tiny_vision_gguf
 from tests.support.mrope_models import tiny_mrope_gguf
-from tests.support.room import Unbounded
+from tests.support.room import Limited, Unbounded
 from tests.support.runner_contract import asked, guess_with_slips, text
 
 MROPE = ["qwen2vl", "qwen35"]
@@ -276,11 +277,24 @@ def test_another_projector_gives_other_digests(sources, tmp_path):
 
 
 def test_the_projector_is_in_the_claim_for_memory(sources):
-    source, room = sources["gemma3"], Unbounded()
+    source, claims = sources["gemma3"], []
     for projector in (source.projector, None):
+        room = Unbounded()
         open_model(ModelSource("", source.path, projector), ModelOptions(threads=1), room).close()
-    (seeing_claim, _), *_, (blind_claim, _) = room.claims
+        claims.append(room.claims[-1][0])
+    seeing_claim, blind_claim = claims
     assert seeing_claim.host - blind_claim.host > source.projector.stat().st_size
+
+
+def test_a_projector_that_has_no_room_is_loaded_for_each_image(source, eyes, caplog):
+    wanted = eyes.answer(text(5), noise(), text(3))
+    options = ModelOptions(threads=1, context=2048, decode_concurrency=1)
+    with closing(open_model(replace(source, projector=None), options, Unbounded())) as blind:
+        room = Limited(blind.placement.memory)
+    with closing(open_model(source, options, room)) as backend:
+        assert "loaded for each image" in caplog.text
+        assert Eyes(backend).answer(text(5), noise(), text(3)) == wanted
+        assert backend.vision._projector._context is None
 
 
 @pytest.mark.parametrize("fault", ["cut off", "mismatch"])

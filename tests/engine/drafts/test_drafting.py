@@ -78,6 +78,18 @@ def test_lookups_never_lose_three_percent(cost, error_rate):
     assert drafted <= 1.03 * plain
 
 
+@pytest.mark.parametrize("cost", ["gpu", "kernels", "cpu"])
+@pytest.mark.parametrize("error_rate", [0, 0.03, 0.1, 0.3])
+def test_lookups_pay_also_where_a_wrong_guess_takes_the_right_ones_with_it(cost, error_rate):
+    plain, drafted = (
+        Simulation(copying(error_rate), COSTS[cost], rolls_back_in_part=False).timed(
+            PASSAGE, draft_tokens=limit
+        )
+        for limit in (0, 16)
+    )
+    assert drafted <= (1.03 if error_rate else 0.7) * plain
+
+
 def misleading(run):
     """Copies this many tokens of the passage, and then jumps: long matches that lead nowhere."""
 

@@ -9,6 +9,8 @@ from ingle.backends.ggml import devices, kernels
 from ingle.backends.ggml.binding import library
 from ingle.errors import LoadError
 
+_SHOWN = "name", "free", "total", "shares_host_memory"
+
 
 def findings(choice: str) -> dict[str, Any]:
     try:
@@ -20,7 +22,7 @@ def findings(choice: str) -> dict[str, Any]:
         "build": lib.build,
         "features": lib.features,
         "kernels": asdict(kernels.use(choice)),
-        "gpus": [asdict(gpu) for gpu in gpus],
+        "gpus": [{key: getattr(gpu, key) for key in _SHOWN} for gpu in gpus],
         "gpu_advice": None if gpus else devices.missing_gpu_advice(),
     }
 

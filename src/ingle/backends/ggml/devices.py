@@ -4,9 +4,11 @@ import ctypes
 import logging
 import platform
 from dataclasses import dataclass
+from typing import Any
 
 from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.hardware import unused_gpu_advice
+from ingle.backends.ggml.structs import DeviceProperties
 from ingle.builds import PINS, PORTABLE
 from ingle.settings import ModelOptions
 
@@ -20,21 +22,36 @@ class Gpu:
     name: str
     free: int
     total: int
+    """Metal gives its recommended working set, and as free what this process leaves of that."""
     shares_host_memory: bool = False
+    copies_weights: bool = False
+    """Whether it cannot read them from the mapped file."""
+    handle: int = 0
 
 
 def gpus() -> list[Gpu]:
-    lib, found = library(), []
+    lib, found = library(), dict[bytes | int, Gpu]()
     is_apple = (platform.system(), platform.machine()) == ("Darwin", "arm64")
-    for index in range(lib.ggml_backend_dev_count()):
-        device = lib.ggml_backend_dev_get(index)
-        if (kind := lib.ggml_backend_dev_type(device)) in (_DISCRETE, _INTEGRATED):
-            free, total = ctypes.c_size_t(), ctypes.c_size_t()
-            lib.ggml_backend_dev_memory(device, ctypes.byref(free), ctypes.byref(total))
-            name = lib.ggml_backend_dev_description(device).decode()
-            found.append(Gpu(name, free.value, total.value, is_apple or kind == _INTEGRATED))
-    # llama.cpp takes an integrated GPU only where there is no other.
-    return [gpu for gpu in found if not gpu.shares_host_memory] or found
+    for handle in map(lib.ggml_backend_dev_get, range(lib.ggml_backend_dev_count())):
+        device = properties(handle)
+        if device.type in (_DISCRETE, _INTEGRATED):
+            shares = is_apple or device.type == _INTEGRATED
+            name, copies = device.description.decode(), not device.buffer_from_host_ptr
+            gpu = Gpu(name, device.memory_free, device.memory_total, shares, copies, handle)
+            found.setdefault(device.device_id or handle, gpu)  # two backends may see one card
+    # As llama.cpp does, take an integrated GPU only where there is no other.
+    return [gpu for gpu in found.values() if not gpu.shares_host_memory] or list(found.values())
+
+
+def free(gpu: Gpu) -> int:
+    """What it has now."""
+    return next((each.free for each in gpus() if each.handle == gpu.handle), gpu.free)
+
+
+def properties(handle: int) -> Any:
+    device = DeviceProperties()
+    library().ggml_backend_dev_get_props(handle, ctypes.byref(device))
+    return device
 
 
 def gpus_for(options: ModelOptions) -> list[Gpu]:

@@ -1,129 +1,209 @@
-"""Claims memory for a model, and sizes its context and its share of the GPU to what it gets."""
+"""Chooses a model's context, slots and devices for the memory that there is. Numbers only."""
 
-from bisect import bisect_right
-from collections.abc import Iterator
-from dataclasses import replace
+from bisect import bisect_left
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Literal
 
-from ingle.backends.contract import NoRoom, Room
+from ingle.backends.contract import AGENT_CONTEXT, LEAST_CONTEXT, left_free
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 
 _CELL_STEP = 1024
-_CELLS_AND_SLOTS = ((4096, 4), (3072, 3), (2048, 2), (1024, 1))
-"""Other models make way, and layers leave the GPU, before a model goes a step down."""
-_KEPT_SLOTS = 8
+_SLOTS = 4, 3, 2
+"""What a model starts from. With one, a long reply would hold up every other request."""
 _KV_BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5}
 _SMALL_WEIGHT_BITS = 5  # of a 4-bit file, some of whose tensors are wider
 
 
-def fit(
-    wanted: Plan, footprint: Footprint, options: ModelOptions, room: Room, gpu_free: int | None
-) -> Plan:
-    """Raises the refusal of the smallest plan that the options allow."""
-    *plans, smallest = least_plans(wanted, footprint, options)
+@dataclass(frozen=True, slots=True)
+class Capacity:
+    memory: Memory
+    gpus: tuple[int, ...] = ()
+    """What each GPU has, in the order in which they are filled."""
 
-    def claim(least: Plan) -> Plan:
-        best = replace(wanted, gpu_layers=least.gpu_layers)
-        granted = room.claim(footprint.of(least), footprint.of(best), gpu_free)
-        return grow(least, best, footprint, granted)
-
-    most: Memory | None = None
-    for plan in plans:
-        try:
-            if most is None or most.covers(footprint.of(plan)):
-                return claim(plan)
-        except NoRoom as refusal:
-            most = refusal.most
-    return claim(smallest)
+    def with_host(self, host: int) -> "Capacity":
+        return replace(self, memory=Memory(host, self.memory.gpu))
 
 
-def least_plans(wanted: Plan, footprint: Footprint, options: ModelOptions) -> Iterator[Plan]:
-    """From the best to the smallest."""
-    is_free = options.gpu_layers is None
-    for cells, slots in _CELLS_AND_SLOTS:
-        layout = replace(wanted.layout, cells=options.context or min(cells, wanted.layout.cells))
-        if footprint.per_slot:
-            layout = replace(layout, slots=min(slots, layout.slots), rollback=0)
-        for layers in range(wanted.gpu_layers, -1, -1) if is_free else [wanted.gpu_layers]:
-            yield Plan(layout, layers)
+@dataclass(frozen=True, slots=True)
+class Fitting:
+    wanted: Plan
+    """With unlimited memory."""
+    footprint: Footprint
+    options: ModelOptions
 
+    @property
+    def aim(self) -> int:
+        return self.options.context or min(AGENT_CONTEXT, self.wanted.layout.cells)
 
-def grow(least: Plan, best: Plan, footprint: Footprint, granted: Memory) -> Plan:
-    """Sequences get half of what is spare, then the context, then sequences again."""
-    spare = granted - footprint.of(least)
-    half = granted - Memory(spare.host // 2, spare.gpu // 2)
-    plan = fit_slots(_with_cells(best, least.layout.cells), footprint, half)
-    cells = most_cells(_with_cells(plan, best.layout.cells), footprint, granted)
-    return fit_slots(_with_cells(best, max(cells, least.layout.cells)), footprint, granted)
+    @property
+    def contexts(self) -> list[int]:
+        """Those that a model may start from, the best first."""
+        return [self.aim] if self.options.context else _steps(0, self.aim)[::-1]
 
+    @property
+    def small_contexts(self) -> list[int]:
+        """Those of them for which it may take all the memory that there is."""
+        return [cells for cells in self.contexts if cells <= LEAST_CONTEXT] or [self.aim]
 
-def fit_slots(plan: Plan, footprint: Footprint, memory: Memory) -> Plan:
-    """Give up some sequences, then drafts, then more sequences, until their state fits."""
-    while footprint.per_slot and not memory.covers(footprint.of(plan)):
-        layout = plan.layout
-        if layout.rollback and layout.slots <= _KEPT_SLOTS:
-            plan = replace(plan, layout=replace(layout, rollback=layout.rollback // 2))
-        elif layout.slots > 1:
-            plan = replace(plan, layout=replace(layout, slots=layout.slots - 1))
-        else:
-            break
-    return plan
+    @property
+    def smallest(self) -> Plan:
+        return self._offloads(self.sized(self.contexts[-1], 1))[-1]
 
+    def sized(self, cells: int, slots: int = _SLOTS[0]) -> Plan:
+        return _sized(self.wanted, cells, min(slots, self.wanted.layout.slots))
 
-def most_cells(plan: Plan, footprint: Footprint, memory: Memory) -> int:
-    """The plan's own, or a round number below, or 0."""
+    def least_plans(self, capacity: Capacity) -> Iterator[Plan]:
+        """For each context that fits, the plan to start from. The best comes first."""
+        small, modest = self.small_contexts, capacity
+        if floor := self.least_plan(small[0], capacity):
+            spare = capacity.memory.host - self.footprint.of(floor).host
+            modest = capacity.with_host(capacity.memory.host - left_free(spare, self.options))
+        large = self.contexts[: -len(small)] if floor else []
+        for plan in chain(self.plans_for(large, modest), self.plans_for(small, capacity)):
+            yield self._with_projector(plan, "host", modest)
 
-    def is_too_large(cells: int) -> bool:
-        return not memory.covers(footprint.of(_with_cells(plan, cells)))
+    def plans_for(self, contexts: list[int], capacity: Capacity) -> Iterator[Plan]:
+        return filter(None, (self.least_plan(cells, capacity) for cells in contexts))
 
-    if not is_too_large(plan.layout.cells):
-        return plan.layout.cells
-    sizes = range(_CELL_STEP, plan.layout.cells, _CELL_STEP)
-    return bisect_right(sizes, False, key=is_too_large) * _CELL_STEP
+    def least_plan(self, cells: int, capacity: Capacity) -> Plan | None:
+        """With fewer slots if that keeps it whole on the GPU. With one only to reach the aim,
+        or to load at all."""
 
+        def placed(slots: int) -> Plan | None:
+            return self._placed(self.sized(cells, slots), capacity)
 
-def advice(
-    wanted: Plan, footprint: Footprint, options: ModelOptions, most: Memory, parameters: int
-) -> str:
-    """The sizes of a model that was refused, and the changes with which it would fit."""
-    *_, plan = least_plans(wanted, footprint, options)
-    layout, ways = plan.layout, []
-    if cells := most_cells(plan, footprint, most):
-        ways.append(f"--context {cells}")
-    for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
-        share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
-        narrow = replace(
+        def wholeness(plan: Plan) -> tuple[bool, bool]:
+            wanted = self.wanted
+            return plan.gpu_layers == wanted.gpu_layers, plan.host_experts == wanted.host_experts
+
+        if plans := list(filter(None, map(placed, _SLOTS))):
+            return max(plans, key=wholeness)
+        return placed(1) if cells in (self.aim, self.contexts[-1]) else None
+
+    def fullest(self, least: Plan) -> Plan:
+        """What `least` would grow to with unlimited memory."""
+        projector = "gpu" if least.gpu_layers else least.projector
+        return replace(least, layout=self.wanted.layout, projector=projector)
+
+    def grow(self, plan: Plan, capacity: Capacity) -> Plan:
+        """Spends what is spare: on the aim, a few slots and the projector; then half of the rest
+        on slots; then on the context, and on slots again."""
+        most = self.wanted.layout
+        plan = self._more_cells(plan, self.aim, capacity)
+        plan = self._more_slots(plan, min(_SLOTS[0], most.slots), capacity)
+        if plan.gpu_layers:
+            plan = self._with_projector(plan, "gpu", capacity)
+        spare = capacity.memory - self.footprint.of(plan)
+        half = replace(capacity, memory=capacity.memory - Memory(spare.host // 2, spare.gpu // 2))
+        plan = self._more_slots(plan, most.slots, half)
+        plan = self._more_cells(plan, most.cells, capacity)
+        return self._more_slots(plan, most.slots, capacity)
+
+    def most_cells(self, capacity: Capacity, slots: int = 1) -> int:
+        """The longest context up to the aim that would load, or 0."""
+        sizes = _steps(0, self.aim)
+        plans = (self._placed(self.sized(size, slots), capacity) for size in reversed(sizes))
+        return next((plan.layout.cells for plan in plans if plan), 0)
+
+    def advice(self, capacity: Capacity, parameters: int) -> str:
+        """The sizes of a model that was refused, and the changes with which it would fit."""
+        footprint, layout, ways = self.footprint, self.smallest.layout, []
+        if 0 < (cells := self.most_cells(capacity)) < layout.cells:
+            ways.append(f"--context {cells}")
+        for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
+            share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
+            narrow = replace(
+                footprint,
+                per_cell=int(footprint.per_cell * share),
+                per_window_cell=int(footprint.per_window_cell * share),
+            )
+            if replace(self, footprint=narrow).least_plan(layout.cells, capacity):
+                ways.append(f"--kv-type {kv_type}")
+                break
+        for layers in range(self.smallest.gpu_layers - 1, -1, -1):
+            if self.within(replace(self.smallest, gpu_layers=layers), capacity):
+                ways.append(f"--gpu-layers {layers}")
+                break
+        share = parameters * _SMALL_WEIGHT_BITS / 8 / footprint.weights
+        light = replace(
             footprint,
-            per_cell=int(footprint.per_cell * share),
-            per_window_cell=int(footprint.per_window_cell * share),
+            layers=tuple(int(size * share) for size in footprint.layers),
+            experts=tuple(int(size * share) for size in footprint.experts),
+            host_weights=int(footprint.host_weights * share),
+            tied=int(footprint.tied * share),
         )
-        if most.covers(narrow.of(plan)):
-            ways.append(f"--kv-type {kv_type}")
-            break
-    for layers in range(plan.gpu_layers - 1, -1, -1):
-        if most.covers(footprint.of(Plan(layout, layers))):
-            ways.append(f"--gpu-layers {layers}")
-            break
-    share = parameters * _SMALL_WEIGHT_BITS / 8 / footprint.weights
-    light = replace(
-        footprint,
-        layers=tuple(int(size * share) for size in footprint.layers),
-        host_weights=int(footprint.host_weights * share),
-        tied=int(footprint.tied * share),
-    )
-    cells = most_cells(plan, light, most)
-    if cells == layout.cells or (cells and not ways):
-        context = f" and --context {cells}" if cells < layout.cells else ""
-        ways.append(f"4-bit weights (--quantize 4bit, or a Q4 file){context}")
-    sizes = (
-        f"Its weights take {size_text(footprint.weights)}, and a context of {layout.cells} tokens "
-        f"{size_text(footprint.state(layout))}."
-    )
-    way_out = f"It would fit with {', or '.join(ways)}." if ways else "Choose a smaller model."
-    return f"{sizes} {way_out}"
+        cells = replace(self, footprint=light).most_cells(capacity)
+        if cells >= layout.cells or (cells and not ways):
+            context = f" and --context {cells}" if cells < layout.cells else ""
+            ways.append(f"4-bit weights (--quantize 4bit, or a Q4 file){context}")
+        sizes = (
+            f"Its weights take {size_text(footprint.weights)}, and a context of {layout.cells} "
+            f"tokens {size_text(footprint.state(layout))}."
+        )
+        way_out = f"It would fit with {', or '.join(ways)}." if ways else "Choose a smaller model."
+        return f"{sizes} {way_out}"
+
+    def within(self, plan: Plan, capacity: Capacity) -> Plan | None:
+        """With its layers split among the GPUs. None if it does not fit."""
+        split = self._on_gpus(plan, capacity)
+        return split if split and capacity.memory.covers(self.footprint.of(split)) else None
+
+    def _with_projector(
+        self, plan: Plan, place: Literal["gpu", "host"], capacity: Capacity
+    ) -> Plan:
+        """If there is room. It may never be used, so nothing goes for it."""
+        if not self.footprint.projector:
+            return plan
+        return self.within(replace(plan, projector=place), capacity) or plan
+
+    def _offloads(self, plan: Plan) -> list[Plan]:
+        """With ever less on the GPU. Experts leave first, since a token reads few of them."""
+        if self.options.gpu_layers is not None or not plan.gpu_layers:
+            return [plan]
+        counts = range(plan.host_experts + 1, len(self.footprint.experts) + 1)
+        plans = [plan, *(replace(plan, host_experts=count) for count in counts)]
+        return plans + [replace(plans[-1], gpu_layers=n) for n in reversed(range(plan.gpu_layers))]
+
+    def _placed(self, plan: Plan, capacity: Capacity) -> Plan | None:
+        """With as much on the GPU as fits there. A lack of host memory moves nothing off it."""
+        plans = self._offloads(plan)
+
+        def fits_gpus(plan: Plan) -> bool:
+            return self._on_gpus(plan, capacity) is not None
+
+        # The first weights that leave bring a buffer with them, so the first step may gain nothing.
+        index = 0 if fits_gpus(plan) else bisect_left(plans, True, lo=1, key=fits_gpus)
+        return self.within(plans[index], capacity) if index < len(plans) else None
+
+    def _on_gpus(self, plan: Plan, capacity: Capacity) -> Plan | None:
+        split = self.footprint.split(plan, capacity.gpus)
+        return split if split and self.footprint.of(split).gpu <= capacity.memory.gpu else None
+
+    def _more_cells(self, plan: Plan, most: int, capacity: Capacity) -> Plan:
+        cells, slots = plan.layout.cells, plan.layout.slots
+        sizes = _steps(cells, most)
+        return _last(sizes, lambda n: self.within(_sized(plan, n, slots), capacity)) or plan
+
+    def _more_slots(self, plan: Plan, most: int, capacity: Capacity) -> Plan:
+        cells, counts = plan.layout.cells, range(plan.layout.slots + 1, most + 1)
+        return _last(counts, lambda n: self.within(_sized(plan, cells, n), capacity)) or plan
 
 
-def _with_cells(plan: Plan, cells: int) -> Plan:
-    return replace(plan, layout=replace(plan.layout, cells=cells))
+def _steps(above: int, most: int) -> list[int]:
+    """Round numbers of cells, and then `most`."""
+    first = above - above % _CELL_STEP + _CELL_STEP
+    return [*range(first, most, _CELL_STEP), most] if above < most else []
+
+
+def _last(sizes: Sequence[int], plan_for: Callable[[int], Plan | None]) -> Plan | None:
+    count = bisect_left(sizes, True, key=lambda size: plan_for(size) is None)
+    return plan_for(sizes[count - 1]) if count else None
+
+
+def _sized(plan: Plan, cells: int, slots: int) -> Plan:
+    return replace(plan, layout=replace(plan.layout, cells=cells, slots=slots))

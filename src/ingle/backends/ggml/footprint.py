@@ -1,6 +1,10 @@
-"""How much memory a model needs, on which device, for any layout."""
+"""How much memory a model needs, on which device, for any plan."""
 
-from dataclasses import dataclass
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
+from typing import Literal
 
 from ingle.backends.ggml.runner import Layout
 from ingle.engine.runner import BLOCK_TOKENS
@@ -15,6 +19,12 @@ class Plan:
     layout: Layout
     gpu_layers: int = 0
     """The output counts as one more layer."""
+    host_experts: int = 0
+    """So many of the first layers keep their experts on the host."""
+    projector: Literal["gpu", "host"] | None = None
+    """Where it stays. With None it is loaded for each image, and no memory is held for it."""
+    split: tuple[int, ...] = ()
+    """How many of `gpu_layers` each GPU has. Without it, one has all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,21 +35,23 @@ class Footprint:
     """The weights that may go to a GPU. The output is last, and layers go from the last on."""
     host_weights: int = 0
     tied: int = 0
-    """The part of the output that is the input embedding. Only a GPU needs a copy of it."""
+    """The part of the output that is the input embedding."""
+    experts: tuple[int, ...] = ()
+    """The part of each layer that is experts. A dense model has no entries."""
+    projector: int = 0
     per_cell: int = 0
     per_window_cell: int = 0
     window: int = 0
     per_slot: int = 0
     """The recurrent state."""
-    rolls_back: bool = True
-    """Whether that is held once more for each token of rollback. Some architectures have none."""
     compute: int = 0
     compute_per_cell: int = 0
-    compute_per_state: int = 0
-    """A step works on one layer's recurrent states at a time, in copies."""
+    compute_per_slot: int = 0
     overhead: int = 0
     """The vocabulary and the logits."""
     gpu_shares_host_memory: bool = False
+    gpu_copies_weights: bool = False
+    """Even so. Metal reads them from the mapped file, but an integrated GPU does not."""
     cell_layers: tuple[int, ...] = ()
     window_layers: tuple[int, ...] = ()
     slot_layers: tuple[int, ...] = ()
@@ -50,29 +62,75 @@ class Footprint:
         return self.host_weights + sum(self.layers) - self.tied
 
     def state(self, layout: Layout) -> int:
-        cells = padded(layout.cells + BLOCK_TOKENS)
-        windows = padded(self.window * (layout.slots + 1) + layout.step_tokens)
-        window_cells = cells if layout.in_order else min(cells, windows)
-        recurrent = self.per_slot * self._states(layout)
-        return cells * self.per_cell + window_cells * self.per_window_cell + recurrent
+        return sum(size for size, _ in self._states(layout))
 
     def of(self, plan: Plan) -> Memory:
-        state = self.state(plan.layout)
-        compute = self.compute + self.compute_per_cell * plan.layout.cells
-        # Each sequence's state is read once, and written once with all its snapshots.
-        compute += self.compute_per_state * (plan.layout.slots + 1 + self._states(plan.layout))
+        compute = self._compute(plan.layout)
+        whole = self.weights + self.state(plan.layout) + self.overhead
+        whole += self.projector if plan.projector == "host" else 0
         if not plan.gpu_layers:
-            return Memory(self.weights + state + compute + self.overhead)
-        kept, moved = self.layers[: -plan.gpu_layers], self.layers[-plan.gpu_layers :]
-        host_state = state * len(kept) // max(1, len(self.layers) - 1)
-        gpu = sum(moved) + state - host_state + compute
-        host = self.host_weights + sum(kept) + host_state + (compute if kept else 0) + self.overhead
+            return Memory(whole + compute)
+        gpu = sum(self.on_each_gpu(plan))
+        host = whole + self.tied - sum(self._moved(plan))
+        host += compute if any(self._kept(plan)) else 0
         if self.gpu_shares_host_memory:
-            return Memory(host + gpu, gpu)
-        return Memory(host, gpu + _GPU_RESERVE_BYTES)
+            host += gpu - (0 if self.gpu_copies_weights else self.tied)
+        return Memory(host, gpu)
 
-    def _states(self, layout: Layout) -> int:
-        return (layout.slots + 1) * (layout.rollback + 1 if self.rolls_back else 1)
+    def on_each_gpu(self, plan: Plan) -> list[int]:
+        moved, sizes = self._moved(plan), [0] * (len(plan.split) or 1)
+        for gpu, count in enumerate(plan.split or (plan.gpu_layers,)):
+            if count:
+                sizes[gpu] = self._beside_layers(plan, is_first=not any(sizes)) + sum(moved[:count])
+                del moved[:count]
+        return sizes
+
+    def split(self, plan: Plan, gpus: Sequence[int]) -> Plan | None:
+        """Fills GPUs of these sizes one after another. None if layers are left over."""
+        moved, counts = self._moved(plan), [0] * len(gpus)
+        for gpu, size in enumerate(gpus):
+            room = size - self._beside_layers(plan, is_first=not any(counts))
+            counts[gpu] = bisect_right(list(accumulate(moved)), room)
+            del moved[: counts[gpu]]
+        return None if moved else replace(plan, split=tuple(counts))
+
+    def _states(self, layout: Layout) -> Iterator[tuple[int, tuple[int, ...]]]:
+        """Each kind of state, with the layers that hold it."""
+        cells, sequences = padded(layout.cells + BLOCK_TOKENS), layout.slots + 1
+        windows = padded(self.window * sequences + layout.step_tokens)
+        window_cells = cells if layout.in_order else min(cells, windows)
+        yield cells * self.per_cell, self.cell_layers
+        yield window_cells * self.per_window_cell, self.window_layers
+        yield sequences * self.per_slot, self.slot_layers
+
+    def _compute(self, layout: Layout) -> int:
+        by_slots = self.compute_per_slot * (layout.slots + 1)
+        return self.compute + self.compute_per_cell * layout.cells + by_slots
+
+    def _kept(self, plan: Plan) -> list[int]:
+        """The weights that each layer leaves on the host."""
+        first = len(self.layers) - plan.gpu_layers
+        kept = [*self.layers[:first], *self.experts[first : plan.host_experts]]
+        return kept + [0] * (len(self.layers) - len(kept))
+
+    def _moved(self, plan: Plan) -> list[int]:
+        """The weights and state of each layer on a GPU."""
+        sizes = [size - kept for size, kept in zip(self.layers, self._kept(plan), strict=True)]
+        layers = range(len(sizes) - 1)
+        for size, named in self._states(plan.layout):
+            holders = [layer for layer in named if layer in layers] or layers
+            for layer in holders:
+                sizes[layer] += size // len(holders)
+        return sizes[len(sizes) - plan.gpu_layers :]
+
+    def _beside_layers(self, plan: Plan, *, is_first: bool) -> int:
+        size = self._compute(plan.layout) + (
+            0 if self.gpu_shares_host_memory else _GPU_RESERVE_BYTES
+        )
+        if is_first:
+            # For a prompt, ggml copies the host's weights to the first GPU as it needs them.
+            size += max(self._kept(plan)) + (self.projector if plan.projector == "gpu" else 0)
+        return size
 
 
 def padded(cells: int) -> int:

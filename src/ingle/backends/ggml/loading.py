@@ -3,29 +3,26 @@
 import hashlib
 import logging
 import os
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room, SharedRoom
-from ingle.backends.ggml import devices, files, fitting, kernels, lending, probes, splitting
-from ingle.backends.ggml.footprint import Footprint, Plan, padded
-from ingle.backends.ggml.header import Header, read_header
-from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.contract import Room
+from ingle.backends.ggml import devices, files, kernels, lending, probes
+from ingle.backends.ggml.footprint import padded
+from ingle.backends.ggml.header import Header
+from ingle.backends.ggml.model import Model, OutOfMemory
+from ingle.backends.ggml.planning import Planned, Planner
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.survey import survey
-from ingle.backends.ggml.vision import GgmlVision, memory_for, open_vision
+from ingle.backends.ggml.vision import GgmlVision, open_vision
 from ingle.engine.runner import BLOCK_TOKENS
-from ingle.errors import LoadError
 from ingle.settings import ModelOptions
-from ingle.types import Memory, Placement
+from ingle.types import Placement
 
 log = logging.getLogger(__name__)
 
-_ALL_LAYERS = 999
-_LONGEST_DRAFT = 64
-_LONGEST_RECURRENT_DRAFT = 8
+_RETRIES = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,50 +38,71 @@ class Opened:
 def open_model(
     path: Path, options: ModelOptions, room: Room, projector: Path | None = None
 ) -> Opened:
-    _check_attention(options)
-    cpu_kernels = kernels.use(options.kernels)
+    kernels.use(options.kernels)
     if options.deterministic:
         # For weights that are left to ggml: its tiled and repacked products round differently
         # for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    # Where there is no header, making the outline fails and says why.
-    header = read_header(path) or Header("", {}, {})
-    plan, footprint, is_repacked, split = _plan(path, header, projector, options, room)
+    planner = Planner(path, options, room, projector)
+    planned = planner.plan()
+    for _ in range(_RETRIES):
+        try:
+            return _load(path, options, projector, planner, planned)
+        except OutOfMemory as error:
+            if not (smaller := planner.smaller(planned, on_host=error.on_host)):
+                raise
+            log.warning("An allocation failed (%s). Trying with less memory.", error.cause)
+            planned = smaller
+    return _load(path, options, projector, planner, planned)
+
+
+def _load(
+    path: Path, options: ModelOptions, projector: Path | None, planner: Planner, planned: Planned
+) -> Opened:
+    header, footprint, cpu_kernels = planner.header, planner.footprint, kernels.in_use()
+    plan, needed, split = planned.plan, planned.memory, planned.split
     if cpu_kernels.operations and not plan.gpu_layers:
         # One build would attend for each sequence apart, and read a shared prefix for each.
         os.environ["LLAMA_KV_ROWS_DISABLE"] = "1"
-    needed = Memory(split.shares[0].size) if split else footprint.of(plan)
     free = machine.free_memory()
     # Only a mapping can be larger than memory, and repacked weights are never mapped.
     repack = not options.deterministic and needed.host < free
     # A copy lies on huge pages, which speeds up decoding. Repacking reads the whole file anyway,
     # and from a mapping would leave it resident twice.
-    copy = not plan.gpu_layers and (footprint.weights < free / 4 or (repack and is_repacked))
-    # llama.cpp counts from the file's last block, also where it does not load the last ones.
-    unloaded = max(0, header.numbers.get("block_count", 0) + 1 - len(footprint.layers))
-    model = Model(
-        path,
-        gpu_layers=plan.gpu_layers + unloaded if plan.gpu_layers else 0,
-        repack=repack,
-        # What is sent from a mapping stays resident until all is sent.
-        copy=copy or split is not None,
-        cpu_moe=options.cpu_moe,
-        remote=split.connect(header.numbers.get("block_count", 0)) if split else (),
+    copy = not plan.gpu_layers and (
+        footprint.weights < free / 4 or (repack and planner.is_repacked)
     )
-    vision = open_vision(projector, model, options, on_gpu=plan.gpu_layers > 0)
-    try:
+    blocks, gpus = header.numbers.get("block_count", 0), list(planned.gpus)
+    if gpus:
+        # llama.cpp counts from the file's last block, also where it does not load the last ones.
+        gpus[-1] = gpus[-1][0], gpus[-1][1] + max(0, blocks + 1 - len(footprint.layers))
+    with ExitStack() as undo:  # the worker lives on, to try again or if this is a draft model
+        model = Model(
+            path,
+            repack=repack,
+            # What is sent from a mapping stays resident until all is sent.
+            copy=copy or split is not None,
+            gpus=gpus,
+            host_experts=plan.host_experts,
+            remote=split.connect(blocks) if split else (),
+        )
+        undo.callback(model.close)
+        encoder = gpus[0][0] if gpus and plan.projector == "gpu" else None
+        if vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
+            undo.callback(vision.close)
+            if not plan.projector:
+                vision.load_on_demand()
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
+        if gpus:
+            layout = replace(layout, on_gpu=True, in_order=False)
         probed = replace(layout, cells=256, slots=1, step_tokens=probes.STEP_TOKENS)
         with closing(GgmlRunner(model, probed)) as small:
-            if not _is_reusable(small, layout, options):
-                layout = replace(layout, rollback=0, reusable=False)
+            layout = _as_probed(small, layout, options)
         runner = GgmlRunner(model, layout)
-    except LoadError:
-        if vision:
-            vision.close()
-        model.close()  # a draft model's worker lives on
-        raise
+        undo.pop_all()
+    planner.announce(plan)
     own_kernels = "repacked" if model.is_repacked else lending.description()
+    host_experts = plan.host_experts if gpus else 0
     # The build and the devices also decide whether attention is flash attention.
     causes = (
         files.identity(path),
@@ -97,60 +115,15 @@ def open_model(
         options.deterministic,
         *(["short_rope"] if _has_short_rope(header, layout) else []),
         *([] if layout.flash_attention else ["no_flash_attention"]),
-        *(["cpu_moe"] if options.cpu_moe and plan.gpu_layers else []),
+        *([("host_experts", host_experts)] if host_experts else []),
+        *([plan.split] if len(gpus) > 1 else []),
         *(split.kernels(own_kernels) if split else []),
     )
     shares = split.shares if split else ()
-    placement = Placement("ggml", needed, len(footprint.layers), plan.gpu_layers, shares)
+    layers = len(footprint.layers)
+    placement = Placement("ggml", needed, layers, plan.gpu_layers, shares, host_experts)
     state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
     return Opened(model, runner, state_key, placement, vision)
-
-
-def _check_attention(options: ModelOptions) -> None:
-    if options.no_flash_attention and (options.deterministic or options.kv_type.startswith("q")):
-        other = "--deterministic" if options.deterministic else f"--kv-type {options.kv_type}"
-        raise LoadError(f"{other} needs flash attention. Leave it or --no-flash-attention out.")
-
-
-def _plan(
-    path: Path, header: Header, projector: Path | None, options: ModelOptions, room: Room
-) -> tuple[Plan, Footprint, bool, splitting.Split | None]:
-    gpus = devices.gpus_for(options)
-    layers = (options.gpu_layers or _ALL_LAYERS) if gpus else 0
-    with closing(outline_of(path, header, gpu_layers=layers, cpu_moe=options.cpu_moe)) as outline:
-        _require_generative(outline)
-        layout = _wanted_layout(outline, options)
-        footprint = survey(outline, header, layout, cpu_moe=options.cpu_moe)
-        parameters = outline.library.llama_model_n_params(outline.handle)
-    shared = any(gpu.shares_host_memory for gpu in gpus)
-    # Like the output, the projector goes to the GPU if any layer does.
-    sizes = *footprint.layers[:-1], footprint.layers[-1] + memory_for(projector)
-    footprint = replace(footprint, layers=sizes, gpu_shares_host_memory=shared)
-    wanted = Plan(layout, min(layers, len(footprint.layers)))
-    gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
-    split = None
-    try:
-        plan = fitting.fit(wanted, footprint, options, room, gpu_free)
-    except NoRoom as refusal:
-        advice = fitting.advice(wanted, footprint, options, refusal.most, parameters)
-        alone = NoRoom(refusal.shortage, refusal.most, advice)
-        if not isinstance(room, SharedRoom):
-            raise alone from None
-        # A tensor passes through this process on its way to another node.
-        sent = (tensor.size for name, tensor in header.tensors.items() if name.startswith("blk."))
-        whole = replace(footprint, overhead=footprint.overhead + max(sent, default=0))
-        split = splitting.split(wanted, whole, options, room, alone)
-        plan = split.plan
-    for what, got, of in (
-        ("tokens of context", plan.layout.cells, layout.cells),
-        ("sequences at once", plan.layout.slots, layout.slots),
-        ("layers on the GPU", plan.gpu_layers, wanted.gpu_layers),
-    ):
-        if got < of:
-            log.info("Memory allows %d of %d %s.", got, of, what)
-    if plan.gpu_layers:
-        plan = replace(plan, layout=replace(plan.layout, on_gpu=True, in_order=False))
-    return plan, footprint, outline.is_repacked, split
 
 
 def _has_short_rope(header: Header, layout: Layout) -> bool:
@@ -161,37 +134,18 @@ def _has_short_rope(header: Header, layout: Layout) -> bool:
     return is_short and "rope_factors_short.weight" in header.tensors
 
 
-def _require_generative(model: Model) -> None:
-    lib, architecture = model.library, model.metadata["general.architecture"]
+def _as_probed(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> Layout:
+    if not _is_reusable(runner, layout, options):
+        return replace(layout, rollback=0, reusable=False)
+    limits = runner.limits
     if (
-        lib.llama_model_has_encoder(model.handle)
-        or lib.llama_model_is_diffusion(model.handle)
-        or model.metadata.get(f"{architecture}.attention.causal") == "false"
+        limits.rollback
+        and not limits.rolls_back_in_part
+        and not probes.rolls_back_faithfully(runner)
     ):
-        raise LoadError(
-            f"{model.path} is a {architecture} model, which does not write text token by token. "
-            "Choose a chat or completion model."
-        )
-
-
-def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
-    trained = model.library.llama_model_n_ctx_train(model.handle)
-    if options.context and options.context > trained:
-        log.warning("%s was trained on %d tokens, fewer than --context.", model.path.name, trained)
-    # Logits depend on where a sequence's cells lie, and only a lone sequence's always lie alike.
-    slots = 1 if options.deterministic else options.decode_concurrency
-    recurrent_draft = min(options.num_draft_tokens, _LONGEST_RECURRENT_DRAFT)
-    return Layout(
-        cells=options.context or trained,
-        slots=slots,
-        step_tokens=max(options.prefill_step_size, slots),
-        step_outputs=slots + _LONGEST_DRAFT,
-        rollback=recurrent_draft if model.recurrent else _LONGEST_DRAFT,
-        threads=options.threads or machine.usable_cores(),
-        kv_type=options.kv_type,
-        flash_attention=not options.no_flash_attention,
-        in_order=options.deterministic,
-    )
+        log.warning("This model's state cannot be taken back, so it runs without drafts.")
+        return replace(layout, rollback=0)
+    return layout
 
 
 def _is_reusable(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> bool:

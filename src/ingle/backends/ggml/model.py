@@ -19,10 +19,29 @@ EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"
 _OUTPUT = r"^(output|token_embd)"
 """It stays here, so that a vector comes back for each token and not a whole row of logits."""
 _MOST_DEVICES = 16
+_ALL_LAYERS = 999
 _LOAD_WITHOUT_MAPPING = 0
 _INTEGER, _TEXT = 0, 3
 _REPACKED = re.compile(r"(CPU_(?!Mapped)\w+|AMX) model buffer size")
 _SIGNS_OF_DAMAGE = ("within the file bounds", "exceeds remaining", "failed to read", "EOF")
+_FAILED_ALLOCATION = re.compile(r"(to|vm_) ?allocate|cudaMalloc failed|bad_alloc")
+_ON_THE_HOST = re.compile(r"ggml_\w*[mc]alloc:|\bCPU|bad_alloc")
+
+
+class OutOfMemory(LoadError):
+    def __init__(self, what: str, cause: str) -> None:
+        super().__init__(
+            f"There is too little memory for {what}: {cause}. "
+            "Close other programs, or choose a smaller model or --context."
+        )
+        self.cause = cause
+        self.on_host = bool(_ON_THE_HOST.search(cause))
+
+
+def check_allocation(what: str, cause: str) -> None:
+    """`cause` is the first error that llama.cpp logged."""
+    if _FAILED_ALLOCATION.search(cause):
+        raise OutOfMemory(what, cause)
 
 
 class Model:
@@ -35,11 +54,15 @@ class Model:
         repack: bool = True,
         copy: bool = False,
         cpu_moe: bool = False,
+        host_experts: int = 0,
         weightless: bool = False,
         overrides: dict[str, int | str] | None = None,
+        gpus: Sequence[tuple[int, int]] = (),
         remote: Sequence[tuple[int, int]] = (),
     ) -> None:
-        """`remote` gives devices on other nodes, each with its count of the last layers."""
+        """`gpus` gives devices, each with its count of the last layers, the output being one.
+        `remote` does so for other nodes, without the output. `gpu_layers` lets llama.cpp choose.
+        """
         self.path = path
         self.is_weightless = weightless
         self.library = library()
@@ -53,17 +76,22 @@ class Model:
         # llama.cpp keeps pointers to both. An empty entry ends each.
         self._places, self._overrides = (TensorOverride * 2)(), _key_overrides(overrides or {})
         if remote:
-            self._devices = (ctypes.c_void_p * (len(remote) + 1))(*(each for each, _ in remote))
-            self._parts = (ctypes.c_float * _MOST_DEVICES)(*(count for _, count in remote))
-            # The output counts as a layer. Half a layer keeps each bound clear of rounding.
-            self._parts[0] -= 0.5
-            self._parts[len(remote) - 1] += 1.5
-            params.n_gpu_layers = sum(count for _, count in remote) + 1
+            gpus = *remote[:-1], (remote[-1][0], remote[-1][1] + 1)
+        # Also an empty list, for llama.cpp would compute prompts on a GPU that holds no layer.
+        if gpus or not gpu_layers:
+            self._devices = (ctypes.c_void_p * (len(gpus) + 1))(*(device for device, _ in gpus))
             params.devices = ctypes.addressof(self._devices)
+        if gpus:
+            self._parts = (ctypes.c_float * _MOST_DEVICES)(*(count for _, count in gpus))
+            # Half a layer keeps each bound clear of rounding.
+            self._parts[0] -= 0.5
+            self._parts[len(gpus) - 1] += 0.5
+            params.n_gpu_layers = sum(count for _, count in gpus)
             params.tensor_split = ctypes.addressof(self._parts)
-        if cpu_moe or remote:
+        if host_experts or cpu_moe or remote:
             on_cpu = self.library.ggml_backend_cpu_buffer_type()
-            pattern = _OUTPUT if remote else EXPERT_TENSORS
+            layers = "|".join(map(str, range(host_experts))) or r"\d+"
+            pattern = _OUTPUT if remote else rf"^blk\.({layers}){EXPERT_TENSORS}"
             self._places[0] = TensorOverride(pattern.encode(), on_cpu)
             params.tensor_buft_overrides = ctypes.addressof(self._places)
         if overrides:
@@ -72,7 +100,8 @@ class Model:
         with self.library.listening() as lines:
             self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)
         if not self.handle:
-            raise LoadError(self._explain(self.library.take_error()))
+            check_allocation(str(path), cause := self.library.take_error())
+            raise LoadError(self._explain(cause))
         self.is_repacked = any(_REPACKED.search(line) for line in lines)
         """Whether the CPU wants some weights in another order than the file's."""
         self.metadata: dict[str, str] = {
@@ -98,10 +127,9 @@ class Model:
         """The handle of a context for this model, which the caller frees."""
         self.library.take_error()
         if not (context := self.library.llama_init_from_model(self.handle, params)):
-            raise LoadError(
-                f"Cannot make a context of {tokens} tokens for {self.path}: "
-                f"{self.library.take_error()}. Check --context and --kv-type."
-            )
+            what, cause = f"a context of {tokens} tokens for {self.path}", self.library.take_error()
+            check_allocation(what, cause)
+            raise LoadError(f"Cannot make {what}: {cause}. Check --context and --kv-type.")
         return int(context)
 
     def close(self) -> None:
@@ -126,9 +154,9 @@ class Model:
         return f"Cannot load {self.path}: {cause}"
 
 
-def outline_of(path: Path, header: Header, *, gpu_layers: int = 0, cpu_moe: bool = False) -> Model:
+def outline_of(path: Path, header: Header, gpu: int | None = None) -> Model:
     """The model without its weights. It can plan a context, but not run."""
-    how: dict[str, Any] = {"gpu_layers": gpu_layers, "cpu_moe": cpu_moe, "weightless": True}
+    how: dict[str, Any] = {"gpus": [(gpu, _ALL_LAYERS)] if gpu else [], "weightless": True}
     # Building the vocabulary would be nearly all of the work.
     mute: dict[str, int | str] = {
         "tokenizer.ggml.model": "none",

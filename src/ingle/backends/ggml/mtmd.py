@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding import EvalCallback, InputPart
 from ingle.backends.ggml.cores import CORES
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import Model, check_allocation
 from ingle.errors import EngineError, InvalidRequest, LoadError
 
 _TEXT_CHUNK = 0
@@ -33,23 +33,28 @@ class Cut:
 
 class Projector:
     def __init__(
-        self, path: Path, model: Model, *, threads: int, on_gpu: bool, most_cells: int | None
+        self,
+        path: Path,
+        model: Model,
+        *,
+        threads: int,
+        on_gpu: bool,
+        most_cells: int | None,
+        device: int | None = None,
     ) -> None:
         self._lib = lib = model.library
-        self._on_gpu = on_gpu
-        self._lock = threading.Lock()
+        self._path, self._model, self._on_gpu = path, model, on_gpu
+        self._lock = threading.RLock()
+        self._on_demand = False
         self._width = lib.llama_model_n_embd_inp(model.handle)
         self._after_node = EvalCallback(_make_way)
-        params = lib.mtmd_context_params_default()
-        params.use_gpu, params.n_threads = on_gpu, threads
+        self._params = params = lib.mtmd_context_params_default()
+        params.use_gpu, params.device, params.n_threads = on_gpu, device, threads
         params.print_timings = params.warmup = False
         params.image_max_tokens = most_cells or params.image_max_tokens
         if not on_gpu:
             params.cb_eval = ctypes.cast(self._after_node, ctypes.c_void_p)
-        lib.take_error()
-        self._context = lib.mtmd_init_from_file(os.fsencode(path), model.handle, params)
-        if not self._context:
-            raise LoadError(lib.take_error().rpartition("error: ")[2].partition(" hint:")[0])
+        self._context: int | None = self._load()
         if not lib.mtmd_support_vision(self._context):
             self.close()
             raise LoadError("it has no encoder for images")
@@ -60,11 +65,17 @@ class Projector:
     def close(self) -> None:
         with self._lock:
             self._lib.mtmd_free(self._context)
+            self._context = None
+
+    def load_on_demand(self) -> None:
+        """From now on it holds memory only while it works."""
+        self._on_demand = True
+        self.close()
 
     def lay_out(self, width: int, height: int) -> list[int | Cut]:
         """The markers and the cuts of any image of this size. That needs no pixels."""
         pieces: list[int | Cut] = []
-        with self._chunks(width, height, None) as chunks:
+        with self._loaded(), self._chunks(width, height, None) as chunks:
             for index, chunk in enumerate(chunks):
                 if self._lib.mtmd_input_chunk_get_type(chunk) == _TEXT_CHUNK:
                     count = ctypes.c_size_t()
@@ -79,13 +90,38 @@ class Projector:
         """A row for each cell."""
         pixels = np.ascontiguousarray(pixels)
         height, width, _ = pixels.shape
-        with self._lock, self._chunks(width, height, pixels.ctypes.data) as chunks:
+        with self._lock, self._loaded(), self._chunks(width, height, pixels.ctypes.data) as chunks:
             with contextlib.nullcontext() if self._on_gpu else CORES:
                 failed = self._lib.mtmd_encode_chunk(self._context, chunks[cut.index])
             if failed:
                 raise EngineError(f"llama.cpp could not encode an image: {self._lib.take_error()}")
             rows = self._lib.mtmd_get_output_embd(self._context)
             return np.ctypeslib.as_array(rows, (cut.positions.shape[1], self._width)).copy()
+
+    def _load(self) -> int:
+        lib, path = self._lib, self._path
+        lib.take_error()
+        if context := lib.mtmd_init_from_file(os.fsencode(path), self._model.handle, self._params):
+            return int(context)
+        cause = lib.take_error()
+        if self._on_gpu:
+            check_allocation(str(path), cause)
+        raise LoadError(cause.rpartition("error: ")[2].partition(" hint:")[0])
+
+    @contextlib.contextmanager
+    def _loaded(self) -> Iterator[None]:
+        if not self._on_demand:
+            yield
+            return
+        with self._lock:
+            try:
+                self._context = self._load()
+            except LoadError as error:
+                raise EngineError(f"Cannot load {self._path}: {error.message}") from error
+            try:
+                yield
+            finally:
+                self.close()
 
     def _positions(self, chunk: int) -> NDArray[np.int32]:
         cells = range(self._lib.mtmd_input_chunk_get_n_tokens(chunk))

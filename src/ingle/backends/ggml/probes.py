@@ -32,6 +32,16 @@ def restores_faithfully(runner: GgmlRunner) -> bool:
         runner.drop(0)
 
 
+def rolls_back_faithfully(runner: GgmlRunner) -> bool:
+    """Whether a chunk that was taken back leaves no trace."""
+    try:
+        _logits(runner, 0, 2)
+        expected = _logits(runner, 2, 4, outputs=2)
+        return runner.trim(0, 2) and np.allclose(_logits(runner, 2, 4, 2), expected, atol=1e-3)
+    finally:
+        runner.drop(0)
+
+
 def ignores_step_size(runner: GgmlRunner) -> bool:
     """Whether tokens give the very same logits together as in smaller steps."""
     together = _logits(runner, 0, STEP_TOKENS, STEP_TOKENS - _CUTS[1])

@@ -63,7 +63,6 @@ class GgmlRunner:
             layout.step_tokens, layout.part_cells, params.n_seq_max, _SMALLEST_BATCH
         )
         params.n_outputs_max = max(layout.step_outputs, params.n_seq_max)
-        params.n_rs_seq = layout.rollback if model.recurrent else 0
         params.n_threads = params.n_threads_batch = layout.threads
         params.type_k = params.type_v = KV_TYPES[layout.kv_type]
         params.kv_unified, params.swa_full = True, layout.in_order
@@ -80,8 +79,8 @@ class GgmlRunner:
         self.adapters = Adapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
         self._spans: dict[int, Sequence[Span]] = {}
-        self._rolled_back: set[int] = set()
-        self._stepped_alone = True
+        self._way_back: tuple[int, int] | None = None
+        """The slot and position whose recurrent state the scratch sequence holds."""
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
@@ -92,16 +91,19 @@ class GgmlRunner:
         has_partial = self.state_size(0, partial=True) not in lacking
         understood = model.recurrent or model.window > 0 or not has_partial
         loses_order = layout.in_order and model.window > 0 and model.recurrent
-        rollback = lib.llama_n_rs_seq(self._context) if model.recurrent else layout.rollback
         self.limits = Limits(
             cells=layout.cells,
             slots=layout.slots,
             step_tokens=min(layout.step_tokens, params.n_ctx),
             step_outputs=layout.step_outputs,
             # A hybrid's step is computed in parts, and a later part may push the window on.
-            rollback=rollback if understood and not (model.recurrent and model.window) else 0,
-            # A later part of a step may move a recurrent state, and leaves its snapshots behind.
+            rollback=layout.rollback
+            if understood and not (model.recurrent and model.window)
+            else 0,
+            # There is one spare recurrent state. llama.cpp's own rollback (n_rs_seq) would take
+            # one for each draft token in every slot.
             rolls_back_in_company=not model.recurrent,
+            rolls_back_in_part=not model.recurrent,
             needs_checkpoints=(has_partial and not self._piece) or model.recurrent,
             reusable=understood and layout.reusable and not loses_order,
         )
@@ -116,6 +118,9 @@ class GgmlRunner:
     def forward(self, chunks: Sequence[Chunk]) -> list[Logits]:
         if self._tight_window_cells and len(chunks) > 1:
             self._require_room_in_windows(chunks)
+        self._clear_way_back()
+        if self._recurrent and self.limits.rollback and len(chunks) == 1 and chunks[0].outputs > 1:
+            self._keep_way_back(chunks[0])
         with self.adapters.lock, CORES:
             self.adapters.use(self._slot_adapters.get(chunks[0].slot))
             if isinstance(part := chunks[0].media, Part):
@@ -126,34 +131,33 @@ class GgmlRunner:
             raise PoolFull("the context has no room for this step")
         if status:
             raise EngineError(f"llama.cpp could not compute a step: {self._lib.take_error()}")
-        self._stepped_alone = len(chunks) == 1
         rows = self._logits(sum(map(_OUTPUTS, chunks)))
         results, start = [], 0
         for chunk in chunks:
-            self._rolled_back.discard(chunk.slot)
             results.append(rows[start : start + chunk.outputs])
             start += chunk.outputs
         return results
 
     def drop(self, slot: int) -> None:
+        if self._way_back and self._way_back[0] == slot:
+            self._clear_way_back()
         self._lib.llama_memory_seq_rm(self._memory, slot, -1, -1)
         self._slot_adapters.pop(slot, None)
         self._spans.pop(slot, None)
-        self._rolled_back.discard(slot)
 
     def trim(self, slot: int, length: int) -> bool:
         length = self._position(slot, length)
         if self._recurrent and length < self._length(slot):
-            if not self._stepped_alone:
+            if self._way_back != (slot, length):
                 return False
-            self._rolled_back.add(slot)
+            self._share(self._scratch, slot, 0, 0)
+            self._clear_way_back()
         return bool(self._lib.llama_memory_seq_rm(self._memory, slot, length, -1))
 
     def can_fork(self, slot: int, length: int) -> bool:
         length = self._position(slot, length)
         if self._recurrent:
-            # A rollback is applied by the next step, and a fork would not inherit it.
-            return length == self._length(slot) and slot not in self._rolled_back
+            return length == self._length(slot)
         earliest: int = self._lib.llama_memory_seq_pos_min(self._memory, slot)
         return not self._window or earliest <= max(0, length - self._window)
 
@@ -198,7 +202,18 @@ class GgmlRunner:
         partial = self._state(slot, _PARTIAL)[_STATE_HEADER_BYTES:]
         return np.array_equal(self._state(slot, _WHOLE)[-len(partial) :], partial)
 
+    def _keep_way_back(self, chunk: Chunk) -> None:
+        """An empty range shares only the recurrent state. The step then writes a new one."""
+        self._share(chunk.slot, self._scratch, 0, 0)
+        self._way_back = chunk.slot, self._position(chunk.slot, chunk.start)
+
+    def _clear_way_back(self) -> None:
+        if self._way_back:
+            self._way_back = None
+            self._lib.llama_memory_seq_rm(self._memory, self._scratch, -1, -1)
+
     def _save(self, slot: int, start: int, end: int) -> NDArray[np.uint8]:
+        self._clear_way_back()
         self._share(slot, self._scratch, self._position(slot, start), self._position(slot, end))
         try:
             state = self._state(self._scratch, _WHOLE)
@@ -211,6 +226,7 @@ class GgmlRunner:
             self.drop(self._scratch)
 
     def _restore(self, slot: int, block: Snapshot, start: int, end: int) -> bool:
+        self._clear_way_back()
         # Loading wipes its destination, so it cannot append to the slot itself.
         try:
             if loaded := self._load(self._scratch, block, _WHOLE):

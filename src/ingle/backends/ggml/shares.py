@@ -50,6 +50,7 @@ def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool
     footprint = replace(
         whole,
         layers=(*whole.layers[start:end], whole.layers[-1] if leads else 0),
+        experts=(),
         per_cell=own(whole.per_cell, whole.cell_layers),
         per_window_cell=own(whole.per_window_cell, whole.window_layers),
         per_slot=own(whole.per_slot, whole.slot_layers),
@@ -57,7 +58,7 @@ def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool
     )
     if not leads:
         overhead = offer.overhead + (end - start) * _GRAPH_BYTES_PER_LAYER
-        footprint = replace(footprint, host_weights=0, tied=0, overhead=overhead)
+        footprint = replace(footprint, host_weights=0, tied=0, projector=0, overhead=overhead)
     return Part(offer, start, end, footprint)
 
 

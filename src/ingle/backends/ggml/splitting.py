@@ -3,14 +3,13 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ingle.backends.contract import NoRoom, SharedRoom
-from ingle.backends.ggml import fitting
+from ingle.backends.contract import LEAST_CONTEXT, NoRoom, SharedRoom
 from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.fitting import Capacity, Fitting
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.backends.ggml.shares import Part, cut, part_of
 from ingle.errors import NO_OTHER_NODE, LoadError
 from ingle.machine import size_text
-from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer, Share
 
 _BUILD = "a build of llama.cpp with RPC: run `make native` in Ingle's folder"
@@ -49,28 +48,30 @@ class Split:
         return [(kind, len(list(run))) for kind, run in groupby(layers)]
 
 
-def split(
-    wanted: Plan, whole: Footprint, options: ModelOptions, room: SharedRoom, alone: NoRoom
-) -> Split:
+def split(fitting: Fitting, room: SharedRoom, alone: NoRoom) -> Split:
     """Raises `alone`, this node's refusal, with the reason why the cluster is no help."""
     if not (offers := room.offers()):
         raise alone
     if not library().has_rpc:
         raise _refusal(alone, f"To split it over the cluster, this node needs {_BUILD}.")
-    if options.gpu_layers:
+    if fitting.options.gpu_layers:
         raise _refusal(alone, "A split model runs on CPUs: leave out --gpu-layers to split it.")
-    wanted = replace(wanted, gpu_layers=0)
+    whole, on_cpus = fitting.footprint, Plan(fitting.wanted.layout, projector="host")
+    fitting = replace(fitting, wanted=on_cpus)
     able = [offers[0], *(offer for offer in offers[1:] if offer.can_rpc)]
-    for least in fitting.least_plans(wanted, whole, options):
-        if parts := cut(whole, least, able):
-            return _claim(least, wanted, parts, room)
+    for least in (*map(fitting.sized, fitting.contexts), fitting.smallest):
+        # As on one node, a long context leaves a quarter of what was spare.
+        cells = least.layout.cells
+        cells += 0 if cells in fitting.small_contexts else (cells - LEAST_CONTEXT) // 3
+        if parts := cut(whole, replace(least, layout=replace(least.layout, cells=cells)), able):
+            return _claim(least, fitting, parts, room)
     if len(offers) == 1:
         raise _refusal(alone, NO_OTHER_NODE, lacks_nodes=True)
     raise _refusal(alone, _shortage(whole, least, offers))
 
 
-def _claim(least: Plan, plan: Plan, parts: list[Part], room: SharedRoom) -> Split:
-    leader, loans, held = parts[0], {}, Memory()
+def _claim(least: Plan, fitting: Fitting, parts: list[Part], room: SharedRoom) -> Split:
+    leader, loans, held, plan = parts[0], {}, Memory(), fitting.wanted
     # All leaders go through the nodes in this one order, so no two can wait for each other.
     for part in sorted(parts, key=lambda part: part.offer.node):
         if part is leader:
@@ -78,7 +79,7 @@ def _claim(least: Plan, plan: Plan, parts: list[Part], room: SharedRoom) -> Spli
         else:
             loans[part.start] = room.borrow(part.share(least), part.share(plan).size)
             granted = Memory(loans[part.start].granted)
-        plan = fitting.grow(least, plan, part.footprint, granted)
+        plan = Fitting(plan, part.footprint, fitting.options).grow(least, Capacity(granted))
     room.release(held - leader.footprint.of(plan))
     shares = tuple(part.share(plan) for part in parts)
     return Split(plan, shares, tuple(loans[part.start] for part in parts[1:]))

@@ -49,6 +49,14 @@ KeyOverride = _struct(
 GraphParams = _struct(
     "GraphParams", (c_size_t, "mem_size"), (pointer, "mem_buffer"), (c_bool, "no_alloc")
 )
+DeviceProperties = _struct(
+    "DeviceProperties",
+    (c_char_p, "name description"),
+    (c_size_t, "memory_free memory_total"),
+    (c_int32, "type"),
+    (c_char_p, "device_id"),
+    (c_bool, "asynchronous host_buffer buffer_from_host_ptr events mmap_support"),
+)
 GgufParams = _struct("GgufParams", (c_bool, "no_alloc"), (pointer, "ctx"))
 
 

@@ -15,9 +15,6 @@ from ingle.engine.runner import BLOCK_TOKENS
 _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
 _RECURRENT = re.compile(r"^(?=.*rs_seq).*? size = ([\d.]+) MiB", re.MULTILINE)
-_SCANNED = re.compile(r"rs_seq.* S \(\w+\): ([\d.]+) MiB")
-"""The recurrent state but for that of convolutions, whose snapshots are mere views."""
-_ROLLS_BACK = " 1 rs_seq"
 _COMPUTE = re.compile(r"compute buffer size = +([\d.]+) MiB")
 _HOLDER = re.compile(r"layer (\d+): dev = ")
 _LAYER = re.compile(r"blk\.(\d+)\.")
@@ -25,10 +22,10 @@ _FEW_CELLS, _MANY_CELLS = 1024, 65536
 _BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker hold it
 
 
-def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> Footprint:
+def survey(outline: Model, header: Header, layout: Layout) -> Footprint:
     # Recurrent state is really allocated by one build, so there is little of it.
-    lone = replace(layout, slots=1, rollback=0)
-    few = _log_of(outline, replace(lone, cells=_FEW_CELLS, rollback=min(1, layout.rollback)))
+    lone = replace(layout, slots=1)
+    few = _log_of(outline, replace(lone, cells=_FEW_CELLS))
     many = _log_of(outline, replace(lone, cells=_MANY_CELLS))
     per_cell = per_window_cell = 0
     holders: dict[str, list[int]] = {"cell": [], "window": [], "slot": []}
@@ -52,17 +49,17 @@ def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> 
     compute = _total(_COMPUTE, few)
     growth = max(0, _total(_COMPUTE, many) - compute) // (_MANY_CELLS - _FEW_CELLS)
     layers = outline.library.llama_model_n_layer(outline.handle)
-    sequences = lone.slots + 1
+    per_slot = _total(_RECURRENT, many) // (lone.slots + 1)
     return replace(
-        weigh(header, layers, cpu_moe=cpu_moe),
+        weigh(header, layers),
         per_cell=per_cell,
         per_window_cell=per_window_cell,
         window=outline.window,
-        per_slot=_total(_RECURRENT, many) // sequences,
-        rolls_back=_ROLLS_BACK in few,
+        per_slot=per_slot,
         compute=max(0, compute - growth * _FEW_CELLS),
         compute_per_cell=growth,
-        compute_per_state=_total(_SCANNED, many) // sequences // max(1, len(holders["slot"])),
+        # A step works on one layer's recurrent states at a time: it reads a copy and writes one.
+        compute_per_slot=2 * per_slot // max(1, len(holders["slot"])),
         cell_layers=tuple(holders["cell"]),
         window_layers=tuple(holders["window"]),
         slot_layers=tuple(holders["slot"]),
@@ -70,9 +67,9 @@ def survey(outline: Model, header: Header, layout: Layout, *, cpu_moe: bool) -> 
     )
 
 
-def weigh(header: Header, layer_count: int, *, cpu_moe: bool) -> Footprint:
+def weigh(header: Header, layer_count: int, *, cpu_moe: bool = False) -> Footprint:
     """The footprint of the weights alone."""
-    layers, host = [0] * (layer_count + 1), 0
+    layers, experts, host = [0] * (layer_count + 1), [0] * layer_count, 0
     for name, tensor in header.tensors.items():
         layer = _LAYER.match(name)
         if layer and int(layer[1]) >= layer_count:
@@ -81,10 +78,12 @@ def weigh(header: Header, layer_count: int, *, cpu_moe: bool) -> Footprint:
             host += tensor.size
         else:
             layers[int(layer[1]) if layer else -1] += tensor.size
+            if layer and re.search(EXPERT_TENSORS, name):
+                experts[int(layer[1])] += tensor.size
     embedding = header.tensors.get("token_embd.weight")
     tied = embedding.size if embedding and "output.weight" not in header.tensors else 0
     layers[-1] += tied
-    return Footprint(tuple(layers), host, tied)
+    return Footprint(tuple(layers), host, tied, tuple(experts) if any(experts) else ())
 
 
 def _log_of(outline: Model, layout: Layout) -> str:

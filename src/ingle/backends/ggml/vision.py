@@ -8,7 +8,7 @@ from pathlib import Path
 from ingle import machine
 from ingle.backends.ggml import files
 from ingle.backends.ggml.header import read_header
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import Model, OutOfMemory
 from ingle.backends.ggml.mtmd import Projector
 from ingle.backends.ggml.parts import Encoding, Part
 from ingle.backends.ggml.tiling import GridTiling, MtmdTiling, View, cells_of
@@ -32,18 +32,28 @@ def memory_for(projector: Path | None) -> int:
 
 
 def open_vision(
-    projector: Path | None, model: Model, options: ModelOptions, *, on_gpu: bool
+    projector: Path | None,
+    model: Model,
+    options: ModelOptions,
+    *,
+    model_on_gpu: bool,
+    gpu: int | None,
 ) -> "GgmlVision | None":
     """A projector that was merely found beside a model must not keep that from writing text."""
     try:
-        return GgmlVision(projector, model, options, on_gpu=on_gpu) if projector else None
+        return GgmlVision(projector, model, options, model_on_gpu, gpu) if projector else None
+    except OutOfMemory:
+        raise  # a smaller plan may leave it on the host
     except LoadError as error:
         log.warning("Images will be refused: %s cannot be used (%s).", projector, error.message)
         return None
 
 
 class GgmlVision:
-    def __init__(self, path: Path, model: Model, options: ModelOptions, *, on_gpu: bool) -> None:
+    def __init__(
+        self, path: Path, model: Model, options: ModelOptions, model_on_gpu: bool, gpu: int | None
+    ) -> None:
+        """`gpu` is the device that encodes, or None for the CPU."""
         header, size = read_header(path), path.stat().st_size
         if header is None or any(
             each.offset + each.size > size for each in header.tensors.values()
@@ -54,17 +64,18 @@ class GgmlVision:
             raise LoadError(f"projectors of the type {kind} are not supported")
         tile, is_grid = keys.get("vision.image_size", 0), kind == "idefics3"
         cell = keys.get("vision.patch_size", 1) * keys.get("vision.projector.scale_factor", 1)
-        self._identity = files.identity(path)
+        self._identity = files.identity(path), gpu is None
         self._projector = projector = Projector(
             path,
             model,
             threads=options.threads or machine.usable_cores(),
-            on_gpu=on_gpu,
+            on_gpu=gpu is not None,
+            device=gpu,
             most_cells=(tile // cell) ** 2 if is_grid else None,
         )
         if projector.causal:
             most = options.prefill_step_size
-            cells = most if on_gpu else min(most, _PART_CELLS_ON_CPU)
+            cells = most if model_on_gpu else min(most, _PART_CELLS_ON_CPU)
         else:
             largest = projector.lay_out(options.image_size, options.image_size)
             cells = max(options.prefill_step_size, *cells_of(largest))
@@ -76,6 +87,9 @@ class GgmlVision:
             self._tiling = GridTiling(
                 projector, tile, keys.get("vision.preproc_image_size", tile), encode
             )
+
+    def load_on_demand(self) -> None:
+        self._projector.load_on_demand()
 
     def close(self) -> None:
         self._projector.close()

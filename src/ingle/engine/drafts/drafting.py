@@ -23,17 +23,6 @@ _ASSUMED_REPLY_TOKENS = 256  # until some have ended
 _TYPICAL_DRAFT = 7
 
 
-def _gains(
-    chances: list[float], streams: int, known: int, pace: Pace, guess_cost: float = 0
-) -> dict[int, float]:
-    """For each number of these guesses, a step's tokens a second over those with none."""
-    plain = streams / pace.factor(known)
-    return {
-        count: (streams + expected) / (pace.factor(known + count) + count * guess_cost) / plain
-        for count, expected in enumerate(accumulate(chances), 1)
-    }
-
-
 class Drafting:
     def __init__(self, pace: Pace, limits: Limits, clock: Callable[[], float]) -> None:
         self.models: dict[str, DraftModel] = {}
@@ -93,9 +82,27 @@ class Drafting:
         self._refusals[source] = 0 if pays else self._refusals[source] + 1
         return not pays and self._refusals[source] % _PROBE_STEPS == 0
 
+    def _gains(
+        self, chances: list[float], streams: int, known: int, guess_cost: float = 0
+    ) -> dict[int, float]:
+        """For each number of these guesses, a step's tokens a second over those with none."""
+        factor, gains = self._pace.factor, {}
+        redoing, reached = 0.0, 1.0
+        for count, (chance, expected) in enumerate(
+            zip(chances, accumulate(chances), strict=True), 1
+        ):
+            cost = factor(known + count)
+            if not self._limits.rolls_back_in_part:
+                # If this is the first wrong guess, the next step has all before it to do again.
+                redoing += (reached - chance) * (cost - factor(known))
+                reached = chance
+            cost += redoing + count * guess_cost
+            gains[count] = (streams + expected) / cost / (streams / factor(known))
+        return gains
+
     def _count(self, chances: list[float], streams: int, known: int) -> int:
         """How many guesses to run, of some with these chances, the likeliest first."""
-        gains = _gains(chances, streams, known, self._pace)
+        gains = self._gains(chances, streams, known)
         best = max(gains, key=gains.__getitem__)
         pays = gains[best] > _MARGIN
         if self._is_probe_due(None, pays):
@@ -110,7 +117,7 @@ class Drafting:
         lengths = sorted(length for limit in limits.values() for length in range(1, limit + 1))
         chances = [record.hit_rate**length for length in lengths]
         guess_cost = record.step_seconds / pace.step_seconds / len(limits)
-        gain = max(_gains(chances, streams, known, pace, guess_cost).values())
+        gain = max(self._gains(chances, streams, known, guess_cost).values())
         usual = median_low(self._reply_lengths or [_ASSUMED_REPLY_TOKENS])
         ahead = min(min(s.remaining, max(s.generated, usual - s.generated)) for s in limits)
         plain_seconds = ahead * pace.step_seconds * pace.factor(known)

@@ -34,7 +34,7 @@ class _OwnRoom:
         self._limit = limit
 
     def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
-        most = Memory(self._limit or machine.free_memory(), gpu_free or wanted.gpu)
+        most = Memory(self._limit or machine.memory_for_models(), gpu_free or wanted.gpu)
         if not most.covers(least):
             needed, room = (
                 machine.size_text(m.gpu if least.gpu else m.host) for m in (least, most)
@@ -46,6 +46,9 @@ class _OwnRoom:
             )
         spare, more = most - least, wanted - least
         return least + Memory(min(more.host, spare.host // 2), min(more.gpu, spare.gpu // 2))
+
+    def release(self, memory: Memory) -> None:
+        """It keeps no count."""
 
 
 def follow(

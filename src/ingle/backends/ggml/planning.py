@@ -1,0 +1,259 @@
+"""From a GGUF file's header to a plan, and the memory for it. It reads no weights."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ingle import machine
+from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, most_of
+from ingle.backends.ggml import devices, splitting
+from ingle.backends.ggml.devices import Gpu
+from ingle.backends.ggml.fitting import Capacity, Fitting
+from ingle.backends.ggml.footprint import Plan
+from ingle.backends.ggml.header import Header, read_header
+from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.ggml.runner import Layout
+from ingle.backends.ggml.survey import survey
+from ingle.backends.ggml.vision import memory_for
+from ingle.errors import LoadError
+from ingle.machine import size_text
+from ingle.settings import ModelOptions
+from ingle.types import Memory
+
+log = logging.getLogger(__name__)
+
+_LONGEST_DRAFT = 64
+_SHARE_AFTER_A_FAILURE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Planned:
+    plan: Plan
+    memory: Memory
+    """What it holds of this node's budget."""
+    gpus: tuple[tuple[int, int], ...] = ()
+    """Each device that it uses, with its count of layers."""
+    split: splitting.Split | None = None
+
+
+class Planner:
+    def __init__(
+        self,
+        path: Path,
+        options: ModelOptions,
+        room: Room,
+        projector: Path | None = None,
+        *,
+        idle_gpus: bool = False,
+    ) -> None:
+        """With `idle_gpus`, it plans as if nothing else used them."""
+        _check_attention(options)
+        self._room, self._idle_gpus = room, idle_gpus
+        self._most_host, self._capacity = UNLIMITED, Capacity(Memory())
+        # The emptiest is filled first, so that a model uses as few as it can.
+        self._gpus = gpus = sorted(devices.gpus_for(options), key=lambda gpu: -gpu.free)
+        # Where there is no header, making the outline fails and says why.
+        self.header = header = read_header(path) or Header("", {}, {})
+        with closing(outline_of(path, header, gpus[0].handle if gpus else None)) as outline:
+            _require_generative(outline)
+            layout = _wanted_layout(outline, options)
+            footprint = survey(outline, header, layout)
+            self._parameters = outline.library.llama_model_n_params(outline.handle)
+        self.is_repacked = outline.is_repacked
+        self.footprint = footprint = replace(
+            footprint,
+            projector=memory_for(projector),
+            gpu_shares_host_memory=any(gpu.shares_host_memory for gpu in gpus),
+            gpu_copies_weights=any(gpu.copies_weights for gpu in gpus),
+        )
+        layers = min(options.gpu_layers or UNLIMITED, len(footprint.layers)) if gpus else 0
+        wanted = Plan(layout, layers, len(footprint.experts) if options.cpu_moe else 0)
+        self._fitting = Fitting(wanted, footprint, options)
+
+    def plan(self) -> Planned:
+        """Claims the memory. Raises NoRoom, with the changes that would help."""
+        try:
+            return self._claim()
+        except NoRoom as refusal:
+            advice = self._fitting.advice(self._capacity, self._parameters)
+            alone = NoRoom(refusal.shortage, refusal.most, advice)
+        if not isinstance(self._room, SharedRoom):
+            raise alone
+        # A tensor passes through this process on its way to another node.
+        sent = (each.size for name, each in self.header.tensors.items() if name.startswith("blk."))
+        whole = replace(self.footprint, overhead=self.footprint.overhead + max(sent, default=0))
+        split = splitting.split(replace(self._fitting, footprint=whole), self._room, alone)
+        return Planned(split.plan, Memory(split.shares[0].size), split=split)
+
+    def smaller(self, failed: Planned, *, on_host: bool) -> Planned | None:
+        """In place of a plan whose memory could not be allocated. None if there is no other."""
+        if failed.split:
+            return None
+        if on_host or not failed.plan.gpu_layers:
+            self._most_host = int(failed.memory.host * _SHARE_AFTER_A_FAILURE)
+        else:
+            self._gpus = [
+                replace(gpu, total=int(size * _SHARE_AFTER_A_FAILURE) or gpu.total)
+                for gpu, size in zip(
+                    self._gpus, self.footprint.on_each_gpu(failed.plan), strict=True
+                )
+            ]
+        self._room.release(failed.memory)
+        try:
+            planned = self._claim()
+        except NoRoom:
+            return None
+        return None if planned.memory.covers(failed.memory) else planned
+
+    def announce(self, plan: Plan) -> None:
+        """Logs what a lack of memory has cost."""
+        fitting, wanted = self._fitting, self._fitting.wanted
+        cells, slots = plan.layout.cells, plan.layout.slots
+        if cells < fitting.aim:
+            log.warning(
+                "Memory allows a context of only %d tokens, too few for most agents. "
+                "A smaller model or --kv-type would allow more.",
+                cells,
+            )
+        elif cells < wanted.layout.cells:
+            log.info("Memory allows %d of %d tokens of context.", cells, wanted.layout.cells)
+        if slots < wanted.layout.slots:
+            log.info("Memory allows %d of %d sequences at once.", slots, wanted.layout.slots)
+        if part := self._fallen(plan):
+            fixed = replace(fitting, options=replace(fitting.options, gpu_layers=wanted.gpu_layers))
+            shorter = fixed.most_cells(self._capacity, slots=2)
+            log.warning(
+                "Beside a context of %d tokens the GPU has no room for %s, which will run on the "
+                "CPU, more slowly.%s",
+                cells,
+                part,
+                f" With --context {shorter} all would be on the GPU."
+                if 0 < shorter < cells
+                else "",
+            )
+        if self.footprint.projector and not plan.projector:
+            log.warning(
+                "The projector has no room beside the context. It will be loaded for each image, "
+                "and then takes up to %s beyond the budget.",
+                size_text(self.footprint.projector),
+            )
+        elif self.footprint.projector and plan.gpu_layers and plan.projector == "host":
+            log.warning("Images will be encoded on the CPU, to leave the GPU's memory to the text.")
+
+    def _fallen(self, plan: Plan) -> str | None:
+        wanted = self._fitting.wanted
+        if layers := wanted.gpu_layers - plan.gpu_layers:
+            experts = " and all experts" if plan.host_experts > wanted.host_experts else ""
+            return f"{layers} of {wanted.gpu_layers} layers{experts}"
+        if plan.host_experts > wanted.host_experts:
+            return f"the experts of {plan.host_experts} of {len(self.footprint.experts)} layers"
+        return None
+
+    def _claim(self) -> Planned:
+        gpus = self._gpus_now()
+        gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
+        most = most_of(self._room, gpu_free)
+        self._capacity = self._bounded(most, _if_all_made_way(gpus, most.gpu))
+        for least in self._candidates():
+            # It may grow onto every GPU, each with buffers of its own. What is left goes back.
+            fullest = self.footprint.of(self._fitting.fullest(least))
+            wanted = Memory(fullest.host, fullest.gpu * len(gpus))
+            try:
+                return self._spend(
+                    least, self._room.claim(self.footprint.of(least), wanted, gpu_free)
+                )
+            except NoRoom as error:
+                refusal = error
+        raise refusal
+
+    def _candidates(self) -> Iterator[Plan]:
+        fitting, smallest = self._fitting, self._fitting.smallest
+        yield from fitting.least_plans(self._capacity)
+        # --max-memory may allow more than there is. The model then runs from its mapped file.
+        paging = self._capacity.with_host(UNLIMITED)
+        yield from fitting.plans_for(fitting.small_contexts, paging)
+        needed = self.footprint.of(smallest)
+        if not fitting.within(smallest, paging) and needed.gpu <= paging.memory.gpu:
+            sizes = " and ".join(map(size_text, paging.gpus))
+            shortage = f"{smallest.gpu_layers} layers do not fit in {sizes} of GPU memory."
+            raise NoRoom(shortage, self._capacity.memory)
+        yield smallest
+
+    def _spend(self, least: Plan, granted: Memory) -> Planned:
+        fitting = self._fitting
+        # Only now does it show on which GPUs the other models have made way.
+        capacity = self._bounded(granted, [gpu.free for gpu in self._gpus_now()])
+        others = fitting.plans_for(fitting.contexts, capacity)
+        plan = fitting.grow(fitting.within(least, capacity) or next(others, least), capacity)
+        needed = self.footprint.of(plan)
+        self._room.release(granted - needed)
+        used = zip(self._gpus, plan.split, strict=False)
+        return Planned(plan, needed, tuple((gpu.handle, layers) for gpu, layers in used if layers))
+
+    def _gpus_now(self) -> list[Gpu]:
+        return [
+            replace(gpu, free=min(gpu.total, UNLIMITED if self._idle_gpus else devices.free(gpu)))
+            for gpu in self._gpus
+        ]
+
+    def _bounded(self, memory: Memory, gpus: list[int]) -> Capacity:
+        return Capacity(memory, tuple(gpus)).with_host(min(memory.host, self._most_host))
+
+
+def plan_context(
+    path: Path,
+    options: ModelOptions,
+    room: Room,
+    projector: Path | None = None,
+    *,
+    idle_gpus: bool = False,
+) -> int:
+    """The context that loading would give, after the same checks and claims."""
+    return Planner(path, options, room, projector, idle_gpus=idle_gpus).plan().plan.layout.cells
+
+
+def _if_all_made_way(gpus: list[Gpu], most: int) -> list[int]:
+    """The budget knows only the sum. Other models are taken to lie where memory is in use."""
+    held = max(0, most - sum(gpu.free for gpu in gpus))
+    in_use = sum(gpu.total - gpu.free for gpu in gpus) or 1
+    return [min(gpu.total, gpu.free + held * (gpu.total - gpu.free) // in_use) for gpu in gpus]
+
+
+def _check_attention(options: ModelOptions) -> None:
+    if options.no_flash_attention and (options.deterministic or options.kv_type.startswith("q")):
+        other = "--deterministic" if options.deterministic else f"--kv-type {options.kv_type}"
+        raise LoadError(f"{other} needs flash attention. Leave it or --no-flash-attention out.")
+
+
+def _require_generative(model: Model) -> None:
+    lib, architecture = model.library, model.metadata["general.architecture"]
+    if (
+        lib.llama_model_has_encoder(model.handle)
+        or lib.llama_model_is_diffusion(model.handle)
+        or model.metadata.get(f"{architecture}.attention.causal") == "false"
+    ):
+        raise LoadError(
+            f"{model.path} is a {architecture} model, which does not write text token by token. "
+            "Choose a chat or completion model."
+        )
+
+
+def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
+    trained = model.library.llama_model_n_ctx_train(model.handle)
+    if options.context and options.context > trained:
+        log.warning("%s was trained on %d tokens, fewer than --context.", model.path.name, trained)
+    # Logits depend on where a sequence's cells lie, and only a lone sequence's always lie alike.
+    slots = 1 if options.deterministic else options.decode_concurrency
+    return Layout(
+        cells=options.context or trained,
+        slots=slots,
+        step_tokens=max(options.prefill_step_size, slots),
+        step_outputs=slots + _LONGEST_DRAFT,
+        rollback=_LONGEST_DRAFT,
+        threads=options.threads or machine.usable_cores(),
+        kv_type=options.kv_type,
+        flash_attention=not options.no_flash_attention,
+        in_order=options.deterministic,
+    )
