@@ -22,6 +22,9 @@ from tests.support.chat import (
     system,
     user,
 )
+from tests.support.guided import corpus
+from tests.support.templates import OWN
+from tests.support.vocabulary import ByteVocabulary
 
 every_template = pytest.mark.parametrize(
     "template",
@@ -50,9 +53,11 @@ def written(kinds):
         else:
             ids = [f"call_{place}_{n}" for n in range(2 if kind == "two calls" else 1)]
             calls = [call(id, f'{{"town": "{word}{n}a"}}') for n, id in enumerate(ids)]
-            messages.append(assistant("Let me see.", *calls, reasoning="Hm."))
+            messages.append(assistant(f"{word}said", *calls, reasoning="Hm."))
             messages += [result(f"{word}{n}r", id) for n, id in enumerate(ids)]
-            words += [f"{word}{n}{part}" for n in range(len(ids)) for part in "ar"]
+            words += [f"{word}said"] + [
+                f"{word}{n}{part}" for n in range(len(ids)) for part in "ar"
+            ]
     return messages, words
 
 
@@ -171,3 +176,71 @@ def test_arguments_nested_too_deeply_are_refused():
     arguments = '{"a":' * 700 + "1" + "}" * 700
     with pytest.raises(InvalidRequest, match="nested too deeply"):
         text_of(CAPABLE, user("a"), assistant("", call(arguments=arguments)))
+
+
+TASK = (
+    "{% set ns = namespace(last=0) %}{% for m in messages %}"
+    "{% if m.role == 'user' %}{% set ns.last = loop.index %}{% endif %}{% endfor %}"
+    "{% for m in messages %}"
+    "{{ raise_exception('Too late.') if m.role == 'system' and not loop.first }}"
+    "({{ m.role }} {{ m.reasoning_content if loop.index > ns.last }}{{ m.content }}"
+    "{% for c in m.tool_calls %}<do>{{ c.function | tojson }}</do>{% endfor %})"
+    "{% endfor %}"
+)
+"""Like Qwen3.5's, it takes no late system message, and drops the thoughts before a user's."""
+
+
+@pytest.mark.parametrize(
+    ("template", "ending"),
+    [(TASK, "(tool r\n\ns)"), (TASK.replace("ns.last }}", "0 }}"), "(tool r)(user s)")],
+    ids=["drops thoughts", "keeps them"],
+)
+def test_a_system_message_after_a_result_keeps_the_thoughts_of_the_task(template, ending):
+    messages = user("a"), assistant("", call(), reasoning="Hm."), result("r"), system("s")
+    text = text_of(template, *messages, tools=(WEATHER,))
+    assert "(assistant Hm.<do>" in text
+    assert text.endswith(ending)
+
+
+def test_a_template_that_lists_the_tools_in_each_system_message_gets_only_one():
+    template = OWN["Hermes"].replace("{{ tools | tojson }}", "")
+    template = template.replace(
+        "{{ m.content }}", "{{ m.content }}{{ tools if m.role == 'system' }}"
+    )
+    template += "{{ tools if messages[0].role != 'system' }}"
+    messages = system("s"), system("t"), user("a"), system("u")
+    assert text_of(template, *messages, tools=(WEATHER,)).count(WEATHER.description) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("Hermes", "assistant\nLook <tool_call>.<tool_call>\n{"),
+        (
+            "gpt-oss",
+            "commentary<|message|>Look <tool_call>.<|end|><|start|>assistant to=functions.we",
+        ),
+        ("Llama 3", "assistant\nLook <tool_call>.<|im_end|><|im_start|>assistant\n{"),
+    ],
+)
+def test_text_before_a_call_is_kept_where_a_template_drops_it(name, expected):
+    template = OWN[name].replace("{{ m.content }}", "{{ m.content if not m.tool_calls }}")
+    vocabulary = ByteVocabulary(("<|im_start|>", "<|im_end|>", "<tool_call>"))
+    messages = user("a"), assistant("Look <tool_call>.", call()), result("r")
+    prompt = build(builder(template, vocabulary), *messages, tools=(WEATHER,))
+    assert expected in prompt.text
+    assert prompt.tokens.count(vocabulary.token("<tool_call>")) == (name == "Hermes")
+    assert not re.search(r"\d", prompt.text)
+
+
+@pytest.mark.parametrize(
+    "said",
+    [[assistant("Look.", call())], [assistant("Look."), assistant("", call())]],
+    ids=["one message", "two"],
+)
+def test_gemma_4_has_text_before_its_call_and_goes_on_after_the_result(said):
+    source = (corpus("chat-templates") / "google-gemma-4-31B-it.jinja").read_text(encoding="utf-8")
+    assert text_of(source, user("a"), *said, result("r"), system("s"), tools=(WEATHER,)).endswith(
+        '<|turn>model\nLook.<|tool_call>call:weather{town:<|"|>Ely<|"|>}<tool_call|>'
+        '<|tool_response>response:weather{value:<|"|>r\n\ns<|"|>}<tool_response|>'
+    )

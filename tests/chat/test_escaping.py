@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.chat.formats.table import THOUGHT_FORMATS
 from ingle.types import Message, Tool, ToolCall
 from tests.support.chat import CAPABLE, assistant, build, builder, user
+from tests.support.guided import THOUGHTS
 from tests.support.vocabulary import ByteVocabulary
 
 VOCABULARY = ByteVocabulary(
@@ -79,11 +79,12 @@ def test_a_template_still_finds_the_thought_in_an_earlier_reply():
     assert added_in(prompt) == []
 
 
-@pytest.mark.parametrize("thoughts", THOUGHT_FORMATS, ids=lambda thoughts: thoughts.name)
+@pytest.mark.parametrize("thoughts", THOUGHTS.values(), ids=THOUGHTS)
 def test_the_tags_of_an_earlier_thought_are_markers_unless_they_end_messages(thoughts):
     tags = thoughts.openings[0], thoughts.closing
     vocabulary = ByteVocabulary(tags)
-    prompts = builder("{% for m in messages %}{{ m.content }}{% endfor %}", vocabulary)
+    mention = f"{{# {thoughts.sign} {thoughts.closing} #}}"
+    prompts = builder(mention + "{% for m in messages %}{{ m.content }}{% endfor %}", vocabulary)
     prompt = build(prompts, user("".join(tags)), assistant("a".join(tags)))
     assert [t for t in prompt.tokens if t > 255] == ([] if thoughts.channels else [256, 257])
 

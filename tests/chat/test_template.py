@@ -117,7 +117,7 @@ def test_a_final_assistant_message_is_closed_and_a_new_turn_opens():
         ({}, "calm False True "),
         ({"template_arguments": {"tone": "dry"}}, "dry False True "),
         ({"reasoning_effort": "high"}, "calm True True high"),
-        ({"reasoning_effort": "none"}, "calm False False none"),
+        ({"reasoning_effort": "none"}, "calm False False low"),
         (
             {"reasoning_effort": "low", "template_arguments": {"enable_thinking": False}},
             "calm False  low",

@@ -11,16 +11,20 @@ import pytest
 from jsonschema import Draft202012Validator, validators
 
 from ingle.chat.formats.table import CALL_FORMATS, GENERIC, THOUGHT_FORMATS
+from ingle.chat.formats.thoughts import between_tags
 from ingle.chat.guides import Guides, marker_tokens
 from ingle.chat.parser import ReplyParser
 from ingle.chat.structure import chat_structure, constrained
 from ingle.types import Chat
+from tests.support.templates import OWN, formats_of
 from tests.support.vocabulary import ByteVocabulary
 
 FORMATS = {calls.name: calls for calls in (*CALL_FORMATS, GENERIC)}
+FORMATS |= {name: formats_of(OWN[name])[0] for name in ("GLM 4.7", "Kimi", "MiniMax M1", "made up")}
 THOUGHTS = {thoughts.name: thoughts for thoughts in THOUGHT_FORMATS}
+THOUGHTS["think tags"] = between_tags("<think>", "</think>")
 SPELLINGS = ("control", "added", "text")
-_TAG = re.compile(r"｜DSML｜|<(?!/?｜DSML)[^<>\s=]+>|\[/?[A-Z_]+\]")
+_TAG = re.compile(r"｜DSML｜|\]<\]minimax\[>\[|<(?!/?｜DSML)[^<>\s=]+>|\[/?[A-Z_]+\]")
 
 
 def tags_in(texts):

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from ingle.chat.guides import WRAP_UP
 from tests.support.chat import CAPABLE
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import COMPLETIONS, error_of, serving, text_of, user
@@ -163,7 +164,7 @@ def test_tools_and_a_schema_together(server):
 def test_a_thinking_budget_leaves_room_for_the_answer(server, logprobs):
     fields = {"thinking_budget": 5, "response_format": TIDE, "logprobs": logprobs}
     reasoning, content, _, reason = ask(server, "Hm" * 100, **fields)
-    assert (reasoning, reason) == ("HmHmH", "stop")
+    assert (reasoning, reason) == ("HmHmH" + WRAP_UP.rstrip(), "stop")
     assert json.loads(content) in ("ebb", "flood")
 
 

@@ -2,16 +2,17 @@
 
 import os.path
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
-from ingle.chat.formats.calls import CallFormat
-from ingle.chat.formats.recognition import recognise_calls
+from ingle.chat.efforts import Efforts, probe_efforts
+from ingle.chat.formats.calls import TAG, CallFormat
+from ingle.chat.formats.thoughts import ThoughtFormat
 from ingle.chat.images import mark
-from ingle.chat.template import Template
+from ingle.chat.recognition import recognise_calls, recognise_thoughts
 from ingle.chat.template_input import Shapes
-from ingle.errors import InvalidRequest
-from ingle.types import Message, Tool, ToolCall
+from ingle.chat.trial import ASSISTANT, NEXT_USER, THOUGHT, TOOL, USER, WORD, Trial, exchange
+from ingle.types import Message, Role, Tool
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +23,8 @@ class Abilities:
     system: bool
     system_without_last_user: bool
     late_system: bool
+    system_after_result: Role
+    """The role that suits such a message. With `tool`, its text is added to the result."""
     no_user: bool
     assistant_first: bool
     empty_assistant: bool
@@ -32,65 +35,94 @@ class Abilities:
     parallel_calls: bool
     any_call_id: bool
     user_after_result: bool
-    thought_and_text_with_call: bool
+    text_with_call: bool
     call_format: CallFormat | None
-    """None if the template has no tool calls, or has them in a form that is not known."""
+    """None if the template has no tool calls, or has them in a form that cannot be read."""
+    thought_formats: tuple[ThoughtFormat, ...]
+    efforts: Efforts
     space_before_answer: bool
     """Whether it prints a space there that its prompt for a new answer leaves to the model."""
+    sample: str
+    """A rendering, for the markers that a template puts together from parts."""
 
+    @property
+    def keeps_text_with_call(self) -> bool:
+        """By itself, or with the help of `Preambles`."""
+        return self.text_with_call or bool(self.call_format and self.call_format.around_text)
 
-# Whatever must come through is a word of this form.
-_WORD = re.compile(r"probe_[a-z]+")
 
 _SYSTEM = Message("system", "probe_rule")
 _LATE_SYSTEM = Message("system", "probe_reminder")
-_USER = Message("user", "probe_question")
-_NEXT_USER = Message("user", "probe_followup")
-_ASSISTANT = Message("assistant", "probe_answer")
 _NEXT_ASSISTANT = Message("assistant", "probe_addition")
-_TOOL = Tool(
-    "find",
-    "Finds a place.",
-    {
-        "type": "object",
-        "properties": {"place": {"type": "string", "description": "Its name."}},
-        "required": ["place"],
-    },
-)
 _BARE_TOOLS = (Tool("wait"), Tool("find", None, {"properties": {"place": {"type": "string"}}}))
 
 
-def _exchange(*call_ids: str) -> list[Message]:
-    """An assistant's calls, and their results."""
-    named = list(zip(call_ids, "ab", strict=False))
-    calls = tuple(ToolCall(id, "find", f'{{"place": "probe_place{n}"}}') for id, n in named)
-    results = [Message("tool", f"probe_result{n}", "find", tool_call_id=id) for id, n in named]
-    return [Message("assistant", tool_calls=calls), *results]
+def probe(trial: Trial, end_markers: Collection[str]) -> Abilities:
+    """`end_markers` are the spellings of the tokens that end a reply."""
+    trial = _with_shapes(trial)
+    keeps, render = trial.keeps, trial.render
+    call, result = exchange("call00001")
+    task = (USER, replace(call, reasoning=THOUGHT), result)
+    remark = replace(call, content="probe_remark", reasoning=THOUGHT)
+    call_format = recognise_calls(trial, end_markers)
+    # DeepSeek R1's template opens only the first calls of a conversation.
+    again = render(*task, call, result).partition(result.content)[2]
+    calls = "probe_placea" in again and (not call_format or call_format.start_in(again) is not None)
+    efforts = probe_efforts(trial)
+    thinking = replace(trial, variables={**trial.variables, **efforts.on})
+    late_system = (
+        keeps(_SYSTEM, USER, ASSISTANT, _LATE_SYSTEM, NEXT_USER)
+        and keeps(USER, _LATE_SYSTEM, NEXT_USER)
+        and _best_role(trial, (USER,), ("system", "user")) == "system"
+    )
+    roles: tuple[Role, ...] = ("system", "user", "tool") if late_system else ("user", "tool")
+    return Abilities(
+        trial.shapes,
+        system=_SYSTEM.content in render(_SYSTEM, USER),
+        system_without_last_user=_SYSTEM.content in render(_SYSTEM, USER, ASSISTANT),
+        late_system=late_system,
+        system_after_result=_best_role(thinking, task, roles),
+        no_user=keeps(_SYSTEM),
+        assistant_first=keeps(ASSISTANT, USER),
+        empty_assistant=keeps(USER, Message("assistant"), NEXT_USER),
+        repeated_roles=keeps(USER, NEXT_USER, ASSISTANT, _NEXT_ASSISTANT) and _reopens(trial),
+        tools=str(TOOL.description) in render(USER),
+        calls=calls,
+        results=keeps(USER, call, result)
+        if calls
+        else call_format is not None and keeps(USER, ASSISTANT, result),
+        parallel_calls=keeps(USER, *exchange("call00001", "call00002")),
+        any_call_id=bool(render(USER, *exchange("call_of-any-length"))),
+        user_after_result=keeps(USER, call, result, NEXT_USER),
+        text_with_call=keeps(USER, remark, result)
+        and keeps(USER, remark, result, ASSISTANT, NEXT_USER),
+        call_format=call_format,
+        thought_formats=recognise_thoughts(trial, efforts, end_markers),
+        efforts=efforts,
+        space_before_answer=render(USER, ASSISTANT, NEXT_USER).startswith(
+            f"{render(USER)} {ASSISTANT.content}"
+        ),
+        sample=render(*task),
+    )
 
 
-@dataclass(frozen=True, slots=True)
-class _Trial:
-    template: Template
-    tools: tuple[Tool, ...]
-    shapes: Shapes
-
-    def render(self, *messages: Message) -> str:
-        """Empty if the template refuses."""
-        try:
-            shaped = [self.shapes.message(message) for message in messages]
-            return self.template.render(shaped, self.shapes.tools(self.tools))
-        except InvalidRequest:
-            return ""
-
-    def keeps(self, *messages: Message) -> bool:
-        wanted = _WORD.findall(repr(messages))
-        return list(dict.fromkeys(_WORD.findall(self.render(*messages)))) == wanted
-
-    def shaped(self, **changes: Any) -> "_Trial":
-        return replace(self, shapes=replace(self.shapes, **changes))
+def _with_shapes(trial: Trial) -> Trial:
+    """With messages and tools in the shapes that the template expects."""
+    if not trial.keeps(USER) and trial.shaped(content_as_parts=True).keeps(USER):
+        trial = trial.shaped(content_as_parts=True)
+    if not replace(trial, tools=()).render(USER):
+        trial = trial.shaped(tools_never_none=True)
+    if trial.tools and not replace(trial, tools=_BARE_TOOLS).render(USER):
+        trial = trial.shaped(tools_fully_described=True)
+    if not trial.render(USER, ASSISTANT, NEXT_USER):
+        trial = trial.shaped(reasoning_never_missing=True)
+    with_mapping = trial.render(USER, *exchange("call00001"))
+    if not with_mapping or "{'place': 'probe" in with_mapping:
+        trial = trial.shaped(arguments_as_text=True)
+    return trial.shaped(image_placeholder=_image_placeholder(trial))
 
 
-def _image_placeholder(trial: _Trial) -> str | None:
+def _image_placeholder(trial: Trial) -> str | None:
     """What a second image part adds, if each part is printed alike."""
     one, two = (
         trial.shaped(image_placeholder="").render(Message("user", f"probe_a.{marks}probe_b"))
@@ -100,52 +132,42 @@ def _image_placeholder(trial: _Trial) -> str | None:
     added = two[start : start + len(two) - len(one)].strip()
     prints_the_list = re.search(r"""['"]image['"]}""", one)
     is_alike = (one.count(added), two.count(added)) == (1, 2)
-    keeps_text = _WORD.findall(one) == ["probe_a", "probe_b"]
+    keeps_text = WORD.findall(one) == ["probe_a", "probe_b"]
     return added if is_alike and keeps_text and not prints_the_list else None
 
 
-def probe(template: Template, *, with_tools: bool) -> Abilities:
-    trial = _Trial(template, (_TOOL,) if with_tools else (), Shapes())
-    call, result = _exchange("call00001")
+def _reply_opening(trial: Trial) -> str:
+    """The marker that gives the model its turn: the first of that turn, or the user's last."""
+    prompt = trial.render(USER)
+    own = TAG.findall(prompt.removeprefix(trial.history(USER)))[:1]
+    return "".join(own or TAG.findall(prompt.rpartition(USER.content)[2])[-1:])
 
-    if not trial.keeps(_USER) and trial.shaped(content_as_parts=True).keeps(_USER):
-        trial = trial.shaped(content_as_parts=True)
-    if not replace(trial, tools=()).render(_USER):
-        trial = trial.shaped(tools_never_none=True)
-    if with_tools and not replace(trial, tools=_BARE_TOOLS).render(_USER):
-        trial = trial.shaped(tools_fully_described=True)
-    with_mapping = trial.render(_USER, call, result)
-    if not with_mapping or "{'place': 'probe" in with_mapping:
-        trial = trial.shaped(arguments_as_text=True)
-    trial = trial.shaped(image_placeholder=_image_placeholder(trial))
 
-    keeps, render = trial.keeps, trial.render
-    exchange = render(_USER, call, result)
-    calls = "probe_placea" in exchange
-    call_format = recognise_calls(template.source, exchange, ("find", {"place": "probe_placea"}))
-    return Abilities(
-        trial.shapes,
-        system=_SYSTEM.content in render(_SYSTEM, _USER),
-        system_without_last_user=_SYSTEM.content in render(_SYSTEM, _USER, _ASSISTANT),
-        late_system=keeps(_SYSTEM, _USER, _ASSISTANT, _LATE_SYSTEM, _NEXT_USER)
-        and keeps(_USER, _LATE_SYSTEM, _NEXT_USER),
-        no_user=keeps(_SYSTEM),
-        assistant_first=keeps(_ASSISTANT, _USER),
-        empty_assistant=keeps(_USER, Message("assistant"), _NEXT_USER),
-        repeated_roles=keeps(_USER, _NEXT_USER, _ASSISTANT, _NEXT_ASSISTANT),
-        tools=str(_TOOL.description) in render(_USER),
-        calls=calls,
-        results=keeps(_USER, call, result)
-        if calls
-        else call_format is not None and keeps(_USER, _ASSISTANT, result),
-        parallel_calls=keeps(_USER, *_exchange("call00001", "call00002")),
-        any_call_id=bool(render(_USER, *_exchange("call_of-any-length"))),
-        user_after_result=keeps(_USER, call, result, _NEXT_USER),
-        thought_and_text_with_call=bool(
-            render(_USER, replace(call, content="Wait.", reasoning="Hm."), result)
-        ),
-        call_format=call_format,
-        space_before_answer=render(_USER, _ASSISTANT, _NEXT_USER).startswith(
-            f"{render(_USER)} {_ASSISTANT.content}"
-        ),
-    )
+def _reopens(trial: Trial) -> bool:
+    """Whether a second answer in a row gets a turn. Gemma 4 prints it outside of any."""
+    text = trial.render(USER, ASSISTANT, _NEXT_ASSISTANT, NEXT_USER)
+    between = text.partition(ASSISTANT.content)[2].partition(_NEXT_ASSISTANT.content)[0]
+    return not between.strip() or _reply_opening(trial) in between
+
+
+def _best_role(trial: Trial, earlier: Sequence[Message], roles: Sequence[Role]) -> Role:
+    """The first of `roles` in which a late system message does the least harm."""
+    before = trial.render(*earlier)
+    start = "".join(before.partition(earlier[-1].content)[:2])
+    opening = _reply_opening(trial)
+    if "tool" in roles and opening not in before.removeprefix(start):
+        return "tool"  # the result lies within the model's turn, which a message would leave open
+    text, description = _LATE_SYSTEM.content, str(TOOL.description)
+
+    def merits(role: Role) -> tuple[bool, ...]:
+        if role == "tool":
+            return (earlier[-1].content in before, True, True, True)
+        after = trial.render(*earlier, Message(role, text))
+        return (
+            text in after.partition(earlier[-1].content)[2],
+            opening in after.partition(text)[2],
+            after.count(description) == before.count(description),
+            after.startswith(start),  # or else thoughts are dropped, and the cache is lost
+        )
+
+    return max(roles, key=merits)

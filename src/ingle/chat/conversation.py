@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TypeAlias
 
 from ingle.chat.abilities import Abilities
-from ingle.types import Message, ToolCall
+from ingle.types import Message, Role, ToolCall
 
 WriteCalls: TypeAlias = Callable[[Sequence[ToolCall]], str]
 
@@ -22,11 +22,23 @@ _NO_ANSWER = Message("assistant", "...")
 def adapt(messages: Sequence[Message], can: Abilities, write: WriteCalls) -> list[Message]:
     """`write` gives the text for calls that the template would drop."""
     adapted = [replace(m, role="system") if m.role == "developer" else m for m in messages]
+    if not can.repeated_roles and can.keeps_text_with_call:
+        adapted = list(_merge_into_calls(adapted))
     adapted = list(_adapt_exchanges(adapted, can, write))
     opening, turns = _adapt_system(adapted, can)
     if not can.repeated_roles:
         turns = list(_merge_repeats(turns))
     return opening + list(_fill_gaps(turns, can))
+
+
+def _merge_into_calls(messages: Iterable[Message]) -> Iterator[Message]:
+    """Join what an assistant says to the calls that it makes next."""
+    for role, group in itertools.groupby(messages, key=lambda message: message.role):
+        *earlier, last = run = list(group)
+        if role == "assistant" and last.tool_calls and not any(m.tool_calls for m in earlier):
+            yield replace(_merged(run), tool_calls=last.tool_calls)
+        else:
+            yield from run
 
 
 def _adapt_exchanges(
@@ -50,8 +62,9 @@ def _adapt_exchanges(
 
 
 def _adapt_exchange(message: Message, results: list[Message], can: Abilities) -> list[Message]:
-    if message.reasoning and message.content and not can.thought_and_text_with_call:
-        message = replace(message, content="", reasoning=_join(message.reasoning, message.content))
+    said = []
+    if message.content and not can.keeps_text_with_call:
+        said, message = [Message("assistant", message.content)], replace(message, content="")
 
     calls = [
         replace(call, id=_usable_id(call.id or f"call_{place}", can))
@@ -72,7 +85,7 @@ def _adapt_exchange(message: Message, results: list[Message], can: Abilities) ->
             exchange.append(replace(Message("assistant") if place else message, tool_calls=(call,)))
             if place in answers:
                 exchange.append(answers[place])
-    return [*exchange, *map(_as_user_text, strays)]
+    return [*said, *exchange, *map(_as_user_text, strays)]
 
 
 def _pair(
@@ -109,10 +122,9 @@ def _as_user_text(result: Message) -> Message:
 def _adapt_system(messages: list[Message], can: Abilities) -> tuple[list[Message], list[Message]]:
     """The opening system messages, and the turns after them."""
     opening = list(itertools.takewhile(lambda message: message.role == "system", messages))
-    turns = messages[len(opening) :]
+    turns = list(_place_late_system(messages[len(opening) :], can))
     if not can.late_system:
         opening = list(_merge_repeats(opening))
-        turns = [replace(m, role="user") if m.role == "system" else m for m in turns]
     if not can.no_user and all(message.role != "user" for message in turns):
         turns.insert(0, Message("user"))
     ends_with_user = bool(turns) and turns[-1].role == "user"
@@ -122,6 +134,19 @@ def _adapt_system(messages: list[Message], can: Abilities) -> tuple[list[Message
     return opening, turns
 
 
+def _place_late_system(turns: list[Message], can: Abilities) -> Iterator[Message]:
+    usual: Role = "system" if can.late_system else "user"
+    starts = [at for at, message in enumerate(turns) if message.role != "system"]
+    for start, end in itertools.pairwise([*starts, len(turns)]):
+        first, *late = turns[start:end]
+        role = can.system_after_result if first.role == "tool" else usual
+        if late and role == "tool":
+            yield replace(first, content=_join(*(m.content for m in (first, *late))))
+        else:
+            yield first
+            yield from (replace(m, role=role) for m in late)
+
+
 def _merge_repeats(messages: Iterable[Message]) -> Iterator[Message]:
     # Not into a message with calls, whose text some templates drop.
     for role, group in itertools.groupby(messages, key=lambda m: None if m.tool_calls else m.role):
@@ -129,11 +154,15 @@ def _merge_repeats(messages: Iterable[Message]) -> Iterator[Message]:
         if role in (None, "tool") or len(run) == 1:
             yield from run
         else:
-            yield replace(
-                run[0],
-                content=_join(*(message.content for message in run)),
-                reasoning=_join(*(message.reasoning for message in run)),
-            )
+            yield _merged(run)
+
+
+def _merged(run: Sequence[Message]) -> Message:
+    return replace(
+        run[0],
+        content=_join(*(message.content for message in run)),
+        reasoning=_join(*(message.reasoning for message in run)),
+    )
 
 
 def _fill_gaps(turns: list[Message], can: Abilities) -> Iterator[Message]:

@@ -2,16 +2,10 @@
 
 import re
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ingle.chat.formats.table import THOUGHT_FORMATS
 from ingle.chat.tokenizer import BRACKET, Tokenizer
-
-# Templates look for these in earlier replies, to take the thought out. Channels are left out:
-# their markup also opens and closes messages.
-_TAGS = (tag for f in THOUGHT_FORMATS if not f.channels for tag in (*f.openings, f.closing))
-_THOUGHT_TAGS = re.compile(f"({'|'.join(map(re.escape, _TAGS))})")
 
 
 class Escaper:
@@ -54,11 +48,11 @@ class Escaper:
             return [self.escape(item) for item in value]
         return value
 
-    def escape_reply(self, content: str | list[dict[str, str]]) -> Any:
-        """Escape what the assistant once said, but for the tags around its thought."""
+    def escape_reply(self, content: str | list[dict[str, str]], tags: Sequence[str]) -> Any:
+        """Escape what the assistant once said, but for the `tags` around its thought."""
         if isinstance(content, list):
-            return [{**part, "text": self.escape_reply(part["text"])} for part in content]
-        parts = _THOUGHT_TAGS.split(content)
+            return [{**part, "text": self.escape_reply(part["text"], tags)} for part in content]
+        parts = re.split(f"({'|'.join(map(re.escape, tags))})", content) if tags else [content]
         parts[::2] = self.escape(parts[::2])
         return "".join(parts)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from ingle.chat.formats.calls import CallFormat
-from ingle.chat.formats.lark import ANY, EMPTY, Lark, either, ending_with, literal, one_of
+from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of
 from ingle.chat.schemas.reduce import Unenforceable
 from ingle.chat.structure import Structure, tool_error
 from ingle.engine.compiler import Grammar
@@ -24,22 +24,29 @@ class Spellings:
 def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     lark = Lark()
     text = _text(lark, structure, spellings)
+    thoughts = structure.thoughts
+    opening = one_of(thoughts.answer_openings) if thoughts and thoughts.answer_openings else ""
     calls = []
     if structure.calls and structure.tools:
         before = one_of(structure.leads()) if structure.calls_lead else text
         calls.append(_calls(lark, structure, structure.calls, before))
+        if opening and not structure.calls_lead:
+            calls.append(f"{opening} {calls[0]}")
+        if closing := structure.after_answer:
+            calls.append(f"{opening} {lark.lazy(f'{text} {literal(closing)}')} {calls[0]}")
 
     def body(gap: str) -> str:
         return either(
-            calls + ([] if structure.must_call else [_answer(lark, structure, text, gap)])
+            calls + ([] if structure.must_call else [_answer(lark, structure, opening, text, gap)])
         )
 
     options = [] if structure.thought == "open" else [body("")]
-    if structure.thoughts and structure.thought != "closed":
-        thoughts = structure.thoughts
+    if thoughts and structure.thought != "closed":
         thought = lark.terminal(ending_with(thoughts.closing, _thought_text(structure)))
         if structure.thought == "allowed":
             thought = f"{lark.lazy(one_of(thoughts.openings))} {thought}"
+            if not thoughts.channels:
+                thought = either([thought, lark.lazy(literal(thoughts.closing))])
         if thoughts.channels and structure.thinking_budget is None:
             thought = f"({thought})+"
         options.append(f"{thought} {body(thoughts.gap)}")
@@ -65,7 +72,7 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
         if structure.calls.stands_alone:
             conditions.append(f"~({one_of(structure.triggers())} {ANY})")
         else:
-            forbidden += structure.triggers()
+            forbidden += [*structure.triggers(), *(thoughts.answer_openings if thoughts else ())]
             spelled = [
                 trigger[:_TELLING_LETTERS]
                 for trigger in structure.triggers()
@@ -79,9 +86,8 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
     return lark.terminal(" & ".join(conditions))
 
 
-def _answer(lark: Lark, structure: Structure, text: str, gap: str) -> str:
+def _answer(lark: Lark, structure: Structure, opening: str, text: str, gap: str) -> str:
     thoughts = structure.thoughts
-    opening = one_of(thoughts.answer_openings) if thoughts and thoughts.answer_openings else EMPTY
     if structure.answer is not None:
         return f"{literal(gap)} {opening} @answer"
     if thoughts and thoughts.answer_closing:
@@ -100,8 +106,7 @@ def _calls(lark: Lark, structure: Structure, calls: CallFormat, before: str) -> 
             raise tool_error(tool.name, Unenforceable("$ref", "it nests too deeply")) from None
     return lark.rule(
         either(
-            f"{lark.lazy(f'{before} {literal(trigger)}')} "
-            + calls.rule(lark, arguments, opening, structure.many_calls)
-            for trigger, opening in structure.triggers().items()
+            calls.rule(lark, arguments, before, opening, structure.many_calls)
+            for opening in dict.fromkeys(structure.triggers().values())
         )
     )

@@ -13,6 +13,9 @@ from ingle.engine.guide import Guide
 from ingle.engine.lexicon import Lexicon
 from ingle.errors import InvalidRequest
 
+WRAP_UP = "\n\nMy time to think is up, so I will give the final answer now.\n"
+"""Ends a thought that is cut short. After the bare tag, a model thinks on in its answer."""
+
 
 def marker_tokens(vocabulary: Vocabulary, markup: Iterable[str]) -> frozenset[int]:
     """The tokens that this vocabulary has for parts of `markup`, such as `<tool_call>`."""
@@ -51,7 +54,8 @@ class Guides:
         if thoughts is None or budget is None:
             return guide
         openings = () if structure.thought == "open" else thoughts.openings
-        return ThinkingBudget(guide, self._grammars.lexicon, openings, thoughts.closing, budget)
+        lexicon, wrap_up = self._grammars.lexicon, WRAP_UP if budget else ""
+        return ThinkingBudget(guide, lexicon, openings, thoughts.closing, budget, wrap_up)
 
     def _make_lexicon(self) -> Lexicon:
         vocabulary = self._vocabulary

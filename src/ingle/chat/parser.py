@@ -67,7 +67,11 @@ class ReplyParser:
             elif structure.answer is None and self._drops_space:
                 yield from cursor.skip((" ",))
             self.answer_offset = cursor.offset
-            if (yield from self._read_prose("answer", endings)) not in triggers:
+            endings += (structure.after_answer,) if structure.after_answer else ()
+            ending = yield from self._read_prose("answer", endings)
+            if ending == structure.after_answer:
+                yield from cursor.expect((ending,))
+            elif ending not in triggers:
                 return
         assert structure.calls
         self.part = "calls"
@@ -78,6 +82,10 @@ class ReplyParser:
 
     def _read_thoughts(self, thoughts: ThoughtFormat) -> Reading[bool]:
         state, has_thought = self._structure.thought, False
+        # Some models close a thought that they have not opened, to show that they need none.
+        may_skip = state == "allowed" and not thoughts.channels
+        if may_skip and (yield from self._cursor.skip((thoughts.closing,))):
+            return True
         while state == "open" or (
             state == "allowed" and (yield from self._cursor.skip(thoughts.openings))
         ):

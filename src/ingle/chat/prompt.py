@@ -1,16 +1,20 @@
 """Turns a request into the tokens that the model is given."""
 
 import functools
+import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ingle.chat.abilities import probe
 from ingle.chat.escaping import Escaper
+from ingle.chat.formats.table import GENERIC, HERMES
 from ingle.chat.guides import marker_tokens
 from ingle.chat.images import MARK, SHOWN, Album, ImageReader
 from ingle.chat.renderer import Renderer
 from ingle.chat.structure import Structure, chat_structure, constrained
 from ingle.chat.template import CHATML, PLAIN, load_templates
 from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
+from ingle.chat.trial import TOOL, Trial
 from ingle.chat.trimming import SYSTEM_ROLES, trim
 from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
@@ -18,6 +22,8 @@ from ingle.engine.media import Media, Span, lay_out
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Completion, Message, Request
+
+log = logging.getLogger(__name__)
 
 _COUNTED_EXCESS = 100_000
 """How many tokens past the context are still counted, to say by how much a prompt is too long."""
@@ -62,19 +68,26 @@ class PromptBuilder:
             for name, token in named.items()
         }
         default, tool_use = load_templates(templates, options, spellings)
-        sources = [default.source, tool_use.source, *templates.values()]
-        self._tokenizer = Tokenizer(vocabulary, sources)
+        ends = [vocabulary.piece(t).decode(errors="replace") for t in vocabulary.end_tokens]
+        variables = options.chat_template_args
+        plain = probe(Trial(default, (), variables), ends)
+        tooled = probe(Trial(tool_use, (TOOL,), variables), ends)
+        has_tags = {"<tool_call>", "</tool_call>"} <= vocabulary.added_tokens.keys()
+        calls = tooled.call_format or (HERMES if has_tags else GENERIC)
+        thought_formats = (*plain.thought_formats, *tooled.thought_formats)
+        thought_markup = [text for thoughts in thought_formats for text in thoughts.markup]
+        sources = [default.source, tool_use.source, *templates.values(), tooled.sample]
+        self._tokenizer = Tokenizer(vocabulary, [*sources, *thought_markup, *calls.markup])
         self._escaper = Escaper(self._tokenizer)
-        self._without_tools = Renderer(default, self._escaper, options, with_tools=False)
-        self._with_tools = Renderer(tool_use, self._escaper, options, with_tools=True)
-        if self._with_tools.abilities.call_format is None:
-            self._with_tools = self._without_tools
-        renderers = (self._without_tools, self._with_tools)
-        thought_markup = [text for r in renderers if r.thoughts for text in r.thoughts.markup]
+        self._without_tools = Renderer(default, plain, calls, self._escaper, options)
+        self._with_tools = self._without_tools
+        if tooled.call_format:
+            self._with_tools = Renderer(tool_use, tooled, calls, self._escaper, options)
         self._thought_markers = marker_tokens(vocabulary, thought_markup)
         call_markers = marker_tokens(vocabulary, self._with_tools.calls.markup)
         self.markers = self._thought_markers | call_markers
         """The tokens that this model has for the markup of thoughts and calls."""
+        _announce(self._with_tools)
 
     def build(self, request: Request) -> Prompt:
         limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
@@ -104,7 +117,7 @@ class PromptBuilder:
         if not isinstance(chat := request.prompt, Chat):
             return Structure()
         renderer = self._renderer(chat)
-        return chat_structure(chat, renderer.calls, renderer.thoughts, prompt.text)
+        return chat_structure(chat, renderer.calls, renderer.thoughts(prompt.text), prompt.text)
 
     def _renderer(self, chat: Chat) -> Renderer:
         return self._with_tools if chat.tools else self._without_tools
@@ -218,6 +231,27 @@ class PromptBuilder:
                 if count > limit:
                     return True
         return False
+
+
+def _announce(renderer: Renderer) -> None:
+    if renderer.template.source is PLAIN:
+        log.warning(
+            "This model has no chat template, so chats are written as lines of USER: and "
+            "ASSISTANT:, which it may not know. Give one with --chat-template, or try "
+            "--use-default-chat-template."
+        )
+    can, calls = renderer.abilities, renderer.calls
+    thoughts = [
+        f"{one.name} format, {one.openings[0] + '...' + one.closing!r}"
+        for one in can.thought_formats
+    ]
+    log.info(
+        "Tool calls: %s format, %r%s. Reasoning: %s.",
+        calls.name,
+        calls.write([("NAME", {})]),
+        "" if can.call_format else ", as the template has none that Ingle can read",
+        thoughts[0] if thoughts else "no format",
+    )
 
 
 def _texts(chat: Chat) -> Iterator[str]:

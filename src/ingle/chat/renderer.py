@@ -6,13 +6,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ingle.chat.abilities import probe
+from ingle.chat.abilities import Abilities
 from ingle.chat.conversation import adapt
 from ingle.chat.escaping import Escaper
+from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
-from ingle.chat.formats.recognition import recognise_thoughts
-from ingle.chat.formats.table import GENERIC
+from ingle.chat.formats.thoughts import ThoughtFormat
 from ingle.chat.images import MARK, SHOWN
+from ingle.chat.preambles import Preambles
 from ingle.chat.template import PLAIN, Template
 from ingle.chat.template_input import Shapes, parse_arguments
 from ingle.chat.tokenizer import well_formed
@@ -25,20 +26,38 @@ _RESERVED = ("messages", "tools")
 
 
 class Renderer:
-    """Only one that is made `with_tools` hands tools to the template. Another describes them."""
+    """Hands tools to a template that lists them. For any other, it describes them."""
 
     def __init__(
-        self, template: Template, escaper: Escaper, options: ModelOptions, *, with_tools: bool
+        self,
+        template: Template,
+        abilities: Abilities,
+        fallback: CallFormat,
+        escaper: Escaper,
+        options: ModelOptions,
     ) -> None:
+        """`fallback` is the format of calls if the template has none."""
         for name in _RESERVED:
             if name in options.chat_template_args:
                 raise LoadError(f"--chat-template-args may not set `{name}`.")
         self.template = template
-        self.abilities = probe(template, with_tools=with_tools)
-        self.calls = self.abilities.call_format or GENERIC
-        self.thoughts = recognise_thoughts(template.source)
+        self.abilities = abilities
+        self.calls = abilities.call_format or fallback
         self._escaper = escaper
         self._options = options
+        # Templates look for these in earlier replies, to take the thought out. Channels are left
+        # out: their markup also opens and closes messages.
+        self._thought_tags = [
+            tag
+            for thoughts in abilities.thought_formats
+            if thoughts.closing in template.source and not thoughts.channels
+            for tag in (*thoughts.openings, thoughts.closing)
+        ]
+
+    def thoughts(self, prompt: str) -> ThoughtFormat | None:
+        """The format of the thought that may follow this prompt."""
+        formats = self.abilities.thought_formats
+        return max(formats, key=lambda one: one.state_after(prompt) == "open", default=None)
 
     def render(self, chat: Chat) -> str:
         """The text, still escaped: every marker in it is the template's own."""
@@ -87,12 +106,13 @@ class Renderer:
 
         try:
             messages = adapt(chat.messages, can, self._write_calls)
+            preambles = Preambles(self.calls, self._escaper)
+            if not can.text_with_call:
+                messages = [preambles.take_out(message) for message in messages]
             text = can.shapes.with_marks(fill(can.shapes, messages), messages)
-            return (
-                fill(replace(can.shapes, image_placeholder=None), messages)
-                if text is None
-                else text
-            )
+            if text is None:
+                text = fill(replace(can.shapes, image_placeholder=None), messages)
+            return preambles.put_back(text)
         except InvalidRequest as error:
             reason = well_formed(MARK.sub(SHOWN, self._escaper.restore(error.message)))
             raise InvalidRequest(reason, param=error.param) from error
@@ -116,7 +136,7 @@ class Renderer:
     def _escape(self, message: Mapping[str, Any]) -> dict[str, Any]:
         escaped = {key: self._escaper.escape(value) for key, value in message.items()}
         if message["role"] == "assistant":
-            escaped["content"] = self._escaper.escape_reply(message["content"])
+            escaped["content"] = self._escaper.escape_reply(message["content"], self._thought_tags)
         return escaped
 
     def _variables(self, chat: Chat) -> dict[str, Any]:
@@ -127,9 +147,7 @@ class Renderer:
                 )
         given = dict(self._options.chat_template_args)
         if chat.reasoning_effort is not None:
-            thinks = chat.reasoning_effort != "none"
-            given |= {"enable_thinking": thinks, "thinking": thinks}
-            given["reasoning_effort"] = chat.reasoning_effort
+            given |= self.abilities.efforts.variables(chat.reasoning_effort)
         if "enable_thinking" in chat.template_arguments:
             # A template that knows both names prefers `thinking`, which would undo the request's.
             given.pop("thinking", None)

@@ -129,8 +129,16 @@ class Reply:
 
     def _decode(self, token: int) -> str:
         """The characters that this token completes."""
-        if token in self._vocabulary.control_tokens:
-            expects_markup = self._prompt.structure.needs_grammar or self._parser.part != "answer"
-            if not (expects_markup and token in self._prompt.markers):
-                return ""
-        return self._decoder.decode(self._vocabulary.piece(token))
+        piece = self._vocabulary.piece(token)
+        if token in self._vocabulary.control_tokens and not self._is_markup(token, piece):
+            return ""
+        return self._decoder.decode(piece)
+
+    def _is_markup(self, token: int, piece: bytes) -> bool:
+        """Whether the parser looks for this control token here."""
+        structure = self._prompt.structure
+        if token not in self._prompt.markers:
+            return False
+        if structure.needs_grammar or self._parser.part != "answer":
+            return True
+        return bool(structure.thoughts and piece in structure.thoughts.answer_closing.encode())

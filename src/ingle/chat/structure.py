@@ -68,7 +68,22 @@ class Structure:
         if self.answer is not None and not self.must_call:
             # Llama's plain opening could as well begin the answer.
             openings = {text: begin for text, begin in openings.items() if text[0] != "{"}
-        return {trigger: opening for opening, trigger in openings.items()}
+        if not self.tools:
+            return {begin.partition("$name")[0]: text for text, begin in openings.items()}
+        return {
+            begin.replace("$name", tool.name): text
+            for text, begin in openings.items()
+            for tool in self.tools
+        }
+
+    @property
+    def after_answer(self) -> str | None:
+        """What ends a message of the answer, in a format where one of calls may then follow."""
+        if not (self.calls and self.calls.preamble and self.thoughts and self.tools):
+            return None
+        opening, closing = self.calls.preamble
+        is_free = self.answer is None and not self.must_call
+        return closing if is_free and opening in self.thoughts.answer_openings else None
 
     def leads(self) -> tuple[str, ...]:
         """What a model may put before its calls, where they begin the reply."""

@@ -8,6 +8,8 @@ from typing import Any
 from ingle.chat.images import MARK
 from ingle.types import Message, Tool, ToolCall
 
+_REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")
+
 
 @dataclass(frozen=True, slots=True)
 class Shapes:
@@ -17,6 +19,7 @@ class Shapes:
     tools_never_none: bool = False
     tools_fully_described: bool = False
     content_as_parts: bool = False
+    reasoning_never_missing: bool = False
     image_placeholder: str | None = None
     """What the template prints for an image part. With none, images stay marks in the text."""
 
@@ -25,8 +28,8 @@ class Shapes:
         shaped: dict[str, Any] = {"role": message.role, "content": self._content(message)}
         if message.name:
             shaped["name"] = message.name
-        if message.reasoning:
-            shaped["reasoning_content"] = shaped["thinking"] = message.reasoning
+        if message.reasoning or (self.reasoning_never_missing and message.role == "assistant"):
+            shaped |= dict.fromkeys(_REASONING_KEYS, message.reasoning or "")
         if message.tool_calls:
             shaped["tool_calls"] = [self._call(call) for call in message.tool_calls]
         if message.tool_call_id:

@@ -14,16 +14,23 @@ class ThinkingBudget:
     """Wraps the guide of a reply that may begin with one thought.
 
     The thought begins after one of `openings`, or at once if there are none. After `tokens` tokens
-    of it, `closing` is forced.
+    of it, `wrap_up` and `closing` are forced.
     """
 
     def __init__(
-        self, guide: Guide, lexicon: Lexicon, openings: Sequence[str], closing: str, tokens: int
+        self,
+        guide: Guide,
+        lexicon: Lexicon,
+        openings: Sequence[str],
+        closing: str,
+        tokens: int,
+        wrap_up: str = "",
     ) -> None:
         self._guide = guide
         self._lexicon = lexicon
         self._openings = openings
         self._closing = closing
+        self._wrap_up = wrap_up
         self._tokens_left = tokens
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._recent = ""
@@ -76,4 +83,5 @@ class ThinkingBudget:
                 if self._recent.endswith(self._closing[:size])
             )
             self._state = "done"
-            self._due = self._lexicon.tokenize(self._closing[begun:])
+            rest = self._closing[begun:] if begun else self._wrap_up + self._closing
+            self._due = self._lexicon.tokenize(rest)

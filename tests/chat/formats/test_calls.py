@@ -19,7 +19,7 @@ from tests.support.guided import (
     validate,
 )
 
-NOTATIONS = ["Hermes", "Qwen XML", "DeepSeek V3.2", "LFM2", "Gemma 4"]
+NOTATIONS = ["Hermes", "Qwen XML", "DeepSeek V3.2", "LFM2", "Gemma 4", "MiniMax M3"]
 NODE = {
     "type": "object",
     "properties": {
@@ -98,7 +98,7 @@ def test_random_free_replies_leak_no_markup(name):
 def test_markers_within_a_string_are_text(name, spelling):
     speaker = model(name, None, spelling)
     notation = speaker.calls.arguments
-    text = " ".join(m for m in speaker.calls.markup if m not in notation.markup)
+    text = " ".join(m for m in speaker.calls.markup if not any(map(m.count, notation.markup)))
     written = speaker.calls.write([("note", {"text": text})], call_id=an_id(speaker.calls))
     for choice in ("auto", "required"):
         structure = speaker.structure(NOTE, tool_choice=choice)
@@ -156,7 +156,7 @@ def test_every_spelling_is_read_and_a_cut_one_leaks_nothing(name):
             _, answer, calls = parse(structure, text[:end], cut=True)
             assert answer.strip() == before
             assert all(
-                '{"text": "abc"}'.startswith(arguments.rstrip("\\n<")) for _, arguments in calls
+                '{"text": "abc"}'.startswith(arguments.rstrip("\\n<]")) for _, arguments in calls
             )
 
 

@@ -6,14 +6,17 @@ from dataclasses import replace
 
 import pytest
 
+from ingle.chat import recognition
 from ingle.chat.abilities import probe
-from ingle.chat.formats import recognition
 from ingle.chat.formats.calls import CallFormat
+from ingle.chat.formats.table import CALL_FORMATS, GENERIC, HERMES
 from ingle.chat.guides import Guides
 from ingle.chat.template import CHATML, Template
+from ingle.chat.trial import TOOL, Trial
 from ingle.types import Tool, ToolCall
 from tests.support.chat import WEATHER, assistant, build, builder, call, result, system, user
-from tests.support.guided import FORMATS, accepts, corpus, parse_at_every_split, tags_in
+from tests.support.guided import accepts, corpus, parse_at_every_split, tags_in
+from tests.support.templates import END_MARKERS, OWN, formats_of, llama_cpp_template, own
 from tests.support.vocabulary import ByteVocabulary
 
 ARGUMENTS = {
@@ -32,170 +35,87 @@ TOOLS = (
     Tool("run.code", "Runs it.", {"type": "object", "properties": PROPERTIES}, strict=True),
     Tool("wait", "Waits."),
 )
-CALLS = [("run.code", ARGUMENTS), ("wait", {})]
-END_OF_TURN = re.compile(
-    r"<\|(im_end|eot_id|call|END_OF_TURN_TOKEN|observation|end|end_of_text)\|>|</s>|<｜end▁of▁sentence｜>"
-    r"|<turn\|>|<end_of_turn>|\Z"
-)
+NO_EMPTIES = {"items": [1.5, "]}, ", False, {"k": ["v"]}]}
+END_OF_TURN = re.compile("|".join([*map(re.escape, END_MARKERS), r"<\|end\|>|\Z"]))
 
-
-def own(each, begin="", between="", end="", pair=""):
-    """A small template. `each` prints the call `c`, and `pair` one argument `k` with value `v`."""
-    return (
-        "{% macro raw(v) %}{{ v if v is string else v | tojson }}{% endmacro %}"
-        "{% macro gemma(v, q) %}{% if v is string %}{{ q ~ v ~ q }}"
-        "{% elif v is mapping %}{{ '{' }}{% for k, x in v | dictsort %}{{ k }}:{{ gemma(x, q) }}"
-        "{{ ',' if not loop.last }}{% endfor %}}"
-        "{% elif v is sequence %}[{% for x in v %}{{ gemma(x, q) }}{{ ',' if not loop.last }}"
-        "{% endfor %}]{% else %}{{ v | tojson }}{% endif %}{% endmacro %}"
-        "{% macro pairs(c) %}{% for k, v in c.arguments.items() %}{{ " + (pair or "''") + " }}"
-        "{% endfor %}{% endmacro %}"
-        "{{ tools | tojson }}{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}"
-        "{% for made in m.tool_calls %}{% set c = made.function %}"
-        "{% set name, json, id = c.name, c.arguments | tojson, made.id %}"
-        f"{{{{ {begin!r} if loop.first else {between!r} }}}}{{{{ {each} }}}}"
-        f"{{{{ {end!r} if loop.last }}}}"
-        "{% endfor %}<|im_end|>{% endfor %}"
-        "{{ '<|im_start|>assistant\n' if add_generation_prompt }}"
-    )
-
-
-def key_and_value(p, gap):
-    pair = (
-        f"'<{p}arg_key>' ~ k ~ '</{p}arg_key>{gap}<{p}arg_value>' ~ raw(v) ~ '</{p}arg_value>{gap}'"
-    )
-    return own(
-        f"'<{p}tool_call>' ~ name ~ '{gap}' ~ pairs(c) ~ '</{p}tool_call>'", "", gap, "", pair
-    )
-
-
-def dsml(section):
-    return own(
-        """'<｜DSML｜invoke name="' ~ name ~ '">\n' ~ pairs(c) ~ '</｜DSML｜invoke>\n'""",
-        f"<｜DSML｜{section}>\n",
-        end=f"</｜DSML｜{section}>",
-        pair="""'<｜DSML｜parameter name="' ~ k ~ '" string="' ~ (v is string) | tojson ~ '">'"""
-        "~ raw(v) ~ '</｜DSML｜parameter>\n'",
-    )
-
-
-DEEPSEEK = ("<｜tool▁calls▁begin｜>", "<｜tool▁calls▁end｜>")
-OWN = {
-    "Hermes": own("'<tool_call>\n' ~ c | tojson ~ '\n</tool_call>'", between="\n"),
-    "Qwen XML": own(
-        "'<tool_call>\n<function=' ~ name ~ '>\n' ~ pairs(c) ~ '</function>\n</tool_call>'",
-        between="\n",
-        pair="'<parameter=' ~ k ~ '>\n' ~ raw(v) ~ '\n</parameter>\n'",
-    ),
-    "Llama 3": own("{'name': name, 'parameters': c.arguments} | tojson"),
-    "Mistral list": own("dict(c, id=id) | tojson", "[TOOL_CALLS][", ", ", "]"),
-    "Mistral": own("'[TOOL_CALLS]' ~ name ~ '[ARGS]' ~ json"),
-    "LFM2": own(
-        "name ~ '(' ~ pairs(c) ~ ')'",
-        *("<|tool_call_start|>[", ", ", "]<|tool_call_end|>"),
-        pair="k ~ '=' ~ (v if v in (true, none) else v | tojson) ~ ('' if loop.last else ', ')",
-    ),
-    "GLM 4.5": key_and_value("", "\n"),
-    "GLM 4.7": key_and_value("", ""),
-    "Kimi": own(
-        "'<|tool_call_begin|>functions.' ~ name ~ ':' ~ loop.index0"
-        "~ '<|tool_call_argument_begin|>' ~ json ~ '<|tool_call_end|>'",
-        "<|tool_calls_section_begin|>",
-        end="<|tool_calls_section_end|>",
-    ),
-    "MiniMax M1": own("c | tojson ~ '\n'", "<tool_calls>\n", end="</tool_calls>"),
-    "MiniMax M2": own(
-        """'<invoke name="' ~ name ~ '">\n' ~ pairs(c) ~ '</invoke>\n'""",
-        "<minimax:tool_call>\n",
-        end="</minimax:tool_call>",
-        pair="""'<parameter name="' ~ k ~ '">' ~ raw(v) ~ '</parameter>\n'""",
-    ),
-    "LongCat JSON": own("'<longcat_tool_call>\n' ~ c | tojson ~ '\n</longcat_tool_call>\n'"),
-    "LongCat": key_and_value("longcat_", "\n"),
-    "DeepSeek V3": own(
-        "'<｜tool▁call▁begin｜>function<｜tool▁sep｜>' ~ name ~ '\n```json\n' ~ json"
-        "~ '\n```<｜tool▁call▁end｜>'",
-        *(DEEPSEEK[0], "\n", DEEPSEEK[1]),
-    ),
-    "DeepSeek V3.1": own(
-        "'<｜tool▁call▁begin｜>' ~ name ~ '<｜tool▁sep｜>' ~ json ~ '<｜tool▁call▁end｜>'",
-        *(DEEPSEEK[0], "", DEEPSEEK[1]),
-    ),
-    "DeepSeek V3.2": dsml("function_calls"),
-    "DeepSeek V4": dsml("tool_calls"),
-    "Gemma 4": own("""'<|tool_call>call:' ~ name ~ gemma(c.arguments, '<|"|>') ~ '<tool_call|>'"""),
-    "FunctionGemma": own(
-        "'<start_function_call>call:' ~ name ~ gemma(c.arguments, '<escape>')"
-        "~ '<end_function_call>'",
-        end="<start_function_response>",
-    ),
-    "gpt-oss": own("' to=functions.' ~ name ~ '<|channel|>commentary json<|message|>' ~ json"),
-    "Command R7B": own(
-        "'\n    ' ~ {'tool_call_id': loop.index0 | string, 'tool_name': name,"
-        "'parameters': c.arguments} | tojson",
-        *("<|START_ACTION|>[", ",", "\n]<|END_ACTION|>"),
-    ),
-    "Granite 3": own("c | tojson", "<|tool_call|>[", ", ", "]"),
-    "generic": CHATML,
-}
-
-# The formats of calls and of thoughts, by a part of the published template's name.
+# The format of calls and the end of a thought, by a part of the published template's name.
 PUBLISHED = {
     "command-r-plus": ("generic", None),
-    "command-r7b": ("Command R7B", "Command R7B"),
-    "GLM-4.6": ("GLM 4.5", "think tags"),
-    "GLM-4.7": ("GLM 4.7", "think tags"),
-    "SmolLM3": ("generic", "think tags"),
-    "Kimi-K2-Instruct": ("Kimi", None),
-    "Kimi-K2-Thinking": ("Kimi", "think tags"),
-    "moonshotai-Kimi-K2": ("Kimi", None),
+    "command-r7b": ("Command R7B", "<|END_THINKING|>"),
+    "GLM-4.6": ("learnt", "</think>"),
+    "GLM-4.7": ("learnt", "</think>"),
+    "SmolLM3": ("generic", "</think>"),
+    "Kimi-K2-Instruct": ("learnt", None),
+    "Kimi-K2-Thinking": ("learnt", "</think>"),
+    "moonshotai-Kimi-K2": ("learnt", None),
     "LFM2-8B": ("LFM2", None),
-    "LFM2.5": ("LFM2", "think tags"),
+    "LFM2.5": ("LFM2", "</think>"),
     "Mistral-Small": ("Mistral", None),
-    "Ministral": ("Mistral", "Mistral"),
+    "Ministral": ("Mistral", "[/THINK]"),
     "Devstral": ("Mistral", None),
     "Mistral-Nemo": ("Mistral list", None),
     "Hermes-3": ("Hermes", None),
-    "QwQ": ("Hermes", "think tags"),
+    "QwQ": ("Hermes", "</think>"),
     "Qwen2.5": ("Hermes", None),
-    "Qwen3-0.6B": ("Hermes", "think tags"),
+    "Qwen3-0.6B": ("Hermes", "</think>"),
     "Qwen3-Coder": ("Qwen XML", None),
-    "Qwen3.5": ("Qwen XML", "think tags"),
-    "R1-Distill-Llama": ("DeepSeek V3", "think tags"),
-    "R1-Distill-Qwen": ("DeepSeek V3", "think tags"),
-    "DeepSeek-V3.1": ("DeepSeek V3.1", "think tags"),
-    "DeepSeek-V3.2": ("DeepSeek V3.2", "think tags"),
-    "DeepSeek-V4": ("DeepSeek V4", "think tags"),
+    "Qwen3.5": ("Qwen XML", "</think>"),
+    "R1-Distill-Llama": ("DeepSeek V3", "</think>"),
+    "R1-Distill-Qwen": ("DeepSeek V3", "</think>"),
+    "DeepSeek-V3.1": ("learnt", "</think>"),
+    "DeepSeek-V3.2": ("DeepSeek V3.2", "</think>"),
+    "DeepSeek-V4": ("DeepSeek V4", "</think>"),
     "gemma-2": ("generic", None),
-    "gemma-4-31B-it.": ("Gemma 4", "Gemma 4"),
-    "gemma-4-31B-it-interleaved": ("Gemma 4", "Gemma 4"),
-    "granite-3.3": ("Granite 3", "think tags"),
+    "gemma-4-31B-it.": ("Gemma 4", "<channel|>"),
+    "gemma-4-31B-it-interleaved": ("Gemma 4", "<channel|>"),
+    "granite-3.3": ("Granite 3", "</think>"),
     "Llama-3.1-8B-Instruct": ("Llama 3", None),
     "Llama-3.2": ("Llama 3", None),
     "Llama-3.3": ("Llama 3", None),
     "Phi-3.5": ("generic", None),
-    "gpt-oss": ("gpt-oss", "gpt-oss"),
+    "gpt-oss": ("gpt-oss", "<|end|><|start|>assistant"),
+}
+IN_LLAMA_CPP = {
+    "Apertus": ("learnt", None),
+    "Apriel-1.6": ("learnt", None),
+    "Seed-OSS": ("learnt", "</seed:think>"),
+    "GigaChat3.1": ("learnt", None),
+    "K2-Horizon": ("learnt", "</ifm|think>"),
+    "Kimi-K3": ("Kimi K3", "<|close|>think<|sep|><|open|>response<|sep|>"),
+    "MiniMax-M1": ("learnt", None),
+    "MiniMax-M2": ("learnt", "</think>"),
+    "MiniMax-M3": ("MiniMax M3", "</mm:think>"),
+    "Nemotron-Nano-v2": ("learnt", "</think>"),
+    "llm-jp": ("gpt-oss", "<|end|><|start|>assistant"),
+    "functionary-medium-v3.1": ("learnt", None),
+    "muse-glimmer": ("Muse", "<|eom|><|start|>assistant"),
+    "muse-spark": ("Muse", "<|eom|><|start|>assistant"),
+    "Laguna-XS.2": ("learnt", "</think>"),
+    "Hy3": ("learnt", "</think:opensource>"),
+    "Solar-Open": ("learnt", "<|end|><|begin|>assistant"),
 }
 
 
-def round_trip(source):
+def round_trip(source, arguments=ARGUMENTS):
     """Returns the structure of a reply under this template."""
-    found = build(builder(source), user("Go."), tools=TOOLS).structure
-    tags = tags_in(found.calls.markup + (found.thoughts.markup if found.thoughts else ()))
-    vocabulary = ByteVocabulary((*sorted(tags), "</s>"))
+    calls, thoughts = formats_of(source)
+    tags = tags_in(calls.markup + (thoughts.markup if thoughts else ()))
+    if calls.name == "generic":  # with tokens for its tags, the model would be asked for Hermes
+        tags -= {"</tool_call>"}
+    vocabulary = ByteVocabulary((*sorted(tags), *END_MARKERS), ends=END_MARKERS)
     prompts = builder(source, vocabulary)
     prompt = build(prompts, user("Go."), tools=TOOLS)
-    structure, calls = prompt.structure, prompt.structure.calls
+    structure = prompt.structure
     assert all(tool.description in prompt.text for tool in TOOLS)
 
-    expected = CALLS[:1] if calls.between is None else CALLS
+    expected = [("run.code", arguments), ("wait", {})][: 1 if calls.between is None else 2]
     made = [ToolCall(f"call0000{n}", name, json.dumps(a)) for n, (name, a) in enumerate(expected)]
     template = Template(source, {"bos_token": "", "eos_token": "</s>"})
-    can = probe(template, with_tools=True)
+    can = probe(Trial(template, (TOOL,)), END_MARKERS)
     if can.calls and can.call_format:
-        messages = map(can.shapes.message, [user("Go."), assistant("", *made)])
-        variables = {"add_generation_prompt": False}
-        text = template.render(list(messages), can.shapes.tools([WEATHER]), variables)
+        text = Trial(template, (WEATHER,), {}, can.shapes).history(
+            user("Go."), assistant("", *made)
+        )
     else:  # Ingle writes the calls for it
         text = build(prompts, user("Go."), assistant("", *made), tools=TOOLS).text
     text = text.rpartition("Go.")[2]
@@ -211,15 +131,18 @@ def round_trip(source):
     return structure
 
 
-@pytest.mark.parametrize("name", FORMATS)
+@pytest.mark.parametrize("name", OWN)
 def test_own_templates(name):
-    assert round_trip(OWN[name]).calls.name == name
+    is_listed = any(calls.name == name for calls in (*CALL_FORMATS, GENERIC))
+    # In MiniMax M3's notation, what is empty and has no schema is a string.
+    arguments = ARGUMENTS | ({"nested": NO_EMPTIES} if name == "MiniMax M3" else {})
+    assert round_trip(OWN[name], arguments).calls.name == (name if is_listed else "learnt")
 
 
 @pytest.mark.parametrize(
     ("before", "amid", "after"), [("Action: ", "\nInput: ", ""), ("```tool\n", " ", "\n```")]
 )
-def test_a_new_format_needs_no_tags(before, amid, after, monkeypatch):
+def test_a_listed_format_needs_no_tags(before, amid, after, monkeypatch):
     added = CallFormat("new", f"{before}$name{amid}$arguments{after}", between="\n")
     monkeypatch.setattr(recognition, "CALL_FORMATS", (*recognition.CALL_FORMATS, added))
     source = own(f"{before!r} ~ name ~ {amid!r} ~ json ~ {after!r}", between="\n")
@@ -236,7 +159,22 @@ def test_a_new_format_that_cannot_be_read_is_refused(spelling):
 def test_published_templates(part):
     [file] = corpus("chat-templates").glob(f"*{part}*")
     structure = round_trip(file.read_text(encoding="utf-8"))
-    assert (structure.calls.name, structure.thoughts and structure.thoughts.name) == PUBLISHED[part]
+    assert names(structure) == PUBLISHED[part]
+
+
+def names(structure):
+    return structure.calls.name, structure.thoughts and structure.thoughts.closing
+
+
+@pytest.mark.parametrize("part", IN_LLAMA_CPP)
+def test_templates_in_llama_cpp(part):
+    source = llama_cpp_template(part)
+    arguments = dict(ARGUMENTS)
+    if part == "Seed-OSS":  # it prints an object as Python does
+        del arguments["nested"]
+    if part == "MiniMax-M3":  # it leaves out what is null
+        arguments = {k: v for k, v in arguments.items() if v is not None} | {"nested": NO_EMPTIES}
+    assert names(round_trip(source, arguments)) == IN_LLAMA_CPP[part]
 
 
 def test_no_published_template_is_left_out():
@@ -275,7 +213,7 @@ TEACHER = (
 def test_a_template_keeps_its_tool_section_and_the_format_that_it_teaches(turns):
     messages = user("Rain?"), assistant("", call()), result("Drizzle.")
     prompt = build(builder(TEACHER + turns), *messages, tools=(WEATHER,))
-    assert prompt.structure.calls.name == "Hermes"
+    assert prompt.structure.calls.call == HERMES.call
     assert prompt.text.startswith("Yours: {'type': 'function'")
     assert "You can call" not in prompt.text
     made = '<tool_call>\n{"name": "weather", "arguments": {"town": "Ely"}}\n</tool_call>'

@@ -2,6 +2,7 @@ import json
 
 import pytest
 
+from ingle.chat.guides import WRAP_UP
 from ingle.types import Constraint, Tool
 from tests.support.guided import SPELLINGS, model, parse, parse_at_every_split, validate
 
@@ -12,9 +13,12 @@ GPT_OSS_THOUGHT = "<|channel|>analysis<|message|>Hm, a < b.<|end|><|start|>assis
 # The formats of calls and of thoughts, the prompt's end, the thought, and the answer around `@`.
 REPLIES = [
     ("Hermes", "think tags", "", "<think>\nHm, a < b.\n</think>", "\n\n@"),
-    ("GLM 4.5", "think tags", "", "\n<think>Hm, a < b.</think>", "\n\n@"),
+    ("GLM 4.7", "think tags", "", "\n<think>Hm, a < b.</think>", "\n\n@"),
     ("Qwen XML", "think tags", "assistant\n<think>\n", "Hm, a < b.\n</think>", "\n\n@"),
-    ("LongCat", "LongCat", "<longcat_think>\n", "Hm, a < b.</longcat_think>", "\n\n@"),
+    ("Kimi K3", "Kimi K3", "<|open|>think<|sep|>",
+     "Hm, a < b.<|close|>think<|sep|><|open|>response<|sep|>", "@"),
+    ("Muse", "Muse", "<|start|>assistant", " to=self<|message|>Hm, a < b.<|eom|><|start|>assistant",
+     " to=user<|message|>@"),
     ("Mistral", "Mistral", "[/INST]", "[THINK]Hm, a < b.[/THINK]", "@"),
     ("Gemma 4", "Gemma 4", "model\n", "<|channel>thought\nHm, a < b.\n<channel|>", "@"),
     ("gpt-oss", "gpt-oss", "<|end|><|start|>assistant", GPT_OSS_THOUGHT,
@@ -67,7 +71,7 @@ def test_random_replies_keep_to_schema_and_budget(calls, thoughts, prompt, thoug
     longest_token = max(len(speaker.vocabulary.piece(t)) for t in range(speaker.vocabulary.size))
     for seed in range(20):
         said, answered, called = parse(structure, *speaker.ramble(structure, seed))
-        assert len(said) <= 4 * longest_token
+        assert len(said.removesuffix(WRAP_UP.rstrip())) <= 4 * longest_token
         if called:
             assert (answered, called[0]) == ("", ("wait", "{}"))
         else:
@@ -94,6 +98,36 @@ def test_no_effort_closes_a_thought_that_the_template_opens():
     speaker = model("Hermes", "think tags")
     guide = speaker.guide(speaker.structure(prompt="<think>\n", reasoning_effort="none"))
     assert guide.forced() == [speaker.vocabulary.token("</think>")]
+
+
+def test_a_thought_that_runs_out_of_budget_ends_with_a_sentence():
+    speaker = model("Hermes", "think tags")
+    guide = speaker.guide(speaker.structure(prompt="<think>\n", thinking_budget=2))
+    for token in b"Hm":
+        assert not guide.forced()
+        guide.advance(token)
+    assert speaker.vocabulary.decode(guide.forced()) == f"{WRAP_UP}</think>"
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_closing_tag_alone_is_an_empty_thought(spelling):
+    speaker = model("MiniMax M3", "think tags", spelling)
+    structure, call = speaker.structure(WAIT), speaker.calls.write([("wait", {})])
+    for rest, expected in [("So.", ("So.", [])), (f"So.{call}", ("So.", [("wait", {})]))]:
+        assert speaker.accepts(structure, f"</think>{rest}")
+        assert parse_at_every_split(structure, f"</think>{rest}") == ("", *expected)
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_calls_may_follow_a_message_to_the_user(spelling):
+    speaker = model("Muse", "Muse", spelling)
+    structure = speaker.structure(Tool("search"), Tool("use"))  # they begin as `self` and `user` do
+    calls = speaker.calls.write([("search", {}), ("use", {})])
+    said = [" to=self<|message|>Hm.", " to=user<|message|>So.", calls]
+    text = "<|eom|><|start|>assistant".join(said)
+    assert speaker.accepts(structure, text)
+    assert speaker.accepts(structure, calls)
+    assert parse_at_every_split(structure, text) == ("Hm.", "So.", [("search", {}), ("use", {})])
 
 
 def test_a_remark_before_a_call_is_reasoning_and_a_closing_tag_is_no_answer():

@@ -1,7 +1,8 @@
-"""Every format that Ingle knows. A new one is a new entry here."""
+"""The formats that cannot be learnt from a template, or that models write in several ways."""
 
 # ruff: noqa: RUF001 (DeepSeek spells its markers with full-width bars)
 
+from ingle.chat.formats.arguments.elements import Elements
 from ingle.chat.formats.arguments.gemma import Gemma
 from ingle.chat.formats.arguments.pythonic import Pythonic
 from ingle.chat.formats.arguments.tagged import Tagged
@@ -10,22 +11,15 @@ from ingle.chat.formats.thoughts import ThoughtFormat
 
 _OBJECT = '{"name": "$name", "arguments": $arguments}'
 _MISTRAL_ID = "[A-Za-z0-9]{9}"
+_MINIMAX = "]<]minimax[>["
+_HARMONY_NEXT = "<|end|><|start|>assistant"
+_MUSE_NEXT = "<|eom|><|start|>assistant"
+_KIMI_CALLS = "<|close|>response<|sep|><|open|>tools<|sep|>"
 
 GENERIC = CallFormat("generic", _OBJECT, begin="<tool_call>[", between=", ", end="]</tool_call>")
 """For models that have no format of their own, or one that is not known here."""
-
-
-def _key_and_value(name: str, prefix: str, gap: str) -> CallFormat:
-    return CallFormat(
-        name,
-        f"<{prefix}tool_call>$name$arguments{gap}</{prefix}tool_call>",
-        between=gap,
-        arguments=Tagged(
-            f"{gap}<{prefix}arg_key>",
-            f"</{prefix}arg_key>{gap}<{prefix}arg_value>",
-            f"</{prefix}arg_value>",
-        ),
-    )
+HERMES = CallFormat("Hermes", f"<tool_call>\n{_OBJECT}\n</tool_call>", between="\n")
+"""Also for such a model, if its vocabulary has these tags."""
 
 
 def _dsml(name: str, section: str) -> CallFormat:
@@ -38,13 +32,13 @@ def _dsml(name: str, section: str) -> CallFormat:
             '\n<｜DSML｜parameter name="',
             '" string="',
             "</｜DSML｜parameter>",
-            flags=('true">', 'false">'),
+            lambda kind: 'true">' if kind == "string" else 'false">',
         ),
     )
 
 
 CALL_FORMATS = (
-    CallFormat("Hermes", f"<tool_call>\n{_OBJECT}\n</tool_call>", between="\n"),
+    HERMES,
     CallFormat(
         "Qwen XML",
         "<tool_call>\n<function=$name>$arguments\n</function>\n</tool_call>",
@@ -87,27 +81,37 @@ CALL_FORMATS = (
         arguments=Pythonic(),
         sign="List of tools: ",
     ),
-    _key_and_value("GLM 4.5", "", "\n"),
-    _key_and_value("GLM 4.7", "", ""),
     CallFormat(
-        "Kimi",
-        "<|tool_call_begin|>functions.$name:$id<|tool_call_argument_begin|>$arguments"
-        "<|tool_call_end|>",
-        begin="<|tool_calls_section_begin|>",
-        end="<|tool_calls_section_end|>",
-    ),
-    CallFormat("MiniMax M1", f"\n{_OBJECT}", begin="<tool_calls>", end="\n</tool_calls>"),
-    CallFormat(
-        "MiniMax M2",
-        '\n<invoke name="$name">$arguments\n</invoke>',
-        begin="<minimax:tool_call>",
-        end="\n</minimax:tool_call>",
-        arguments=Tagged('\n<parameter name="', '">', "</parameter>"),
+        "Kimi K3",
+        '<|open|>call tool="$name" index="$id"<|sep|>$arguments<|close|>call<|sep|>',
+        begin=_KIMI_CALLS,
+        end="<|close|>tools<|sep|><|close|>message<|sep|>",
+        arguments=Tagged(
+            '<|open|>argument key="',
+            '" type="',
+            "<|close|>argument<|sep|>",
+            lambda kind: f'{kind.replace("integer", "number")}"<|sep|>',
+        ),
+        trigger=_KIMI_CALLS,
     ),
     CallFormat(
-        "LongCat JSON", f"<longcat_tool_call>\n{_OBJECT}\n</longcat_tool_call>", between="\n"
+        "MiniMax M3",
+        f'\n{_MINIMAX}<invoke name="$name">$arguments{_MINIMAX}</invoke>',
+        begin=f"{_MINIMAX}<tool_call>",
+        end=f"\n{_MINIMAX}</tool_call>",
+        arguments=Elements(_MINIMAX),
+        trigger=f"{_MINIMAX}<tool_call>",
     ),
-    _key_and_value("LongCat", "longcat_", "\n"),
+    CallFormat(
+        "Muse",
+        ' to=$name<|message|><atem:function_calls>\n<atem:invoke name="$name">$arguments\n'
+        "</atem:invoke>\n</atem:function_calls>",
+        between=_MUSE_NEXT,
+        arguments=Tagged('\n<atem:parameter name="', '">', "</atem:parameter>"),
+        stands_alone=True,
+        preamble=(" to=user<|message|>", _MUSE_NEXT),
+        trigger=" to=$name<|message|><atem:function_calls>",
+    ),
     CallFormat(
         "DeepSeek V3",
         "<｜tool▁call▁begin｜>function<｜tool▁sep｜>$name\n```json\n$arguments\n```<｜tool▁call▁end｜>",
@@ -115,12 +119,6 @@ CALL_FORMATS = (
         between="\n",
         end="<｜tool▁calls▁end｜>",
         sign="<｜tool▁sep｜>' + tool['function']['name'] + '\\n' + '```json'",
-    ),
-    CallFormat(
-        "DeepSeek V3.1",
-        "<｜tool▁call▁begin｜>$name<｜tool▁sep｜>$arguments<｜tool▁call▁end｜>",
-        begin="<｜tool▁calls▁begin｜>",
-        end="<｜tool▁calls▁end｜>",
     ),
     _dsml("DeepSeek V3.2", "function_calls"),
     _dsml("DeepSeek V4", "tool_calls"),
@@ -145,8 +143,10 @@ CALL_FORMATS = (
             " to=functions.$name<|channel|>commentary <|constrain|>json<|message|>$arguments",
             "<|channel|>commentary to=functions.$name<|constrain|>json<|message|>$arguments",
             "<|channel|>analysis to=functions.$name<|message|>$arguments",
+            " to=functions.$name<|channel|>commentary <|constrain|> json<|message|>$arguments",
         ),
         stands_alone=True,
+        preamble=("<|channel|>commentary<|message|>", _HARMONY_NEXT),
     ),
     CallFormat(
         "Command R7B",
@@ -167,17 +167,12 @@ CALL_FORMATS = (
 )
 
 
-def _tags(name: str, tag: str) -> ThoughtFormat:
-    openings = tuple(f"{lead}<{tag}>" for lead in ("", " ", "\n", "\n\n"))
-    return ThoughtFormat(name, openings, f"</{tag}>", sign=f"</{tag}>", gap="\n\n")
-
-
 THOUGHT_FORMATS = (
     ThoughtFormat(
         "gpt-oss",
         # A remark before a call comes on the second of these channels.
         ("<|channel|>analysis<|message|>", "<|channel|>commentary<|message|>"),
-        "<|end|><|start|>assistant",
+        _HARMONY_NEXT,
         sign="<|channel|>analysis",
         answer_openings=(
             "<|channel|>final<|message|>",
@@ -188,6 +183,14 @@ THOUGHT_FORMATS = (
     ThoughtFormat("Gemma 4", ("<|channel>thought",), "<channel|>", sign="<channel|>"),
     ThoughtFormat("Mistral", ("[THINK]",), "[/THINK]", sign="[THINK]"),
     ThoughtFormat(
+        "Cohere 2",
+        ("<|START_THINKING|>",),
+        "<|END_THINKING|>",
+        sign="<|START_TEXT|>",
+        answer_openings=("<|START_TEXT|>",),
+        answer_closing="<|END_TEXT|>",
+    ),
+    ThoughtFormat(
         "Command R7B",
         ("<|START_THINKING|>",),
         "<|END_THINKING|>",
@@ -195,6 +198,19 @@ THOUGHT_FORMATS = (
         answer_openings=("<|START_RESPONSE|>",),
         answer_closing="<|END_RESPONSE|>",
     ),
-    _tags("LongCat", "longcat_think"),
-    _tags("think tags", "think"),
+    ThoughtFormat(
+        "Kimi K3",
+        ("<|open|>think<|sep|>",),
+        "<|close|>think<|sep|><|open|>response<|sep|>",
+        sign="open_tag('think'",
+        answer_closing="<|close|>response<|sep|><|close|>message<|sep|>",
+    ),
+    ThoughtFormat(
+        "Muse",
+        (" to=self<|message|>", " to=commentary<|message|>"),
+        _MUSE_NEXT,
+        sign=" to=self<|message|>",
+        answer_openings=(" to=user<|message|>", "<|message|>"),
+        channels=True,
+    ),
 )

@@ -13,7 +13,7 @@ class ThoughtFormat:
     name: str
     openings: tuple[str, ...]
     closing: str
-    sign: str
+    sign: str = ""
     """Text that tells a template of this format."""
     gap: str = ""
     """What the model puts between its thought and its answer."""
@@ -32,3 +32,8 @@ class ThoughtFormat:
         if ending.endswith(tuple(opening.strip() for opening in self.openings)):
             return "open"
         return "closed" if ending.endswith(self.closing) and not self.channels else "allowed"
+
+
+def between_tags(opening: str, closing: str) -> ThoughtFormat:
+    openings = tuple(lead + opening for lead in ("", " ", "\n", "\n\n"))
+    return ThoughtFormat("learnt", openings, closing, gap="\n\n")

@@ -79,13 +79,13 @@ class Parameters:
 
     def argument(self, name: str) -> Schema:
         """What any alternative of the whole object allows under this name."""
-        return {"anyOf": [shape.member(name) for shape in self._expand(self.root)]}
+        return {"anyOf": [shape.member(name) for shape in self.expand(self.root)]}
 
     def shapes(self, node: Schema) -> list[Shape]:
         """Those that some value has."""
         return [
             shape
-            for shape in self._expand(node)
+            for shape in self.expand(node)
             if not (shape.parts and schema_error(self.standalone(shape.schema)))
         ]
 
@@ -101,30 +101,30 @@ class Parameters:
         return fitting
 
     def types(self, node: Schema) -> set[str]:
-        """Quicker than `shapes`, and may name a type that no value has."""
-        return {shape.type for shape in self._expand(node)}
+        return {shape.type for shape in self.expand(node)}
 
-    def _expand(self, node: Schema) -> list[Shape]:
+    def expand(self, node: Schema) -> list[Shape]:
+        """Quicker than `shapes`, and may give some that no value has."""
         own = {keyword: value for keyword, value in node.items() if keyword not in _STRUCTURE}
         types = types_of(node) or _ANY_TYPE
         if "enum" in own:
-            listed = {_type_of(value) for value in own["enum"]}
+            listed = {type_of(value) for value in own["enum"]}
             types = [name for name in types if name.replace("integer", "number") in listed]
         shapes = [Shape(name, (own,) if own else ()) for name in types]
         for part in node.get("allOf", ()):
-            shapes = _intersect(shapes, self._expand(part))
+            shapes = _intersect(shapes, self.expand(part))
         if "$ref" in node:
             shapes = _intersect(shapes, self._expand_definition(definition_name(node)))
         for keyword in ("anyOf", "oneOf"):
             if keyword in node:
-                options = [shape for option in node[keyword] for shape in self._expand(option)]
+                options = [shape for option in node[keyword] for shape in self.expand(option)]
                 shapes = _intersect(shapes, options)
         return shapes
 
     def _expand_definition(self, name: str) -> list[Shape]:
         if name not in self._defined:
             self._defined[name] = []  # a definition that is its own option adds nothing
-            self._defined[name] = self._expand(self._definitions[name])
+            self._defined[name] = self.expand(self._definitions[name])
         return self._defined[name]
 
 
@@ -159,6 +159,6 @@ def _spelled(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False).replace("\x7f", r"\u007F")
 
 
-def _type_of(value: Any) -> str:
+def type_of(value: Any) -> str:
     names = {type(None): "null", bool: "boolean", str: "string", list: "array", dict: "object"}
     return names.get(type(value), "number")

@@ -6,6 +6,7 @@ import anthropic
 import pytest
 from pydantic import BaseModel
 
+from ingle.chat.guides import WRAP_UP
 from tests.support.dialects import LAMP_TOOL, MESSAGES, anthropic_error, events_of, lamp_call, says
 from tests.support.scripted_worker import script
 from tests.support.server import user
@@ -146,7 +147,7 @@ def test_a_thought_keeps_to_its_budget_and_is_never_the_answer(able):
     assert cut.content[0].signature
     brief = ask(able, said, thinking={"type": "enabled", "budget_tokens": 6})
     assert [kind for kind, _ in blocks(brief)] == ["thinking", "text"]
-    assert brief.content[0].thinking == "Let me"
+    assert brief.content[0].thinking == "Let me" + WRAP_UP.rstrip()
 
 
 def test_an_omitted_thought_comes_back_in_its_signature(able):

@@ -1,10 +1,10 @@
 """Gemma's arguments: like JSON, with bare and sorted names, and strings between two markers."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
     escaping,
@@ -15,9 +15,8 @@ from ingle.chat.formats.arguments.notation import (
     words,
 )
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import EMPTY, Lark, either, literal, one_of
+from ingle.chat.formats.lark import Lark, literal, one_of
 from ingle.chat.schemas.enforce import json_rule
-from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 
@@ -74,32 +73,23 @@ class Gemma:
         return to_json(arguments)
 
 
-@dataclass(frozen=True, slots=True)
-class _Rules:
-    notation: Gemma
-    lark: Lark
-    parameters: Parameters
+class _Rules(NestedRules):
+    def __init__(self, notation: Gemma, lark: Lark, parameters: Parameters) -> None:
+        super().__init__(lark, parameters)
+        self._notation = notation
 
-    def value(self, node: Schema) -> str:
-        # Each tool has its own definitions, so equal references may mean different things.
-        key = json.dumps(node)
-        return self.lark.recursive(
-            (self.parameters, key) if "$ref" in key else key,
-            lambda: either(map(self._shape, self.parameters.shapes(node))),
-        )
-
-    def _shape(self, shape: Shape) -> str:
-        quote = self.notation.quote
+    def scalar(self, shape: Shape) -> str:
+        quote = self._notation.quote
         if shape.type == "string":
             return f"{literal(quote)} {raw_string(self.lark, self.parameters, shape, quote)}"
         if shape.type in ("boolean", "null"):
             return one_of(words(self.parameters, shape))
-        if shape.type in ("integer", "number"):
-            return self.lark.rule(json_rule(self.parameters.standalone(shape.schema)))
-        if (constants := self.parameters.constants(shape)) is not None:
-            return either(self._constant(constant) for constant in constants)
+        return self.lark.rule(json_rule(self.parameters.standalone(shape.schema)))
+
+    def container(self, shape: Shape) -> str:
         if shape.type == "array":
-            return f'"[" {self._items(shape)} "]"'
+            items = self.items(shape, lambda value, first: value if first else f'"," {value}')
+            return f'"[" {items} "]"'
         declared, other = members(
             self.lark, self.parameters, shape, "", ":", self.value, self._is_readable
         )
@@ -107,32 +97,5 @@ class _Rules:
         return f'"{{" {separated(self.lark, ordered, other, ",")} "}}"'
 
     def _is_readable(self, name: str) -> bool:
-        endings = self.notation.name_endings
+        endings = self._notation.name_endings
         return not name.startswith("}") and not any(ending in name for ending in endings)
-
-    def _constant(self, value: Any) -> str:
-        """Spelled as a schema, so that it shares its terminals with its neighbours."""
-        if isinstance(value, list):
-            items = [{"enum": [item]} for item in value]
-            size = {"minItems": len(value), "maxItems": len(value)}
-            return self.value({"type": "array", "prefixItems": items, **size})
-        properties = {name: {"enum": [item]} for name, item in value.items()}
-        closed = {"required": list(value), "additionalProperties": {"enum": []}}
-        return self.value({"type": "object", "properties": properties, **closed})
-
-    def _items(self, shape: Shape) -> str:
-        fewest = max(shape.all("minItems"), default=0)
-        most = min(shape.all("maxItems"), default=None)
-        # The first item has no comma, so it is always written out.
-        listed = max([1, *map(len, shape.all("prefixItems"))])
-        for index in range(listed + 1):
-            if not self.parameters.shapes(shape.item(index)):
-                most = index if most is None else min(most, index)
-        rest = EMPTY
-        if most is None or most > listed:
-            count = f"{max(fewest - listed, 0)},{'' if most is None else most - listed}"
-            rest = f'("," {self.value(shape.item(listed))}){{{count}}}'
-        for index in reversed(range(listed if most is None else min(listed, most))):
-            item = f"{literal(',' if index else '')} {self.value(shape.item(index))} {rest}"
-            rest = self.lark.rule(f"({item}){'' if index < fewest else '?'}")
-        return rest

@@ -5,15 +5,16 @@ from collections.abc import Callable, Mapping
 from typing import Any, Protocol
 
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of, regex
+from ingle.chat.formats.lark import ANY, EMPTY, Lark, either, ending_with, literal, one_of, regex
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.reduce import Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 # Templates print these values as Python does, so models write both.
 JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
+_MOST_IN_ANY_ORDER = 64
 _LONGEST_COUNTED = 256  # beyond it, counting while watching for a closer exhausts the lexer
-_UNDECLARED_NAME = "/[A-Za-z0-9_$@][A-Za-z0-9_.$@ -]{0,127}/"
+UNDECLARED_NAME = "/[A-Za-z0-9_$@][A-Za-z0-9_.$@ -]{0,127}/"
 
 
 class Notation(Protocol):
@@ -107,7 +108,7 @@ def members(
             declared[name] = (rule, name in shape.required)
     if not parameters.shapes(shape.member(None)):
         return declared, None
-    name = _UNDECLARED_NAME + (f" & ~{one_of(shape.names)}" if shape.names else "")
+    name = UNDECLARED_NAME + (f" & ~{one_of(shape.names)}" if shape.names else "")
     key = lark.terminal(f"{literal(before)} ({name}) {literal(after)}")
     return declared, lark.rule(f"{key} {value(shape.member(None))}")
 
@@ -117,6 +118,15 @@ def separated(
 ) -> str:
     others = [(lark.rule(f"{other} ({literal(separator)} {other})*"), False)] if other else []
     return lark.in_order(declared + others, separator)
+
+
+def in_any_order(lark: Lark, declared: list[tuple[str, bool]], other: str | None) -> str:
+    """For members between tags, which models write in the order that they think of them."""
+    if len(declared) <= _MOST_IN_ANY_ORDER:
+        sequence = lark.any_order(declared)
+    else:
+        sequence = " ".join(rule if required else f"{rule}?" for rule, required in declared)
+    return f"{sequence} {f'{other}*' if other else EMPTY}"
 
 
 def _search(pattern: str) -> str:

@@ -1,6 +1,6 @@
 """Arguments as one element each: strings as they are, and other values as JSON."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,6 +9,7 @@ from ingle.chat.formats.arguments.notation import (
     closers,
     ends_at,
     escaping,
+    in_any_order,
     members,
     raw_string,
     to_json,
@@ -16,12 +17,11 @@ from ingle.chat.formats.arguments.notation import (
 )
 from ingle.chat.formats.arguments.plain_json import copy_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import EMPTY, Lark, either, literal, one_of
+from ingle.chat.formats.lark import Lark, either, literal, one_of
 from ingle.chat.schemas.enforce import accepts, json_rule
 from ingle.chat.schemas.proofs import Schema
-from ingle.chat.schemas.shapes import Parameters, Shape
+from ingle.chat.schemas.shapes import Parameters, Shape, type_of
 
-_MOST_IN_ANY_ORDER = 64
 _BEGINNINGS = {
     "object": ("{",),
     "array": ("[",),
@@ -32,6 +32,10 @@ _BEGINNINGS = {
 }
 
 
+def _no_flag(kind: str) -> str:
+    return ""
+
+
 @dataclass(frozen=True, slots=True)
 class Tagged:
     """Each argument is `before` NAME `after` VALUE `closer`."""
@@ -39,8 +43,8 @@ class Tagged:
     before: str
     after: str
     closer: str
-    flags: tuple[str, str] = ("", "")
-    """What precedes a string and any other value, in a format that tells them apart."""
+    flag: Callable[[str], str] = _no_flag
+    """What precedes a value of each JSON type, in a format that tells them apart."""
 
     @property
     def markup(self) -> tuple[str, ...]:
@@ -60,13 +64,7 @@ class Tagged:
             )
             for name in shape.names:
                 self._check_readable(parameters, shape.member(name), name)
-            items = list(declared.values())
-            # Models write these in the order that they think of them.
-            if len(items) <= _MOST_IN_ANY_ORDER:
-                sequence = lark.any_order(items)
-            else:
-                sequence = " ".join(rule if required else f"{rule}?" for rule, required in items)
-            options.append(f"{sequence} {f'{other}*' if other else EMPTY}")
+            options.append(in_any_order(lark, list(declared.values()), other))
         return lark.rule(either(options))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
@@ -83,7 +81,7 @@ class Tagged:
 
     def write(self, arguments: Mapping[str, Any]) -> str:
         def value(item: Any) -> str:
-            return self.flags[0] + item if isinstance(item, str) else self.flags[1] + to_json(item)
+            return self.flag(type_of(item)) + (item if isinstance(item, str) else to_json(item))
 
         return "".join(
             f"{self.before}{name}{self.after}{value(item)}{self.closer}"
@@ -91,17 +89,14 @@ class Tagged:
         )
 
     def _value_rule(self, lark: Lark, parameters: Parameters, node: Schema) -> str:
-        shapes = parameters.shapes(node)
-        strings = [
-            raw_string(lark, parameters, shape, self.closer)
-            for shape in shapes
-            if shape.type == "string"
-        ]
-        others = [self._json_rule(lark, parameters, s) for s in shapes if s.type != "string"]
         return either(
-            f"{literal(flag)} {either(rules)}"
-            for flag, rules in zip(self.flags, (strings, others), strict=True)
-            if rules
+            f"{literal(self.flag(shape.type))} "
+            + (
+                raw_string(lark, parameters, shape, self.closer)
+                if shape.type == "string"
+                else self._json_rule(lark, parameters, shape)
+            )
+            for shape in parameters.shapes(node)
         )
 
     def _json_rule(self, lark: Lark, parameters: Parameters, shape: Shape) -> str:
@@ -112,16 +107,15 @@ class Tagged:
     def _check_readable(self, parameters: Parameters, node: Schema, name: str) -> None:
         """`5` is read as a number if any alternative of the whole object allows that."""
         own, overall = parameters.types(node), parameters.types(parameters.argument(name))
-        if "string" in own and own != overall and not any(self.flags):
+        if "string" in own and own != overall and not self.flag("string"):
             parameters.cannot_enforce("anyOf")
 
     def _read_value(
         self, cursor: Cursor, parameters: Parameters, node: Schema, emit: Emit
     ) -> Reading[None]:
         types, endings = parameters.types(node), closers(self.closer)
-        if any(self.flags):
-            flag = yield from cursor.expect(self.flags)
-            types = {"string"} if flag == self.flags[0] else types - {"string"}
+        flag = yield from cursor.expect({self.flag(name) for name in types})
+        types = {name for name in types if self.flag(name) == flag}
         beginnings = [text for name in types - {"string"} for text in _BEGINNINGS[name]]
         beginning = yield from cursor.peek(beginnings)
         if beginning is None:

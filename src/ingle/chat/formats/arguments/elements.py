@@ -1,0 +1,148 @@
+"""Arguments as nested elements: `<NAME>VALUE</NAME>`, and `<item>` for each item of an array."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ingle.chat.formats.arguments.nested import NestedRules
+from ingle.chat.formats.arguments.notation import (
+    JSON_WORDS,
+    UNDECLARED_NAME,
+    escaping,
+    in_any_order,
+    members,
+    raw_string,
+    to_json,
+    words,
+)
+from ingle.chat.formats.cursor import Cursor, Emit, Reading
+from ingle.chat.formats.lark import ANY, Lark, either, literal, one_of
+from ingle.chat.schemas.enforce import accepts, json_rule
+from ingle.chat.schemas.proofs import Schema
+from ingle.chat.schemas.shapes import Parameters, Shape
+
+_SCALAR_BEGINNINGS = (*"-0123456789", *JSON_WORDS, *JSON_WORDS.values())
+
+
+@dataclass(frozen=True, slots=True)
+class Elements:
+    """Only the schema tells the type of a value that has no elements within."""
+
+    prefix: str
+    """What stands before each tag."""
+
+    @property
+    def opener(self) -> str:
+        return f"{self.prefix}<"
+
+    @property
+    def closer(self) -> str:
+        return f"{self.prefix}</"
+
+    @property
+    def markup(self) -> tuple[str, ...]:
+        return (self.opener, self.closer)
+
+    def rule(self, lark: Lark, parameters: Parameters) -> str:
+        rules = _Rules(self, lark, parameters)
+        return lark.rule(either(map(rules.members, parameters.shapes(parameters.root))))
+
+    def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
+        # Each element that is open: the shapes that it may have, and how many it holds so far.
+        open_ones = [(parameters.expand(parameters.root), 0)]
+        emit("{")
+        while open_ones:
+            shapes, count = open_ones.pop()
+            is_array = shapes[0].type == "array"
+            if (yield from cursor.peek((self.opener, self.closer))) != self.opener:
+                yield from self._skip_closing(cursor) if open_ones else cursor.more()
+                emit("]" if is_array else "}")
+                continue
+            open_ones.append((shapes, count + 1))
+            yield from cursor.expect((self.opener,))
+            name = yield from cursor.word((">",))
+            yield from cursor.expect((">",))
+            emit((", " if count else "") + ("" if is_array else f"{to_json(name)}: "))
+            nodes = [shape.item(count) if is_array else shape.member(name) for shape in shapes]
+            if inner := (yield from self._read_value(cursor, parameters, nodes, emit)):
+                open_ones.append((inner, 0))
+
+    def write(self, arguments: Any) -> str:
+        if isinstance(arguments, Mapping):
+            named = list(arguments.items())
+        elif isinstance(arguments, list):
+            named = [("item", item) for item in arguments]
+        else:
+            return arguments if isinstance(arguments, str) else to_json(arguments)
+        return "".join(
+            f"{self.opener}{n}>{self.write(value)}{self.closer}{n}>" for n, value in named
+        )
+
+    def _read_value(
+        self, cursor: Cursor, parameters: Parameters, nodes: list[Schema], emit: Emit
+    ) -> Reading[list[Shape]]:
+        """Reads it whole, unless it has elements within. Then it gives the shapes that may."""
+        shapes = {
+            repr(shape): shape for node in nodes for shape in parameters.expand(node)
+        }.values()
+        types, item = {shape.type for shape in shapes}, f"{self.opener}item>"
+        ahead = yield from cursor.peek((item, self.opener, self.closer, *_SCALAR_BEGINNINGS))
+        if ahead in (item, self.opener):
+            kind = "array" if ahead == item and "array" in types else "object"
+            emit("[" if kind == "array" else "{")
+            return [shape for shape in shapes if shape.type == kind]
+        if ahead is None or types == {"string"}:
+            emit('"')
+            yield from cursor.until((self.closer,), escaping(emit))
+            emit('"')
+        else:
+            text = yield from cursor.word((self.closer,))
+            readings = [JSON_WORDS.get(text, text), to_json(text)] if text else ['""', "[]", "{}"]
+            schema = parameters.standalone({"anyOf": nodes})
+            emit(next((one for one in readings if accepts(schema, one)), to_json(text)))
+        yield from self._skip_closing(cursor)
+        return []
+
+    def _skip_closing(self, cursor: Cursor) -> Reading[None]:
+        yield from cursor.expect((self.closer,))
+        yield from cursor.through((">",), lambda _: None)
+
+
+class _Rules(NestedRules):
+    """The rule for a value takes in the start of its closing tag, which tells where it ends."""
+
+    def __init__(self, notation: Elements, lark: Lark, parameters: Parameters) -> None:
+        super().__init__(lark, parameters)
+        self._opener, self._closer = notation.opener, notation.closer
+
+    def scalar(self, shape: Shape) -> str:
+        if shape.type == "string":
+            text = raw_string(self.lark, self.parameters, shape, self._closer)
+            return self.lark.terminal(f"{text} & ~({literal(self._opener)} /[^\\/]/ {ANY})")
+        if shape.type in ("boolean", "null"):
+            spellings = (word + self._closer for word in words(self.parameters, shape))
+            return self.lark.terminal(one_of(spellings))
+        number = self.lark.rule(json_rule(self.parameters.standalone(shape.schema)))
+        return f"{number} {literal(self._closer)}"
+
+    def container(self, shape: Shape) -> str:
+        if shape.type == "object":
+            return f"{self.members(shape)} {literal(self._closer)}"
+        opening = literal(f"{self._opener}item>")
+        items = self.items(shape, lambda value, _: f'{opening} {value} "item>"')
+        return f"{items} {literal(self._closer)}"
+
+    def members(self, shape: Shape) -> str:
+        declared, other = members(
+            self.lark, self.parameters, shape, self._opener, ">", self.value, _is_readable
+        )
+        closed = [
+            (self.lark.rule(f"{rule} {literal(f'{name}>')}"), required)
+            for name, (rule, required) in declared.items()
+        ]
+        any_name = self.lark.terminal(f'{UNDECLARED_NAME} ">"')
+        return in_any_order(self.lark, closed, other and self.lark.rule(f"{other} {any_name}"))
+
+
+def _is_readable(name: str) -> bool:
+    return ">" not in name and not name.startswith("/")
