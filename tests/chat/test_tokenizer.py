@@ -37,13 +37,6 @@ def test_where_sentencepiece_puts_its_space(rule, expected):
     assert vocabulary.decode(Tokenizer(vocabulary).encode("a<s>b<s> c<s>")) == expected
 
 
-def test_text_is_normalized_if_the_model_says_so():
-    vocabulary = ByteVocabulary()
-    assert vocabulary.decode(Tokenizer(vocabulary).encode("e\u0301")) == "e\u0301"
-    vocabulary.normalizer = "NFC"
-    assert vocabulary.decode(Tokenizer(vocabulary).encode("e\u0301")) == "\u00e9"
-
-
 def test_a_long_text_is_merged_in_short_parts_that_end_with_a_word():
     vocabulary = ByteVocabulary(space_prefix="each")
     parts = []

@@ -1,4 +1,4 @@
-"""Embedders and rerankers to test with: two real ones, and tiny random ones. No torch."""
+"""Embedders and rerankers to test with: real ones, and tiny random ones. No torch."""
 
 import json
 from contextlib import contextmanager
@@ -6,6 +6,7 @@ from pathlib import Path
 
 import gguf
 import numpy as np
+from tokenizers.processors import RobertaProcessing
 
 from ingle.backends.ggml.opening import open_model
 from ingle.chat.passages import Passages
@@ -22,6 +23,7 @@ from tests.support.models import (
     write_safetensors,
 )
 from tests.support.room import Unbounded
+from tests.support.tokenizers import byte_level, unigram
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCÉé0123456789"
 WORD_PIECES = (
@@ -44,12 +46,24 @@ _BERT = {
 
 
 def minilm_folder() -> Path:
-    further = "modules.json", "sentence_bert_config.json", "1_Pooling/config.json"
-    return hub_folder("sentence-transformers/all-MiniLM-L6-v2", *further)
+    return _sentence_model("all-MiniLM-L6-v2")
 
 
 def minilm_gguf(quantize="8bit") -> Path:
     return cached_gguf(minilm_folder(), quantize)
+
+
+def multilingual_folder() -> Path:
+    return _sentence_model("paraphrase-multilingual-MiniLM-L12-v2")
+
+
+def mpnet_folder() -> Path:
+    return _sentence_model("all-mpnet-base-v2")
+
+
+def _sentence_model(name):
+    further = "modules.json", "sentence_bert_config.json", "1_Pooling/config.json"
+    return hub_folder(f"sentence-transformers/{name}", *further)
 
 
 def marco_folder() -> Path:
@@ -62,21 +76,50 @@ def marco_gguf(quantize="8bit") -> Path:
 
 def tiny_bert(folder: Path, pooling="mean", **config) -> Path:
     """`pooling` is a mode of sentence-transformers, or `rank`. The tokenizer is a vocab.txt."""
-    ranks = pooling == "rank"
-    kind = "BertForSequenceClassification" if ranks else "BertModel"
-    config = {**_BERT, "architectures": [kind], "id2label": {"0": "relevant"}, **config}
-    folder.mkdir(parents=True, exist_ok=True)
-    write_json(folder / "config.json", config)
+    _write_encoder(folder, "Bert", pooling, config)
     write_json(folder / "tokenizer_config.json", {"tokenizer_class": "BertTokenizer"})
     (folder / "vocab.txt").write_text("\n".join(WORD_PIECES) + "\n", encoding="utf-8")
-    shapes = _bert_shapes(config)
-    if ranks:
-        shapes = {f"bert.{name}": shape for name, shape in shapes.items()}
-        shapes |= with_biases({"classifier": (len(config["id2label"]), config["hidden_size"])})
-    else:
-        write_modules(folder, pooling)
-    write_safetensors(folder / "model.safetensors", random_weights(shapes))
     return folder
+
+
+def tiny_roberta(folder: Path, pooling="mean", kind="XLMRoberta", **config) -> Path:
+    """As `tiny_bert`. `kind` may also be Roberta, whose tokenizer is byte-level, or Camembert."""
+    tokenizer = unigram()
+    if kind == "Roberta":
+        tokenizer = byte_level("gpt-2")
+        ends = ("<|im_end|>", 2), ("<|endoftext|>", 0)
+        tokenizer.post_processor = RobertaProcessing(*ends, add_prefix_space=False)
+    own = {
+        "model_type": kind.replace("XLM", "xlm-").lower(),
+        "vocab_size": tokenizer.get_vocab_size(),
+        "max_position_embeddings": 130,
+        "type_vocab_size": 1,
+        "pad_token_id": 1,
+    }
+    _write_encoder(folder, kind, pooling, own | config)
+    tokenizer.save(str(folder / "tokenizer.json"))
+    settings = {"tokenizer_class": "PreTrainedTokenizerFast", "pad_token": tokenizer.id_to_token(1)}
+    write_json(folder / "tokenizer_config.json", settings)
+    return folder
+
+
+def _write_encoder(folder, kind, pooling, config):
+    ranks = pooling == "rank"
+    name = kind + ("ForSequenceClassification" if ranks else "Model")
+    config = {**_BERT, "architectures": [name], "id2label": {"0": "relevant"}, **config}
+    folder.mkdir(parents=True, exist_ok=True)
+    write_json(folder / "config.json", config)
+    shapes, hidden = _bert_shapes(config), config["hidden_size"]
+    scores = len(config["id2label"]), hidden
+    if not ranks:
+        write_modules(folder, pooling)
+    elif kind == "Bert":
+        shapes = {f"bert.{name}": shape for name, shape in shapes.items()}
+        shapes |= with_biases({"classifier": scores})
+    else:
+        shapes = {f"roberta.{name}": s for name, s in shapes.items() if "pooler" not in name}
+        shapes |= with_biases({"classifier.dense": (hidden, hidden), "classifier.out_proj": scores})
+    write_safetensors(folder / "model.safetensors", random_weights(shapes))
 
 
 def _bert_shapes(config):
@@ -155,6 +198,12 @@ def edited_gguf(source: Path, target: Path, keys, tensors=None) -> Path:
     writer.write_tensors_to_file()
     writer.close()
     return target
+
+
+def as_downloaded(source: Path, target: Path, keys=None) -> Path:
+    """A converted file with only the vocabulary that llama.cpp's converter would give it."""
+    own = dict.fromkeys(("ingle.own_tokenizer", "tokenizer.huggingface.json"))
+    return edited_gguf(source, target, own | (keys or {}))
 
 
 class Opened:

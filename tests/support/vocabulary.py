@@ -38,7 +38,7 @@ class ByteVocabulary:
         self.template_owns_bos = False
         self.space_prefix = space_prefix
         self.strips_left = self.strips_right = frozenset()
-        self.normalizer = None
+        self.unknown = None
 
     def token(self, piece):
         return self._pieces.index(piece.encode() if isinstance(piece, str) else piece)

@@ -3,17 +3,23 @@
 import itertools
 import os.path
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 
-from ingle.chat.vocabulary import Vocabulary
+from ingle.chat.vocabulary import Pipeline, Vocabulary
 
 CHUNK = 4096
 """The most characters that are merged at once. Over a long run of one kind of character,
 llama.cpp's regular expressions overflow the stack."""
+_PIPELINE_CHUNK = 2**18
+"""The tokenizers library has no such limit. This one bounds the work on a text that is too long."""
 
-# The end of a word or number, across which tokenizers do not merge.
-_LAST_SEAM = re.compile(r'.*[^\W_](?=[\s!"(),.:;?\u3001\u3002\uff0c])', re.DOTALL)
+# The end of a word or number, across which tokenizers do not merge. The first is the safest.
+_LAST_SEAMS = (
+    re.compile(r".*[^\W_](?= \w)", re.DOTALL),
+    re.compile(r'.*[^\W_](?=[\s!"(),.:;?\u3001\u3002\uff0c])', re.DOTALL),
+)
+# Unicode's white space. Python's has four control characters more.
+_BLANKS = "".join(filter(str.isspace, map(chr, (*range(0x1C), *range(0x20, 0x3001)))))
 _LAST_WORD_END = re.compile(r".*[^\W_](?=\W)", re.DOTALL)
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BARS = re.compile("[|\uff5c]")
@@ -30,6 +36,7 @@ class Tokenizer:
 
     def __init__(self, vocabulary: Vocabulary, templates: Iterable[str] = ()) -> None:
         self.vocabulary = vocabulary
+        self._pipeline = vocabulary if isinstance(vocabulary, Pipeline) else None
         added = vocabulary.added_tokens
         reserved = vocabulary.control_tokens | vocabulary.end_tokens
         sources = "\n".join(templates)
@@ -45,6 +52,8 @@ class Tokenizer:
         }
         self.marker_pattern = _any_of(self.markers)
         self._spellings = {token: spelling for spelling, token in self.markers.items()}
+        if vocabulary.unknown is not None:
+            self._spellings.pop(vocabulary.unknown, None)
         self._ordinary = _any_of(added.keys() - self.markers.keys())
         self._unflagged = _any_of(
             spelling for spelling, token in self.markers.items() if token not in reserved
@@ -78,11 +87,21 @@ class Tokenizer:
         self, text: str, restore: Callable[[str], str], *, first: bool
     ) -> Iterator[list[int]]:
         for stretch, marker in self._split(text, self.marker_pattern):
-            for plain, added in self._split(restore(stretch), self._ordinary):
-                yield from map(self._merge, self._parts(self._spaced(plain, first=first)))
-                yield added
-                first = False
+            yield from map(self._as_text, self._merged(restore(stretch), first=first))
             yield marker
+            first = False
+
+    def _merged(self, text: str, *, first: bool) -> Iterator[list[int]]:
+        if self._pipeline:
+            parts = self._parts(text, _PIPELINE_CHUNK)
+            yield self._pipeline.encode_stretch(next(parts, ""), first=first)
+            yield from map(self.vocabulary.encode, parts)
+            return
+        for plain, added in self._split(text, self._ordinary):
+            parts = self._parts(self._spaced(plain, first=first), CHUNK)
+            yield from map(self.vocabulary.encode, parts)
+            yield added
+            first = False
 
     def _spaced(self, text: str, *, first: bool) -> str:
         rule = self.vocabulary.space_prefix
@@ -97,18 +116,15 @@ class Tokenizer:
         for match in pattern.finditer(text):
             token = vocabulary.added_tokens[match[0]]
             stretch = text[start : match.start()]
-            stretch = stretch.lstrip() if strips else stretch
-            yield stretch.rstrip() if token in vocabulary.strips_left else stretch, [token]
+            stretch = stretch.lstrip(_BLANKS) if strips else stretch
+            yield stretch.rstrip(_BLANKS) if token in vocabulary.strips_left else stretch, [token]
             start, strips = match.end(), token in vocabulary.strips_right
-        yield text[start:].lstrip() if strips else text[start:], []
+        yield text[start:].lstrip(_BLANKS) if strips else text[start:], []
 
-    def _parts(self, text: str) -> Iterator[str]:
+    def _parts(self, text: str, size: int) -> Iterator[str]:
         """The text in parts that are safe to merge."""
-        for chunk in _chunks(text):
-            chunk = well_formed(chunk)
-            if self.vocabulary.normalizer is not None:
-                chunk = unicodedata.normalize(self.vocabulary.normalizer, chunk)
-            # llama.cpp always matches markers that are not control tokens, unless they are cut.
+        for chunk in map(well_formed, _chunks(text, size)):
+            # Tokenizers always match markers that are not control tokens, unless they are cut.
             start = 0
             for match in self._unflagged.finditer(chunk):
                 word = _LAST_WORD_END.match(match[0])
@@ -117,14 +133,13 @@ class Tokenizer:
                 start = cut
             yield chunk[start:]
 
-    def _merge(self, text: str) -> list[int]:
-        tokens = self.vocabulary.encode(text)
+    def _as_text(self, tokens: list[int]) -> list[int]:
         if self._spellings.keys().isdisjoint(tokens):
             return tokens
-        # SentencePiece can arrive at a marker by merging: `<s` and `>`.
+        # SentencePiece can arrive at a marker by merging `<s` and `>`, or by normalising.
         spelled: list[int] = []
         for token in tokens:
-            if token in self._spellings and self._spellings[token] in text:
+            if token in self._spellings:
                 for character in self._spellings[token]:
                     spelled += self.vocabulary.encode(character)
             else:
@@ -137,11 +152,11 @@ def well_formed(text: str) -> str:
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
-def _chunks(text: str) -> Iterator[str]:
+def _chunks(text: str, size: int) -> Iterator[str]:
     start = 0
-    while len(text) - start > CHUNK:
-        seam = _LAST_SEAM.match(text, start, start + CHUNK)
-        end = seam.end() if seam else start + CHUNK
+    while len(text) - start > size:
+        seams = (pattern.match(text, start, start + size) for pattern in _LAST_SEAMS)
+        end = next((seam.end() for seam in seams if seam), start + size)
         yield text[start:end]
         start = end
     if start < len(text):

@@ -1,7 +1,7 @@
 """What `chat` needs to know of a model's tokenizer."""
 
 from collections.abc import Mapping
-from typing import Literal, Protocol
+from typing import Literal, Protocol, runtime_checkable
 
 
 class Vocabulary(Protocol):
@@ -18,6 +18,8 @@ class Vocabulary(Protocol):
     """The added tokens that swallow the whitespace on that side."""
     bos: int | None
     eos: int | None
+    unknown: int | None
+    """What `encode` gives for text that no other token spells."""
     infill: tuple[int, int, int] | None
     """The fill-in-the-middle tokens: prefix, suffix, middle."""
     adds_bos: bool
@@ -26,13 +28,20 @@ class Vocabulary(Protocol):
     space_prefix: Literal["each", "always", "first"] | None
     """Where SentencePiece puts a space: before `each` stretch between added tokens, `always`
     unless the stretch begins with one, or likewise only before the `first` word of a text."""
-    normalizer: Literal["NFC"] | None
 
     def piece(self, token: int) -> bytes:
         """The token's bytes, which may be part of a character. Control tokens are spelled out."""
 
     def encode(self, text: str) -> list[int]:
-        """Merge a few thousand characters at most into tokens. `Tokenizer` does all the rest.
+        """Merge text that goes on from other text. `Tokenizer` cuts it up, and does all the rest.
 
         Nothing is added. Whether the spelling of an added token becomes that token is left open.
         """
+
+
+@runtime_checkable
+class Pipeline(Protocol):
+    """A vocabulary that has the model's own tokenizer, and so needs no help to imitate it."""
+
+    def encode_stretch(self, text: str, *, first: bool) -> list[int]:
+        """Text that comes `first` or follows a marker, with its leading space and added tokens."""

@@ -6,11 +6,12 @@ import pytest
 from gguf import TokenType
 
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Completion, Request
 from tests.support.chat import build, builder, user
-from tests.support.models import byte_spellings, smol_gguf
+from tests.support.embedders import edited_gguf
+from tests.support.models import byte_spellings, smol_gguf, tiny_gguf
 
 ECHO = "{{ messages[0].content }}"
 NAMED = {"<unk>": TokenType.UNKNOWN, "<s>": TokenType.CONTROL, "<eos>": TokenType.CONTROL}
@@ -99,22 +100,13 @@ def test_an_end_token_that_the_file_calls_text_still_ends(sentencepiece):
     assert ends == {"<eos>", "<end_of_turn>", "<|im_end|>"}
 
 
-def test_the_keys_of_a_converted_file(sentencepiece):
-    vocabulary = sentencepiece(**{"ingle.end_tokens": "2,7", "ingle.normalizer": "NFC"})
-    assert vocabulary.end_tokens == {2, 7}
-    assert (vocabulary.normalizer, vocabulary.template_owns_bos) == ("NFC", True)
-
-
-def test_a_converted_file_may_want_a_space_only_at_the_start(sentencepiece):
-    keys = {"tokenizer.ggml.add_space_prefix": False, "ingle.space_prefix": "first"}
-    vocabulary = sentencepiece(**keys)
-    prompt = builder(ECHO, vocabulary).build(Request(Completion("a<eos>a")))
-    assert pieces(vocabulary, prompt.tokens) == ["<s>", " a", "<eos>", "a"]
-
-
-def test_an_end_token_outside_the_vocabulary_is_damage(sentencepiece):
-    with pytest.raises(LoadError, match="damaged"):
-        sentencepiece(**{"ingle.end_tokens": "2,9999"})
+@pytest.mark.parametrize(
+    "keys", [{"ingle.end_tokens": "2,99999"}, {"tokenizer.huggingface.json": "{"}]
+)
+def test_damage_to_the_keys_of_a_converted_file(tmp_path, keys):
+    path = edited_gguf(tiny_gguf(tmp_path), tmp_path / "damaged.gguf", keys)
+    with pytest.raises(LoadError, match=r"damaged\.gguf is (damaged|cut off)"):
+        vocabulary_of(Model(path, vocabulary_only=True))
 
 
 def test_a_character_without_any_token_is_refused_before_llama_cpp_throws(sentencepiece):

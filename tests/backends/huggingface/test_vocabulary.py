@@ -3,17 +3,16 @@
 import json
 
 import pytest
+from tokenizers import decoders, processors
 
+from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
+from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.chat.tokenizer import Tokenizer
 from tests.support.models import CHATML, added_token, tiny_folder, tiny_tokenizer, write_json
 from tests.support.tokenizers import MARKS, PIECES, awkward, byte_level, sentencepiece
 
-pytestmark = pytest.mark.reference
-
 
 def vocabulary_of(folder, size=274):
-    from ingle.backends.huggingface.vocabulary import FolderVocabulary
-
     return FolderVocabulary(folder, size)
 
 
@@ -27,7 +26,7 @@ def test_ids_and_pieces(tmp_path, kind):
     reference = byte_level(kind) if kind in ("gpt-2", "qwen2") else sentencepiece(kind)
     vocabulary = with_tokenizer(tmp_path, reference)
     ours = Tokenizer(vocabulary)
-    for text in awkward(PIECES + MARKS):
+    for text in awkward(PIECES + MARKS, count=200):
         assert ours.encode(text) == reference.encode(text).ids, ascii(text)
     for text in ("the", " the 中文\n", "\0😀 "):
         assert b"".join(map(vocabulary.piece, vocabulary.encode(text))) == text.encode()
@@ -35,8 +34,6 @@ def test_ids_and_pieces(tmp_path, kind):
 
 
 def test_a_start_token_and_a_decoder_that_strips_the_first_space(tmp_path):
-    from tokenizers import decoders, processors
-
     reference = sentencepiece("llama 2")
     steps = decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse()
     reference.decoder = decoders.Sequence([*steps, decoders.Strip(" ", 1)])
@@ -65,8 +62,6 @@ def test_every_end_token_and_the_flags_of_added_tokens(tmp_path):
 
 
 def test_what_else_a_folder_says(tmp_path):
-    from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
-
     given = {"top_k": -1, "top_p": 0.5, "suppress_tokens": [7, 300]}
     write_json(tiny_folder(tmp_path) / "generation_config.json", given)
     sampling, key = read_sampling(tmp_path, 300), state_key(tmp_path, "cause")

@@ -7,7 +7,7 @@ from ingle.backends.contract import SUPPRESSING_BIAS, Backend, EmbeddingBackend,
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector
 from ingle.backends.ggml.embedding.loading import open_embedder
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import suppressed_tokens, vocabulary_of
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Sampling
 
@@ -27,8 +27,8 @@ def open_model(
         for key, text in metadata.items()
         if key == _TEMPLATE_KEY or key.startswith(f"{_TEMPLATE_KEY}.")
     }
-    vocabulary = GgmlVocabulary(opened.model)
-    sampling = _recommended(metadata, vocabulary.suppressed)
+    vocabulary = vocabulary_of(opened.model)
+    sampling = _recommended(metadata, suppressed_tokens(opened.model))
 
     def close() -> None:
         if opened.vision:

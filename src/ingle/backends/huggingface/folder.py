@@ -7,8 +7,13 @@ from pydantic import BaseModel
 
 from ingle.backends.contract import SUPPRESSING_BIAS
 from ingle.backends.ggml import files
-from ingle.backends.ggml.convert.schemas import GenerationConfig, TokenIds, read_optional
-from ingle.backends.ggml.convert.tokenizer import read_templates as read_templates
+from ingle.backends.ggml.convert.repo import read_text
+from ingle.backends.ggml.convert.schemas import (
+    GenerationConfig,
+    TokenIds,
+    TokenizerConfig,
+    read_optional,
+)
 from ingle.types import Sampling
 
 _BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
@@ -32,6 +37,24 @@ def declared_tokens(folder: Path) -> tuple[list[int], list[int]]:
         [token for source in sources for token in source.bos_token_id],
         [token for source in sources for token in source.eos_token_id],
     )
+
+
+def read_templates(folder: Path) -> dict[str, str]:
+    files = {file.stem: file for file in sorted(folder.glob("additional_chat_templates/*.jinja"))}
+    if (folder / "chat_template.jinja").exists():
+        files["default"] = folder / "chat_template.jinja"
+    # As in transformers, files of their own replace all that the JSON files have.
+    given = (
+        {name: read_text(file) for name, file in files.items()}
+        or read_optional(TokenizerConfig, folder / "tokenizer_config.json").chat_template
+        or read_optional(TokenizerConfig, folder / "chat_template.json").chat_template
+        or {}
+    )
+    if isinstance(given, str):
+        return {"default": given}
+    if isinstance(given, list):
+        return {entry.name: entry.template for entry in given}
+    return given
 
 
 def read_sampling(folder: Path, vocabulary_size: int) -> Sampling:

@@ -1,6 +1,5 @@
 """A folder that the transformers library loads, as the worker's backend."""
 
-import json
 import logging
 from functools import partial
 from pathlib import Path
@@ -109,7 +108,7 @@ def _fit(
     return Limits(cells, slots, step_tokens, slots + _LONGEST_DRAFT, _LONGEST_DRAFT), granted
 
 
-def _converted_tokenizer(folder: Path, options: ModelOptions) -> dict[str, Any] | None:
+def _converted_tokenizer(folder: Path, options: ModelOptions) -> str | None:
     """What tokenizer.json would say, for a folder that has only the older files."""
     if (folder / "tokenizer.json").exists():
         return None
@@ -121,8 +120,7 @@ def _converted_tokenizer(folder: Path, options: ModelOptions) -> dict[str, Any] 
         raise LoadError(
             f"{folder} has no tokenizer.json, nor files that transformers turns into one."
         )
-    description: dict[str, Any] = json.loads(tokenizer.backend_tokenizer.to_str())
-    return description
+    return str(tokenizer.backend_tokenizer.to_str())
 
 
 def _vision(model: Any, source: ModelSource, options: ModelOptions) -> ProcessorVision | None:

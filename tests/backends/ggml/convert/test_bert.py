@@ -5,7 +5,7 @@ import pytest
 from ingle.backends.ggml.convert import converted
 from tests.support.conversion import edit_json, keys_of, refusal
 from tests.support.embedders import tiny_bert, tiny_decoder_embedder, write_modules
-from tests.support.models import added_token, write_json
+from tests.support.models import write_json
 
 POOLING = "1_Pooling/config.json"
 
@@ -27,16 +27,10 @@ def folder(tmp_path):
         ("modules.json", lambda modules: modules[1].update(path="../Pooling"), "its modules in"),
         ("modules.json", lambda modules: modules[0].pop("type"), "malformed"),
         ("sentence_bert_config.json", {"modality_config": {"message": {}}}, "in its own way"),
-        ("tokenizer_config.json", {"tokenize_chinese_chars": False}, "tokenize_chinese_chars"),
         ("tokenizer_config.json", {"tokenizer_class": "BertJapaneseTokenizer"}, "Japanese"),
         ("tokenizer_config.json", {"cls_token": "<s>"}, "lacks '<s>'"),
-        (
-            "tokenizer_config.json",
-            {"added_tokens_decoder": {"5": added_token(5, "a", special=False)}},
-            "the added word 'a'",
-        ),
-        ("tokenizer.json", {"model": {"type": "Unigram"}}, "type is 'Unigram'"),
-        ("tokenizer.json", {"model": {"vocab": {}, "unk_token": "?"}}, "normalizer whose type"),
+        ("tokenizer.json", {"model": {"type": "Unigram"}}, "malformed"),
+        ("config.json", {"model_type": "roberta", "pad_token_id": 127}, "no positions"),
     ],
 )
 def test_refusals(folder, file, change, words):

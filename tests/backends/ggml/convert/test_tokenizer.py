@@ -7,14 +7,14 @@ from gguf import TokenType
 
 from ingle.backends.ggml.convert import converted
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import vocabulary_of
 from tests.support.conversion import edit_json, keys_of, refusal
 from tests.support.logits import gguf_tokens
-from tests.support.models import CHATML, added_token, tiny_folder, write_json
+from tests.support.models import CHATML, added_token, tiny_folder, tiny_vision_folder, write_json
 
 TOKENS = 271
-TEXT = {"Sequence": {"id": "A"}}
-START = {"SpecialToken": {"id": "<|endoftext|>"}}
+TEXT = {"Sequence": {"id": "A", "type_id": 0}}
+START = {"SpecialToken": {"id": "<|endoftext|>", "type_id": 0}}
 
 
 @pytest.fixture
@@ -22,9 +22,15 @@ def folder(tmp_path):
     return tiny_folder(tmp_path / "model", vocab_size=TOKENS + 4)
 
 
-def template(*pieces):
-    processors = [{"type": "ByteLevel"}, {"type": "TemplateProcessing", "single": pieces}]
-    return {"post_processor": {"type": "Sequence", "processors": processors}}
+def template(*pieces, start=0):
+    named = {"<|endoftext|>": {"id": "<|endoftext|>", "ids": [start], "tokens": ["<|endoftext|>"]}}
+    frames = {"single": pieces, "pair": pieces, "special_tokens": named}
+    return {"post_processor": {"type": "TemplateProcessing", **frames}}
+
+
+def vocabulary_in(folder):
+    with closing(Model(converted(folder, "none"), vocabulary_only=True)) as model:
+        return vocabulary_of(model)
 
 
 def in_model(**fields):
@@ -40,8 +46,7 @@ def with_added(*tokens):
 
 
 def test_added_and_padding_tokens(folder):
-    beyond = added_token(TOKENS + 4, "<image>")
-    edit_json(folder / "tokenizer.json", with_added(added_token(TOKENS, "<think>", False), beyond))
+    edit_json(folder / "tokenizer.json", with_added(added_token(TOKENS, "<think>", False)))
     later = {str(TOKENS + 1): {"content": "<|tool|>", "special": True}}
     edit_json(folder / "tokenizer_config.json", {"added_tokens_decoder": later})
     types = keys_of(folder)["tokenizer.ggml.token_type"]
@@ -49,6 +54,23 @@ def test_added_and_padding_tokens(folder):
     assert types[TOKENS:] == [TokenType.USER_DEFINED, TokenType.CONTROL, *[TokenType.UNUSED] * 2]
     ids = gguf_tokens(converted(folder, "none"), ["<|im_start|> the<think><|tool|>\0"])
     assert ids == [[1, 266, TOKENS, TOKENS + 1, 3]]
+    vocabulary = vocabulary_in(folder)
+    assert vocabulary.control_tokens == {0, 1, 2, TOKENS + 1}
+    assert [vocabulary.piece(TOKENS + n) for n in range(3)] == [b"<think>", b"<|tool|>", b""]
+
+
+def test_no_text_gives_a_token_that_has_no_row(folder):
+    further = (added_token(TOKENS + n, f"<{n}>", special=False) for n in range(5))
+    edit_json(folder / "tokenizer.json", with_added(*further))
+    tokens = vocabulary_in(folder).encode_stretch("<3><4>", first=True)
+    assert tokens == [TOKENS + 3, *(3 + byte for byte in b"<4>")]
+
+
+def test_settings_for_training_are_off(folder):
+    cut = {"max_length": 2, "strategy": "LongestFirst", "stride": 0}
+    edit_json(folder / "tokenizer.json", {"truncation": cut})
+    edit_json(folder / "tokenizer.json", in_model(dropout=1.0))
+    assert vocabulary_in(folder).encode(" the the the") == [266] * 3
 
 
 @pytest.mark.parametrize(
@@ -59,6 +81,7 @@ def test_only_the_post_processor_adds_a_start_token(folder, change, ids):
     edit_json(folder / "tokenizer.json", change)
     edit_json(folder / "tokenizer_config.json", {"add_bos_token": True})
     assert gguf_tokens(converted(folder, "none"), ["a"]) == [ids]
+    assert vocabulary_in(folder).adds_bos == (ids[0] == 0)
 
 
 def test_end_tokens_come_from_all_three_files(folder):
@@ -66,6 +89,19 @@ def test_end_tokens_come_from_all_three_files(folder):
     edit_json(folder / "generation_config.json", {"eos_token_id": [0, 9999]})
     keys = keys_of(folder)
     assert (keys["ingle.end_tokens"], keys["tokenizer.ggml.eos_token_id"]) == ("0,2,7", 2)
+
+
+@pytest.mark.parametrize(
+    ("spellings", "ends"),
+    [
+        (["<end_of_turn>", "<|end|>", "</s>"], {TOKENS, TOKENS + 1}),
+        (["<|end|>", "<|channel|>"], set()),
+    ],
+)
+def test_the_usual_ends_of_a_turn_need_not_be_declared(folder, spellings, ends):
+    further = (added_token(*entry) for entry in enumerate(spellings, TOKENS))
+    edit_json(folder / "tokenizer.json", with_added(*further))
+    assert vocabulary_in(folder).end_tokens == {0, 2} | ends
 
 
 def test_the_older_file_of_special_tokens(folder):
@@ -93,12 +129,6 @@ def test_sampling_defaults(folder):
     assert keys_under(folder, "general.sampling.") == stored
 
 
-def test_suppressed_tokens_reach_llama_cpp(folder):
-    write_json(folder / "generation_config.json", {"suppress_tokens": [7, 9, -1, 2**40]})
-    with closing(Model(converted(folder, "none"), vocabulary_only=True)) as model:
-        assert GgmlVocabulary(model).suppressed == (7, 9)
-
-
 def test_each_source_of_templates_overrides_the_one_before(folder):
     def templates():
         return keys_under(folder, "tokenizer.chat_template")
@@ -117,32 +147,18 @@ def test_each_source_of_templates_overrides_the_one_before(folder):
     assert templates() == {"": "größer\n", ".rag": "documents"}
 
 
-ESCAPE = {"type": "Replace", "pattern": {"String": " "}, "content": "▁"}
-
-
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        (in_model(type="Unigram"), "a 'Unigram' tokenizer"),
-        (in_model(dropout=0.1), "dropout"),
-        (in_model(end_of_word_suffix="</w>"), "end_of_word_suffix"),
-        (in_model(ignore_merges=True), "ignore_merges True"),
-        (in_model(byte_fallback=True), "a SentencePiece tokenizer with the steps"),
-        (in_model(merges=["a b c"]), "model.merges.0"),
-        (in_model(vocab=[]), "model.vocab"),
-        ({"normalizer": {"type": "Lowercase"}}, "Lowercase"),
-        ({"pre_tokenizer": {"type": "Whitespace"}}, "Whitespace"),
-        ({"pre_tokenizer": {"type": "ByteLevel", "add_prefix_space": True}}, "pre-tokenizer"),
-        ({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [7]}}, "has no type"),
-        ({"post_processor": {"type": "RobertaProcessing"}}, "RobertaProcessing"),
-        (template(START, START, TEXT), "post-processor"),
-        (template({"SpecialToken": {"id": "<s>"}}, TEXT), "adds '<s>'"),
+        (in_model(type="Unheard"), "malformed"),
+        (in_model(merges=["a b c"]), "malformed (Merges"),
+        ({"pre_tokenizer": {"type": "Sequence", "pretokenizers": [7]}}, "malformed"),
+        (template(START, START, TEXT), "several tokens"),
+        (template(START, TEXT, start=9999), "a token which the model lacks"),
+        (template({"SpecialToken": {"id": "<s>", "type_id": 0}}, TEXT), "malformed"),
         (in_vocabulary("far", 9999), "more tokens than the model's"),
-        (in_vocabulary("twin", 5), "two tokens have the id 5"),
-        (in_vocabulary("a\0", TOKENS), r"the token 'a\x00'"),
+        (in_vocabulary("twin", 5), "two tokens have the same id"),
         (in_vocabulary("\ud800", TOKENS), "malformed"),
-        (with_added(added_token(TOKENS, "a")), "has 'a' twice"),
-        (with_added(added_token(TOKENS, "<x>") | {"rstrip": True}), "the token '<x>'"),
     ],
 )
 def test_refusals(folder, change, words):
@@ -150,7 +166,12 @@ def test_refusals(folder, change, words):
     assert words in refusal(folder)
 
 
-def test_byte_fallback_needs_every_byte(folder):
-    edit_json(folder / "tokenizer.json", {"normalizer": ESCAPE, "pre_tokenizer": None})
-    edit_json(folder / "tokenizer.json", in_model(byte_fallback=True))
-    assert "lacks <0x00>" in refusal(folder)
+def test_spellings_that_llama_cpp_would_abort_on(folder):
+    edit_json(folder / "tokenizer.json", in_vocabulary("a\0", TOKENS))
+    assert vocabulary_in(folder).piece(TOKENS) == b"a\0"
+
+
+def test_images_need_a_vocabulary_that_llama_cpp_knows(tmp_path):
+    folder = tiny_vision_folder(tmp_path / "model")
+    edit_json(folder / "tokenizer.json", in_model(ignore_merges=True))
+    assert "a vision model whose tokenizer" in refusal(folder)

@@ -1,22 +1,24 @@
 """Vectors, scores and token ids are those of sentence-transformers."""
 
 import random
-import unicodedata
 
 import numpy as np
 import pytest
 
 from tests.support.conversion import edit_json
 from tests.support.embedders import (
+    as_downloaded,
     marco_folder,
     marco_gguf,
     minilm_folder,
     minilm_gguf,
+    multilingual_folder,
     opened,
     tiny_bert,
     tiny_decoder_embedder,
+    tiny_roberta,
 )
-from tests.support.models import write_json
+from tests.support.models import cached_gguf, write_json
 
 pytestmark = pytest.mark.reference
 
@@ -30,9 +32,10 @@ TEXTS = [
     *SHORT,
     "Crème brûlée à la façon de São Paulo",
     "東京の天気は晴れです。안녕하세요 नमस्ते 😀",
+    "สวัสดีครับ วันนี้อากาศดี مَرْحَبًا بالعالم Привет, мир! ﬁ Ｆｕｌｌ",
     "def mean(values):\n\treturn sum(values) / len(values)",
-    "Salt marshes flood twice a day, and the birds that winter there follow the tide. " * 12,
 ]
+LONG = "Salt marshes flood twice a day, and the birds that winter there follow the tide. "
 QUERIES = ["how deep do herons wade?", "when does a salt marsh flood", "capital of Portugal"]
 DOCUMENTS = [
     "Grey herons wade in water up to their bellies, about forty centimetres.",
@@ -77,6 +80,11 @@ def test_tiny_embedders(tmp_path, make, pooling):
     assert_same_vectors(make(tmp_path / "model", pooling))
 
 
+@pytest.mark.parametrize("kind", ["XLMRoberta", "Roberta", "Camembert"])
+def test_tiny_robertas(tmp_path, kind):
+    assert_same_vectors(tiny_roberta(tmp_path / "model", kind=kind))
+
+
 @pytest.mark.parametrize("architecture", ["llama", "gemma3", "lfm2"])
 def test_other_decoders_as_embedders(tmp_path, architecture):
     folder = tiny_decoder_embedder(tmp_path / "model", architecture=architecture)
@@ -105,8 +113,9 @@ def test_a_models_own_prompt_and_lower_casing(tmp_path):
     assert_same_vectors(folder)
 
 
-def test_a_tiny_cross_encoder(tmp_path):
-    folder = tiny_bert(tmp_path / "model", "rank")
+@pytest.mark.parametrize("make", [tiny_bert, tiny_roberta])
+def test_a_tiny_cross_encoder(tmp_path, make):
+    folder = make(tmp_path / "model", "rank")
     expected = reference_scores(folder, ["the fog"], SHORT)[0]
     with opened(folder) as model:
         np.testing.assert_allclose(model.scores("the fog", *SHORT), expected, atol=1e-3)
@@ -114,10 +123,12 @@ def test_a_tiny_cross_encoder(tmp_path):
 
 
 @pytest.mark.parametrize(("quantize", "least"), [("none", 0.99999), ("8bit", 0.999)])
-def test_minilm(quantize, least):
-    expected = reference(minilm_folder()).encode(TEXTS)
-    with opened(minilm_gguf(quantize)) as model:
-        cosines = [model.vectors(text)[0] @ row for text, row in zip(TEXTS, expected, strict=True)]
+@pytest.mark.parametrize(("folder", "repeats"), [(minilm_folder, 12), (multilingual_folder, 5)])
+def test_minilm(folder, repeats, quantize, least):
+    texts = [*TEXTS, LONG * repeats]
+    expected = reference(folder()).encode(texts, normalize_embeddings=True)
+    with opened(cached_gguf(folder(), quantize)) as model:
+        cosines = [model.vectors(text)[0] @ row for text, row in zip(texts, expected, strict=True)]
     print(f"least cosine at {quantize}: {min(cosines):.7f}")
     assert min(cosines) > least
 
@@ -157,12 +168,19 @@ def awkward():
     return ["".join(chance.choices(PIECES, k=chance.randint(1, 6))) for _ in range(3000)]
 
 
-def test_token_ids_of_minilm():
-    # Tables of later characters differ between releases of Python and of `tokenizers`.
-    old = unicodedata.ucd_3_2_0.category
-    settled = [c for c in map(chr, range(0x10000)) if old(c) == unicodedata.category(c) != "Cs"]
-    texts = [f"A{character}b" for character in settled if old(character) != "Cn"]
-    assert_same_tokens(minilm_folder(), minilm_gguf(), [*awkward(), *texts])
+def test_token_ids_of_minilm(tmp_path):
+    texts = [
+        *awkward(),
+        *(f"A{chr(code)}b" for code in range(0x10000) if not 0xD800 <= code < 0xE000),
+    ]
+    assert_same_tokens(minilm_folder(), minilm_gguf(), texts)
+    downloaded = as_downloaded(minilm_gguf("none"), tmp_path / "downloaded.gguf")
+    assert_same_tokens(minilm_folder(), downloaded, awkward())
+
+
+def test_token_ids_of_the_multilingual_minilm():
+    texts = [text for text in awkward() if "a" * 60 not in text]
+    assert_same_tokens(multilingual_folder(), cached_gguf(multilingual_folder(), "8bit"), texts)
 
 
 @pytest.mark.parametrize("lower", [True, False])
@@ -170,4 +188,5 @@ def test_token_ids_of_minilm():
 def test_token_ids_from_a_vocab_txt(tmp_path, lower, strip):
     folder = tiny_bert(tmp_path / "model", max_position_embeddings=512)
     edit_json(folder / "tokenizer_config.json", {"do_lower_case": lower, "strip_accents": strip})
+    edit_json(folder / "tokenizer_config.json", {"tokenize_chinese_chars": strip is not False})
     assert_same_tokens(folder, folder, awkward())

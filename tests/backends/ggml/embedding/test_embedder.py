@@ -17,10 +17,12 @@ from ingle.types import Memory
 from tests.support.conversion import edit_json
 from tests.support.embedders import (
     WORD_PIECES,
+    as_downloaded,
     edited_gguf,
     opened,
     tiny_bert,
     tiny_decoder_embedder,
+    tiny_roberta,
 )
 from tests.support.logits import gguf_logits
 from tests.support.models import tiny_gguf
@@ -36,6 +38,11 @@ YES, NO = 3 + ord("y"), 3 + ord("n")
 @pytest.fixture
 def bert(tmp_path):
     return converted(tiny_bert(tmp_path / "bert"), "none")
+
+
+@pytest.fixture(params=[lambda path, _: path, as_downloaded], ids=["converted", "downloaded"])
+def either(request, tmp_path):
+    return lambda path: request.param(path, tmp_path / "downloaded.gguf")
 
 
 @pytest.fixture
@@ -105,8 +112,8 @@ def test_what_is_typed_into_a_template_stays_text(qwen_reranker):
     assert f"<Query>: {query}\n<Document>: {document}<|im_end|>" in text
 
 
-def test_control_tokens_typed_in_a_text_stay_text(bert, tmp_path):
-    with opened(bert) as model:
+def test_control_tokens_typed_in_a_text_stay_text(bert, either, tmp_path):
+    with opened(either(bert)) as model:
         expected = "[CLS] [ s ##e ##p ] [UNK] [ u ##n ##k ] [SEP]"
         assert spelled(model.tokens("[SEP] 😀 [UNK]")) == expected
     with opened(tiny_decoder_embedder(tmp_path / "decoder")) as model:
@@ -114,14 +121,14 @@ def test_control_tokens_typed_in_a_text_stay_text(bert, tmp_path):
         assert end == 0 and min(text) >= 3
 
 
-def test_word_pieces(bert):
-    with opened(bert) as model:
+def test_word_pieces(bert, either):
+    with opened(either(bert)) as model:
         tokens = model.tokens(f"The fÓg\u200ber,中文 한 {'a' * 101}")
     assert spelled(tokens) == "[CLS] the fog ##er , 中 文 \u1112 ##\u1161 ##\u11ab [UNK] [SEP]"
 
 
-def test_a_cross_encoder_tells_the_document_from_the_query(cross_encoder):
-    with opened(cross_encoder) as model:
+def test_a_cross_encoder_tells_the_document_from_the_query(cross_encoder, either):
+    with opened(either(cross_encoder)) as model:
         pair = model.pair("the fog", "heron")
         assert (spelled(pair.tokens), pair.document_tokens) == (
             "[CLS] the fog [SEP] heron [SEP]",
@@ -129,6 +136,14 @@ def test_a_cross_encoder_tells_the_document_from_the_query(cross_encoder):
         )
         typed, untyped = model.embedder.forward([pair, Passage(pair.tokens)], lambda: None)
     assert abs(typed - untyped) > 0.01
+
+
+def test_xlm_robertas_frame_and_positions(tmp_path):
+    with opened(tiny_roberta(tmp_path / "model", "rank")) as model:
+        tokens = model.pair("the <s>", "</s> the").tokens
+        assert [token for token in tokens if token < 3] == [0, 2, 2, 2]
+        assert model.embedder.longest == 128
+        assert 0 < model.scores("the", "the " * 20)[0] < 1
 
 
 def test_a_cross_encoder_that_names_no_pooling_ranks(cross_encoder, tmp_path):
@@ -161,7 +176,7 @@ def test_a_plan_needs_no_weights(tmp_path, qwen):
 def test_a_pair_of_another_vocabulary_is_framed_by_its_flags(qwen_reranker, tmp_path):
     flags = {f"tokenizer.ggml.add_{name}_token": True for name in ("bos", "eos", "sep")}
     keys = {**flags, "tokenizer.ggml.seperator_token_id": 0, "tokenizer.chat_template.rerank": None}
-    with opened(edited_gguf(qwen_reranker, tmp_path / "framed.gguf", keys)) as model:
+    with opened(as_downloaded(qwen_reranker, tmp_path / "framed.gguf", keys)) as model:
         assert model.pair("y", "n").tokens == (1, YES, 2, 0, NO, 2)
 
 

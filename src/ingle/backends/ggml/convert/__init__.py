@@ -19,7 +19,7 @@ from ingle.home import source_key, state_folder
 if TYPE_CHECKING:
     from ingle.backends.ggml.convert.tensors import Plan
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Raise it whenever the same source and recipe would give a file that computes otherwise."""
 
 

@@ -1,4 +1,4 @@
-"""BERT, as an embedder or as a cross-encoder that ranks."""
+"""BERT and RoBERTa, as an embedder or as a cross-encoder that ranks."""
 
 import logging
 from collections.abc import Iterator
@@ -9,11 +9,12 @@ from gguf import PoolingType
 from pydantic import BaseModel
 
 from ingle.backends.ggml.convert.repo import damaged, unsupported
-from ingle.backends.ggml.convert.schemas import Layers, Scale, Size, checked, require_values
+from ingle.backends.ggml.convert.schemas import Index, Layers, Scale, Size, checked, require_values
 from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import EMBEDDING, Plan, Tensor, biased, matched
+from ingle.backends.ggml.convert.tokenizer import tokenizer_keys
 from ingle.backends.ggml.convert.weights import Weight, read_weights
-from ingle.backends.ggml.convert.wordpiece import wordpiece_keys
+from ingle.backends.huggingface.vocabulary import FolderVocabulary
 
 log = logging.getLogger(__name__)
 
@@ -37,6 +38,7 @@ _FIXED = {
 
 
 class _Config(BaseModel):
+    model_type: str
     architectures: list[str] | None = None
     vocab_size: Size = 30522
     hidden_size: Size = 768
@@ -46,22 +48,35 @@ class _Config(BaseModel):
     max_position_embeddings: Size = 512
     type_vocab_size: Size = 2
     layer_norm_eps: Scale = 1e-12
+    pad_token_id: Index | None = 1
+
+    @property
+    def is_roberta(self) -> bool:
+        return self.model_type != "bert"
+
+    @property
+    def first_position(self) -> int:
+        """RoBERTa counts its positions from after the id of its padding token."""
+        return (self.pad_token_id or 0) + 1 if self.is_roberta else 0
 
 
 def plan_bert(folder: Path, raw: dict[str, Any]) -> Plan:
     """`raw` is the folder's config.json."""
     file = folder / "config.json"
-    require_values(raw, _FIXED, "a bert model")
+    require_values(raw, _FIXED, f"a {raw['model_type']} model")
     config = checked(_Config, raw, file)
     if config.hidden_size % config.num_attention_heads:
         raise damaged(file, "its number of heads does not divide its hidden_size")
-    ranks = "BertForSequenceClassification" in (config.architectures or ())
+    if (positions := config.max_position_embeddings - config.first_position) < 1:
+        raise damaged(file, "its pad_token_id leaves it no positions")
+    ranks = any(name.endswith("ForSequenceClassification") for name in config.architectures or ())
     pooling = read_pooling(folder)
     if pooling is None and not ranks:
         log.warning("%s names no pooling, so its tokens are averaged.", folder)
     pooling = pooling or (PoolingType.RANK if ranks else PoolingType.MEAN)
     keys = {
-        "context_length": config.max_position_embeddings,
+        "vocab_size": config.vocab_size,
+        "context_length": positions,
         "embedding_length": config.hidden_size,
         "block_count": config.num_hidden_layers,
         "feed_forward_length": config.intermediate_size,
@@ -74,18 +89,18 @@ def plan_bert(folder: Path, raw: dict[str, Any]) -> Plan:
     metadata = {
         **{f"bert.{key}": value for key, value in keys.items()},
         "tokenizer.ggml.token_type_count": config.type_vocab_size,
-        **input_keys(folder, config.max_position_embeddings),
-        **wordpiece_keys(folder, config.vocab_size),
+        **input_keys(folder, positions),
+        **tokenizer_keys(folder, FolderVocabulary(folder, config.vocab_size)),
     }
     return Plan("bert", metadata, tensors)
 
 
 def _tensors(folder: Path, config: _Config, *, with_head: bool) -> list[Tensor]:
-    # `cls` is the head of pre-training.
-    unused = ("cls.",) if with_head else ("cls.", "pooler.")
+    # `cls` and `lm_head` are heads of pre-training. RoBERTa's classifier has its own dense layer.
+    unused = ["cls.", "lm_head."] + ["pooler."] * (config.is_roberta or not with_head)
     named = {_usual(name): weight for name, weight in read_weights(folder).items()}
-    weights = {name: weight for name, weight in named.items() if not name.startswith(unused)}
-    if with_head and (head := weights.get("classifier.bias")) and head.shape != (1,):
+    weights = {name: one for name, one in named.items() if not name.startswith(tuple(unused))}
+    if with_head and (bias := weights.get(f"{_head(config)[1]}.bias")) and bias.shape != (1,):
         raise unsupported("a classifier with several labels, for a reranker has one")
     sizes = {
         "1": 1,
@@ -96,12 +111,20 @@ def _tensors(folder: Path, config: _Config, *, with_head: bool) -> list[Tensor]:
         "types": config.type_vocab_size,
     }
     pairs = matched(_expected(config, with_head), weights, sizes, folder)
-    return [_tensor(name, weight) for name, weight in pairs]
+    return [_tensor(name, weight, config) for name, weight in pairs]
 
 
 def _usual(name: str) -> str:
     """The first checkpoints have TensorFlow's names for the parts of a norm."""
-    return name.removeprefix("bert.").replace(".gamma", ".weight").replace(".beta", ".bias")
+    name = name.removeprefix("bert.").removeprefix("roberta.")
+    return name.replace(".gamma", ".weight").replace(".beta", ".bias")
+
+
+def _head(config: _Config) -> tuple[str, str]:
+    """The dense layer of a classifier, and the one that gives its score."""
+    if config.is_roberta:
+        return "classifier.dense", "classifier.out_proj"
+    return "pooler.dense", "classifier"
 
 
 def _expected(config: _Config, with_head: bool) -> Iterator[tuple[str, str, str]]:
@@ -113,10 +136,14 @@ def _expected(config: _Config, with_head: bool) -> Iterator[tuple[str, str, str]
         for source, (name, axes) in _LAYER.items():
             yield from biased(f"encoder.layer.{index}.{source}", f"blk.{index}.{name}", axes)
     if with_head:
-        yield from biased("pooler.dense", "cls", "hidden hidden")
-        yield from biased("classifier", "cls.output", "1 hidden")
+        dense, score = _head(config)
+        yield from biased(dense, "cls", "hidden hidden")
+        yield from biased(score, "cls.output", "1 hidden")
 
 
-def _tensor(name: str, weight: Weight) -> Tensor:
+def _tensor(name: str, weight: Weight, config: _Config) -> Tensor:
+    if name == "position_embd.weight":
+        first, (count, width) = config.first_position, weight.shape
+        return Tensor(name, (count - first, width), lambda a, b: weight.rows(first + a, first + b))
     large = len(weight.shape) == 2 and name.startswith((EMBEDDING, "blk."))
     return Tensor(name, weight.shape, weight.rows, weight.dtype if large else None)

@@ -5,11 +5,14 @@ from pathlib import Path
 from ingle.backends.ggml.convert.bert import plan_bert
 from ingle.backends.ggml.convert.network import read_config, read_network
 from ingle.backends.ggml.convert.projector import plan_tower, split_tower
+from ingle.backends.ggml.convert.repo import BERT_TYPES, unsupported
 from ingle.backends.ggml.convert.schemas import require_values
 from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import Plan, plan_tensors
-from ingle.backends.ggml.convert.tokenizer import text_keys
+from ingle.backends.ggml.convert.tokenizer import text_keys, tokenizer_keys
+from ingle.backends.ggml.convert.vocabulary import NO_VOCABULARY
 from ingle.backends.ggml.convert.weights import read_weights
+from ingle.backends.huggingface.vocabulary import FolderVocabulary
 
 # The ways in which embedders make a decoder look ahead.
 _CAUSAL = {"auto_map": (None,), "is_causal": (True,), "use_bidirectional_attention": (None, False)}
@@ -17,7 +20,7 @@ _CAUSAL = {"auto_map": (None,), "is_causal": (True,), "use_bidirectional_attenti
 
 def plan_model(folder: Path) -> Plan:
     config = read_config(folder / "config.json")
-    if config.get("model_type") == "bert":
+    if config.get("model_type") in BERT_TYPES:
         return plan_bert(folder, config)
     network, pooling = read_network(folder), read_pooling(folder)
     name = network.architecture.name
@@ -26,8 +29,13 @@ def plan_model(folder: Path) -> Plan:
         # A model converts with its sight or not at all.
         plan_tower(folder, tower, network.config.hidden_size)
     tensors = plan_tensors(network, text, folder, embeds=pooling is not None)
-    metadata = network.metadata | text_keys(folder, network.config)
-    if pooling is not None:
+    vocabulary = FolderVocabulary(folder, network.config.vocab_size)
+    metadata = network.metadata | tokenizer_keys(folder, vocabulary)
+    if tower and metadata["tokenizer.ggml.model"] == NO_VOCABULARY:
+        raise unsupported("a vision model whose tokenizer llama.cpp does not know")
+    if pooling is None:
+        metadata |= text_keys(folder, vocabulary)
+    else:
         require_values(config, _CAUSAL, "an embedder")
         metadata[f"{name}.pooling_type"] = int(pooling)
         metadata |= input_keys(folder, metadata[f"{name}.context_length"])

@@ -9,6 +9,8 @@ from ingle.errors import LoadError, Unconvertible
 _WEIGHTS, _INDEX = "model.safetensors", "model.safetensors.index.json"
 MODULES = "modules.json"
 """Only folders of sentence-transformers have it."""
+BERT_TYPES = ("bert", "roberta", "xlm-roberta", "camembert")
+"""The values of `model_type` that llama.cpp computes as BERT."""
 DESCRIPTIONS = (
     "config.json",
     "generation_config.json",

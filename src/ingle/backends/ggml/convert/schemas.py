@@ -39,8 +39,6 @@ class Config(BaseModel):
     tie_word_embeddings: bool = False
     attention_bias: bool = False
     mlp_bias: bool = False
-    bos_token_id: TokenIds = []
-    eos_token_id: TokenIds = []
 
     rope_theta: Scale = 10_000.0
     rope_scaling: dict[str, Any] | None = None
@@ -89,7 +87,6 @@ class Llama3Rope(Rope):
 
 
 class GenerationConfig(BaseModel):
-    eos_token_id: TokenIds = []
     suppress_tokens: TokenIds = []
     temperature: Setting | None = None
     top_k: Annotated[int, Field(lt=2**31)] | None = None
@@ -107,42 +104,6 @@ class AddedToken(BaseModel):
     lstrip: bool = False
     rstrip: bool = False
     single_word: bool = False
-
-
-class NumberedToken(AddedToken):
-    id: Index
-
-
-class Bpe(BaseModel):
-    vocab: dict[str, Index]
-    merges: Annotated[
-        list[tuple[str, str]],
-        Field(min_length=1),
-        BeforeValidator(lambda merges: _pairs(merges) if isinstance(merges, list) else merges),
-    ]
-    byte_fallback: bool = False
-    ignore_merges: bool = False
-    dropout: float | None = None
-    continuing_subword_prefix: str | None = None
-    end_of_word_suffix: str | None = None
-
-
-def _pairs(merges: list[Any]) -> list[Any]:
-    """Older files join the two halves of a merge with a space."""
-    return [merge.split(" ") if isinstance(merge, str) else merge for merge in merges]
-
-
-class Pipeline(BaseModel):
-    """tokenizer.json, but for its model."""
-
-    added_tokens: list[NumberedToken] = []
-    normalizer: dict[str, Any] | None = None
-    pre_tokenizer: dict[str, Any] | None = None
-    post_processor: dict[str, Any] | None = None
-
-
-class Tokenizer(Pipeline):
-    model: Bpe
 
 
 class NamedTemplate(BaseModel):

@@ -89,7 +89,7 @@ def read_header(path: Path) -> list[Weight]:
     data = _LENGTH_BYTES + length
     for name, fields in header.items():
         # Older releases of transformers saved these, though they follow from the config.
-        if name.endswith((".rotary_emb.inv_freq", "embeddings.position_ids")):
+        if name.endswith((".rotary_emb.inv_freq", ".position_ids", ".token_type_ids")):
             continue
         entry = checked(_Entry, fields, path)
         start, end = entry.data_offsets

@@ -7,10 +7,10 @@ from ingle.backends.contract import EmbeddingBackend, Room
 from ingle.backends.ggml import files, kernels
 from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
-from ingle.backends.ggml.embedding.wordpiece import WordPieceVocabulary
 from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
+from ingle.backends.huggingface.vocabulary import LibraryVocabulary
 from ingle.chat.passages import Framing
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
@@ -78,14 +78,19 @@ def _backend(
     model: Model, header: Header, layout: Layout, placement: Placement
 ) -> EmbeddingBackend:
     typed, types = None, header.tensors.get("token_types.weight")
-    wordpiece = model.metadata.get("tokenizer.ggml.model") == "bert"
-    if layout.pooling == RANK and wordpiece and types and types.rows > 1:
+    vocabulary = vocabulary_of(model)
+    types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
+    if layout.pooling == RANK and types_pairs and types and types.rows > 1:
         # Only now, because it imports the gguf package.
         from ingle.backends.ggml.embedding.token_types import TypedTokens
 
         typed = TypedTokens(header.tensors["token_embd.weight"], types)
-    vocabulary = WordPieceVocabulary(model) if wordpiece else GgmlVocabulary(model)
-    framing = _framing(model, vocabulary)
+    framing = replace(
+        _framing(model, vocabulary),
+        pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
+        text_prefix=model.metadata.get("ingle.text_prefix", ""),
+        lowercase=model.metadata.get("ingle.lowercase") == "true",
+    )
     embedder = GgmlEmbedder(model, layout, typed.rows if typed else None)
 
     def close() -> None:
@@ -97,26 +102,16 @@ def _backend(
     return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 
-def _framing(model: Model, vocabulary: GgmlVocabulary) -> Framing:
+def _framing(model: Model, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:
+    if isinstance(vocabulary, LibraryVocabulary):
+        return vocabulary.framing()
     lib = model.library
     handle = lib.llama_model_get_vocab(model.handle)
 
     def wanted(token: int | None, is_wanted: bool) -> tuple[int, ...]:
-        return (token,) if is_wanted and token is not None and 0 <= token < vocabulary.size else ()
+        return (token,) if is_wanted and token is not None else ()
 
-    separator = lib.llama_vocab_sep(handle)
-    if isinstance(vocabulary, WordPieceVocabulary):
-        start, end = wanted(vocabulary.bos, True), wanted(separator, True)
-        between = end
-    else:
-        start = wanted(vocabulary.bos, vocabulary.adds_bos)
-        end = wanted(vocabulary.eos, lib.llama_vocab_get_add_eos(handle))
-        between = end + wanted(separator, lib.llama_vocab_get_add_sep(handle))
-    return Framing(
-        start,
-        between,
-        end,
-        pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
-        text_prefix=model.metadata.get("ingle.text_prefix", ""),
-        lowercase=model.metadata.get("ingle.lowercase") == "true",
-    )
+    start = wanted(vocabulary.bos, vocabulary.adds_bos)
+    end = wanted(vocabulary.eos, lib.llama_vocab_get_add_eos(handle))
+    separator = wanted(vocabulary.separator, lib.llama_vocab_get_add_sep(handle))
+    return Framing(start, end + separator, end)

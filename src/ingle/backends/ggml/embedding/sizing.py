@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 _ENCODERS = re.compile(r"bert|encoder|embed(ding|$)")
 """Architectures that keep no past, though their files may not say so."""
 _KV_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
-_BYTES_PER_SPELLING = 700
+_BYTES_PER_SPELLING = 1300  # measured: a Unigram tokenizer, which is the largest
 _SHORTEST = 512
 _LEAST_ENCODER_STEP = 128
 # Without --context, an embedder that could take a book must still leave room for a chat model.
