@@ -29,6 +29,12 @@ class Needs:
 BACKENDS = {
     "ggml": Needs(unset=(), quantize=None),
     "transformers": Needs(("torch", "transformers", "accelerate"), _GGML_ONLY, _BITS),
+    "sentence_transformers": Needs(
+        ("torch", "sentence_transformers", "accelerate"),
+        (*_GGML_ONLY, *_ADAPTERS),
+        ("none",),
+        extra="embeddings",
+    ),
     "mlx": Needs(("mlx", "mlx_lm"), quantize=_BITS),
     "litert": Needs(("litert_lm",), _NOT_FOR_LITERT, reads=()),
     "diffusers": Needs(

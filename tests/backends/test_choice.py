@@ -14,6 +14,7 @@ from tests.support.room import Unbounded
 @pytest.fixture
 def installed(monkeypatch):
     modules = {"torch", "transformers", "accelerate", "mlx", "mlx_lm", "litert_lm"}
+    modules.add("sentence_transformers")
     monkeypatch.setattr(choice, "find_spec", modules.__contains__)
     return modules
 
@@ -43,6 +44,8 @@ def models(tmp_path, installed, failures):
     pickled = tiny_folder(tmp_path / "pickled")
     (pickled / "model.safetensors").rename(pickled / "pytorch_model.bin")
     write_json(tiny_folder(tmp_path / "embedder") / "modules.json", [])
+    classifier = {"architectures": ["DebertaV2ForSequenceClassification"]}
+    tiny_folder(tmp_path / "reranker", id2label={"0": "relevant"}, **classifier)
 
     def chosen(name, **options):
         source = ModelSource(name, tmp_path / name)
@@ -77,7 +80,8 @@ def test_what_does_not_convert_goes_to_transformers_with_the_reason(models, fail
     with caplog.at_level("INFO"):
         assert models("plain") == "transformers"
     assert "No such architecture." in caplog.text
-    assert models("plain", backend="ggml") == models("embedder") == "No such architecture."
+    assert models("plain", backend="ggml") == "No such architecture."
+    assert models("embedder") == models("reranker") == "sentence_transformers"
     failures["transformers"] = LoadError("Nor here.")
     assert models("plain") == "No such architecture. Nor here."
 
@@ -99,7 +103,8 @@ def test_a_missing_extra_names_its_command(models, installed, failures):
     installed.clear()
     assert models("mlx") == "ggml"
     failures["ggml"] = Unconvertible("No such architecture.")
-    for name, extra in {"plain": "transformers", "mlx": "mlx", "phone.litertlm": "litert"}.items():
+    extras = {"plain": "transformers", "mlx": "mlx", "phone.litertlm": "litert"}
+    for name, extra in (extras | {"embedder": "embeddings", "reranker": "embeddings"}).items():
         assert f"pip install '.[{extra}]'" in models(name)
 
 

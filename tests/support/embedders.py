@@ -8,7 +8,7 @@ import gguf
 import numpy as np
 from tokenizers.processors import RobertaProcessing
 
-from ingle.backends.ggml.opening import open_model
+from ingle.backends.choice import open_model
 from ingle.chat.passages import Passages
 from ingle.settings import ModelOptions
 from ingle.types import Embed, ModelSource, Rerank

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ingle.backend_table import BACKENDS
 from ingle.backends.contract import Opened, Opener, Room
-from ingle.backends.ggml.convert.repo import read_json
+from ingle.backends.ggml.convert.repo import BERT_TYPES, MODULES, is_reranker, read_json
 from ingle.errors import LoadError, Unconvertible
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -88,8 +88,10 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
     config = read_json(folder / "config.json", optional=True)
     if isinstance(config.get("quantization"), dict) and "bits" in config["quantization"]:
         return ("mlx",)
-    if (folder / "modules.json").exists() or config.get("model_type") == "bert":
-        return ("ggml",)  # no other backend embeds or reranks
+    if (folder / MODULES).exists() or is_reranker(config):
+        return ("ggml", "sentence_transformers")
+    if config.get("model_type") in BERT_TYPES and not config.get("is_decoder"):
+        return ("ggml",)
     weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
     if weights is None:
         return ("transformers",) if any(folder.glob("pytorch_model*.bin")) else ("ggml",)

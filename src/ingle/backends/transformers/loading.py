@@ -70,12 +70,21 @@ def import_bitsandbytes() -> None:
 
 
 def read_config(folder: Path, *, trust_remote_code: bool) -> Any:
+    config = trusted_config(folder, trust_remote_code=trust_remote_code)
+    if config.is_encoder_decoder or config.model_type in _PREFIX_MODELS:
+        raise LoadError(
+            f"{folder} is a {config.model_type} model, which does not read its prompt in order."
+        )
+    return config
+
+
+def trusted_config(folder: Path, *, trust_remote_code: bool) -> Any:
     stated = read_json(folder / "config.json")
     kind = stated.get("model_type")
     if not trust_remote_code:
         if "auto_map" in stated and kind not in transformers.CONFIG_MAPPING:
             raise untrusted(folder, "its own Python code")
-        if any(file.suffix != ".safetensors" for file in _weight_files(folder)):
+        if any(file.suffix != ".safetensors" for file in stored_weights(folder)):
             raise untrusted(folder, "pickled weights, which can run code")
     if "auto_map" not in stated and kind not in transformers.CONFIG_MAPPING:
         raise LoadError(
@@ -86,8 +95,6 @@ def read_config(folder: Path, *, trust_remote_code: bool) -> Any:
         folder, local_files_only=True, trust_remote_code=trust_remote_code
     )
     config._attn_implementation = None  # a file may name a kernel that lies on the hub
-    if config.is_encoder_decoder or kind in _PREFIX_MODELS:
-        raise LoadError(f"{folder} is a {kind} model, which does not read its prompt in order.")
     return config
 
 
@@ -153,7 +160,7 @@ def _model_class(folder: Path, config: Any) -> Any:
 def _claim_weights(
     folder: Path, kind: Any, config: Any, options: ModelOptions, device: Device, room: Room
 ) -> tuple[torch.dtype, int]:
-    fixed, values = sum(file.stat().st_size for file in _weight_files(folder)), 0
+    fixed, values = sum(file.stat().st_size for file in stored_weights(folder)), 0
     if not getattr(config, "quantization_config", None):
         with torch.device("meta"):
             outline = kind.from_config(config, trust_remote_code=options.trust_remote_code)
@@ -182,7 +189,7 @@ def _claim_weights(
     return torch.float16 if lacks_bf16 or stored_as_f16 else torch.bfloat16, size
 
 
-def _weight_files(folder: Path) -> list[Path]:
+def stored_weights(folder: Path) -> list[Path]:
     pickled = sorted(folder.glob("pytorch_model*.bin"))
     return (
         pickled if pickled and not any(folder.glob("model*.safetensors")) else weight_files(folder)

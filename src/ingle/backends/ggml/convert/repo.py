@@ -34,7 +34,14 @@ def damaged(file: Path, sign: str) -> LoadError:
 
 
 def unsupported(what: str) -> Unconvertible:
-    return Unconvertible(f"Ingle cannot convert {what}. Use a GGUF of this model instead.")
+    return Unconvertible(f"Ingle cannot convert {what}. Use a GGUF of this model, if there is one.")
+
+
+def is_reranker(config: dict[str, Any]) -> bool:
+    """Whether config.json is that of a classifier with one label."""
+    labels = config.get("id2label")
+    count = len(labels) if isinstance(labels, dict) else config.get("num_labels")
+    return "ForSequenceClassification" in str(config.get("architectures")) and count == 1
 
 
 def model_files(folder: Path) -> list[Path]:

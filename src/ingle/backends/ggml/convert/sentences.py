@@ -44,13 +44,21 @@ class _Pooling(BaseModel):
     include_prompt: bool = True
 
 
-def read_pooling(folder: Path) -> PoolingType | None:
-    """None if the folder names no pooling."""
+def read_modules(folder: Path) -> list[tuple[str, str]]:
+    """The class and the folder of each. Only classes from outside the library keep their dots."""
     file = folder / MODULES
     if not file.exists():
-        return None
+        return []
     modules = checked(RootModel[list[_Module]], read_value(file), file).root
-    names = [re.sub(r"^sentence_transformers\..*\.", "", module.type) for module in modules]
+    return [(re.sub(r"^sentence_transformers\..*\.", "", one.type), one.path) for one in modules]
+
+
+def read_pooling(folder: Path) -> PoolingType | None:
+    """None if the folder names no pooling."""
+    if not (folder / MODULES).exists():
+        return None
+    modules = read_modules(folder)
+    names, places = [name for name, _ in modules], [place for _, place in modules]
     # Vectors are always of unit length, so Normalize changes nothing.
     if "/".join(names) not in (
         "Transformer",
@@ -58,7 +66,6 @@ def read_pooling(folder: Path) -> PoolingType | None:
         "Transformer/Pooling/Normalize",
     ):
         raise unsupported(f"a sentence-transformers model with the modules {names}")
-    places = [module.path for module in modules]
     if places[0] or not all(re.fullmatch(r"\w*Pooling", place) for place in places[1:2]):
         raise unsupported(f"a sentence-transformers model with its modules in {places}")
     return _pooling(folder, folder / places[1] / "config.json") if places[1:] else None
@@ -68,13 +75,17 @@ def input_keys(folder: Path, positions: int) -> dict[str, Any]:
     settings = read_optional(_Transformer, folder / "sentence_bert_config.json")
     if settings.modality_config.keys() - {"text"} or settings.processing_kwargs:
         raise unsupported("a sentence-transformers model that prepares its texts in its own way")
-    tokenizer = read_optional(_Tokenizer, folder / "tokenizer_config.json")
-    longest = settings.max_seq_length or tokenizer.model_max_length or positions
     return {
-        "ingle.longest_input": int(min(longest, positions)),
+        "ingle.longest_input": longest_input(folder, positions),
         "ingle.lowercase": settings.do_lower_case or None,
-        "ingle.text_prefix": _default_prompt(folder),
+        "ingle.text_prefix": default_prompt(folder),
     }
+
+
+def longest_input(folder: Path, positions: int) -> int:
+    settings = read_optional(_Transformer, folder / "sentence_bert_config.json")
+    tokenizer = read_optional(_Tokenizer, folder / "tokenizer_config.json")
+    return int(min(settings.max_seq_length or tokenizer.model_max_length or positions, positions))
 
 
 def _pooling(folder: Path, file: Path) -> PoolingType:
@@ -90,11 +101,11 @@ def _pooling(folder: Path, file: Path) -> PoolingType:
     mode = mode if isinstance(mode, str) else " and ".join(mode)
     if mode not in _POOLINGS:
         raise unsupported(f"a model that pools by {mode!r}")
-    if not pooling.include_prompt and _default_prompt(folder):
+    if not pooling.include_prompt and default_prompt(folder):
         raise unsupported("a model that leaves its prompt out of the pooling")
     return _POOLINGS[mode]
 
 
-def _default_prompt(folder: Path) -> str | None:
+def default_prompt(folder: Path) -> str | None:
     given = read_optional(_Prompts, folder / "config_sentence_transformers.json")
     return given.prompts.get(given.default_prompt_name or "") or None
