@@ -87,6 +87,15 @@ def left_free(spare: int, options: ModelOptions) -> int:
     return max(share, options.prompt_cache_bytes or 0)
 
 
+def affordable_context(
+    room: Room, fixed: Memory, per_token: Memory, options: ModelOptions, gpu_free: int | None = None
+) -> int:
+    """The tokens that other models should make way for, if a model lies on one device."""
+    spare = most_of(room, gpu_free) - fixed
+    usable = spare.gpu if per_token.gpu else spare.host - left_free(spare.host, options)
+    return min(AGENT_CONTEXT, usable // max(1, per_token.host + per_token.gpu))
+
+
 @runtime_checkable
 class SharedRoom(Room, Protocol):
     """A room that may reach the other nodes of a cluster."""

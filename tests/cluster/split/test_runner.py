@@ -1,8 +1,9 @@
 """The runner's contract for each kind of state, with the layers on three processes."""
 
 import asyncio
+import re
 import socket
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, closing, contextmanager, suppress
 
 import numpy as np
 import psutil
@@ -10,9 +11,10 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import splitting
+from ingle.backends.ggml import devices, splitting
 from ingle.backends.ggml.binding import library
 from ingle.backends.ggml.loading import open_model
+from ingle.backends.ggml.planning import Planner
 from ingle.backends.ggml.shares import part_of
 from ingle.cluster.split.far import FarEnd
 from ingle.cluster.split.near import NearEnd
@@ -20,6 +22,7 @@ from ingle.cluster.split.process import rpc_process
 from ingle.engine.runner import Chunk
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer
+from tests.backends.ggml.test_survey import mixture
 from tests.support.logits import gguf_logits
 from tests.support.models import smol_gguf, tiny_gguf
 from tests.support.room import Unbounded
@@ -133,3 +136,38 @@ def test_the_layers_lie_where_the_placement_says_and_like_nodes_give_the_same_lo
     for key, logits in results:
         assert all(np.array_equal(logits, other) for same, other in results if same == key)
         assert logits == pytest.approx(results[0][1], abs=1)
+
+
+@pytest.fixture
+def use_as_gpus(loans, monkeypatch):
+    """To llama.cpp, a device of another process is a GPU with memory of its own."""
+    lib = library()
+    backends = [lib.ggml_backend_rpc_init(loan.endpoint.encode(), 0) for loan in loans.values()]
+    handles = list(map(lib.ggml_backend_get_device, backends))
+
+    def use(*sizes):
+        cards = zip(sizes, handles, strict=False)
+        gpus = [devices.Gpu("card", size, size, handle=handle) for size, handle in cards]
+        monkeypatch.setattr(devices, "gpus", lambda: gpus)
+
+    return use
+
+
+def test_llama_cpp_puts_layers_and_experts_on_the_gpus_as_planned(use_as_gpus, tmp_path, caplog):
+    path, options = mixture(tmp_path, 16, num_hidden_layers=8), ModelOptions(threads=1, context=512)
+    use_as_gpus(2**40)
+    planner = Planner(path, options, Unbounded())
+    layer = planner.footprint.layers[0]
+    beside_layers = planner.plan().memory.gpu - 8 * layer
+    use_as_gpus(beside_layers + 3 * layer, beside_layers + 5 * layer // 2)
+    plan = Planner(path, options, Unbounded()).plan().plan
+    assert (plan.gpu_layers, all(plan.split), 0 < plan.host_experts < 8) == (9, True, True)
+    with caplog.at_level("DEBUG"):
+        loaded = open_model(path, options, Unbounded())
+    with closing(loaded.model), closing(loaded.runner):
+        [rows] = loaded.runner.forward([Chunk(0, 0, text(40), 1)])
+        assert rows[0] == pytest.approx(gguf_logits(path, text(40))[-1], abs=0.02)
+    places = re.findall(r"assigned to device (\w+)", caplog.text)[-9:]
+    assert places == ["RPC0"] * plan.split[0] + ["RPC1"] * plan.split[1]
+    kept = re.findall(r"tensor blk\.(\d+)\.ffn_up_exps.* overridden to CPU", caplog.text)
+    assert kept == list(map(str, range(plan.host_experts)))

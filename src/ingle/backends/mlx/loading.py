@@ -12,7 +12,7 @@ import mlx.core as mx
 from mlx.utils import tree_flatten
 from mlx_lm import utils
 
-from ingle.backends.contract import Room
+from ingle.backends.contract import Room, affordable_context
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.mlx.caches import Anatomy
@@ -116,19 +116,21 @@ def _fit(
     context, slots = options.context or trained, options.decode_concurrency
     if context > trained:
         log.warning("The model was trained on %d tokens, fewer than --context.", trained)
-    fewest = options.context or min(context, _SMALLEST_CONTEXT)
     per_token, per_slot = anatomy.bytes_per_token, anatomy.bytes_per_sequence
     fixed = weight_bytes + min(weight_bytes, _SPARE_BUFFER_BYTES)
+    # A Mac's GPU has the host's memory.
+    is_apart = mx.default_device() == mx.gpu and not mx.metal.is_available()
+    gpu_free = mx.device_info().get("free_memory") if is_apart else None
+
+    def memory(size: int) -> Memory:
+        return Memory(gpu=size) if is_apart else Memory(size)
+
+    aim = affordable_context(room, memory(fixed + per_slot), memory(per_token), options, gpu_free)
+    fewest = options.context or min(context, max(aim, _SMALLEST_CONTEXT))
     least = fixed + fewest * per_token + per_slot
     most = min(slots * context, context + _TOKENS_FOR_COPIES)
     wanted = fixed + most * per_token + slots * per_slot
-
-    # A Mac's GPU has the host's memory.
-    if mx.default_device() == mx.gpu and not mx.metal.is_available():
-        gpu_free = mx.device_info().get("free_memory")
-        granted = room.claim(Memory(gpu=least), Memory(gpu=wanted), gpu_free)
-    else:
-        granted = room.claim(Memory(least), Memory(wanted))
+    granted = room.claim(memory(least), memory(wanted), gpu_free)
     spare = granted.host + granted.gpu - least
     if spare < wanted - least and per_slot:
         slots = min(slots, 1 + spare // 2 // per_slot)
