@@ -1,4 +1,6 @@
 import os
+from collections import defaultdict
+from unittest.mock import Mock
 
 import pytest
 
@@ -40,3 +42,20 @@ def test_a_containers_limits_count(tmp_path, files):
 def test_without_control_groups_affinity_counts(tmp_path):
     assert machine.usable_cores(tmp_path, tmp_path / "none") == 12
     assert machine.memory_limit(tmp_path, tmp_path / "none") is None
+
+
+def test_apple_silicon_is_asked_for_metals_working_set(monkeypatch):
+    """The libraries are stand-ins: this shows the calls, and not that macOS answers them."""
+    libraries = defaultdict(Mock)
+    metal = libraries["/System/Library/Frameworks/Metal.framework/Metal"]
+    objc = libraries["/usr/lib/libobjc.dylib"]
+    objc.sel_registerName.side_effect = lambda name: name
+    answers = {(metal.MTLCreateSystemDefaultDevice(), b"recommendedMaxWorkingSetSize"): 2**40}
+    objc.objc_msgSend.side_effect = lambda *message: answers[message]
+    monkeypatch.setattr(machine, "metal_working_set", machine.metal_working_set.__wrapped__)
+    monkeypatch.setattr(machine.ctypes, "CDLL", libraries.__getitem__)
+    monkeypatch.setattr(machine, "free_memory", lambda: 5)
+    monkeypatch.setattr(machine.platform, "system", lambda: "Darwin")
+    for processor, memory in (("x86_64", 7), ("arm64", 2**40)):
+        monkeypatch.setattr(machine.platform, "machine", lambda processor=processor: processor)
+        assert machine.memory_for_models(in_use=2) == memory

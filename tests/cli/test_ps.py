@@ -36,3 +36,5 @@ def test_it_lists_what_a_server_has_loaded(tmp_path, monkeypatch):
     assert {"GPU 20/33 layers, CPU (scripted)", "1 MiB + 2.00 GiB GPU"} < {
         *_cells(models[0] | split)
     }
+    mixture = {"layers": 25, "gpu_layers": 25, "host_experts": 3}
+    assert "GPU, experts of 3 layers on CPU (scripted)" in _cells(models[0] | mixture)

@@ -32,7 +32,7 @@ def _cells(model: dict[str, Any]) -> tuple[str, ...]:
     host, gpu = model["reserved_bytes"]["host"], model["reserved_bytes"]["gpu"]
     return (
         model["name"],
-        f"{_devices(model['gpu_layers'], model['layers'])} ({model['backend']})" + _nodes(model),
+        f"{_devices(model)} ({model['backend']})" + _nodes(model),
         str(model["context_length"]),
         size_text(model["resident_bytes"]),
         size_text(host) + (f" + {size_text(gpu)} GPU" if gpu else ""),
@@ -42,9 +42,12 @@ def _cells(model: dict[str, Any]) -> tuple[str, ...]:
     )
 
 
-def _devices(gpu_layers: int, layers: int) -> str:
+def _devices(model: dict[str, Any]) -> str:
+    gpu_layers, layers = model["gpu_layers"], model["layers"]
     if 0 < gpu_layers < layers:
         return f"GPU {gpu_layers}/{layers} layers, CPU"
+    if host_experts := model.get("host_experts"):
+        return f"GPU, experts of {host_experts} layers on CPU"
     return "GPU" if gpu_layers else "CPU"
 
 

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingle.backends.ggml.advice import advice
 from ingle.backends.ggml.fitting import Capacity, Fitting
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.backends.ggml.runner import Layout
@@ -27,7 +28,7 @@ def fitted(host, *gpus, footprint=DENSE, **options):
     layers = options.gpu_layers or (33 if gpus else 0)
     fitting = Fitting(Plan(layout, layers, 32 * options.cpu_moe), footprint, options)
     if not (least := next(fitting.least_plans(capacity), None)):
-        return fitting.advice(capacity, parameters=8 * GIB)
+        return advice(fitting, capacity, parameters=8 * GIB)
     plan = fitting.grow(least, capacity)
     assert capacity.memory.covers(footprint.of(plan))
     assert all(map(int.__le__, footprint.on_each_gpu(plan), sizes))

@@ -87,7 +87,7 @@ class Desk:
         projector = self.projector if sees else None
         self.planner = Planner(self.files(name), ModelOptions(**options), self.room(), projector)
         self.planned = self.planner.plan()
-        self.planner.announce(plan := self.planned.plan)
+        self.planner.log_shortfalls(plan := self.planned.plan)
         assert self.budget.held(self.tenant) == self.planned.memory + Memory(100 * MIB)
         return plan
 
@@ -177,6 +177,12 @@ def test_after_a_failed_allocation_every_gpu_in_use_gets_less(desk):
     assert all(0 < now <= 0.8 * then for then, now in zip(*sizes, strict=True))
     assert after.plan.layout.cells >= AIM
     assert desk.budget.held(desk.tenant) == after.memory + Memory(100 * MIB)
+
+
+def test_after_a_failed_allocation_another_gpu_may_take_a_part(desk):
+    assert desk.use(pc(24, 12)).plan("qwen3.5-9b", context=AIM).split == (33, 0)
+    after = desk.planner.smaller(desk.planned, on_host=False).plan
+    assert (after.gpu_layers, all(after.split)) == (33, True)
 
 
 def test_a_forecast_may_ignore_what_else_is_on_the_gpu(desk):

@@ -8,15 +8,12 @@ from typing import Literal
 
 from ingle.backends.contract import AGENT_CONTEXT, LEAST_CONTEXT, left_free
 from ingle.backends.ggml.footprint import Footprint, Plan
-from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 
 _CELL_STEP = 1024
 _SLOTS = 4, 3, 2
 """What a model starts from. With one, a long reply would hold up every other request."""
-_KV_BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5}
-_SMALL_WEIGHT_BITS = 5  # of a 4-bit file, some of whose tensors are wider
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,8 +68,10 @@ class Fitting:
         return filter(None, (self.least_plan(cells, capacity) for cells in contexts))
 
     def least_plan(self, cells: int, capacity: Capacity) -> Plan | None:
-        """With fewer slots if that keeps it whole on the GPU. With one only to reach the aim,
-        or to load at all."""
+        """It has fewer slots if that keeps it whole on the GPU.
+
+        It has a single one only to reach the aim, or to load at all.
+        """
 
         def placed(slots: int) -> Plan | None:
             return self._placed(self.sized(cells, slots), capacity)
@@ -109,44 +108,6 @@ class Fitting:
         sizes = _steps(0, self.aim)
         plans = (self._placed(self.sized(size, slots), capacity) for size in reversed(sizes))
         return next((plan.layout.cells for plan in plans if plan), 0)
-
-    def advice(self, capacity: Capacity, parameters: int) -> str:
-        """The sizes of a model that was refused, and the changes with which it would fit."""
-        footprint, layout, ways = self.footprint, self.smallest.layout, []
-        if 0 < (cells := self.most_cells(capacity)) < layout.cells:
-            ways.append(f"--context {cells}")
-        for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
-            share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
-            narrow = replace(
-                footprint,
-                per_cell=int(footprint.per_cell * share),
-                per_window_cell=int(footprint.per_window_cell * share),
-            )
-            if replace(self, footprint=narrow).least_plan(layout.cells, capacity):
-                ways.append(f"--kv-type {kv_type}")
-                break
-        for layers in range(self.smallest.gpu_layers - 1, -1, -1):
-            if self.within(replace(self.smallest, gpu_layers=layers), capacity):
-                ways.append(f"--gpu-layers {layers}")
-                break
-        share = parameters * _SMALL_WEIGHT_BITS / 8 / footprint.weights
-        light = replace(
-            footprint,
-            layers=tuple(int(size * share) for size in footprint.layers),
-            experts=tuple(int(size * share) for size in footprint.experts),
-            host_weights=int(footprint.host_weights * share),
-            tied=int(footprint.tied * share),
-        )
-        cells = replace(self, footprint=light).most_cells(capacity)
-        if cells >= layout.cells or (cells and not ways):
-            context = f" and --context {cells}" if cells < layout.cells else ""
-            ways.append(f"4-bit weights (--quantize 4bit, or a Q4 file){context}")
-        sizes = (
-            f"Its weights take {size_text(footprint.weights)}, and a context of {layout.cells} "
-            f"tokens {size_text(footprint.state(layout))}."
-        )
-        way_out = f"It would fit with {', or '.join(ways)}." if ways else "Choose a smaller model."
-        return f"{sizes} {way_out}"
 
     def within(self, plan: Plan, capacity: Capacity) -> Plan | None:
         """With its layers split among the GPUs. None if it does not fit."""

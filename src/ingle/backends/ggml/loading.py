@@ -69,9 +69,8 @@ def _load(
     repack = not options.deterministic and needed.host < free
     # A copy lies on huge pages, which speeds up decoding. Repacking reads the whole file anyway,
     # and from a mapping would leave it resident twice.
-    copy = not plan.gpu_layers and (
-        footprint.weights < free / 4 or (repack and planner.is_repacked)
-    )
+    reads_all = repack and planner.is_repacked
+    copy = not plan.gpu_layers and (footprint.weights < free / 4 or reads_all)
     blocks, gpus = header.numbers.get("block_count", 0), list(planned.gpus)
     if gpus:
         # llama.cpp counts from the file's last block, also where it does not load the last ones.
@@ -100,7 +99,7 @@ def _load(
             layout = _as_probed(small, layout, options)
         runner = GgmlRunner(model, layout)
         undo.pop_all()
-    planner.announce(plan)
+    planner.log_shortfalls(plan)
     own_kernels = "repacked" if model.is_repacked else lending.description()
     host_experts = plan.host_experts if gpus else 0
     # The build and the devices also decide whether attention is flash attention.

@@ -9,6 +9,7 @@ from pathlib import Path
 from ingle import machine
 from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, most_of
 from ingle.backends.ggml import devices, splitting
+from ingle.backends.ggml.advice import advice, log_shortfalls
 from ingle.backends.ggml.devices import Gpu
 from ingle.backends.ggml.fitting import Capacity, Fitting
 from ingle.backends.ggml.footprint import Plan
@@ -77,8 +78,8 @@ class Planner:
         try:
             return self._claim()
         except NoRoom as refusal:
-            advice = self._fitting.advice(self._capacity, self._parameters)
-            alone = NoRoom(refusal.shortage, refusal.most, advice)
+            ways_out = advice(self._fitting, self._capacity, self._parameters)
+            alone = NoRoom(refusal.shortage, refusal.most, ways_out)
         if not isinstance(self._room, SharedRoom):
             raise alone
         # A tensor passes through this process on its way to another node.
@@ -91,65 +92,23 @@ class Planner:
         """In place of a plan whose memory could not be allocated. None if there is no other."""
         if failed.split:
             return None
-        if on_host or not failed.plan.gpu_layers:
+        if on_host := on_host or not failed.plan.gpu_layers:
             self._most_host = int(failed.memory.host * _SHARE_AFTER_A_FAILURE)
         else:
+            sizes = self.footprint.on_each_gpu(failed.plan)
             self._gpus = [
-                replace(gpu, total=int(size * _SHARE_AFTER_A_FAILURE) or gpu.total)
-                for gpu, size in zip(
-                    self._gpus, self.footprint.on_each_gpu(failed.plan), strict=True
-                )
+                replace(gpu, total=int(size * _SHARE_AFTER_A_FAILURE)) if size else gpu
+                for gpu, size in zip(self._gpus, sizes, strict=True)
             ]
         self._room.release(failed.memory)
         try:
             planned = self._claim()
         except NoRoom:
             return None
-        return None if planned.memory.covers(failed.memory) else planned
+        return None if on_host and planned.memory.host >= failed.memory.host else planned
 
-    def announce(self, plan: Plan) -> None:
-        """Logs what a lack of memory has cost."""
-        fitting, wanted = self._fitting, self._fitting.wanted
-        cells, slots = plan.layout.cells, plan.layout.slots
-        if cells < fitting.aim:
-            log.warning(
-                "Memory allows a context of only %d tokens, too few for most agents. "
-                "A smaller model or --kv-type would allow more.",
-                cells,
-            )
-        elif cells < wanted.layout.cells:
-            log.info("Memory allows %d of %d tokens of context.", cells, wanted.layout.cells)
-        if slots < wanted.layout.slots:
-            log.info("Memory allows %d of %d sequences at once.", slots, wanted.layout.slots)
-        if part := self._fallen(plan):
-            fixed = replace(fitting, options=replace(fitting.options, gpu_layers=wanted.gpu_layers))
-            shorter = fixed.most_cells(self._capacity, slots=2)
-            log.warning(
-                "Beside a context of %d tokens the GPU has no room for %s, which will run on the "
-                "CPU, more slowly.%s",
-                cells,
-                part,
-                f" With --context {shorter} all would be on the GPU."
-                if 0 < shorter < cells
-                else "",
-            )
-        if self.footprint.projector and not plan.projector:
-            log.warning(
-                "The projector has no room beside the context. It will be loaded for each image, "
-                "and then takes up to %s beyond the budget.",
-                size_text(self.footprint.projector),
-            )
-        elif self.footprint.projector and plan.gpu_layers and plan.projector == "host":
-            log.warning("Images will be encoded on the CPU, to leave the GPU's memory to the text.")
-
-    def _fallen(self, plan: Plan) -> str | None:
-        wanted = self._fitting.wanted
-        if layers := wanted.gpu_layers - plan.gpu_layers:
-            experts = " and all experts" if plan.host_experts > wanted.host_experts else ""
-            return f"{layers} of {wanted.gpu_layers} layers{experts}"
-        if plan.host_experts > wanted.host_experts:
-            return f"the experts of {plan.host_experts} of {len(self.footprint.experts)} layers"
-        return None
+    def log_shortfalls(self, plan: Plan) -> None:
+        log_shortfalls(self._fitting, self._capacity, plan)
 
     def _claim(self) -> Planned:
         gpus = self._gpus_now()
@@ -161,9 +120,8 @@ class Planner:
             fullest = self.footprint.of(self._fitting.fullest(least))
             wanted = Memory(fullest.host, fullest.gpu * len(gpus))
             try:
-                return self._spend(
-                    least, self._room.claim(self.footprint.of(least), wanted, gpu_free)
-                )
+                granted = self._room.claim(self.footprint.of(least), wanted, gpu_free)
+                return self._spend(least, granted)
             except NoRoom as error:
                 refusal = error
         raise refusal
@@ -173,13 +131,15 @@ class Planner:
         yield from fitting.least_plans(self._capacity)
         # --max-memory may allow more than there is. The model then runs from its mapped file.
         paging = self._capacity.with_host(UNLIMITED)
-        yield from fitting.plans_for(fitting.small_contexts, paging)
-        needed = self.footprint.of(smallest)
-        if not fitting.within(smallest, paging) and needed.gpu <= paging.memory.gpu:
+        if self._most_host == UNLIMITED:
+            yield from fitting.plans_for(fitting.small_contexts, paging)
+        placed = fitting.within(smallest, paging)
+        if not placed and self.footprint.of(smallest).gpu <= paging.memory.gpu:
+            # The budget knows only the GPUs' sum, and would grant it.
             sizes = " and ".join(map(size_text, paging.gpus))
             shortage = f"{smallest.gpu_layers} layers do not fit in {sizes} of GPU memory."
             raise NoRoom(shortage, self._capacity.memory)
-        yield smallest
+        yield placed or smallest
 
     def _spend(self, least: Plan, granted: Memory) -> Planned:
         fitting = self._fitting

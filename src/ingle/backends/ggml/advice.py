@@ -1,0 +1,97 @@
+"""Tells the user what a lack of memory has cost a model, and what would help."""
+
+import logging
+from dataclasses import replace
+
+from ingle.backends.contract import AGENT_CONTEXT
+from ingle.backends.ggml.fitting import Capacity, Fitting
+from ingle.backends.ggml.footprint import Plan
+from ingle.machine import size_text
+
+log = logging.getLogger(__name__)
+
+_KV_BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5}
+_SMALL_WEIGHT_BITS = 5  # of a 4-bit file, some of whose tensors are wider
+
+
+def advice(fitting: Fitting, capacity: Capacity, parameters: int) -> str:
+    """The sizes of a model that was refused, and the changes with which it would fit."""
+    footprint, layout, ways = fitting.footprint, fitting.smallest.layout, []
+    if 0 < (cells := fitting.most_cells(capacity)) < layout.cells:
+        ways.append(f"--context {cells}")
+    for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
+        share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
+        narrow = replace(
+            footprint,
+            per_cell=int(footprint.per_cell * share),
+            per_window_cell=int(footprint.per_window_cell * share),
+        )
+        if replace(fitting, footprint=narrow).least_plan(layout.cells, capacity):
+            ways.append(f"--kv-type {kv_type}")
+            break
+    for layers in range(fitting.smallest.gpu_layers - 1, -1, -1):
+        if fitting.within(replace(fitting.smallest, gpu_layers=layers), capacity):
+            ways.append(f"--gpu-layers {layers}")
+            break
+    share = parameters * _SMALL_WEIGHT_BITS / 8 / footprint.weights
+    light = replace(
+        footprint,
+        layers=tuple(int(size * share) for size in footprint.layers),
+        experts=tuple(int(size * share) for size in footprint.experts),
+        host_weights=int(footprint.host_weights * share),
+        tied=int(footprint.tied * share),
+    )
+    cells = replace(fitting, footprint=light).most_cells(capacity)
+    if cells >= layout.cells or (cells and not ways):
+        context = f" and --context {cells}" if cells < layout.cells else ""
+        ways.append(f"4-bit weights (--quantize 4bit, or a Q4 file){context}")
+    sizes = (
+        f"Its weights take {size_text(footprint.weights)}, and a context of {layout.cells} "
+        f"tokens {size_text(footprint.state(layout))}."
+    )
+    way_out = f"It would fit with {', or '.join(ways)}." if ways else "Choose a smaller model."
+    return f"{sizes} {way_out}"
+
+
+def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
+    wanted, projector = fitting.wanted.layout, fitting.footprint.projector
+    cells, slots = plan.layout.cells, plan.layout.slots
+    if cells < fitting.aim:
+        log.warning(
+            "Memory allows a context of only %d tokens, where an agent may need %d. "
+            "A smaller model or --kv-type would allow more.",
+            cells,
+            AGENT_CONTEXT,
+        )
+    elif cells < wanted.cells:
+        log.info("Memory allows %d of %d tokens of context.", cells, wanted.cells)
+    if slots < wanted.slots:
+        log.info("Memory allows %d of %d sequences at once.", slots, wanted.slots)
+    if part := _fallen_to_cpu(fitting, plan):
+        all_on_gpu = replace(fitting.options, gpu_layers=fitting.wanted.gpu_layers)
+        shorter = replace(fitting, options=all_on_gpu).most_cells(capacity, slots=2)
+        log.warning(
+            "Beside a context of %d tokens the GPU has no room for %s, which will run on the CPU, "
+            "more slowly.%s",
+            cells,
+            part,
+            f" --context {shorter} would avoid that." if 0 < shorter < cells else "",
+        )
+    if projector and not plan.projector:
+        log.warning(
+            "The projector has no room beside the context. It will be loaded for each image, "
+            "and then takes up to %s beyond the budget.",
+            size_text(projector),
+        )
+    elif projector and plan.gpu_layers and plan.projector == "host":
+        log.warning("Images will be encoded on the CPU, to leave the GPU's memory to the context.")
+
+
+def _fallen_to_cpu(fitting: Fitting, plan: Plan) -> str | None:
+    wanted = fitting.wanted
+    lost_experts = plan.host_experts > wanted.host_experts
+    if layers := wanted.gpu_layers - plan.gpu_layers:
+        return f"{layers} of {wanted.gpu_layers} layers{' and all experts' if lost_experts else ''}"
+    if lost_experts:
+        return f"the experts of {plan.host_experts} of {len(fitting.footprint.experts)} layers"
+    return None
