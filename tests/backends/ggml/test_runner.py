@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from ingle.backends.ggml.loading import open_model
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.engine.runner import Chunk, PoolFull
 from ingle.types import Sampling
 from tests.support.logits import gguf_logits
@@ -152,7 +152,7 @@ def test_deterministic(kind, quantize, tmp_path, new_process):
 def test_deterministic_on_fifty_prompts_of_a_real_model(quantize, tmp_path, new_process):
     path = smol_gguf(quantize)
     with opened(path) as loaded:
-        encode = GgmlVocabulary(loaded.model).encode
+        encode = vocabulary_of(loaded.model).encode
         places = ["harbour", "orchard", "library", "glacier", "bakery"] * 10
         tasks = ["Describe", "Rename", "Count the doors of", "Draw", "Sell", "Map", "Praise"] * 8
         prompts = [

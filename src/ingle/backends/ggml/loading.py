@@ -12,7 +12,7 @@ from ingle.backends.contract import Room
 from ingle.backends.ggml import devices, files, kernels, lending, probes
 from ingle.backends.ggml.footprint import padded
 from ingle.backends.ggml.header import Header
-from ingle.backends.ggml.model import Model, OutOfMemory
+from ingle.backends.ggml.model import Model, OutOfMemory, without_vocabulary
 from ingle.backends.ggml.planning import Planned, Planner
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.ggml.vision import GgmlVision, open_vision
@@ -75,12 +75,15 @@ def _load(
     if gpus:
         # llama.cpp counts from the file's last block, also where it does not load the last ones.
         gpus[-1] = gpus[-1][0], gpus[-1][1] + max(0, blocks + 1 - len(footprint.layers))
+    # Where Ingle has the model's own tokenizer, only mtmd needs llama.cpp's.
+    own_tokenizer_only = header.numbers.get("ingle.own_tokenizer") and not projector
     with ExitStack() as undo:  # the worker lives on, to try again or if this is a draft model
         model = Model(
             path,
             repack=repack,
             # What is sent from a mapping stays resident until all is sent.
             copy=copy or split is not None,
+            overrides=without_vocabulary(header) if own_tokenizer_only else None,
             gpus=gpus,
             host_experts=plan.host_experts,
             remote=split.connect(blocks) if split else (),

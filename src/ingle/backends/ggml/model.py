@@ -158,13 +158,15 @@ def outline_of(path: Path, header: Header, gpu: int | None = None) -> Model:
     """The model without its weights. It can plan a context, but not run."""
     how: dict[str, Any] = {"gpus": [(gpu, _ALL_LAYERS)] if gpu else [], "weightless": True}
     # Building the vocabulary would be nearly all of the work.
-    mute: dict[str, int | str] = {
-        "tokenizer.ggml.model": "none",
-        f"{header.architecture[:64]}.vocab_size": header.vocabulary_size,
-    }
     with suppress(LoadError):
-        return Model(path, overrides=mute, **how)
+        return Model(path, overrides=without_vocabulary(header), **how)
     return Model(path, **how)
+
+
+def without_vocabulary(header: Header) -> dict[str, int | str]:
+    """Overrides under which llama.cpp knows only how many tokens there are."""
+    size = f"{header.architecture[:64]}.vocab_size"
+    return {"tokenizer.ggml.model": "none", size: header.vocabulary_size}
 
 
 def _key_overrides(values: dict[str, int | str]) -> Any:

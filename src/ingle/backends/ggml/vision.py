@@ -12,7 +12,7 @@ from ingle.backends.ggml.model import Model, OutOfMemory
 from ingle.backends.ggml.mtmd import Projector
 from ingle.backends.ggml.parts import Encoding, Part
 from ingle.backends.ggml.tiling import GridTiling, MtmdTiling, View, cells_of
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from ingle.chat.vision import Picture
 from ingle.engine.media import Media
@@ -83,7 +83,7 @@ class GgmlVision:
         """The longest part, for which a step must have room."""
         self._tiling: Callable[[Picture], Iterator[int | View]] = MtmdTiling(projector, tile, cells)
         if is_grid:
-            encode = Tokenizer(GgmlVocabulary(model)).encode
+            encode = Tokenizer(vocabulary_of(model)).encode
             self._tiling = GridTiling(
                 projector, tile, keys.get("vision.preproc_image_size", tile), encode
             )
