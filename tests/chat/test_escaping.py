@@ -67,6 +67,14 @@ def test_a_key_that_is_written_as_a_tag_is_no_marker(key):
     assert added_in(prompt) == ["<think>", "</think>"]
 
 
+def test_a_marker_that_is_named_like_a_field_does_not_hide_that_field():
+    vocabulary = ByteVocabulary(("<function>", "<name>", "<arguments>"))
+    messages = user("a"), assistant("", ToolCall("c", "f", "{}"))
+    text = build(builder(CAPABLE, vocabulary), *messages, tools=(Tool("f"),)).text
+    assert '{"type": "function", "function": {"name": "f"}}' in text
+    assert '<tool_call>{"name": "f", "arguments": {}}' in text
+
+
 def test_ordinary_added_tokens_are_still_used():
     assert added_in(build(PROMPTS, user("<table>    x")))[1:3] == ["<table>", "    "]
 

@@ -62,6 +62,12 @@ def test_a_format_that_could_be_misread_is_not_learnt(source):
     assert formats_of(source)[0].name == "generic"
 
 
+def test_in_json_the_name_is_asked_for_first():
+    source = own("'<do>' ~ c | tojson(sort_keys=true) ~ '</do>'", between="\n")
+    written = '<do>{"name": "weather", "arguments": {"town": "Ely"}}</do>'
+    assert formats_of(source)[0].write([ELY, ELY]) == f"{written}\n{written}"
+
+
 def test_an_end_token_is_no_part_of_a_call():
     source = own("'<do>' ~ c | tojson ~ '</do>'", end="<|eom_id|>")
     assert formats_of(source)[0].write([ELY]).endswith("}}</do>")

@@ -32,8 +32,11 @@ class Escaper:
             for index, opening in enumerate(["", *sorted(openings, key=len, reverse=True)])
         }
 
-    def escape(self, value: Any) -> Any:
-        """A copy of a JSON value with every string escaped."""
+    def escape(self, value: Any, own_levels: int = 0) -> Any:
+        """A copy of a JSON value with every string escaped.
+
+        In the outermost `own_levels` of objects the keys are Ingle's, and templates look them up.
+        """
         if isinstance(value, str):
             for opening, placeholder in self._placeholders.items():
                 if opening:
@@ -43,9 +46,11 @@ class Escaper:
                     value = value.replace(placeholder, opening)
             return value
         if isinstance(value, Mapping):
+            if own_levels:
+                return {key: self.escape(item, own_levels - 1) for key, item in value.items()}
             return {self._escape_key(key): self.escape(item) for key, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self.escape(item) for item in value]
+            return [self.escape(item, own_levels) for item in value]
         return value
 
     def escape_reply(self, content: str | list[dict[str, str]], tags: Sequence[str]) -> Any:

@@ -112,4 +112,5 @@ def _printed_thought(trial: Trial, end_markers: Collection[str]) -> ThoughtForma
         closing,
         answer_openings=(answer_opening,) if answer_opening else (),
         answer_closing="" if answer_closing == after else answer_closing,
+        channels=True,
     )

@@ -100,7 +100,7 @@ class Renderer:
         def fill(shapes: Shapes, messages: Sequence[Message]) -> str:
             return self.template.render(
                 [self._escape(shapes.message(message)) for message in messages],
-                self._escaper.escape(shapes.tools(() if listed else chat.tools)),
+                self._escaper.escape(shapes.tools(() if listed else chat.tools), own_levels=2),
                 self._variables(chat),
             )
 
@@ -134,7 +134,7 @@ class Renderer:
         return self._escaper.trust(self.calls.write(escaped))
 
     def _escape(self, message: Mapping[str, Any]) -> dict[str, Any]:
-        escaped = {key: self._escaper.escape(value) for key, value in message.items()}
+        escaped: dict[str, Any] = self._escaper.escape(message, own_levels=3)
         if message["role"] == "assistant":
             escaped["content"] = self._escaper.escape_reply(message["content"], self._thought_tags)
         return escaped

@@ -271,8 +271,13 @@ def test_a_tool_may_be_listed_twice():
     assert len(model().structure(NOTE, NOTE).tools) == 1
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("name", NOTATIONS)
+@pytest.mark.parametrize(
+    "name",
+    [
+        pytest.param(name, marks=pytest.mark.survey if name == "MiniMax M3" else pytest.mark.slow)
+        for name in NOTATIONS
+    ],
+)
 def test_random_calls_over_the_corpus_are_valid(name):
     speaker, finished = model(name), 0
     for seed, row in enumerate(corpus_schemas()):

@@ -166,6 +166,7 @@ def names(structure):
     return structure.calls.name, structure.thoughts and structure.thoughts.closing
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("part", IN_LLAMA_CPP)
 def test_templates_in_llama_cpp(part):
     source = llama_cpp_template(part)
@@ -175,6 +176,38 @@ def test_templates_in_llama_cpp(part):
     if part == "MiniMax-M3":  # it leaves out what is null
         arguments = {k: v for k, v in arguments.items() if v is not None} | {"nested": NO_EMPTIES}
     assert names(round_trip(source, arguments)) == IN_LLAMA_CPP[part]
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "Seed-OSS",
+        "Kimi-K3",
+        "MiniMax-M3",
+        "Hy3",
+        "muse-glimmer",
+        "Cohere2",
+        "Horizon",
+        "Solar-Open",
+    ],
+)
+def test_a_whole_reply_is_read_as_its_template_prints_it(part):
+    source = llama_cpp_template(part)
+    calls, thoughts = formats_of(source)
+    tags = sorted(tags_in(calls.markup + thoughts.markup))
+    vocabulary = ByteVocabulary((*tags, *END_MARKERS), ends=END_MARKERS)
+    prompts, fields = builder(source, vocabulary), {"tools": (WEATHER,), "reasoning_effort": "high"}
+    prompt, guides = build(prompts, user("Go."), **fields), Guides(vocabulary, prompts.markers)
+    for reply, expected in [
+        (assistant("So.", reasoning="Hm."), ("Hm.", "So.", [])),
+        (assistant("", call(), reasoning="Hm."), ("Hm.", "", [("weather", {"town": "Ely"})])),
+    ]:
+        text = "Hm." + build(prompts, user("Go."), reply, **fields).text.rpartition("Hm.")[2]
+        text = re.split("|".join(map(re.escape, END_MARKERS)), text)[0]
+        text = text.removesuffix(thoughts.closing)  # Solar's opens the next turn so
+        text = text if prompt.structure.thought == "open" else thoughts.openings[0] + text
+        assert accepts(guides.guide(prompt.structure), vocabulary, text)
+        assert parse_at_every_split(prompt.structure, text) == expected
 
 
 def test_no_published_template_is_left_out():

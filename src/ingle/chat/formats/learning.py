@@ -25,6 +25,7 @@ _TAGGED = re.compile(
     r"(?s)probe_keya(?P<after>.*?)probe_valuea(?P<closer>\s*<[^<>]+>)(?P<before>.+?)"
     r"probe_keyb(?P=after)probe_valueb(?P=closer)"
 )
+_NAME_LAST = re.compile(rf'("\w+":\s*\{{[^{{}}]*\}})(,\s*)("\w+":\s*"{NAME}")')
 _MARKER = r"<[^<>\s]+>|\[/?[A-Z_]+\]"
 _EXAMPLE = re.compile(
     rf"""(?x) (?P<opening>{_MARKER}) (?P<lead>\s*) (?P<list>\[\s*)?
@@ -47,6 +48,8 @@ def prints(
 
 def from_printed(one: str, two: str) -> CallFormat | None:
     """`one` is the text of the call with `FIRST`, and `two` has that with `SECOND` after it."""
+    # Only the name tells which schema holds, so the model is asked for that first.
+    one, two = (_NAME_LAST.sub(r"\3\2\1", text) for text in (one, two))
     found = _arguments(one)
     if found is None:
         return None
