@@ -63,7 +63,9 @@ def _printed(trial: Trial, end_markers: Collection[str]) -> CallFormat | None:
 
 
 def _before_end(text: str, end_markers: Collection[str]) -> str:
-    return text[: min((text.index(end) for end in end_markers if end in text), default=None)]
+    return text[
+        : min((text.index(end) for end in end_markers if end and end in text), default=None)
+    ]
 
 
 def recognise_thoughts(
