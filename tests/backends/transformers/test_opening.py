@@ -66,8 +66,9 @@ def test_memory_is_claimed_and_decides_the_context_and_the_number_format(tmp_pat
     model, room = random_model(tmp_path, "llama"), Unbounded()
     weights, options = 4 * model.num_parameters(), {"prefill_step_size": 32}
     whole = open_backend(tmp_path, room, **options)
-    (first, _), (_, state) = room.claims
+    (first, _), *_, (least, state) = room.claims
     assert first == Memory(weights)
+    assert least == state  # other models make way for a context that can be had
     assert state.host >= 2048 * 2 * 2 * 16 * 4  # cells, layers, keys and values, width, bytes
     assert whole.placement.memory == Memory(weights + state.host)
     assert (whole.placement.backend, whole.placement.layers) == ("transformers", 2)

@@ -32,11 +32,13 @@ class Device:
     def memory(self, size: int) -> Memory:
         return Memory(gpu=size) if self.name == "cuda" else Memory(host=size)
 
+    def gpu_free(self) -> int | None:
+        if self.name != "cuda":
+            return None
+        return max(0, int(torch.cuda.mem_get_info()[0]) - _GPU_WORK_BYTES)
+
     def claim(self, room: Room, least: int, wanted: int) -> int:
-        free = None
-        if self.name == "cuda":
-            free = max(0, torch.cuda.mem_get_info()[0] - _GPU_WORK_BYTES)
-        granted = room.claim(self.memory(least), self.memory(wanted), free)
+        granted = room.claim(self.memory(least), self.memory(wanted), self.gpu_free())
         return granted.host + granted.gpu
 
 

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from ingle import machine
-from ingle.backends.contract import Backend, Room
+from ingle.backends.contract import Backend, Room, affordable_context
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
@@ -95,7 +95,9 @@ def _fit(
     step_tokens = max(options.prefill_step_size, options.decode_concurrency)
     per_cell = footprint[0] + 5 * step_tokens  # with its column of a mask
     per_slot = 3 * footprint[1]  # a step gathers the states, and then splits them
-    fewest = context if options.context else min(context, _SMALLEST_CONTEXT)
+    fixed, per_token = device.memory(per_slot), device.memory(per_cell)
+    aim = affordable_context(room, fixed, per_token, options, device.gpu_free())
+    fewest = context if options.context else min(context, max(aim, _SMALLEST_CONTEXT))
     least = fewest * per_cell + per_slot
     wanted = context * per_cell + options.decode_concurrency * per_slot
     granted = device.claim(room, least, wanted)

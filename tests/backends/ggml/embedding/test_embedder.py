@@ -250,13 +250,14 @@ def test_the_longest_text_follows_the_memory_granted(tmp_path):
         assert room.claims == [(tight.backend.placement.memory, roomy.backend.placement.memory)]
 
 
-def test_layers_leave_a_full_gpu_unless_they_were_asked_for(bert, monkeypatch):
+def test_layers_leave_a_full_gpu_unless_they_were_asked_for(bert, monkeypatch, caplog):
     monkeypatch.setattr(devices, "gpus", lambda: [devices.Gpu("pretended", GIB, GIB)])
     header = read_header(bert)
     _, whole = fit(header, 1, ModelOptions(), Tight())
     tight = Tight(whole.memory.gpu - 1)
     _, part = fit(header, 1, ModelOptions(), tight)
     assert 0 < part.gpu_layers < whole.gpu_layers == 3
+    assert caplog.text.count("The rest run on the CPU") == 1
     with pytest.raises(NoRoom):
         fit(header, 1, ModelOptions(gpu_layers=3), tight)
 

@@ -8,7 +8,7 @@ from ingle.backends.ggml import files, kernels
 from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
 from ingle.backends.ggml.header import Header, read_header
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import Model, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.backends.huggingface.vocabulary import LibraryVocabulary
 from ingle.chat.passages import Framing
@@ -25,7 +25,13 @@ def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBac
         return None
     header, layout, placement = plan
     on_gpu = placement.gpu_layers
-    model = Model(path, gpu_layers=on_gpu, copy=not on_gpu, cpu_moe=options.cpu_moe)
+    model = Model(
+        path,
+        gpu_layers=on_gpu,
+        copy=not on_gpu,
+        host_experts=placement.host_experts,
+        overrides=without_vocabulary(header) if header.numbers.get("ingle.own_tokenizer") else None,
+    )
     if model.recurrent:
         # Each sequence would need a state of its own, and they would be computed one by one.
         layout = replace(layout, step_passages=1)

@@ -40,16 +40,17 @@ def fit(
     if not gpus and not is_causal(header):
         wanted = replace(wanted, step_tokens=min(wanted.step_tokens, _encoder_step(header)))
     layouts = [wanted] if options.context else _shorter_layouts(header, wanted)
-    weights = weigh(header, header.numbers.get("block_count", 0), cpu_moe=options.cpu_moe)
+    weights = weigh(header, header.numbers.get("block_count", 0))
     weights = replace(weights, gpu_shares_host_memory=any(g.shares_host_memory for g in gpus))
     layers, gpu_free = len(weights.layers), sum(gpu.free for gpu in gpus) if gpus else None
+    host_experts = len(weights.experts) if options.cpu_moe else 0
 
     def memory(layout: Layout, gpu_layers: int) -> Memory:
         on_host, beside_weights = _work_bytes(header, layout)
         footprint = replace(weights, overhead=on_host, compute=beside_weights)
-        return footprint.of(Plan(_NO_STATE, gpu_layers))
+        return footprint.of(Plan(_NO_STATE, gpu_layers, host_experts))
 
-    gpu_layers = min(options.gpu_layers or layers, layers) if gpus else 0
+    gpu_layers = wanted_layers = min(options.gpu_layers or layers, layers) if gpus else 0
     while True:
         try:
             least, most = (memory(layouts[end], gpu_layers) for end in (0, -1))
@@ -62,7 +63,14 @@ def fit(
     *_, layout = (each for each in layouts if granted.covers(memory(each, gpu_layers)))
     if layout.longest < wanted.longest:
         log.info("A text may have %d tokens. --context allows %d.", layout.longest, wanted.longest)
-    return layout, Placement("ggml", memory(layout, gpu_layers), layers, gpu_layers)
+    if gpu_layers < wanted_layers:
+        log.warning(
+            "The GPU has room for only %d of %d layers. The rest run on the CPU, more slowly.",
+            gpu_layers,
+            layers,
+        )
+    needed, on_host = memory(layout, gpu_layers), host_experts if gpu_layers else 0
+    return layout, Placement("ggml", needed, layers, gpu_layers, host_experts=on_host)
 
 
 def _wanted_layout(header: Header, pooling: int, options: ModelOptions) -> Layout:
