@@ -143,6 +143,25 @@ class LoadFailed:
 
 
 @dataclass(frozen=True, slots=True)
+class Foresee:
+    """For `worker/forecast.py`. After any claims, `Forecast` or `LoadFailed` answers it."""
+
+    model: ModelSource
+    options: ModelOptions
+    at_best: bool = False
+    """Whether it could run at all: on an idle machine, and on any backend. Otherwise the question
+    is its context now, for which the backends that take seconds to import are not asked."""
+
+
+@dataclass(frozen=True, slots=True)
+class Forecast:
+    context_length: int | None = None
+    """None where only a load can tell."""
+    converted_bytes: int = 0
+    """What a conversion has yet to write."""
+
+
+@dataclass(frozen=True, slots=True)
 class Update:
     """What happened to which request. A busy worker sends one after each long step."""
 
@@ -152,8 +171,8 @@ class Update:
 
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Cancel | Verdict
-Report: TypeAlias = Loaded | LoadFailed | Update | Claim | Release | Canvass | Borrow
+Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Cancel | Foresee | Verdict
+Report: TypeAlias = Loaded | LoadFailed | Forecast | Update | Claim | Release | Canvass | Borrow
 
 
 def frame(message: Command | Report) -> bytes:

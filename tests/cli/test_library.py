@@ -6,7 +6,7 @@ import pytest
 from tests.support.hub import listening_hub
 from tests.support.scripted_worker import scripted_model
 from tests.support.server import command, environment, serving
-from tests.support.stores import put_in_folder
+from tests.support.stores import gguf_of, put_in_folder
 
 
 @pytest.fixture
@@ -31,7 +31,9 @@ def test_pull_list_and_remove(ingle, hub, tmp_path):
     hub.publish("unsloth/Llama-3.2-1B-Instruct-GGUF", {"t-Q4_K_M.gguf": weights})
     name = "unsloth/Llama-3.2-1B-Instruct-GGUF:Q4_K_M"
     pulled = ingle("pull", "llama-3.2-1b")
-    assert pulled.stderr.startswith(f"Downloading {name}: 0% of ")
+    warning, first, *_ = pulled.stderr.splitlines()
+    assert warning.endswith("t-Q4_K_M.gguf does not begin as a GGUF file does.")
+    assert first.startswith(f"Downloading {name}: 0% of ")
     assert pulled.stdout.startswith(name) and pulled.stdout.endswith("t-Q4_K_M.gguf\n")
 
     own = put_in_folder(tmp_path / "own", ["red\x1b[31m.gguf"])
@@ -55,3 +57,11 @@ def test_a_failed_pull_is_one_line_and_ls_tells_what_it_left(ingle, hub):
     assert "broke off. Trying again" in failure and "Traceback" not in failure
     assert failure.splitlines()[-1].startswith(f"error: {hub.url} answered 403 for a/b.")
     assert "a/b:Q8_0 is unfinished (1.0 kB of 2.0 kB)" in ingle("ls").stderr
+
+
+def test_a_model_that_cannot_run_comes_only_by_force_and_is_marked(ingle, hub, tmp_path):
+    hub.publish("a/b", {"t-Q8_0.gguf": gguf_of(tmp_path, "gptoss")})
+    assert "run `ingle pull --force a/b`" in ingle("pull", "a/b", status=1).stderr
+    ingle("pull", "--force", "a/b")
+    listed = ingle("ls")
+    assert "a/b:Q8_0" in listed.stdout and "a/b:Q8_0: Its file has a layout" in listed.stderr

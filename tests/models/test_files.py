@@ -93,6 +93,13 @@ def test_code_and_pickles_need_trust_and_safetensors_still_win():
         assert (files.weights, bool(files.code)) == (("model.safetensors",), trusted)
 
 
+def test_a_sentence_modules_pickle_is_taken_only_with_trust_and_for_want_of_safetensors():
+    modules = ["2_Dense/pytorch_model.bin", "3_Dense/model.safetensors"]
+    files = ["config.json", "model.safetensors", "3_Dense/pytorch_model.bin", *modules]
+    assert {*model_files("a/b", files, None, True).companions} == {"config.json", *modules}
+    assert {*model_files("a/b", files, None, False).companions} == {"config.json", modules[1]}
+
+
 @pytest.mark.parametrize(
     ("others", "projector"),
     [

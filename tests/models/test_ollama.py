@@ -2,11 +2,11 @@ import json
 
 import pytest
 
-from ingle.errors import InvalidRequest, ModelNotFound
+from ingle.errors import InvalidRequest, LoadError, ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.settings import ModelOptions, Settings
-from tests.support.stores import contents, put_in_folder, put_in_ollama
+from tests.support.stores import contents, gguf_of, put_in_folder, put_in_ollama
 
 pytestmark = pytest.mark.anyio
 
@@ -111,6 +111,45 @@ async def test_two_modelfiles_over_the_same_weights_are_two_models(store):
     assert small.path == base.path != pirate.path
     assert pirate.path.read_text() == "weights"
     assert [models.options(one).system_prompt for one in (base, pirate)] == [None, "Arr."]
+
+
+@pytest.mark.parametrize(
+    ("place", "header", "billions", "instead"),
+    [
+        ("gpt-oss/latest", ("gptoss",), 20.9, "ggml-org/gpt-oss-20b-GGUF"),
+        ("gpt-oss/120b", ("gptoss",), 116.8, "ggml-org/gpt-oss-120b-GGUF"),
+        ("qwen3.5/4b", ("qwen35", ["v.blk.0.ln1.weight"]), 4.7, "unsloth/Qwen3.5-4B-GGUF"),
+        ("qwen3.6/35b", ("qwen35moe", ["blk.0.ssm_dt"]), 36, "unsloth/Qwen3.6-35B-A3B-GGUF"),
+        ("gemma4/latest", ("gemma4", ["a.conv.weight"]), 8, "unsloth/gemma-4-E4B-it-GGUF"),
+        ("gemma4/31b", ("gemma4", [], "llama"), 31, "unsloth/gemma-4-31B-it-GGUF"),
+        ("mine/latest", ("qwen35", ["mtp.fc.weight"]), 4.7, "ORG/NAME"),
+    ],
+)
+async def test_ollamas_own_files_are_marked_and_refused_with_the_hubs_equivalent(
+    store, tmp_path, make_pool, place, header, billions, instead
+):
+    put_in_ollama(store, place, model=gguf_of(tmp_path, *header, parameters=int(billions * 1e9)))
+    pool = make_pool(model=None)
+    [entry] = await pool.models()
+    assert f"`ingle pull {instead}`" in entry.problem
+    assert (entry.capabilities, entry.context_length) == ((), None)
+    with pytest.raises(LoadError, match=f"layout of Ollama's own.*{instead}"):
+        await pool.load(entry.name)
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ("gpt-oss",),
+        ("qwen35", ["blk.0.ssm_dt.bias", "blk.32.nextn.eh_proj.weight"]),
+        ("gemma4", [], "gemma4"),
+        ("gemma3", [], "llama"),
+    ],
+)
+async def test_llama_cpps_files_of_the_same_models_are_not_marked(store, tmp_path, header):
+    put_in_ollama(store, "qwen3.5/4b", model=gguf_of(tmp_path, *header))
+    details = await library().details(await library().resolve("qwen3.5:4b", "model"))
+    assert details.problem is None and "chat" in details.capabilities
 
 
 async def test_the_store_is_never_changed(store):

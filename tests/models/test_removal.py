@@ -189,3 +189,12 @@ def test_a_blob_of_the_whole_cache_stays_while_the_library_is_linking_to_it(cach
     with _shared_blobs._shared_blob_lock(shared):
         assert rm("a/b:Q4_0") == 3000
     assert shared.exists()
+
+
+def test_a_draft_head_and_a_second_file_of_a_tag_are_listed_and_go_by_their_own_names(cache):
+    files = {"t-Q8_0.gguf": "1", "t-long-Q8_0.gguf": "22", "MTP/mtp-t-Q8_0.gguf": "333"}
+    put_in_cache(cache, "a/c", files)
+    names = ["a/c:MTP_MTP-T-Q8_0", "a/c:Q8_0", "a/c:T-LONG-Q8_0"]
+    assert [source.name for source in cached_models()] == names
+    assert list(map(rm, names)) == [3, 1, 2]
+    assert not list(cache.glob("models--a--c"))

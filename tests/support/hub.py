@@ -7,6 +7,7 @@ import threading
 from collections import Counter, defaultdict
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
 _API = re.compile(r"/api/models/([^/]+/[^/]+)(?:/(revision|tree)/(.+))?")
@@ -107,6 +108,12 @@ def fetch(name, trusted=False):
     finally:
         close_session()
     return reports
+
+
+def files_of(folder):
+    """For `publish`."""
+    files = filter(Path.is_file, folder.rglob("*"))
+    return {file.relative_to(folder).as_posix(): file.read_bytes() for file in files}
 
 
 def put_in_cache(cache, repo, files, commit="a" * 40, listing=None):

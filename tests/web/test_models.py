@@ -7,6 +7,7 @@ from tests.support.browser import expect
 from tests.support.hub import listening_hub
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import serving
+from tests.support.stores import gguf_of
 
 pytestmark = pytest.mark.browser
 
@@ -51,6 +52,25 @@ def test_a_newcomer_gets_from_nothing_to_an_answer_and_back(visit, tmp_path):
             tab.button("Download").click()
             expect(row(tab, "no/such").get_by_role("alert")).to_contain_text("no/such")
             tab.page.close()
+
+
+def test_a_model_that_cannot_run_is_refused_and_can_be_downloaded_anyway(visit, tmp_path):
+    name = "a/head:Q8_0"
+    with (
+        listening_hub() as hub,
+        serving(tmp_path, scripted=True, variables=hub.variables) as server,
+    ):
+        hub.publish("a/head", {"t-Q8_0.gguf": gguf_of(tmp_path, "eagle3")})
+        tab = visit(server).tab()
+        tab.go("Models")
+        tab.field("Download any model from Hugging Face").fill(name)
+        tab.button("Download").click()
+        expect(row(tab, name).get_by_role("alert")).to_contain_text("was not downloaded")
+        tab.button(f"Download anyway {name}").click()
+        expect(row(tab, name).get_by_role("alert")).to_have_count(0)
+        expect(row(tab, name)).to_contain_text("It is a draft head")
+        expect(row(tab, name).get_by_role("button")).to_have_count(1)
+        tab.page.close()
 
 
 @pytest.fixture(scope="module")

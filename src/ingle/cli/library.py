@@ -18,21 +18,30 @@ if TYPE_CHECKING:
     from ingle.models.library import Library
 
 
-@with_settings(["trust_remote_code"])
+@with_settings(["backend", "trust_remote_code", "quantize", "max_memory"])
 def pull(
     settings: Settings,
     names: Annotated[
         list[str], typer.Argument(metavar="MODEL", help="A hub repo or a catalogue name.")
     ],
+    force: Annotated[
+        bool, typer.Option("--force", help="Download a model even if it cannot run here.")
+    ] = False,
 ) -> None:
-    """Download or update models. An interrupted download goes on where it stopped."""
+    """Download or update models. An interrupted download goes on where it stopped.
+
+    A model that would not run here with these options is refused before its weights are fetched.
+    """
     from rich.filesize import decimal
 
+    from ingle.cluster.secret import VARIABLE, secret_path
     from ingle.models.bars import show
 
     async def work(library: "Library") -> None:
+        # --cluster is usually a flag of `serve`, which this command does not see.
+        library.may_split |= VARIABLE in os.environ or secret_path().exists()
         for name in names:
-            await show(await library.pull(name), tell)
+            await show(await library.pull(name, force), tell)
             source = await library.resolve(name, "model")
             size = (await library.details(source)).size
             print(harmless(f"{source.name} ({decimal(size)}) is at {source.path}"))
@@ -61,6 +70,9 @@ def ls(
             print_table(_cells(rows, ("name", "size", *own)))
         else:
             tell("No models yet. See `ingle ls --catalogue`, then `ingle pull MODEL`.")
+        for row in rows:
+            if row.get("problem"):
+                tell(f"{row['name']}: {row['problem']}")
         for left in () if catalogue else await library.unfinished():
             amount = f"{decimal(left.done)} of {decimal(left.total)}"
             tell(f"{left.name} is unfinished ({amount}). Pull it again, or rm it.")
@@ -107,10 +119,14 @@ def _with_library(settings: Settings, work: Callable[["Library"], Awaitable[None
 
 
 async def _held(library: "Library") -> list[dict[str, Any]]:
-    rows = []
-    for source in await library.held():
+    from ingle.models.details import OTHER_TASK
+
+    rows, others = [], await library.others()
+    for source in (*await library.held(), *others):
         details = asdict(await library.details(source))
         del details["template"], details["metadata"]
+        if source in others:
+            details |= {"capabilities": (), "problem": OTHER_TASK}
         use = [one for one in details["capabilities"] if one not in ("completion", "tools")]
         rows.append(
             {"name": source.name, "path": str(source.path), "use": ", ".join(use)} | details

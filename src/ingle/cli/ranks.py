@@ -24,6 +24,8 @@ from ingle.types import ModelSource
 
 def serve_as_rank(settings: Settings, launch: Launch) -> None:
     _check(settings)
+    # The check before a download must ask the backend that will run.
+    settings = replace(settings, backend="mlx")
     threading.Thread(target=_end_with_launcher, name="launcher", daemon=True).start()
     if not launch.rank:
         _lead(settings, launch)
@@ -87,5 +89,6 @@ async def _fetch(settings: Settings) -> tuple[ModelSource, ModelOptions]:
         settings, alias=(), draft_model=None, models={}, trust_remote_code=options.trust_remote_code
     )
     library = Library(Names(alone), is_loaded=lambda path: False)
+    library.may_split = True
     await library.download_required()
     return await library.configured(names.default), options

@@ -10,14 +10,17 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ingle.errors import LoadError
-from ingle.models import files, pipelines
+from ingle.models import files, pipelines, unreadable
 from ingle.models.headers import read_gguf, read_json, read_safetensors
 from ingle.types import ModelSource
 
 T = TypeVar("T")
 
+OTHER_TASK = "Its config.json names no model that chats, embeds, ranks or makes images."
+
 _GENERATES = ("chat", "completion", "tools")
 _RANK_POOLING = 4
+_WHOLE_TOKENIZER = "tokenizer.huggingface.json"
 # llama.cpp's `llama_ftype`, in order.
 _FILE_TYPES = (
     "F32 F16 Q4_0 Q4_1 - - - Q8_0 Q5_0 Q5_1 Q2_K Q3_K_S Q3_K_M Q3_K_L Q4_K_S Q4_K_M Q5_K_S Q5_K_M "
@@ -43,13 +46,19 @@ class Details:
     capabilities: tuple[str, ...] = _GENERATES
     metadata: Mapping[str, Any] = field(default_factory=dict)
     """The single values of its GGUF header or its config.json."""
+    problem: str | None = None
+    """Why it cannot run, if its header tells. It then has no capabilities."""
 
 
 def read_details(source: ModelSource) -> Details:
     stamp = None
     with suppress(OSError):
         stamp = source.path.stat().st_ctime_ns
-    return _read(source.path, source.projector, stamp)
+    details = _read(source.path, source.projector, stamp)
+    if details.problem != unreadable.OLLAMAS_OWN:
+        return details
+    advice = unreadable.instead_of(source.name, details.parameters or 0)
+    return replace(details, problem=f"{details.problem} {advice}")
 
 
 def folder_capabilities(folder: Path) -> tuple[str, ...]:
@@ -78,7 +87,7 @@ def _read(path: Path, projector: Path | None, _stamp: int | None) -> Details:
     details = _of_gguf([path.with_name(part) for part in files.parts(path.name)])
     if not projector:
         return details
-    capabilities = (*details.capabilities, "vision")
+    capabilities = () if details.problem else (*details.capabilities, "vision")
     return replace(details, size=details.size + _size(projector), capabilities=capabilities)
 
 
@@ -89,7 +98,11 @@ def _of_gguf(parts: list[Path]) -> Details:
     named = files.tags_in(parts[0].name)
     pooling = keys.get(f"{architecture}.pooling_type")
     capabilities: tuple[str, ...] = _GENERATES
-    if pooling == _RANK_POOLING or {"cls.weight", "cls.output.weight"} & headers[0].tensors.keys():
+    if problem := unreadable.problem_of(headers[0]):
+        capabilities = ()
+    elif (
+        pooling == _RANK_POOLING or {"cls.weight", "cls.output.weight"} & headers[0].tensors.keys()
+    ):
         capabilities = ("rerank",)
     elif pooling or "bert" in str(architecture):
         capabilities = ("embedding",)
@@ -103,6 +116,7 @@ def _of_gguf(parts: list[Path]) -> Details:
         _typed(keys.get("tokenizer.chat_template"), str),
         capabilities,
         _single_values(keys),
+        problem,
     )
 
 
@@ -153,6 +167,7 @@ def _single_values(values: dict[str, Any]) -> dict[str, Any]:
         key: value
         for key, value in values.items()
         if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value))
+        if key != _WHOLE_TOKENIZER
     }
 
 

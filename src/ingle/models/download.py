@@ -12,11 +12,14 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models.children import download_environment
 from ingle.models.names import HubName
+from ingle.models.preflight import Preflight, Refused, warn_unchecked
+from ingle.types import ModelSource
 
 _HEARTBEAT_SECONDS = 2
 _LONGEST_LINE = 2**24
@@ -74,9 +77,17 @@ class DownloadState:
 
 
 class Download:
-    def __init__(self, name: str, repo: HubName | None = None, trusted: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        repo: HubName | None = None,
+        trusted: bool = False,
+        preflight: Preflight | None = None,
+    ) -> None:
         """Starts at once. Without a repo there is nothing to fetch."""
         self.name = name
+        self.preflight = preflight
+        """None fetches the model whether it can run or not."""
         self.repo = repo
         self.layers: int | None = None
         """The model's, once the file that says so has arrived."""
@@ -143,6 +154,7 @@ class Download:
         child = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "ingle.models.fetch"),
             *(repo.repo, repo.tag or "", repo.revision, "trusted" if trusted else ""),
+            "checked" if self.preflight else "",
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             env=download_environment(),
@@ -152,11 +164,27 @@ class Download:
         assert child.stdin and child.stdout
         try:
             async for line in child.stdout:
-                self._take(json.loads(line))
+                match message := json.loads(line):
+                    case ["hollow", path, projector, to_fetch]:
+                        hollow = ModelSource(self.name, Path(path), projector and Path(projector))
+                        if not await self._approves(hollow, to_fetch):
+                            return 1
+                        child.stdin.write(b"y")
+                    case _:
+                        self._take(message)
             return await child.wait()
         finally:
             child.stdin.close()
             await child.wait()
+
+    async def _approves(self, hollow: ModelSource, to_fetch: int) -> bool:
+        try:
+            if self.preflight:
+                await self.preflight.check(hollow, to_fetch)
+        except Refused as refusal:
+            # Somebody may have forced it meanwhile.
+            self._error = refusal if self.preflight else None
+        return not self._error
 
     def _take(self, message: list[Any]) -> None:
         match message:
@@ -168,6 +196,8 @@ class Download:
                     self._first_seen[path] = time.monotonic(), done
             case ["layers", count]:
                 self.layers = count
+            case ["unchecked", cause]:
+                warn_unchecked(self.name, cause)
             case ["retry", text]:
                 log.warning("Downloading %s: %s", self.name, text)
             case ["failed", code, text]:

@@ -1,6 +1,7 @@
 """The process that downloads one model.
 
 It ends when its input closes. Its output is a JSON array on each line, which `download.py` reads.
+After it has reported a hollow copy, it waits for a byte of input before it fetches the model.
 """
 
 import errno
@@ -13,7 +14,10 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
-from typing import Any
+from contextlib import ExitStack
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, NoReturn
 
 import httpx2
 import huggingface_hub as hub
@@ -21,7 +25,7 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
-from ingle.models import files, pipelines, store, transfer
+from ingle.models import files, hollow, pipelines, store, transfer
 from ingle.models.headers import read_gguf, read_json
 from ingle.models.layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
 from ingle.models.names import HubName
@@ -33,7 +37,16 @@ _MAKE_ROOM = "Free some space, or set HF_HOME to a folder on another disk."
 
 
 class Fetch:
-    def __init__(self, name: HubName, trusted: bool, report: Callable[..., None]) -> None:
+    def __init__(
+        self,
+        name: HubName,
+        trusted: bool,
+        report: Callable[..., None],
+        await_approval: Callable[[], object] | None = None,
+    ) -> None:
+        """Without `await_approval`, the model is not checked."""
+        self._await_approval = await_approval
+        self.scratch = ExitStack()
         self._name = name
         self._trusted = trusted
         self._report = report
@@ -63,6 +76,9 @@ class Fetch:
         wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
         held = {file: folder.bytes_held(commit, file) for file in wanted}
         self._require_room(held)
+        # Weights that have begun to arrive were approved, or forced.
+        if self._await_approval and not any(held[listed[path]] for path in chosen.weights):
+            self._seek_approval(commit, chosen, held, self._await_approval)
         self._with_layers = "config.json" if chosen.is_folder else chosen.weights[0]
         self._report("plan", [(file.path, file.digest, file.size, held[file]) for file in wanted])
 
@@ -126,14 +142,36 @@ class Fetch:
                 f"{free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
             )
 
+    def _seek_approval(
+        self,
+        commit: str,
+        chosen: files.ModelFiles,
+        held: dict[RepoFile, int],
+        await_approval: Callable[[], object],
+    ) -> None:
+        with self.scratch:
+            try:
+                scratch = TemporaryDirectory(prefix="ingle-", ignore_cleanup_errors=True)
+                root = Path(self.scratch.enter_context(scratch)).resolve()
+                hollow.require_sparse_files(root)
+                folder = root / self._name.repo.partition("/")[2]
+                copy = hollow.HollowCopy(self._name.repo, commit, folder, self._observer)
+                _in_parallel(copy.add, list(held))
+            except (hollow.NoCopy, OSError) as error:
+                # The hub's errors are OSErrors too, and would befall the download as well.
+                if isinstance(error, errors.HfHubHTTPError):
+                    raise
+                self._report("unchecked", f"{error}.")
+                return
+            source = chosen.source("", folder)
+            to_fetch = sum(file.size - size for file, size in held.items())
+            projector = source.projector and str(source.projector)
+            self._report("hollow", str(source.path), projector, to_fetch)
+            await_approval()
+
     def _transfer(self, commit: str, wanted: list[RepoFile]) -> None:
-        transfers = [transfer.Transfer(self._name.repo, commit, f, self._observer) for f in wanted]
-        threads = ThreadPoolExecutor(_PARALLEL_FILES)
-        try:
-            for finished in as_completed([threads.submit(one.run) for one in transfers]):
-                finished.result()
-        finally:
-            threads.shutdown(wait=False, cancel_futures=True)
+        repo, observer = self._name.repo, self._observer
+        _in_parallel(lambda file: transfer.Transfer(repo, commit, file, observer).run(), wanted)
 
     def _advanced(self, file: RepoFile, done: int, fetched: int) -> None:
         self._fetched[file.path] += fetched
@@ -159,6 +197,15 @@ class Fetch:
 
     def _retrying(self, error: Exception, pause: float) -> None:
         self._report("retry", f"{_fault(error)}. Trying again in {pause:g} s.")
+
+
+def _in_parallel(work: Callable[[RepoFile], None], wanted: list[RepoFile]) -> None:
+    threads = ThreadPoolExecutor(_PARALLEL_FILES)
+    try:
+        for finished in as_completed([threads.submit(work, file) for file in wanted]):
+            finished.result()
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _tree(repo: str, commit: str) -> Iterator[dict[str, Any]]:
@@ -237,23 +284,30 @@ def _gated(repo: str) -> LoadError:
     )
 
 
-def _main(repo: str, tag: str, revision: str, trusted: str) -> None:
-    def end_with_parent() -> None:
-        os.read(sys.stdin.fileno(), 1)
+def _main(repo: str, tag: str, revision: str, trusted: str, checked: str) -> None:
+    def follow_parent() -> None:
+        while os.read(sys.stdin.fileno(), 1):
+            approved.set()
+        leave()
+
+    def leave() -> NoReturn:
+        fetch.scratch.close()
+        # Without waiting for the threads, one of which may be stalled.
         os._exit(1)
 
     def report(*message: object) -> None:
         with output:
             print(json.dumps(message), flush=True)
 
-    output = threading.Lock()
-    threading.Thread(target=end_with_parent, daemon=True).start()
+    output, approved = threading.Lock(), threading.Event()
+    name = HubName(repo, tag or None, revision)
+    fetch = Fetch(name, bool(trusted), report, approved.wait if checked else None)
+    threading.Thread(target=follow_parent, daemon=True).start()
     try:
-        Fetch(HubName(repo, tag or None, revision), bool(trusted), report).run()
+        fetch.run()
     except IngleError as error:
         report("failed", error.code, error.message)
-        # Without waiting for the threads, one of which may be stalled.
-        os._exit(1)
+        leave()
 
 
 if __name__ == "__main__":

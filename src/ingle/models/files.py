@@ -31,6 +31,7 @@ _PROJECTOR_TAGS = ("F16", "FP16", "BF16", "Q8_0", "F32")
 _SAFETENSORS = re.compile(r"model[^/]*\.safetensors")
 _READABLE_PICKLE = re.compile(r"pytorch_model[^/]*\.bin")
 _PICKLE = re.compile(r"pytorch_model[^/]*\.bin|[^/]+\.(pt|pth|ckpt)")
+_MODULE_PICKLE = re.compile(r"\d+_\w+/pytorch_model\.bin")
 _DESCRIPTION = re.compile(
     r"""
     (config|generation_config|tokenizer|tokenizer_config|special_tokens_map|chat_template)\.json
@@ -229,6 +230,9 @@ def _folder_files(weights: tuple[str, ...], files: Collection[str], trusted: boo
         optional += vocabulary
     else:
         needed += vocabulary
+    if trusted:
+        pickles = _matching(_MODULE_PICKLE, files)
+        needed += tuple(p for p in pickles if f"{p.split('/')[0]}/model.safetensors" not in files)
     code = _matching(_CODE, files) if trusted else ()
     return ModelFiles(weights, needed, optional, code, is_folder=True)
 

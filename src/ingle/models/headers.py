@@ -82,7 +82,9 @@ class _Gguf:
         for _ in range(tensor_count):
             name, rank = self._text(), self._number(_UINT32)
             header.tensors[name] = math.prod(self._number(_UINT64) for _ in range(min(rank, 4)))
-            self._at += 12  # its type and its offset
+            self._number(_UINT32), self._number(_UINT64)  # its type and its offset
+        if self._at > len(self._data):
+            raise ValueError("the header is cut off")
         return header
 
     def _number(self, kind: int) -> Any:

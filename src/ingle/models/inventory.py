@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ingle.models.catalogue import catalogue
+from ingle.models.details import OTHER_TASK
 from ingle.models.names import spelled_out
 from ingle.models.nodes import Member
 from ingle.models.overview import Standing, overview
@@ -39,6 +40,10 @@ class Item:
     speed: float = 0.0
     error: str | None = None
     """Why its download failed."""
+    refused: bool = False
+    """Its download failed because it would not run here."""
+    problem: str | None = None
+    """Why it cannot run, though it is here."""
 
 
 async def inventory(pool: Pool) -> list[Item]:
@@ -53,6 +58,9 @@ async def inventory(pool: Pool) -> list[Item]:
             items[repo] = replace(item, deletable=await pool.library.is_deletable(source))
         else:
             items[repo] = replace(item, elsewhere=item.downloaded and len(nodes) > 1)
+    for source in await pool.library.others():
+        size = (await pool.library.details(source)).size
+        items[source.name] = Item(source.name, True, size, deletable=True, problem=OTHER_TASK)
     for name, standing in standings.items():
         repo = spelled_out(name)
         if repo in items or not standing.whole:
@@ -69,7 +77,11 @@ async def inventory(pool: Pool) -> list[Item]:
                 capabilities=item.capabilities or (entry.use,),
                 quantisation=item.quantisation or repo.partition(":")[2] or None,
             )
-        fits = fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes) if item.size else None
+        fits = (
+            fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes)
+            if item.size and not item.problem
+            else None
+        )
         default = item.name == nodes[0].default_model
         items[repo] = replace(item, fit="yes" if item.loaded else fits, default=default)
     return list(items.values())
@@ -100,6 +112,7 @@ def _held(entry: ModelEntry) -> Item:
         size=details.size,
         capabilities=entry.capabilities,
         quantisation=details.quantisation,
+        problem=details.problem,
         loaded=entry.loaded,
     )
 
@@ -114,4 +127,5 @@ def _arriving(item: Item, standing: Standing, speed: float) -> Item:
         received=standing.done,
         speed=speed,
         error=standing.error,
+        refused=standing.refused,
     )

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from ingle.errors import InvalidRequest, LoadError
 from ingle.models import bars, folders, store
+from ingle.models.budget import Budget
 from ingle.models.details import Details, read_details
 from ingle.models.download import Download
 from ingle.models.files import DEFAULT_TAG
@@ -24,6 +25,7 @@ from ingle.models.names import (
     spelled_out,
 )
 from ingle.models.ollama import OllamaModel, find_in_ollama, ollama_models
+from ingle.models.preflight import Preflight
 from ingle.models.removal import remove
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -34,8 +36,13 @@ log = logging.getLogger(__name__)
 
 
 class Library:
-    def __init__(self, names: Names, is_loaded: Callable[[Path], bool]) -> None:
+    def __init__(
+        self, names: Names, is_loaded: Callable[[Path], bool], budget: Budget | None = None
+    ) -> None:
         folders.check_folders(names.folders)
+        self._budget = budget or Budget(names.settings.max_memory)
+        self.may_split = names.settings.cluster or bool(names.settings.peer)
+        """Whether a model that is too large for this machine may be of use all the same."""
         self._names = names
         self._is_loaded = is_loaded
         self._found: dict[str, ModelSource] = {}
@@ -81,6 +88,12 @@ class Library:
         """Every whole model once, those that the settings name first."""
         return await asyncio.to_thread(self._scan)
 
+    async def others(self) -> list[ModelSource]:
+        """The whole models in the hub's cache that are for other tasks, such as speech."""
+        configured = await asyncio.to_thread(self._configured_by_path)
+        cached = await asyncio.to_thread(store.other_models)
+        return [source for source in cached if source.path not in configured]
+
     async def unfinished(self) -> list[store.Unfinished]:
         return await asyncio.to_thread(store.unfinished_models)
 
@@ -96,15 +109,18 @@ class Library:
         """Those that run, and those that failed and were neither tried again nor deleted."""
         return [one for one in self._downloads.values() if one.progress.status != "done"]
 
-    async def pull(self, name: str) -> Download:
-        """Starts to download or update a model, or joins those who have asked before."""
+    async def pull(self, name: str, force: bool = False) -> Download:
+        """Starts to download or update a model, or joins those who have asked before.
+
+        Unless forced, it fails before the weights if the model would not run here.
+        """
         direct = self._names.direct(name)
         repo, held = hub_name(direct), await self.find(direct)
         if held and not await self._is_cached(repo, held):
             return Download(held.name)
         if not repo:
             raise not_downloadable(name)
-        return self._start(repo)
+        return self._start(repo, force)
 
     async def download_required(self) -> None:
         # All are looked up first, so that a mistyped path does not wait behind a long download.
@@ -147,15 +163,25 @@ class Library:
     async def close(self) -> None:
         await asyncio.gather(*(download.cancel() for download in self._downloads.values()))
 
-    def _start(self, repo: HubName) -> Download:
+    def _start(self, repo: HubName, force: bool = False) -> Download:
         if (download := self._downloads.get(repo)) and download.running:
+            if force:
+                download.preflight = None
             return download
         self._downloads.pop(repo, None)
         ended = [key for key, one in self._downloads.items() if not one.running]
         for key in ended[:-_ENDED_KEPT]:
             del self._downloads[key]
-        self._downloads[repo] = Download(str(repo), repo, self._is_trusted(str(repo)))
+        preflight = None if force else self._preflight(str(repo))
+        self._downloads[repo] = Download(str(repo), repo, self._is_trusted(str(repo)), preflight)
         return self._downloads[repo]
+
+    def _preflight(self, name: str) -> Preflight:
+        options = self._names.options(name)
+        if name in self._names.drafts:
+            # A draft model chooses these for itself.
+            options = replace(options, backend="auto", context=None)
+        return Preflight(self._budget, options, self.may_split)
 
     async def _forget_downloads(self, repo: HubName) -> bool:
         def tagged(name: HubName) -> HubName:

@@ -6,10 +6,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from ingle import wire
+from ingle.errors import IngleError
+from ingle.models.contexts import Contexts
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.models.reports import ModelEntry
 from ingle.types import ModelInfo, ModelSource
+
+_LIST_SECONDS, _MODEL_SECONDS = 1.5, 20
+"""How long an answer waits for forecasts."""
 
 
 class Listing:
@@ -17,13 +23,36 @@ class Listing:
         self,
         names: Names,
         library: Library,
+        contexts: Contexts,
         info: Callable[[Path], ModelInfo | None],
+        leads: Callable[[Path], bool],
         default_info: Callable[[], ModelInfo | None],
     ) -> None:
         self._names = names
         self._library = library
+        self._contexts = contexts
         self._info = info
+        self._leads = leads
         self._default_info = default_info
+
+    async def foresee_all(self) -> None:
+        """Lets the next entries tell what context each model would get."""
+        await self._foresee(await self._library.held(), _LIST_SECONDS)
+
+    async def foresee(self, name: str) -> None:
+        """Likewise for one model. Whoever then asks for its entry hears what is wrong with it."""
+        with suppress(IngleError):
+            await self._foresee([await self._library.resolve(name, "model")], _MODEL_SECONDS)
+
+    async def _foresee(self, sources: list[ModelSource], seconds: float) -> None:
+        questions = [
+            wire.Foresee(source, await asyncio.to_thread(self._library.options, source))
+            for source in sources
+            if not self._leads(source.path)
+            and (details := await self._library.details(source)).context_length
+            and not details.problem
+        ]
+        await self._contexts.refresh(questions, seconds)
 
     async def entries(self) -> list[ModelEntry]:
         """The default model, even before it is downloaded, and the others."""
@@ -39,13 +68,12 @@ class Listing:
         with suppress(OSError):
             created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
         details = await self._library.details(source)
-        if info:
-            context: int | None = info.context_length
+        if info or self._leads(source.path) or details.problem:
+            context = info.context_length if info else None
         else:
-            context = (await asyncio.to_thread(self._library.options, source)).context
-        return ModelEntry(
-            source.name, created, info is not None, info, details, context or details.context_length
-        )
+            options = await asyncio.to_thread(self._library.options, source)
+            context = self._contexts.of(source.path, options.context or details.context_length)
+        return ModelEntry(source.name, created, info is not None, info, details, context)
 
     def awaited(self, name: str) -> ModelEntry | None:
         """The default model, if the name means it and the start is still downloading."""

@@ -103,7 +103,7 @@ class Names:
     """The names that the operator gave. Only these may be paths."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self.settings = settings
         self._sections = {spelled_out(name): name for name in settings.models}
         self.default = canonical(settings.model) if settings.model else None
         self.aliases = dict(map(_parse_alias, settings.alias))
@@ -111,6 +111,8 @@ class Names:
         required = filter(None, [self.default, *self.aliases.values(), *drafts])
         self.required = list(dict.fromkeys(map(canonical, required)))
         """The models that are downloaded at the start."""
+        served = {self.default, *self.aliases.values()}
+        self.drafts = {spelled_out(name) for name in self.required if name not in served}
         self.with_own_options = list(map(canonical, settings.models))
         self.configured = [*self.required, *self.with_own_options]
         self.folders = settings.models_dir
@@ -139,10 +141,10 @@ class Names:
 
     def options(self, name: str) -> ModelOptions:
         section = self._sections.get(spelled_out(name), name)
-        options = self._settings.for_model(section)
+        options = self.settings.for_model(section)
         # Drafts and adapters fit one model, so the others must name their own.
         if self.default not in (None, name):
-            own = ModelOptions(**self._settings.models.get(section, {}))
+            own = ModelOptions(**self.settings.models.get(section, {}))
             return replace(
                 options,
                 draft_model=own.draft_model,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from ingle.models.catalogue import catalogue
 from ingle.models.library import Library
 from ingle.models.names import spelled_out
+from ingle.models.preflight import Refused
 from ingle.types import ModelSource
 
 
@@ -16,6 +17,8 @@ class Standing:
     whole: bool = False
     downloading: bool = False
     error: str | None = None
+    refused: bool = False
+    """The error is that it would not run here, so a forced pull would get it."""
 
 
 async def overview(library: Library) -> dict[str, Standing]:
@@ -29,7 +32,12 @@ async def overview(library: Library) -> dict[str, Standing]:
     for name, now in downloads.items():
         known = Standing(now.done, now.total) if now.files else begun.get(name, Standing())
         error = now.error.message if now.error else None
-        begun[name] = replace(known, downloading=now.status == "running", error=error)
+        begun[name] = replace(
+            known,
+            downloading=now.status == "running",
+            error=error,
+            refused=isinstance(now.error, Refused),
+        )
 
     held = {source.name: source for source in await library.held()}
     standings = {}
@@ -38,6 +46,6 @@ async def overview(library: Library) -> dict[str, Standing]:
         standing = begun.get(spelled_out(name), Standing(total=entry.size if entry else None))
         if source := held.get(name) or await library.find(name):
             whole = await of_held(source)
-            standing = replace(whole, downloading=standing.downloading, error=standing.error)
+            standing = replace(standing, done=whole.done, total=whole.total, whole=True)
         standings[name] = standing
     return standings

@@ -3,6 +3,7 @@
 import asyncio
 
 from ingle import wire
+from ingle.errors import LoadError
 from ingle.models.adapters import Adapters
 from ingle.models.library import Library
 from ingle.models.names import canonical
@@ -25,6 +26,8 @@ class Plan:
 
     async def next_load(self) -> wire.Load:
         source, settings = self.source, self._settings
+        if problem := (await self._library.details(source)).problem:
+            raise LoadError(f"{source.name} cannot run. {problem}")
         # Anew for each load, because an Ollama model's Modelfile may have changed.
         options = await asyncio.to_thread(self._library.options, source)
         name = options.draft_model

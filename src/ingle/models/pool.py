@@ -13,6 +13,7 @@ from ingle.models.adapters import Adapters
 from ingle.models.admission import Admission
 from ingle.models.asking import asking
 from ingle.models.budget import Budget
+from ingle.models.contexts import Contexts
 from ingle.models.download import DownloadState
 from ingle.models.library import Library
 from ingle.models.listing import Listing
@@ -50,13 +51,16 @@ class Pool:
         self._settings = settings
         self._worker_command = worker_command or WORKER_COMMAND
         self._names = Names(settings)
-        self.library = Library(self._names, lambda path: self.info(path) is not None)
-        self.listing = Listing(self._names, self.library, self.info, self._default_info)
+        self._budget = Budget(settings.max_memory)
+        self.library = Library(self._names, lambda path: self.info(path) is not None, self._budget)
+        self._contexts = Contexts(self._budget)
+        self.listing = Listing(
+            self._names, self.library, self._contexts, self.info, self.leads, self._default_info
+        )
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
             Adapters(options)
         self._downloads: asyncio.Task[None] | None = None
-        self._budget = Budget(settings.max_memory)
         self._lenders: Lenders | None = None
         self._early_requests = Admission(settings)
         self._supervisors: dict[Path, Supervisor] = {}
@@ -88,7 +92,9 @@ class Pool:
             self._downloads.cancel()
             await asyncio.gather(self._downloads, return_exceptions=True)
         await asyncio.gather(
-            self.library.close(), *(each.close() for each in self._supervisors.values())
+            self.library.close(),
+            self._contexts.close(),
+            *(each.close() for each in self._supervisors.values()),
         )
 
     @asynccontextmanager

@@ -25,13 +25,17 @@ class ModelEntry:
     info: ModelInfo | None = None
     details: Details | None = None
     context_length: int | None = None
-    """As loaded, or else the most that it would get."""
+    """As loaded, or else what it would get. Where only a load can tell, the most."""
 
     @property
     def capabilities(self) -> tuple[str, ...]:
         """As loaded, or else as its files say."""
         known = self.info or self.details
         return known.capabilities if known else ()
+
+    @property
+    def problem(self) -> str | None:
+        return self.details.problem if self.details else None
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,6 +1,6 @@
 """The models in the hub's cache. These functions block, and never use the network."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -41,12 +41,21 @@ def find_cached(name: HubName, trusted: bool = False) -> ModelSource | None:
 
 def cached_models() -> list[ModelSource]:
     """Every whole model that Ingle may be able to run."""
-    found = (find_cached(name) or find_cached(name, trusted=True) for name in _names())
-    return [
-        source
-        for source in filter(None, found)
-        if not source.path.is_dir() or folder_capabilities(source.path)
-    ]
+    return [source for source in _whole(_names()) if _has_a_use(source)]
+
+
+def other_models() -> list[ModelSource]:
+    """The other whole models."""
+    folders = (name for name in _names() if name.tag is None)
+    return [source for source in _whole(folders) if not _has_a_use(source)]
+
+
+def _whole(names: Iterable[HubName]) -> Iterator[ModelSource]:
+    return filter(None, (find_cached(name) or find_cached(name, trusted=True) for name in names))
+
+
+def _has_a_use(source: ModelSource) -> bool:
+    return not source.path.is_dir() or bool(folder_capabilities(source.path))
 
 
 def unfinished_models() -> list[Unfinished]:

@@ -137,7 +137,7 @@ class Transfer:
             while held < size:
                 stop = min(held + PIECE_BYTES, size) if is_huge else None
                 with requested(self._url, held, stop) as response:
-                    if not response.headers.get("content-range", "").startswith(f"bytes {held}-"):
+                    if not starts_at(response, held):
                         held, stop = output.truncate(0), None
                     for chunk in response.iter_bytes():
                         held += output.write(chunk)
@@ -188,6 +188,10 @@ def requested(url: str, start: int, stop: int | None) -> Iterator[httpx2.Respons
     with get_session().stream("GET", url, headers=headers) as response:
         hf_raise_for_status(response)
         yield response
+
+
+def starts_at(response: httpx2.Response, start: int) -> bool:
+    return response.headers.get("content-range", "").startswith(f"bytes {start}-")
 
 
 def twins(folder: RepoFolder, file: RepoFile) -> list[Path]:

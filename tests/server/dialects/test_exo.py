@@ -5,6 +5,7 @@ import pytest
 from tests.support.hub import listening_hub
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import data_of, serving, user, wait_until
+from tests.support.stores import gguf_of
 
 ADMIN = {"x-api-key": "admin"}
 NODE = socket.gethostname()
@@ -156,3 +157,17 @@ def test_refusals(server, hub):
     for name in ("gpt-4o", "default_model", "a/absent", "%2E%2E%2F%2E%2E", "%00"):
         assert delete(server, name).status_code == 404
     assert not hub.requests
+
+
+@pytest.mark.parametrize(
+    ("route", "waiting"), [("/download", {"wait": True}), ("/api/pull", {"stream": False})]
+)
+def test_a_model_that_cannot_run_needs_force_and_is_marked(server, hub, tmp_path, route, waiting):
+    hub.publish("a/head", {"t-Q8_0.gguf": gguf_of(tmp_path, "dflash")})
+    body = {"model": "a/head:Q8_0"} | waiting
+    refusal = server.http.post(route, json=body, headers=ADMIN)
+    assert refusal.status_code == 503 and "was not downloaded" in refusal.text
+    assert server.http.post(route, json=body | {"force": True}, headers=ADMIN).status_code == 200
+    assert "draft head" in get(server, "/v1/models/a/head")["problem"]
+    assert any("problem" in model for model in get(server, "/api/tags")["models"])
+    assert delete(server, "a/head").status_code == 200

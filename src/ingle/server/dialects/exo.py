@@ -16,6 +16,8 @@ class DownloadRequest(Fields):
     """A hub repo, a name from the catalogue, or an alias."""
     wait: bool = False
     """Answer only when the download has ended, and with its failure if it fails."""
+    force: bool = False
+    """Download it even if it cannot run here."""
 
 
 class _Events:
@@ -33,7 +35,7 @@ def error_with_detail(error: IngleError) -> dict[str, Any]:
 async def _download(call: Call) -> None:
     """Downloads a model. The download goes on if the client leaves."""
     body = await call.read(DownloadRequest, lambda body: body)
-    download = await call.pool.library.pull(body.model)
+    download = await call.pool.library.pull(body.model, body.force)
     if body.wait or not download.repo:
         await download.wait()
     state = "is being downloaded" if download.running else "is on this machine"

@@ -69,6 +69,7 @@ async def _running(call: Call) -> None:
             "backend": (placement := running.info.placement).backend,
             "layers": placement.layers,
             "gpu_layers": placement.gpu_layers,
+            "host_experts": placement.host_experts,
             "context_length": running.info.context_length,
             "resident_bytes": running.resident_bytes,
             "reserved_bytes": asdict(running.reserved),

@@ -33,8 +33,8 @@ async function act(name, doing, path, options) {
   }
 }
 
-export function pull(name) {
-  return act(name, "Starting to download", "download", { body: { model: name } });
+export function pull(name, force = false) {
+  return act(name, "Starting to download", "download", { body: { model: name, force } });
 }
 
 export function row(model) {
@@ -57,6 +57,7 @@ export function row(model) {
         model.default && h("span.tag", null, "Default"),
         loaded ? h("span.tag.lit", null, "Loaded") : fit && h(`span.tag.${fit}`, null, FITS[fit]),
       ),
+      model.problem && h("p", null, model.problem),
       h(
         "p",
         null,
@@ -84,9 +85,11 @@ function actionsOf(model) {
   if (!downloaded) {
     return [
       named(model.error ? "Try again" : model.received ? "Resume" : "Download", () => pull(name)),
+      model.refused && named("Download anyway", () => pull(name, true)),
       removal,
     ];
   }
+  if (model.problem && !loaded) return removal;
   const uses = Object.entries(USES).filter(([capability]) =>
     model.capabilities.includes(capability),
   );

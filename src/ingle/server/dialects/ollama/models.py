@@ -37,6 +37,8 @@ class NamedModel(Fields):
 
 class PullRequest(NamedModel):
     stream: bool = True
+    force: bool = False
+    """Download it even if it cannot run here."""
 
 
 async def list_models(call: Call) -> None:
@@ -72,7 +74,8 @@ async def list_running(call: Call) -> None:
 
 async def show(call: Call) -> None:
     """What a model is and what it can do. It is not loaded for this."""
-    entry = await call.pool.model(await call.read(NamedModel, NamedModel.named))
+    await call.pool.listing.foresee(name := await call.read(NamedModel, NamedModel.named))
+    entry = await call.pool.model(name)
     details = _details_of(entry)
     architecture = details.architecture or "unknown"
     facts = {
@@ -92,14 +95,15 @@ async def show(call: Call) -> None:
             "capabilities": _capabilities(entry),
             "modified_at": timestamp(entry.created),
         }
+        | _mark(entry)
     )
 
 
 async def pull(call: Call) -> None:
     """Downloads a model, with its progress. The download goes on if the client leaves."""
-    name, stream = await call.read(PullRequest, lambda body: (body.named(), body.stream))
-    download = await call.pool.library.pull(name)
-    if stream:
+    name, body = await call.read(PullRequest, lambda body: (body.named(), body))
+    download = await call.pool.library.pull(name, body.force)
+    if body.stream:
         await call.stream_texts(_progress(download), Lines())
     else:
         await download.wait()
@@ -150,7 +154,11 @@ def _listed(entry: ModelEntry) -> dict[str, Any]:
         "size": details.size,
         "digest": digest,
         "details": _summary(details),
-    }
+    } | _mark(entry)
+
+
+def _mark(entry: ModelEntry) -> dict[str, str]:
+    return {"problem": entry.problem} if entry.problem else {}
 
 
 def _summary(details: Details) -> dict[str, Any]:

@@ -1,0 +1,82 @@
+"""The context that each model would get if it were loaded now."""
+
+import asyncio
+import logging
+from dataclasses import dataclass
+from math import isclose
+from pathlib import Path
+
+from ingle import wire
+from ingle.errors import IngleError
+from ingle.models.budget import Budget
+from ingle.models.forecasts import Forecaster, NoForecast
+from ingle.types import Memory
+
+_DRIFT = 0.1
+"""A forecast holds until free memory has changed by this share."""
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, slots=True)
+class _Known:
+    question: wire.Foresee
+    free: Memory
+    context: int | None
+
+
+class Contexts:
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._known: dict[Path, _Known] = {}
+        self._asked: dict[Path, tuple[wire.Foresee, asyncio.Future[None]]] = {}
+        self._work: asyncio.Task[None] | None = None
+
+    def of(self, path: Path, otherwise: int | None) -> int | None:
+        """None while the first forecast is being made."""
+        if known := self._known.get(path):
+            return known.context or otherwise
+        return None if path in self._asked else otherwise
+
+    async def refresh(self, questions: list[wire.Foresee], seconds: float) -> None:
+        """What takes longer goes on, for the next caller."""
+        free, waits = self._budget.free(), []
+        for question in questions:
+            if not self._holds(question, free):
+                done = asyncio.get_running_loop().create_future()
+                waits.append(self._asked.setdefault(question.model.path, (question, done))[1])
+        if waits:
+            if not self._work or self._work.done():
+                self._work = asyncio.create_task(self._answer_all())
+            await asyncio.wait(waits, timeout=seconds)
+
+    async def close(self) -> None:
+        if self._work:
+            self._work.cancel()
+            await asyncio.wait([self._work])
+
+    def _holds(self, question: wire.Foresee, free: Memory) -> bool:
+        known = self._known.get(question.model.path)
+        return (
+            known is not None
+            and known.question == question
+            and isclose(known.free.host, free.host, rel_tol=_DRIFT)
+            and isclose(known.free.gpu, free.gpu, rel_tol=_DRIFT)
+        )
+
+    async def _answer_all(self) -> None:
+        # More may be asked while the process ends.
+        while self._asked:
+            async with Forecaster(self._budget) as forecaster:
+                while self._asked:
+                    await self._answer(next(iter(self._asked)), forecaster)
+
+    async def _answer(self, path: Path, forecaster: Forecaster) -> None:
+        (question, done), free, context = self._asked[path], self._budget.free(), None
+        try:
+            context = (await forecaster.ask(question)).context_length
+        except (IngleError, NoForecast) as error:
+            log.debug("No forecast for %s: %s", question.model.name, error)
+        self._known[path] = _Known(question, free, context)
+        del self._asked[path]
+        done.set_result(None)

@@ -1,0 +1,85 @@
+"""Asks a child process how models would load, since only the backends can tell."""
+
+import asyncio
+import pickle
+import sys
+from contextlib import suppress
+from tempfile import TemporaryDirectory
+from typing import Self
+
+from ingle import wire
+from ingle.models.budget import Budget
+from ingle.models.children import child_environment, describe_exit
+
+COMMAND = (sys.executable, "-P", "-m", "ingle.worker.forecast")
+_SECONDS = 120
+
+
+class NoForecast(Exception):
+    """The child failed, which says nothing about the model."""
+
+
+class Forecaster:
+    """One process for any number of questions, one at a time."""
+
+    def __init__(self, budget: Budget) -> None:
+        self._budget = budget
+        self._child: asyncio.subprocess.Process | None = None
+        self._scratch: TemporaryDirectory[str] | None = None
+        """Ours, because a child that is killed would leave its own behind."""
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self._end()
+
+    async def ask(self, question: wire.Foresee) -> wire.Forecast:
+        """Raises the error that the load would end in, or NoForecast."""
+        try:
+            async with asyncio.timeout(_SECONDS):
+                answer = await self._converse(question)
+        except (OSError, EOFError, pickle.UnpicklingError) as error:
+            status = await self._end()
+            fault = describe_exit(status) if isinstance(error, EOFError) else f"failed: {error!r}"
+            raise NoForecast(f"its process {fault}") from error
+        if isinstance(answer, wire.LoadFailed):
+            raise answer.error
+        return answer
+
+    async def _converse(self, question: wire.Foresee) -> wire.Forecast | wire.LoadFailed:
+        child = self._child = self._child or await self._start()
+        assert child.stdin and child.stdout
+        child.stdin.write(wire.frame(question))
+        while True:
+            header = await child.stdout.readexactly(wire.FRAME_LENGTH.size)
+            body = await child.stdout.readexactly(*wire.FRAME_LENGTH.unpack(header))
+            match report := pickle.loads(body):
+                case wire.Claim():
+                    verdict = self._budget.foresee(question.model.name, report, question.at_best)
+                    child.stdin.write(wire.frame(verdict))
+                case wire.Canvass():
+                    child.stdin.write(wire.frame(wire.Offers(())))
+                case wire.Forecast() | wire.LoadFailed():
+                    return report
+
+    async def _start(self) -> asyncio.subprocess.Process:
+        self._scratch = TemporaryDirectory(prefix="ingle-", ignore_cleanup_errors=True)
+        return await asyncio.create_subprocess_exec(
+            *COMMAND,
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            env=child_environment() | {"TMPDIR": self._scratch.name},
+            start_new_session=True,
+        )
+
+    async def _end(self) -> int:
+        child, self._child, status = self._child, None, 0
+        if child:
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.communicate()
+            status = await child.wait()
+        if self._scratch:
+            self._scratch.cleanup()
+        return status

@@ -1,0 +1,71 @@
+"""Says no before a download: the verdict on a hollow copy of a model."""
+
+import asyncio
+import logging
+import os
+import shutil
+from pathlib import Path
+
+from ingle import wire
+from ingle.errors import DoesNotFit, IngleError, LoadError
+from ingle.home import state_folder
+from ingle.models.budget import Budget
+from ingle.models.details import read_details
+from ingle.models.forecasts import Forecaster, NoForecast
+from ingle.models.layout import hub_cache
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource
+
+log = logging.getLogger(__name__)
+
+
+class Refused(LoadError):
+    """A download that would be of no use here, and that `force` would make."""
+
+
+class Preflight:
+    def __init__(self, budget: Budget, options: ModelOptions, may_split: bool) -> None:
+        self._budget = budget
+        self._options = options
+        self._may_split = may_split
+
+    async def check(self, hollow: ModelSource, to_fetch: int) -> None:
+        """Raises Refused. A check that itself fails refuses nothing."""
+        name = hollow.name
+        try:
+            await self._check(hollow, to_fetch)
+        except NoForecast as error:
+            warn_unchecked(name, str(error))
+        except IngleError as error:
+            folder = hollow.path if hollow.path.is_dir() else hollow.path.parent
+            cause = error.message.replace(str(hollow.path), name).replace(f"{folder}{os.sep}", "")
+            if self._may_split and isinstance(error, DoesNotFit):
+                log.warning("It will need other machines too: %s", cause)
+                return
+            raise Refused(
+                f"{name} ({to_fetch / 1e9:,.2f} GB) was not downloaded. {cause} To download it "
+                f'anyway, run `ingle pull --force {name}`, or pull with "force": true in the API.'
+            ) from None
+
+    async def _check(self, hollow: ModelSource, to_fetch: int) -> None:
+        if problem := (await asyncio.to_thread(read_details, hollow)).problem:
+            raise LoadError(problem)
+        async with Forecaster(self._budget) as forecaster:
+            forecast = await forecaster.ask(wire.Foresee(hollow, self._options, at_best=True))
+        if forecast.converted_bytes:
+            _require_disk(state_folder("converted"), forecast.converted_bytes, to_fetch)
+
+
+def warn_unchecked(name: str, cause: str) -> None:
+    log.warning("Downloading %s without knowing whether it will run: %s", name, cause)
+
+
+def _require_disk(folder: Path, converted: int, to_fetch: int) -> None:
+    shares_disk = folder.stat().st_dev == hub_cache().stat().st_dev
+    left = shutil.disk_usage(folder).free - to_fetch * shares_disk
+    if converted > left:
+        raise LoadError(
+            f"Converting it needs {converted / 1e9:,.2f} GB in {folder}, where "
+            f"{max(left, 0) / 1e9:,.2f} GB would be left. Free some space, set INGLE_HOME to "
+            "another disk, or choose a smaller --quantize."
+        )

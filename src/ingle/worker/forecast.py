@@ -1,0 +1,41 @@
+"""A short-lived worker that tells how models would load. It loads none."""
+
+import logging
+import os
+from typing import Any
+
+from ingle import wire
+from ingle.backends.forecast import forecast
+from ingle.errors import DoesNotFit, IngleError, LoadError
+from ingle.logs import start_logging
+from ingle.worker.process import Pipes
+from ingle.worker.room import PoolRoom
+
+log = logging.getLogger(__name__)
+
+
+def _answer(question: wire.Foresee, pipes: Pipes) -> wire.Forecast | wire.LoadFailed:
+    def ask(report: Any) -> None:
+        pipes.send(report)
+        if not isinstance(report, wire.Release):
+            room.receive(pipes.receive())
+
+    room = PoolRoom(ask)
+    try:
+        return forecast(question.model, question.options, room, question.at_best)
+    except IngleError as error:
+        kind = DoesNotFit if isinstance(error, DoesNotFit) else LoadError
+        return wire.LoadFailed(kind(error.message))
+
+
+def _main() -> None:
+    os.environ["HF_HUB_OFFLINE"] = "1"
+    pipes = Pipes()
+    # What a load would warn of is for that load to say.
+    start_logging("critical")
+    while True:
+        pipes.send(_answer(pipes.receive(), pipes))
+
+
+if __name__ == "__main__":
+    _main()
