@@ -53,7 +53,6 @@ class Model:
         vocabulary_only: bool = False,
         repack: bool = True,
         copy: bool = False,
-        cpu_moe: bool = False,
         host_experts: int = 0,
         weightless: bool = False,
         overrides: dict[str, int | str] | None = None,
@@ -62,6 +61,7 @@ class Model:
     ) -> None:
         """`gpus` gives devices, each with its count of the last layers, the output being one.
         `remote` does so for other nodes, without the output. `gpu_layers` lets llama.cpp choose.
+        The first `host_experts` layers keep their experts on the host.
         """
         self.path = path
         self.is_weightless = weightless
@@ -88,9 +88,9 @@ class Model:
             self._parts[len(gpus) - 1] += 0.5
             params.n_gpu_layers = sum(count for _, count in gpus)
             params.tensor_split = ctypes.addressof(self._parts)
-        if host_experts or cpu_moe or remote:
+        if host_experts or remote:
             on_cpu = self.library.ggml_backend_cpu_buffer_type()
-            layers = "|".join(map(str, range(host_experts))) or r"\d+"
+            layers = "|".join(map(str, range(host_experts)))
             pattern = _OUTPUT if remote else rf"^blk\.({layers}){EXPERT_TENSORS}"
             self._places[0] = TensorOverride(pattern.encode(), on_cpu)
             params.tensor_buft_overrides = ctypes.addressof(self._places)

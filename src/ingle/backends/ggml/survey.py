@@ -67,14 +67,14 @@ def survey(outline: Model, header: Header, layout: Layout) -> Footprint:
     )
 
 
-def weigh(header: Header, layer_count: int, *, cpu_moe: bool = False) -> Footprint:
+def weigh(header: Header, layer_count: int) -> Footprint:
     """The footprint of the weights alone."""
     layers, experts, host = [0] * (layer_count + 1), [0] * layer_count, 0
     for name, tensor in header.tensors.items():
         layer = _LAYER.match(name)
         if layer and int(layer[1]) >= layer_count:
             continue  # it predicts further tokens, and is not loaded
-        if "token_embd" in name or (cpu_moe and re.search(EXPERT_TENSORS, name)):
+        if "token_embd" in name:
             host += tensor.size
         else:
             layers[int(layer[1]) if layer else -1] += tensor.size
