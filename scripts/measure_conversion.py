@@ -22,7 +22,7 @@ from huggingface_hub import snapshot_download
 from ingle.backends.ggml.convert import converted
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from ingle.engine.runner import Chunk
 from ingle.machine import usable_cores
@@ -37,7 +37,7 @@ def perplexity(path: Path, count: int, threads: int) -> float:
     layout = Layout(WINDOW, 1, step_tokens=STEP, step_outputs=STEP, rollback=0, threads=threads)
     runner = GgmlRunner(model, layout)
     text = " ".join(" ".join(text for _, text in sorted(topics.items())).split())
-    tokens = Tokenizer(GgmlVocabulary(model)).encode(text, limit=count)[: count + 1]
+    tokens = Tokenizer(vocabulary_of(model)).encode(text, limit=count)[: count + 1]
     losses: list[float] = []
     for start in range(0, len(tokens) - 1, STEP):
         if start % WINDOW == 0:
