@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from ingle.engine.cache.checkpoints import Lineage
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.cache.ram import RamTier
@@ -30,7 +31,7 @@ def milliseconds(conversations: int, disk: DiskTier | None) -> float:
         shared + pack(generator.choices(range(50_000), k=OWN_TOKENS)) for _ in range(conversations)
     ]
     for talk in talks:
-        cache.store("", talk, len(talk), 0, checkpoint=False)
+        cache.store("", talk, len(talk), 0, Lineage())
         cache.flush(60)
     times = []
     for talk in generator.choices(talks, k=500):

@@ -400,7 +400,7 @@ def test_a_prefix_is_stored_once_however_many_conversations_hang_from_it():
 
 def test_a_long_prompt_has_checkpoints_along_the_way():
     running = engine(needs_checkpoints=True)
-    running.run(sequence(text(1500)))
-    edit = sequence(text(1500)[:1300] + text(5, 1))
+    running.run(sequence(text(2000)))
+    edit = sequence(text(2000)[:1300] + text(5, 1))
     running.run(edit)
     assert (edit.reuse.ram, edit.reuse.known) == (1024, 1300)

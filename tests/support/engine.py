@@ -17,7 +17,8 @@ GREEDY = Sampling(temperature=0)
 
 
 def sequence(prompt, max_tokens=4, sampling=GREEDY, choice=0, **job):
-    tokens, spans = lay_out(prompt)
+    is_text = set(map(type, prompt)) == {int}
+    tokens, spans = (pack(prompt), ()) if is_text else lay_out(prompt)
     sampler = Sampler(sampling, len(tokens), choice)
     return Sequence(Job(tokens, max_tokens, sampler, spans=spans, **job))
 

@@ -30,6 +30,10 @@ def certain(token, size):
     return logits
 
 
+def _summary(tokens):
+    return hash(tuple(tokens))
+
+
 @dataclass(frozen=True)
 class ScriptedAdapter:
     key: str
@@ -63,7 +67,7 @@ class ScriptedRunner:
         self.before_step = before_step
         self.steps = []
         self.cells = {}  # by slot: (cell id, token)
-        self._summaries = {}  # by slot: the tokens that a recurrent state stands for
+        self._summaries = {}  # by slot: stands for the tokens that a recurrent state has taken in
         self._rolled_back = set()
         self._last_chunk = {}
         self._ids = count()
@@ -115,9 +119,10 @@ class ScriptedRunner:
         assert chunk.start == len(self.tokens(slot))
         self._check_outside_spans(slot, chunk.start)
         if self.limits.needs_checkpoints:
-            assert self._summaries.get(slot, []) == self.tokens(slot)
+            assert self._summaries.get(slot, _summary([])) == _summary(self.tokens(slot))
         self._append(slot, chunk.tokens)
-        tokens = self._summaries[slot] = self.tokens(slot)
+        tokens = self.tokens(slot)
+        self._summaries[slot] = _summary(tokens)
         self._rolled_back.discard(slot)
         self._last_chunk[slot] = len(chunk.tokens)
         ends = range(len(tokens) - chunk.outputs + 1, len(tokens) + 1)
@@ -143,7 +148,7 @@ class ScriptedRunner:
             assert self.limits.rolls_back_in_company or len(self.steps[-1]) == 1
             self._rolled_back.add(slot)
         del self.cells[slot][length:]
-        self._summaries[slot] = self.tokens(slot)
+        self._summaries[slot] = _summary(self.tokens(slot))
         return True
 
     def can_fork(self, slot, length):
@@ -156,7 +161,8 @@ class ScriptedRunner:
         assert self._adapter_key(source) == self._adapter_key(target)
         self._check_outside_spans(target, length)
         self.cells[target] = self.cells[source][:length]
-        self._summaries[target] = self.tokens(target) if self.can_fork(source, length) else None
+        is_whole = self.can_fork(source, length)
+        self._summaries[target] = _summary(self.tokens(target)) if is_whole else None
 
     def save(self, slot, start, end):
         assert 0 < end - start <= BLOCK_TOKENS

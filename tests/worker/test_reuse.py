@@ -17,6 +17,7 @@ from tests.support.server import (
 )
 
 KINDS = ("llama", "gemma3", "lfm2")
+NOT_CACHED = {"cache": False, "cache_salt": "never used"}
 RULES = " ".join(f"Rule {number}: mind the tide." for number in range(14))
 
 
@@ -47,7 +48,7 @@ def ask(server, path="/v1/chat/completions", **fields):
 
 
 def same_as_cold(server, *path, **fields):
-    cold, timings = ask(server, *path, **fields, cache=False, cache_salt="never used")
+    cold, timings = ask(server, *path, **fields, **NOT_CACHED)
     assert timings["cache_n"] == 0
     warm, timings = ask(server, *path, **fields)
     assert warm == cold
@@ -84,6 +85,50 @@ def test_an_edited_question_and_an_added_turn(server, model):
     added = same_as_cold(server, model=model, messages=talk("Name a hill.", "Fell.", "Another."))
     assert added["cache_known_n"] >= first["prompt_n"] > added["prompt_n"]
     assert added["cache_n"] >= first["prompt_n"] - 16
+
+
+@pytest.mark.parametrize("model", ["gemma3", pytest.param("lfm2", marks=pytest.mark.slow)])
+def test_a_chat_resumes_from_checkpoints_in_ram_and_after_a_restart(models, model, tmp_path):
+    """Without --deterministic, which would have a window keep all tokens."""
+
+    def reused(server, *turns):
+        fields = {"messages": talk(*turns), "max_tokens": 1, "logprobs": True, "top_logprobs": 5}
+        cold, warm = (server.reply(**fields, **how) for how in (NOT_CACHED, {}))
+        tops = [reply["choices"][0]["logprobs"]["content"][0] for reply in (cold, warm)]
+        fresh, cached = ([each["logprob"] for each in top["top_logprobs"]] for top in tops)
+        assert cached == pytest.approx(fresh, abs=0.01)
+        return warm["timings"]
+
+    def message_ends(server, *turns):
+        tokens = server.encode(messages=talk(*turns))["encoded_tokens"]
+        return [place for place, token in enumerate(tokens, 1) if token == 2]
+
+    turns = [f"Line {number} is longer than a window." for number in range(9)]
+    options = "--model", models[model], "--threads", 1
+    with serving(tmp_path, *options) as server:
+        ends = message_ends(server, *turns)
+        length = 0
+        for count in (1, 3, 5, 7):
+            timings = reused(server, *turns[:count])
+            assert timings["cache_n"] == length
+            length += timings["prompt_n"]
+        assert reused(server, *turns[:7])["cache_n"] == ends[7]
+        edited = reused(server, *turns[:6], "Line 6 is longer than it was, by far.")
+        assert edited["cache_n"] == ends[6] < edited["cache_known_n"]
+        assert reused(server, "Another chat begins.")["cache_n"] == ends[0]
+    with serving(tmp_path, *options) as server:
+        assert reused(server, *turns)["cache_disk_n"] == length
+
+
+@pytest.mark.slow
+def test_one_model_under_two_names_has_one_cache(models, tmp_path):
+    hits = []
+    for name in ("first", "second"):
+        (link := tmp_path / f"{name}.gguf").symlink_to(models["llama"])
+        with serving(tmp_path, "--model", link, "--threads", 1) as server:
+            hits.append(ask(server, messages=talk("Name a lake."))[1])
+    assert hits[1]["cache_disk_n"] == hits[0]["prompt_n"] - 1
+    assert len(list((tmp_path / "home" / "prefix-cache").iterdir())) == 1
 
 
 def test_a_draft_model_with_another_vocabulary_is_refused(server):

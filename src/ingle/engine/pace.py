@@ -8,6 +8,9 @@ _STREAM_SLOWDOWN = 6  # a prompt may stretch a stream's gap to this many plain s
 _LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
 _LEAST_BESIDE_STREAMS = 7
 _STEADY_TOKENS = 128
+_BACKGROUND_STEP_SECONDS = (
+    0.1  # all that a request should have to wait for work that nobody asked for
+)
 _ASSUMED_MARGINAL = 0.25
 
 
@@ -53,6 +56,10 @@ class Pace:
         seconds = _STREAM_SLOWDOWN * self.step_seconds * self.factor(stream_tokens)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
         return max(_LEAST_BESIDE_STREAMS, tokens - stream_tokens)
+
+    def background_tokens(self) -> int:
+        each = self._prompt_token_seconds or math.inf
+        return max(_LEAST_BESIDE_STREAMS, round(_BACKGROUND_STEP_SECONDS / each))
 
     def record(self, stream_tokens: int, prompt_tokens: int, seconds: float) -> None:
         previous, self._previous = self._previous, None

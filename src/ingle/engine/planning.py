@@ -60,6 +60,8 @@ def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> lis
     if prompts := [sequence for sequence in group if not sequence.streaming]:
         oldest = prompts[0]
         tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
+        if oldest.job.background:
+            tokens = min(tokens, pace.background_tokens())
         # Held back for the oldest, so that a flow of short prompts cannot starve a long one.
         reserve = tokens // 4
         for sequence in sorted(prompts, key=lambda sequence: sequence.gap):

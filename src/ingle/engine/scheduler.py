@@ -7,12 +7,12 @@ from collections.abc import Callable, Iterator
 from concurrent import futures
 
 from ingle.engine import decoding
-from ingle.engine.cache.prefixes import PrefixCache
+from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.drafts.drafting import Drafting
 from ingle.engine.pace import Pace
 from ingle.engine.planning import Share, plan
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
-from ingle.engine.sequence import Computed, Generated, Outcome, Sequence
+from ingle.engine.sequence import Computed, Generated, Job, Outcome, Sequence
 from ingle.engine.slots import Seating, Slots
 from ingle.engine.tokens import common_prefix, pack
 from ingle.engine.turns import Turns
@@ -46,7 +46,7 @@ class Scheduler:
         self.drafting = Drafting(self._pace, runner.limits, clock)
         self._waiting: OrderedDict[Sequence, None] = OrderedDict()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
-        self._computed = self._reused = self._generated = 0
+        self._computed = self._reused = self._generated = self._precomputed = 0
         self._drafted = self._accepted = self._preemptions = 0
 
     @property
@@ -63,6 +63,9 @@ class Scheduler:
                 self._pace.record(size, 0, self._clock() - started)
                 self._runner.drop(0)
 
+    def find(self, job: Job) -> Hit:
+        return self._cache.find(job.realm, job.prompt)
+
     def add(self, sequence: Sequence) -> None:
         self._waiting[sequence] = None
 
@@ -70,6 +73,12 @@ class Scheduler:
         """End a sequence before the next step. What it computed stays in the cache."""
         sequence.ended = True
         self._waiting.pop(sequence, None)
+
+    def stop(self) -> None:
+        """End all sequences, and give the cache their state now."""
+        for sequence in (*self._waiting, *self._slots.running):
+            self.cancel(sequence)
+        self._settle()
 
     def step(self) -> list[tuple[Sequence, Outcome]]:
         # The last step's state is saved only now, so that its tokens did not wait for that.
@@ -83,7 +92,7 @@ class Scheduler:
 
     def stats(self) -> Stats:
         return Stats(
-            running=len(self._slots.running),
+            running=sum(not sequence.job.background for sequence in self._slots.running),
             waiting=len(self._waiting),
             context_used=self._slots.cells.used,
             cache_bytes=self._cache.ram_bytes,
@@ -93,6 +102,7 @@ class Scheduler:
             drafted_tokens=self._drafted,
             accepted_draft_tokens=self._accepted,
             preemptions=self._preemptions,
+            precomputed_tokens=self._precomputed,
         )
 
     def _settle(self) -> None:
@@ -109,7 +119,7 @@ class Scheduler:
         for sequence in list(self._waiting) if self._can_admit() else ():
             if blocked and len(sequence.tokens) + sequence.remaining > spare:
                 continue
-            is_new = sequence.reuse is None
+            is_new = sequence.reuse is None and not sequence.job.background
             seating = self._slots.seat(sequence)
             if seating is Seating.SEATED:
                 del self._waiting[sequence]
@@ -176,7 +186,8 @@ class Scheduler:
                 stream_tokens += share.known + len(share.draft)
             else:
                 prompt_tokens += share.known
-        if not chunks[0].media:
+        # The short steps of background work would make prompts look slower than they are.
+        if not (chunks[0].media or shares[0].sequence.job.background):
             self._pace.record(stream_tokens, prompt_tokens, seconds)
         log.debug(
             "Step: %d streamed, %d prompt tokens, %.4f s", stream_tokens, prompt_tokens, seconds
@@ -191,7 +202,9 @@ class Scheduler:
             decoding.score_prompt(sequence, start, rows)
         sequence.computed += share.known
         self._slots.cells.grow(sequence.slot, share.known)
-        if start < prompt_length:
+        if sequence.job.background:
+            self._precomputed += share.known
+        elif start < prompt_length:
             self._computed += min(sequence.computed, prompt_length) - start
             self._report_progress(sequence)
         if sequence.gap:

@@ -29,6 +29,10 @@ class Job:
     keep: bool = True
     boundaries: tuple[int, ...] = ()
     """Positions at which a later prompt is likely to leave this one."""
+    in_tool_loop: bool = False
+    """The prompt ends with no message of the user, so a later one may leave it further back."""
+    background: bool = False
+    """Nobody waits for it: it is a prompt that is expected, computed for the cache alone."""
     draft_tokens: int = 0
     draft_model: str | None = None
     spans: tuple[Span, ...] = ()

@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import partial
 from typing import TypeAlias
 
-from ingle.engine.cache.prefixes import Bookmark, Hit, PrefixCache
+from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.cells import CellCount
 from ingle.engine.media import outside
-from ingle.engine.runner import BLOCK_TOKENS, PoolFull, Runner
+from ingle.engine.runner import PoolFull, Runner
+from ingle.engine.saving import Saver
 from ingle.engine.sequence import Sequence
 from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
 
-CHECKPOINT_INTERVAL = 1024
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
-_SHORT_REPLY = 32
-_SAVING_WORTH = 64  # tokens; fewer wait for the next block or the end, so as not to slow the reply
-_CHECKPOINT_WORTH = 16  # tokens; a shorter way back is cheaper to compute than to store
 
 
 class Seating(Enum):
@@ -51,7 +49,7 @@ class Slots:
         self.cells = CellCount(self._limits.cells)
         self.running: list[Sequence] = []
         self._held_back: set[Sequence] = set()
-        self._bookmarks: dict[Sequence, Bookmark | None] = {}
+        self._savers: dict[Sequence, Saver] = {}
 
     @property
     def spare_cells(self) -> int:
@@ -93,26 +91,13 @@ class Slots:
         self._held_back.add(sequence)
 
     def save(self, sequence: Sequence) -> None:
-        """Offer the cache what steps have added, without waiting for the sequence to end."""
-        computed, saved, prompt = sequence.computed, sequence.saved, len(sequence.job.prompt)
-        paused = computed in sequence.pauses
-        sequence.pauses.discard(computed)
-        if self._limits.needs_checkpoints and (
-            paused or computed // CHECKPOINT_INTERVAL > saved // CHECKPOINT_INTERVAL
-        ):
-            self._store(sequence, computed, checkpoint=True)
-        # Neither a first token that is near nor a short reply waits for this.
-        elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
-            due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
-            if due >= saved + _SAVING_WORTH:
-                self._store(sequence, due, checkpoint=False)
+        self._savers[sequence].after_step()
 
     def release(self, sequence: Sequence, *, sound: bool = True) -> None:
         """Free the slot. Sound state goes to the cache first, also that of a cancelled prompt."""
-        self._bookmarks.pop(sequence, None)  # so the last store checks the whole prefix
+        saver = self._savers.pop(sequence)
         if sound:
-            self._store(sequence, sequence.computed, checkpoint=self._limits.needs_checkpoints)
-            self._bookmarks.pop(sequence, None)
+            saver.at_end()
         self._runner.drop(sequence.slot)
         self.cells.close(sequence.slot)
         self._free.append(sequence.slot)
@@ -123,9 +108,10 @@ class Slots:
 
     def _find(self, sequence: Sequence, wanted: Tokens) -> Hit:
         job = sequence.job
-        hit = self._cache.find(job.realm, wanted)
+        find = partial(self._cache.find, job.realm, background=job.background)
+        hit = find(wanted)
         whole = outside(job.spans, hit.length)
-        return hit if whole == hit.length else self._cache.find(job.realm, wanted[:whole])
+        return hit if whole == hit.length else find(wanted[:whole])
 
     def _is_still_waiting(self, sequence: Sequence) -> bool:
         if sequence.scoring:
@@ -180,32 +166,24 @@ class Slots:
         if restored is None:
             return False
         if sequence.job.keep:
-            self._cache.credit(start.hit)
-        self._occupy(
-            sequence, start.source, replace(restored, running=start.shared, known=start.known)
-        )
+            self._credit(sequence, start)
+        self._occupy(sequence, start, replace(restored, running=start.shared, known=start.known))
         return True
 
-    def _occupy(self, sequence: Sequence, source: Sequence | None, reuse: CacheReport) -> None:
+    def _credit(self, sequence: Sequence, start: _Start) -> None:
+        hit, is_new = start.hit, sequence.reuse is None
+        if hit.known < len(hit.tokens):
+            self._cache.checkpoints.pass_over(hit.path)
+        # Only a request shows that a prefix is in demand.
+        if not sequence.job.background:
+            self._cache.credit(hit, restored=start.from_cache and is_new)
+
+    def _occupy(self, sequence: Sequence, start: _Start, reuse: CacheReport) -> None:
         sequence.slot = self._free.pop()
-        sequence.computed = sequence.saved = reuse.reused
+        sequence.computed = reuse.reused
         sequence.reuse = sequence.reuse or reuse
-        self.cells.open(sequence.slot, source.slot if source else None, reuse.running)
+        self.cells.open(sequence.slot, start.source.slot if start.source else None, reuse.running)
         self.cells.grow(sequence.slot, reuse.reused - reuse.running)
         self.running.append(sequence)
-        sequence.pauses = set()
-        if self._limits.needs_checkpoints and self._limits.reusable and sequence.job.keep:
-            previous = reuse.reused
-            likely_forks = {reuse.known, *sequence.job.boundaries, len(sequence.job.prompt) - 1}
-            for position in sorted(likely_forks):
-                if position >= previous + _CHECKPOINT_WORTH:
-                    sequence.pauses.add(position)
-                    previous = position
-
-    def _store(self, sequence: Sequence, length: int, *, checkpoint: bool) -> None:
-        sequence.saved = length
-        if sequence.job.keep and self._limits.reusable:
-            realm, after = sequence.job.realm, self._bookmarks.pop(sequence, None)
-            self._bookmarks[sequence] = self._cache.store(
-                realm, sequence.tokens, length, sequence.slot, checkpoint=checkpoint, after=after
-            )
+        lineage = start.hit.lineage
+        self._savers[sequence] = Saver(sequence, self._cache, self._limits, lineage, reuse.known)

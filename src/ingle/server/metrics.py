@@ -24,6 +24,7 @@ _COUNTERS = {
     "drafted_tokens": "Tokens that were drafted.",
     "accepted_draft_tokens": "Drafted tokens that were right.",
     "preemptions": "Times that a sequence made room for others.",
+    "precomputed_tokens": "Tokens of chats' next prompts that were computed while idle.",
 }
 
 

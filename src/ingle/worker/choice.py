@@ -8,13 +8,22 @@ from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.sampling import Score
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob
+from ingle.worker.next_turn import Turn
 
 
 class Choice:
     def __init__(
-        self, index: int, sequence: Sequence, reply: Reply, vocabulary: Vocabulary, echo: str | None
+        self,
+        index: int,
+        sequence: Sequence,
+        reply: Reply,
+        vocabulary: Vocabulary,
+        echo: str | None,
+        turn: Turn | None,
     ) -> None:
+        """`turn` gets the events, if the chat's next prompt is to be foreseen."""
         self.sequence = sequence
+        self.turn = turn
         self.finished = False
         self.has_stops = reply.has_stops
         self._index = index
@@ -27,6 +36,12 @@ class Choice:
     def take(self, outcome: Computed | Generated | Ended) -> list[Event]:
         if isinstance(outcome, Computed):
             return self._progress(outcome.done)
+        events = self._events(outcome)
+        if self.turn:
+            self.turn.add(events)
+        return events
+
+    def _events(self, outcome: Generated | Ended) -> list[Event]:
         events = self._echoed() if self._echo is not None else []
         if isinstance(outcome, Ended):
             return events + self._finish(outcome.reason)

@@ -5,16 +5,20 @@ from ingle.chat.guides import Guides
 from ingle.chat.images import refuse_images
 from ingle.chat.prompt import Prompt, PromptBuilder
 from ingle.chat.reply import Reply
+from ingle.engine.media import outside
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Job, Sequence
-from ingle.engine.tokens import Tokens, pack
+from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
-from ingle.types import Accepted, Completion, Encoded, ModelSource, Request, Sampling
+from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request, Sampling
 from ingle.worker.adapters import Adapters
 from ingle.worker.choice import Choice
 from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
+from ingle.worker.next_turn import Turn
+
+_OPENING_TOKENS = 8  # of a message, before its text
 
 
 class Preparation:
@@ -49,6 +53,9 @@ class Preparation:
         room = self._context - len(tokens)
         max_tokens = min(_first_set(request.max_tokens, room), room)
         boundaries = self._message_ends(tokens)
+        chat = request.prompt if isinstance(request.prompt, Chat) else None
+        # Nobody knows which of several choices a chat will go on with.
+        goes_on = request.cache and request.choices == 1 and self._backend.runner.limits.reusable
         prompt_scores: list[Score] = []
         choices = []
         for index in range(request.choices):
@@ -63,6 +70,7 @@ class Preparation:
                 salt=request.cache_salt,
                 keep=request.cache,
                 boundaries=boundaries,
+                in_tool_loop=chat is not None and _is_in_tool_loop(chat),
                 spans=prompt.spans,
                 draft_tokens=_first_set(request.num_draft_tokens, self._options.num_draft_tokens),
                 draft_model=draft.name if draft else None,
@@ -71,8 +79,29 @@ class Preparation:
             reply = Reply(self._vocabulary, prompt, request, index)
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
-            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed))
+            turn = Turn(request, chat, job) if chat and goes_on else None
+            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed, turn))
         return Accepted(len(tokens), prompt.dropped_messages, request.sampling), choices
+
+    def foresee(self, turn: Turn) -> Job:
+        """What the chat's next prompt will begin with, whatever its new message says."""
+        first, second = map(self._build, turn.sequels())
+        tokens = pack(first.tokens)
+        common = common_prefix(tokens, pack(second.tokens))
+        # A checkpoint one token too far is useless, and other text may merge with that token.
+        closing = [
+            end for end in self._message_ends(tokens[:common]) if end > common - _OPENING_TOKENS
+        ]
+        length = outside(first.spans, closing[-1] if closing else max(0, common - 1))
+        return Job(
+            prompt=tokens[:length],
+            max_tokens=0,
+            sampler=turn.job.sampler,
+            background=True,
+            salt=turn.job.salt,
+            adapter=turn.job.adapter,
+            spans=tuple(span for span in first.spans if span.end <= length),
+        )
 
     def _build(self, request: Request) -> Prompt:
         if self._backend.vision is None:
@@ -93,6 +122,11 @@ class Preparation:
         end_tokens = self._vocabulary.end_tokens
         ends = [position for position, token in enumerate(tokens, 1) if token in end_tokens]
         return (*ends[:1], *ends[-2:])
+
+
+def _is_in_tool_loop(chat: Chat) -> bool:
+    roles = (message.role for message in reversed(chat.messages))
+    return next((role for role in roles if role in ("user", "tool")), None) == "tool"
 
 
 def _first_set(*values: int | None) -> int:

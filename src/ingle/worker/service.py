@@ -2,6 +2,7 @@
 
 import logging
 import queue
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -12,6 +13,7 @@ from ingle.engine.sequence import Generated, Outcome, Sequence
 from ingle.errors import EngineError, IngleError
 from ingle.types import Encoded, Event, Failed, ModelSource
 from ingle.worker.choice import Choice
+from ingle.worker.next_turn import NextTurns
 from ingle.worker.outbox import Outbox
 from ingle.worker.preparation import Preparation
 
@@ -42,6 +44,8 @@ class Service:
         self._owners: dict[Sequence, tuple[int, Choice]] = {}
         self._outbox = Outbox(send, scheduler.stats, self._put_into_words)
         self._outcomes: list[tuple[Sequence, Outcome]] = []
+        wake = partial(self._inbox.put, lambda: None)
+        self._next_turns = NextTurns(scheduler, preparation.foresee, wake)
 
     def receive(self, command: wire.Generate | wire.Encode | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
@@ -49,18 +53,45 @@ class Service:
             self._inbox.put(partial(self._close, command.id))
         else:
             self._wanted.add(command.id)
+            self._inbox.put(self._next_turns.give_way)
             self._preparers.submit(self._prepare, command)
+
+    def stop(self, timeout: float) -> None:
+        """From another thread, before the process ends: let the cache have what is computed."""
+        stopped = threading.Event()
+
+        def halt() -> None:
+            self._scheduler.stop()
+            stopped.set()
+            threading.Event().wait()
+
+        if threading.current_thread() is not threading.main_thread():
+            self._inbox.put(halt)
+            stopped.wait(timeout)
 
     def run(self) -> None:
         while True:
             while not (self._scheduler.busy and self._inbox.empty()):
                 self._outbox.flush()
-                self._inbox.get()()
+                self._take_command()
             outcomes = self._scheduler.step()
             self._outcomes += outcomes
             if not self._can_wait(outcomes):
                 self._put_into_words()
             self._outbox.end_step(idle=not self._requests)
+
+    def _take_command(self) -> None:
+        """Waits for one, unless the time can go to a chat's next turn."""
+        timeout = None
+        if self._inbox.empty() and not self._wanted:
+            timeout = self._next_turns.advance()
+            if self._scheduler.busy:
+                return
+        try:
+            command = self._inbox.get(timeout=timeout)
+        except queue.Empty:
+            return
+        command()
 
     def _can_wait(self, outcomes: list[tuple[Sequence, Outcome]]) -> bool:
         """Whether these need not become text until it is sent.
@@ -97,6 +128,7 @@ class Service:
             answer = failure(error)
         self._wanted.discard(command.id)
         self._send(wire.Update([(command.id, answer)]))
+        self._inbox.put(self._next_turns.give_way)  # the quiet spell begins only now
 
     def _open(self, request: int, choices: list[Choice]) -> None:
         if request in self._wanted:
@@ -115,6 +147,8 @@ class Service:
             return [failure(error)]
         if choice.finished:
             self._end(choice)
+            if choice.turn:
+                self._next_turns.add(choice.turn)
             if all(other.finished for other in self._requests[request]):
                 self._close(request)
         return events
@@ -125,6 +159,7 @@ class Service:
 
     def _close(self, request: int) -> None:
         self._wanted.discard(request)
+        self._next_turns.give_way()
         for choice in self._requests.pop(request, ()):
             self._end(choice)
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Protocol, TypeAlias
 
-from ingle import __version__, machine, wire
+from ingle import __version__, wire
 from ingle.backends.contract import (
     Backend,
     ConversationBackend,
@@ -18,12 +18,11 @@ from ingle.backends.contract import (
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
-from ingle.engine.cache.ram import RamTier
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError
 from ingle.home import state_folder
-from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory, ModelInfo
+from ingle.worker.cache_memory import ram_tier
 from ingle.worker.conversing import ConversationService
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.measuring import MeasuringService
@@ -34,7 +33,8 @@ from ingle.worker.service import Service
 
 log = logging.getLogger(__name__)
 
-_FLUSH_SECONDS = 2.0
+# Together they stay within the time that the server gives a worker to end.
+_LAST_STEP_SECONDS, _FLUSH_SECONDS = 1.0, 7.0
 
 Send: TypeAlias = Callable[[wire.Report], None]
 
@@ -100,7 +100,13 @@ def _scheduled(
     fingerprint = _fingerprint(load, backend.state_key)
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
     service = Service(scheduler, preparation, load.draft, send)
-    return Started(service, info, lambda: cache.flush(_FLUSH_SECONDS))
+
+    def before_exit() -> None:
+        if load.disk_cache_bytes:
+            service.stop(_LAST_STEP_SECONDS)
+            cache.flush(_FLUSH_SECONDS)
+
+    return Started(service, info, before_exit)
 
 
 def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
@@ -116,28 +122,12 @@ def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
 
 
 def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
-    options, disk = load.options, None
+    disk = None
     if load.disk_cache_bytes:
         try:
-            name = model_folder_name(load.model.name, backend.state_key)
-            disk = DiskTier(state_folder(FOLDER_NAME), name, load.disk_cache_bytes)
+            root = state_folder(FOLDER_NAME)
+            name = model_folder_name(root, load.model.name, backend.state_key)
+            disk = DiskTier(root, name, load.disk_cache_bytes)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)
-    ram = RamTier(_cache_bytes(options, room), options.prompt_cache_size)
-    return PrefixCache(backend.runner, backend.state_key, ram, disk)
-
-
-def _cache_bytes(options: ModelOptions, room: PoolRoom) -> int:
-    if options.prompt_cache_size == 0:
-        return 0
-    if options.prompt_cache_bytes is None:
-        return room.claim(Memory(), Memory(min(machine.free_memory() // 4, 8 * GIB))).host
-    wanted = Memory(options.prompt_cache_bytes)
-    try:
-        return room.claim(wanted, wanted).host
-    except NoRoom as error:
-        size = room.claim(Memory(), wanted).host
-        log.warning(
-            "--prompt-cache-bytes is cut to %s. %s", machine.size_text(size), error.shortage
-        )
-        return size
+    return PrefixCache(backend.runner, backend.state_key, ram_tier(load.options, room), disk)

@@ -10,7 +10,7 @@ import pytest
 
 from ingle.engine.cache import disk
 from ingle.engine.cache.disk import WriteAllowance
-from ingle.engine.cache.folder import LIFETIME_SECONDS, cache_files, sweep
+from ingle.engine.cache.folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
 from tests.support.engine import Engine, expected, sequence
 from tests.support.scripted_runner import ScriptedRunner, hashed_logits
 
@@ -200,6 +200,19 @@ def test_the_write_allowance_refills_with_time():
     assert [allowance.take(500, reused=True) for _ in range(3)] == [True, True, False]
     now[0] = 5 * 3600
     assert [allowance.take(500, reused=reused) for reused in (False, True)] == [False, True]
+
+
+def test_reused_entries_leave_one_offs_their_part_and_a_small_share_needs_a_full_allowance():
+    allowance = WriteAllowance(1200, lambda: 0)
+    assert [allowance.take(100, reused=True, share=0.25) for _ in range(4)] == [True] * 3 + [False]
+    assert [allowance.take(150, reused=False) for _ in range(3)] == [True, True, False]
+    assert [allowance.take(300, reused=True) for _ in range(3)] == [True, True, False]
+
+
+def test_a_models_folder_depends_on_its_key_and_not_on_its_name(tmp_path):
+    first = model_folder_name(tmp_path, "small", "ab" * 32)
+    assert model_folder_name(tmp_path, "Org/Small-Instruct", "ab" * 32) == first
+    assert model_folder_name(tmp_path, "small", "cd" * 32) != first
 
 
 def test_the_files_are_private(start, folder):

@@ -19,9 +19,9 @@ class WatchedRam(RamTier):
         self.lookups += 1
         return super().get(name)
 
-    def add(self, entry, parent):
+    def add(self, entry, *others):
         self.added.append(entry.name)
-        return super().add(entry, parent)
+        return super().add(entry, *others)
 
 
 def begun(blocks, **limits):

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ingle.engine.cache.entry import Entry
 from ingle.engine.cache.heap import release_free_pages
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.cache.ram import ON_DISK, SPARE, RamTier, Standing
 from ingle.engine.tokens import pack
 
 SIZE = 100
@@ -61,6 +61,30 @@ def test_conversations_are_counted_by_their_ends():
         ram.add(entry(name), parent)
     assert held(ram, *dict(tree)) == ["s", "b", "b1", "c"]
     assert not RamTier(100 * SIZE, conversations=0).add(entry("a"), "")
+
+
+def test_the_limit_on_conversations_leaves_the_spares_of_those_that_stay():
+    ram = RamTier(100 * SIZE, conversations=2)
+    for name in "abc":
+        ram.add(entry(name), "")
+        ram.add(entry(f"{name}-1"), name, SPARE)
+    assert held(ram, "a", "a-1", "b", "b-1", "c", "c-1") == ["b", "b-1", "c", "c-1"]
+
+
+def test_a_spare_displaces_only_other_spares_and_what_is_stale():
+    ram = RamTier(2 * SIZE)
+    ram.add(entry("a-1"), "a", Standing(2))
+    ram.add(entry("b-1"), "b", Standing(2))
+    kept = [ram.add(entry(f"c-{number}"), "c", SPARE) for number in range(1, 7)]
+    assert kept == [False, False, True, True, True, True]
+
+
+def test_a_block_that_is_on_disk_makes_way_for_the_checkpoint_after_it():
+    ram = RamTier(2 * SIZE)
+    ram.add(entry("a"), "", ON_DISK)
+    ram.add(entry("b"), "a", ON_DISK)
+    assert ram.add(entry("b-1"), "b", Standing(1))
+    assert held(ram, "a", "b", "b-1") == ["b", "b-1"]
 
 
 @settings(derandomize=True, deadline=None)

@@ -28,22 +28,28 @@ _ONE_OFF_HANDICAP_SECONDS = 6 * 3600  # an entry never reused is dated back, to 
 class WriteAllowance:
     """A token bucket that holds one disk budget and refills in twelve hours.
 
-    Entries that were never reused may take only its top quarter.
+    Entries that were never reused also draw on a bucket of a quarter the size, which refills half
+    as fast. So they cannot spend what reused ones need, nor those all that is meant for them.
     """
 
     def __init__(self, budget: int, clock: Callable[[], float] = time.monotonic) -> None:
         self._budget = budget
         self._clock = clock
-        self._level = float(budget)
+        self._level, self._one_off_level = float(budget), budget / 4
         self._time = clock()
 
-    def take(self, size: int, *, reused: bool) -> bool:
+    def take(self, size: int, *, reused: bool, share: float = 1) -> bool:
+        """It may draw only on the top `share` of its bucket."""
         now = self._clock()
         refill = (now - self._time) * self._budget / (12 * 3600)
         self._level, self._time = min(self._budget, self._level + refill), now
-        if self._level - size < (0 if reused else 0.75 * self._budget):
+        quarter = self._budget / 4
+        self._one_off_level = min(quarter, self._one_off_level + refill / 2)
+        level, full = (self._level, self._budget) if reused else (self._one_off_level, quarter)
+        if size > min(self._level, level - (1 - share) * full):
             return False
         self._level -= size
+        self._one_off_level -= 0 if reused else size
         return True
 
 
@@ -63,12 +69,17 @@ class DiskTier:
         self._offered_bytes = self._settled_bytes = 0
         """Two counts, so that each has one thread that writes it."""
         self._refused: set[str] = set()
-        """Bad files that could not be deleted."""
+        """Files that are about to be deleted, and bad ones that could not be."""
         self._chores: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._size = self._written_since_sweep = 0
         self._failing = False
         self._chores.put(self._sweep)
         threading.Thread(target=self._work, name="cache-writer", daemon=True).start()
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether what it accepts is likely to be written."""
+        return not self._failing
 
     def holds(self, name: str) -> bool:
         return self.tokens(name) is not None
@@ -86,12 +97,12 @@ class DiskTier:
             names += os.listdir(self._path(block).parent)  # noqa: PTH208 (plain names are quicker)
         return {name for name in names if name.startswith(block) and checkpoint_position(name)}
 
-    def offer(self, entry: Entry, parent: str, *, reused: bool) -> bool:
+    def offer(self, entry: Entry, parent: str, *, reused: bool, share: float = 1) -> bool:
         """Whether the entry will be written. Without its parent it could never be found."""
         waiting = self._offered_bytes - self._settled_bytes
         if waiting > _MOST_PENDING_BYTES or (parent and not self.holds(parent)):
             return False
-        if not self._allowance.take(file_size(entry), reused=reused):
+        if not self._allowance.take(file_size(entry), reused=reused, share=share):
             return False
         self._pending[entry.name] = entry
         self._offered_bytes += entry.size
@@ -117,13 +128,27 @@ class DiskTier:
         except OSError:
             self._refused.add(name)
 
+    def retire(self, name: str) -> None:
+        """As `remove`, but on the writer's thread: freeing a large file takes a while."""
+
+        def delete() -> None:
+            with contextlib.suppress(FileNotFoundError):
+                size = self._path(name).stat().st_size
+                self._path(name).unlink()
+                self._size -= size
+            self._refused.discard(name)
+
+        self._pending.pop(name, None)
+        self._refused.add(name)
+        self._chores.put(delete)
+
     def flush(self, timeout: float) -> bool:
         done = threading.Event()
         self._chores.put(done.set)
         return done.wait(timeout)
 
     def _path(self, name: str) -> Path:
-        return self._folder / name[:2] / name
+        return Path(f"{self._folder}/{name[:2]}/{name}")  # quicker than joining
 
     def _read(self, name: str, read: Callable[[Path], T]) -> T | None:
         if name in self._refused:

@@ -23,9 +23,18 @@ class CacheFile:
     model: str
 
 
-def model_folder_name(model: str, key: str) -> str:
+def model_folder_name(root: Path, model: str, key: str) -> str:
+    """The key alone decides. The name that the model first came under is only for people."""
+    ending = f"-{key[:12]}"
+    with contextlib.suppress(OSError):
+        if found := sorted(each.name for each in root.iterdir() if each.name.endswith(ending)):
+            return found[0]
     readable = re.sub(r"[^\w.-]+", "_", Path(model).name, flags=re.ASCII).lstrip(".")
-    return f"{readable[:80]}-{key[:12]}"
+    name = readable[:80] + ending
+    # At once, for a server that starts under another name before this one has written anything.
+    with contextlib.suppress(OSError):  # the first write reports it
+        (root / name).mkdir(mode=0o700, exist_ok=True)
+    return name
 
 
 def cache_files(root: Path) -> Iterator[CacheFile]:

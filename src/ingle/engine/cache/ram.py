@@ -3,6 +3,7 @@
 import heapq
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
@@ -12,22 +13,37 @@ from ingle.engine.cache.heap import release_free_pages
 _DROPPED_BETWEEN_RELEASES = 2**20  # bytes
 
 
+@dataclass(frozen=True, slots=True)
+class Standing:
+    head_start: float
+    """With none, an entry takes only room that others like it have, or that is stale."""
+    on_disk: bool = False
+    """It can be read again, so it may go before the entries that follow it."""
+
+
+SPARE = Standing(0)
+ON_DISK = Standing(0, on_disk=True)
+
+
 @dataclass(slots=True)
 class _Held:
     entry: Entry
     parent: str
+    standing: Standing | None
+    """With none, its hits and its depth decide."""
     hits: int = 0
     rank: tuple[float, int] = (0.0, 0)
 
 
 class RamTier:
-    """Evicts by GreedyDual: an entry ranks its worth above the rank last evicted.
+    """An entry's rank is the time of its last use, plus a head start for what it is worth.
 
-    So what is shared or deep in a long prompt outlives one-off entries, but not for ever.
+    Time is counted in budgets of bytes added. So what is shared or deep in a long prompt outlives
+    one-off entries, but not for ever.
     """
 
     def __init__(self, budget: int, conversations: int | None = None) -> None:
-        self._budget = budget if conversations != 0 else 0
+        self.budget = budget if conversations != 0 else 0
         self._conversations = math.inf if conversations is None else conversations
         self.size = self._dropped = 0
         self._held: dict[str, _Held] = {}
@@ -37,12 +53,14 @@ class RamTier:
         self._tips: set[str] = set()
         """Blocks that no block follows: one for each conversation."""
         self._queue: list[tuple[tuple[float, int], str]] = []
-        self._floor = 0.0
+        self._time = 0.0
         self._order = count()
+        self.on_eviction: Callable[[Entry, str], None] = lambda entry, parent: None
+        self.on_checkpoint: Callable[[int], None] = lambda size: None
 
     @property
     def enabled(self) -> bool:
-        return self._budget > 0
+        return self.budget > 0
 
     def get(self, name: str) -> Entry | None:
         held = self._held.get(name)
@@ -51,32 +69,58 @@ class RamTier:
     def checkpoints(self, block: str) -> set[str]:
         return self._checkpoints.get(block, set())
 
-    def add(self, entry: Entry, parent: str) -> bool:
+    def best_checkpoints(self, most: int) -> list[str]:
+        """Safe beside the step loop, as is `ancestry`."""
+        ranked = [(held.rank, name) for name, held in self._held.copy().items()]
+        return [name for _, name in sorted(ranked, reverse=True) if is_checkpoint(name)][:most]
+
+    def ancestry(self, name: str, until: Callable[[str], bool]) -> list[tuple[Entry, str]]:
+        """The entries that lead to this one, and itself, each with its parent's name."""
+        line = []
+        while (held := self._held.get(name)) and not until(name):
+            line.append((held.entry, held.parent))
+            name = held.parent
+        return line[::-1]
+
+    def add(self, entry: Entry, parent: str, standing: Standing | None = None) -> bool:
         """Whether the entry was kept."""
         self.remove(entry.name)
-        if entry.size > self._budget:
+        if is_checkpoint(entry.name):
+            self.on_checkpoint(entry.size)
+        if entry.size > self.budget:
             return False
-        held = self._held[entry.name] = _Held(entry, parent)
+        held = self._held[entry.name] = _Held(entry, parent, standing)
         self.size += entry.size
+        if standing != ON_DISK:  # reading the same blocks again and again makes nothing stale
+            self._time += entry.size / self.budget
         self._family(entry.name)[parent].add(entry.name)
         if not is_checkpoint(entry.name):
             self._tips.discard(parent)
             if entry.name not in self._blocks:
                 self._tips.add(entry.name)
-        # The newcomer joins the queue only afterwards, so that it is the last to go.
-        while self.size > self._budget or len(self._tips) > self._conversations:
+        # Any other newcomer joins the queue only afterwards, so that it is the last to go.
+        if standing and not standing.head_start:
+            self._rank(held)
+        while self.size > self.budget:
             if not self._evict():
                 self.remove(entry.name)
-                return False
-        self._rank(held)
+        while len(self._tips) > self._conversations:
+            self._shorten_oldest(but=entry.name)
+        if is_kept := entry.name in self._held:
+            self._rank(held)
         if self._dropped >= _DROPPED_BETWEEN_RELEASES:
             self._dropped = 0
             release_free_pages()
-        return True
+        return is_kept
 
-    def credit(self, name: str) -> None:
+    def credit(self, name: str, standing: Standing | None = None) -> None:
         if held := self._held.get(name):
             held.hits += 1
+            self.rate(name, standing)
+
+    def rate(self, name: str, standing: Standing | None) -> None:
+        if held := self._held.get(name):
+            held.standing = standing
             self._rank(held)
 
     def remove(self, name: str) -> None:
@@ -98,29 +142,44 @@ class RamTier:
     def _family(self, name: str) -> defaultdict[str, set[str]]:
         return self._checkpoints if is_checkpoint(name) else self._blocks
 
-    def _is_leaf(self, name: str) -> bool:
-        return name not in self._blocks and name not in self._checkpoints
+    def _may_go(self, held: _Held) -> bool:
+        name = held.entry.name
+        is_leaf = name not in self._blocks and name not in self._checkpoints
+        return is_leaf or held.standing == ON_DISK
 
     def _rank(self, held: _Held) -> None:
         shared = 1 + math.log2(1 + held.hits)
         costly = 1 + math.log2(1 + held.entry.start / 1024)
-        held.rank = self._floor + shared * costly, next(self._order)
+        head_start = held.standing.head_start if held.standing else shared * costly
+        held.rank = self._time + head_start, next(self._order)
         self._enqueue(held)
 
     def _enqueue(self, held: _Held) -> None:
-        if self._is_leaf(held.entry.name):
+        if self._may_go(held):
             heapq.heappush(self._queue, (held.rank, held.entry.name))
         if len(self._queue) > 2 * len(self._held) + 64:
             self._queue = sorted({place for place in self._queue if self._is_current(*place)})
 
     def _is_current(self, rank: tuple[float, int], name: str) -> bool:
-        return name in self._held and self._held[name].rank == rank and self._is_leaf(name)
+        held = self._held.get(name)
+        return held is not None and held.rank == rank and self._may_go(held)
 
     def _evict(self) -> bool:
         while self._queue:
             rank, name = heapq.heappop(self._queue)
             if self._is_current(rank, name):
-                self._floor = max(self._floor, rank[0])
+                self.on_eviction(self._held[name].entry, self._held[name].parent)
                 self.remove(name)
                 return True
         return False
+
+    def _shorten_oldest(self, but: str) -> None:
+        """By rank alone, the spares of all conversations would go before any of them ends."""
+
+        def ending(tip: str) -> list[_Held]:
+            return [self._held[name] for name in (*self.checkpoints(tip), tip)]
+
+        oldest = min(self._tips - {but}, key=lambda tip: max(held.rank for held in ending(tip)))
+        for held in ending(oldest):
+            self.on_eviction(held.entry, held.parent)
+            self.remove(held.entry.name)

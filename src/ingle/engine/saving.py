@@ -1,0 +1,113 @@
+"""When a running sequence's state goes to the cache, and where checkpoints are taken."""
+
+from ingle.engine.cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
+from ingle.engine.cache.prefixes import Bookmark, PrefixCache
+from ingle.engine.media import outside
+from ingle.engine.runner import BLOCK_TOKENS, Limits
+from ingle.engine.sequence import Sequence
+
+_SHORT_REPLY = 32
+_SAVING_WORTH = 64  # tokens; fewer wait for the next block or the end, so as not to slow the reply
+_QUESTION_TOKENS = 256  # another question on a long text will differ in about so many, at the end
+_LONG_TEXT = 4 * _QUESTION_TOKENS
+
+
+class Saver:
+    """Lives while a sequence has its slot. The checkpoints that it plans become pauses."""
+
+    def __init__(
+        self, sequence: Sequence, cache: PrefixCache, limits: Limits, lineage: Lineage, known: int
+    ) -> None:
+        self._sequence = sequence
+        self._cache = cache
+        self._limits = limits
+        self._lineage = lineage
+        self._bookmark: Bookmark | None = None
+        job = sequence.job
+        self._keeps = job.keep and limits.reusable
+        self._checkpointed = self._keep_from = sequence.saved = sequence.computed
+        # What a template prints after the last message may not be there in the next turn.
+        last = len(job.prompt) - 1
+        closing = [min(end, last) for end in job.boundaries[-1:] if last - end < NEAR]
+        self._prompt_end = closing[0] if closing else last
+        self._is_question = bool(closing) and not job.in_tool_loop
+        if self._is_question and len(job.boundaries) > 1:
+            self._keep_from = job.boundaries[-2]  # for an edit of the last message
+        has_plan = self._keeps and limits.needs_checkpoints and not job.background
+        self._plan = self._planned(known) if has_plan else {}
+        sequence.pauses = set(self._plan)
+
+    def after_step(self) -> None:
+        """Offer the cache what steps have added, without waiting for the sequence to end."""
+        sequence = self._sequence
+        computed, prompt = sequence.computed, len(sequence.job.prompt)
+        kind = self._due() if self._limits.needs_checkpoints else None
+        sequence.pauses.discard(computed)
+        if kind:
+            self._store(computed, Checkpoint(kind, kind is Kind.WAYPOINT, self._keep_from))
+        # Neither a first token that is near nor a short reply waits for this.
+        elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
+            due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
+            if due >= sequence.saved + _SAVING_WORTH:
+                self._store(due, None)
+
+    def at_end(self) -> None:
+        """Also where it was cancelled or preempted."""
+        self._bookmark = None  # so that the whole prefix is checked
+        self._store(
+            self._sequence.computed, self._last() if self._limits.needs_checkpoints else None
+        )
+
+    def _planned(self, known: int) -> dict[int, Kind]:
+        job, start, end = self._sequence.job, self._sequence.computed, self._prompt_end
+        wanted = {at: Kind.WAYPOINT for at in job.boundaries if at <= end - NEAR}
+        forks = [*job.boundaries[:1], *([known] if self._lineage.forks else [])]
+        wanted |= {at: Kind.FORK for at in forks if at < end}
+        plan, previous = {}, start
+        for position in sorted(wanted):
+            if position >= previous + NEAR:
+                plan[position], previous = wanted[position], position
+        if end - previous >= _LONG_TEXT and not job.in_tool_loop:
+            plan[outside(job.spans, end - _QUESTION_TOKENS)] = Kind.WAYPOINT
+        # The checkpoint before a chat's question is soon retired, so it cannot stand in.
+        is_needed = self._is_question and self._lineage.returning and end > previous
+        if is_needed or end >= previous + NEAR:
+            plan[end] = Kind.PROMPT if job.in_tool_loop else Kind.QUESTION
+        return plan
+
+    def _due(self) -> Kind | None:
+        sequence, checkpoints = self._sequence, self._cache.checkpoints
+        computed = sequence.computed
+        if computed in sequence.pauses:
+            # One that is not planned is for a sequence that waits to fork.
+            unplanned = Kind.FORK if computed < self._prompt_end else Kind.WAYPOINT
+            return self._plan.get(computed, unplanned)
+        if computed - self._checkpointed < checkpoints.spacing:
+            return None
+        is_one_near = any(0 < pause - computed < checkpoints.weight for pause in sequence.pauses)
+        return None if is_one_near else Kind.WAYPOINT
+
+    def _last(self) -> Checkpoint:
+        sequence, job = self._sequence, self._sequence.job
+        if job.background:
+            return Checkpoint(Kind.FORESEEN)
+        if not sequence.ended or sequence.computed < len(job.prompt):
+            return Checkpoint(Kind.PROMPT, False, self._keep_from)
+        # One that was cancelled or cut at a stop string does not come back as it is.
+        is_whole = sequence.tokens[-1] in job.end_tokens or not sequence.remaining
+        return Checkpoint(Kind.REPLY, not is_whole, self._keep_from)
+
+    def _store(self, length: int, checkpoint: Checkpoint | None) -> None:
+        sequence = self._sequence
+        sequence.saved = length
+        self._checkpointed = length if checkpoint else self._checkpointed
+        if self._keeps:
+            self._bookmark = self._cache.store(
+                sequence.job.realm,
+                sequence.tokens,
+                length,
+                sequence.slot,
+                self._lineage,
+                checkpoint,
+                self._bookmark,
+            )

@@ -1,0 +1,24 @@
+import pytest
+
+from ingle.engine.cache.entry import Entry
+from ingle.engine.tokens import pack
+from ingle.settings import ModelOptions
+from ingle.worker.cache_memory import ram_tier
+from tests.support.server import wait_until
+from tests.support.sized_runner import SpareMemory
+
+
+@pytest.mark.parametrize(
+    ("options", "checkpoint", "budget"),
+    [({}, 200, 3000), ({}, 400, 4000), ({}, 900, 5000), ({"prompt_cache_bytes": 3000}, 900, 3000)],
+)
+def test_the_default_grows_to_hold_ten_checkpoints_but_by_a_third_of_what_is_left_at_most(
+    options, checkpoint, budget
+):
+    room = SpareMemory(9000)
+    ram = ram_tier(ModelOptions(**options), room)
+    assert ram.budget == 3000
+    for name in ("a-1", "b-1"):
+        ram.add(Entry(name, 0, pack([1]), bytes(checkpoint - 4)), name[0])
+    wait_until(lambda: ram.budget == budget)
+    assert room.spare == 9000 - budget
