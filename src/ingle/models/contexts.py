@@ -9,6 +9,7 @@ from pathlib import Path
 from ingle import wire
 from ingle.errors import IngleError
 from ingle.models.budget import Budget
+from ingle.models.details import stamp_of
 from ingle.models.forecasts import Forecaster, NoForecast
 from ingle.types import Memory
 
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True, slots=True)
 class _Known:
     question: wire.Foresee
+    stamp: int | None
     free: Memory
     context: int | None
 
@@ -39,16 +41,18 @@ class Contexts:
         return None if path in self._asked else otherwise
 
     async def refresh(self, questions: list[wire.Foresee], seconds: float) -> None:
-        """What takes longer goes on, for the next caller."""
-        free, waits = self._budget.free(), []
-        for question in questions:
-            if not self._holds(question, free):
-                done = asyncio.get_running_loop().create_future()
-                waits.append(self._asked.setdefault(question.model.path, (question, done))[1])
-        if waits:
+        """These come before earlier questions. What takes longer goes on, for the next caller."""
+        free, future = self._budget.free(), asyncio.get_running_loop().create_future
+        asked = {
+            question.model.path: self._asked.get(question.model.path) or (question, future())
+            for question in questions
+            if not self._holds(question, free)
+        }
+        if asked:
+            self._asked = asked | self._asked
             if not self._work or self._work.done():
                 self._work = asyncio.create_task(self._answer_all())
-            await asyncio.wait(waits, timeout=seconds)
+            await asyncio.wait([done for _, done in asked.values()], timeout=seconds)
 
     async def close(self) -> None:
         if self._work:
@@ -59,7 +63,7 @@ class Contexts:
         known = self._known.get(question.model.path)
         return (
             known is not None
-            and known.question == question
+            and (known.question, known.stamp) == (question, stamp_of(question.model.path))
             and isclose(known.free.host, free.host, rel_tol=_DRIFT)
             and isclose(known.free.gpu, free.gpu, rel_tol=_DRIFT)
         )
@@ -77,6 +81,6 @@ class Contexts:
             context = (await forecaster.ask(question)).context_length
         except (IngleError, NoForecast) as error:
             log.debug("No forecast for %s: %s", question.model.name, error)
-        self._known[path] = _Known(question, free, context)
+        self._known[path] = _Known(question, stamp_of(path), free, context)
         del self._asked[path]
         done.set_result(None)

@@ -51,14 +51,18 @@ class Details:
 
 
 def read_details(source: ModelSource) -> Details:
-    stamp = None
-    with suppress(OSError):
-        stamp = source.path.stat().st_ctime_ns
-    details = _read(source.path, source.projector, stamp)
+    details = _read(source.path, source.projector, stamp_of(source.path))
     if details.problem != unreadable.OLLAMAS_OWN:
         return details
     advice = unreadable.instead_of(source.name, details.parameters or 0)
     return replace(details, problem=f"{details.problem} {advice}")
+
+
+def stamp_of(path: Path) -> int | None:
+    """Changes when the model is replaced."""
+    with suppress(OSError):
+        return path.stat().st_ctime_ns
+    return None
 
 
 def folder_capabilities(folder: Path) -> tuple[str, ...]:

@@ -45,6 +45,9 @@ class Forecaster:
             raise NoForecast(f"its process {fault}") from error
         if isinstance(answer, wire.LoadFailed):
             raise answer.error
+        if answer.converted_bytes:
+            # It keeps the converter's memory, which would count against the next model.
+            await self._end()
         return answer
 
     async def _converse(self, question: wire.Foresee) -> wire.Forecast | wire.LoadFailed:

@@ -37,7 +37,9 @@ class Listing:
 
     async def foresee_all(self) -> None:
         """Lets the next entries tell what context each model would get."""
-        await self._foresee(await self._library.held(), _LIST_SECONDS)
+        # A file takes milliseconds, and a folder that is yet to be converted takes seconds.
+        sources = sorted(await self._library.held(), key=lambda source: source.path.is_dir())
+        await self._foresee(sources, _LIST_SECONDS)
 
     async def foresee(self, name: str) -> None:
         """Likewise for one model. Whoever then asks for its entry hears what is wrong with it."""
