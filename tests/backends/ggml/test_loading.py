@@ -124,6 +124,19 @@ def test_layers_go_to_a_gpu_that_the_build_has(model, monkeypatch):
     assert placement.memory.gpu > placement.memory.host
 
 
+def test_the_cache_outlives_a_change_in_the_gpus_free_memory(model, monkeypatch):
+    def with_gpu(free, **options):
+        monkeypatch.setattr(devices, "gpus", lambda: [devices.Gpu("card", free, free)])
+        return load(model, **options)
+
+    for deterministic in (False, True):
+        whole = with_gpu(2**33, deterministic=deterministic, decode_concurrency=1)
+        less = whole.placement.memory.gpu - 1
+        part = with_gpu(less, deterministic=deterministic, decode_concurrency=1)
+        assert 0 < part.placement.gpu_layers < whole.placement.gpu_layers
+        assert (part.state_key == whole.state_key) != deterministic
+
+
 def test_state_that_does_not_come_back_as_it_was_is_never_reused(tmp_path, monkeypatch, caplog):
     model = tiny_gguf(tmp_path, "lfm2")
     assert load(model).runner.limits.reusable

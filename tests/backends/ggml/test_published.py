@@ -201,6 +201,7 @@ def test_a_file_in_parts_is_the_same_model(tmp_path, small_first_shard):
 @pytest.mark.parametrize("suppressed", [[], [5, 270]])
 def test_suppressed_tokens_are_among_what_the_file_recommends(tmp_path, suppressed):
     keys, weights = contents(tiny_gguf(tmp_path))
+    del keys["ingle.own_tokenizer"]  # as in the files of llama.cpp's converter
     keys |= {"tokenizer.ggml.suppress_tokens": suppressed} if suppressed else {}
     source = ModelSource("model", write(tmp_path / "model.gguf", keys, weights))
     backend = opening.open_model(source, ModelOptions(threads=1, context=256), Unbounded())

@@ -105,20 +105,19 @@ def _load(
     planner.log_shortfalls(plan)
     own_kernels = "repacked" if model.is_repacked else lending.description()
     host_experts = plan.host_experts if gpus else 0
-    # The build and the devices also decide whether attention is flash attention.
+    # The build and the devices also decide whether attention is flash attention. How much lies on
+    # a GPU follows its free memory and changes only rounding, so it must not cost the disk cache.
     causes = (
         files.identity(path),
         model.library.build,
         model.library.llama_print_system_info(),
         cpu_kernels.name,
         [gpu.name for gpu in devices.gpus()],
-        plan.gpu_layers,
+        (plan.split, host_experts) if gpus and options.deterministic else int(bool(gpus)),
         layout.kv_type,
         options.deterministic,
         *(["short_rope"] if _has_short_rope(header, layout) else []),
         *([] if layout.flash_attention else ["no_flash_attention"]),
-        *([("host_experts", host_experts)] if host_experts else []),
-        *([plan.split] if len(gpus) > 1 else []),
         *(split.kernels(own_kernels) if split else []),
     )
     shares = split.shares if split else ()

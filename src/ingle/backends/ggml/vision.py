@@ -64,7 +64,7 @@ class GgmlVision:
             raise LoadError(f"projectors of the type {kind} are not supported")
         tile, is_grid = keys.get("vision.image_size", 0), kind == "idefics3"
         cell = keys.get("vision.patch_size", 1) * keys.get("vision.projector.scale_factor", 1)
-        self._identity = files.identity(path), gpu is None
+        self._identity = files.identity(path)
         self._projector = projector = Projector(
             path,
             model,
