@@ -241,6 +241,21 @@ def test_a_tool_loop_that_is_rendered_anew_goes_back_only_to_its_question(shape,
     assert ask(engine, asked + message(ASSISTANT, words(50, "without reasoning"))) == 55
 
 
+@pytest.mark.parametrize("idles", [False, True])
+def test_tool_loops_that_were_rendered_anew_leave_no_checkpoints_behind(idles):
+    engine, chat = start(QWEN, ram=100 * GIB), Chat("chat", words(100, "system"))
+    for number in range(8):
+        chat.turn(engine)
+        asked = chat.history[:-144]
+        for _ in range(2):
+            chat.turn(engine, in_tool_loop=True)
+        chat.history = asked + message(ASSISTANT, words(50, number))
+        if idles:
+            engine.run(sequence(chat.history, 0, background=True))
+    assert chat.turn(engine) == 65 + 53 * (not idles)
+    assert len(checkpoints_in(engine)) <= 4
+
+
 def test_checkpoints_that_ram_cannot_hold_go_to_disk(tmp_path):
     engine = start(QWEN, tmp_path, ram=4 * QWEN.checkpoint_bytes)
     chats = [Chat(name) for name in range(8)]

@@ -19,7 +19,7 @@ NEAR = 16  # tokens; a shorter way back is cheaper to compute than to store
 _LEAST_SPACING = 1024
 _MOST_WEIGHT = 8192  # or a model with next to no blocks would never get a checkpoint
 _REMEMBERED_BLOCKS = 4096
-_REMEMBERED_REPLIES = 16
+_REMEMBERED_SEQUELS = 16
 _HITS_OF_A_FORK = 2
 # A turn stores up to four, so with these, chats that just fit in RAM all get their next turn.
 _FIRST_TURN_HEAD_START, _CHAT_HEAD_START = 2, 5
@@ -82,7 +82,8 @@ class _Record:
     own_tokens: int = 0
     """Those since the last fork."""
     hits: int = 0
-    replies: list["_Record"] = field(default_factory=list)
+    sequels: list["_Record"] = field(default_factory=list)
+    """The ends of this prompt's replies, and of the latest steps of a tool loop that it began."""
     passed_over: bool = False
 
     @property
@@ -121,7 +122,7 @@ class Checkpoints:
             return Lineage()
         if background:
             return last.lineage
-        reach = max([last.position + NEAR, *(reply.position for reply in last.replies)])
+        reach = max([last.position + NEAR, *(sequel.position for sequel in last.sequels)])
         return Lineage(last.kind, forks=path[-1].end > reach)
 
     def add(self, entry: Entry, path: list[Link], purpose: Checkpoint, lineage: Lineage) -> None:
@@ -133,8 +134,11 @@ class Checkpoints:
         record = _Record(block, position, purpose.kind, lineage, purpose.spare)
         record.own_tokens = position - fork
         prompt = _last_end(earlier) if record.kind in _REPLIES else None
+        if record.kind in (Kind.PROMPT, *_REPLIES):
+            for start in {prompt, _last_question(earlier)}:
+                if start:
+                    start.sequels = [*start.sequels, record][-_REMEMBERED_SEQUELS:]
         if prompt:
-            prompt.replies = [*prompt.replies, record][-_REMEMBERED_REPLIES:]
             record.spare |= not _outranks(record, prompt)
         if not record.spare and record.kind is not Kind.FORK:
             self._supersede(earlier, record, purpose.keep_from)
@@ -169,41 +173,39 @@ class Checkpoints:
 
     def pass_over(self, path: list[Link]) -> None:
         """A prompt goes on from `path` with new text, and so not with the replies known there."""
-        if (last := _last_end(self._on(path))) and last.replies:
-            for reply in last.replies:
-                reply.passed_over = True
-                self._demote(reply)
+        if (last := _last_end(self._on(path))) and last.sequels:
+            for sequel in last.sequels:
+                sequel.passed_over = True
+                self._demote(sequel)
             last.spare = False
             self._ram.rate(last.name, self._standing(last))
 
     def _supersede(self, earlier: list[_Record], latest: _Record, keep_from: int) -> None:
         for record in earlier:
             self._demote(record)
-        questions = [each for each in (*earlier, latest) if each.kind is Kind.QUESTION][-1:]
-        if questions and questions[0] is not latest:
-            self._ram.rate(questions[0].name, SPARE)  # it does not age while its tool loop runs
+        question = _last_question([*earlier, latest]) or latest
+        self._ram.rate(question.name, SPARE)  # so that it does not age while its tool loop runs
         if latest.kind is Kind.FORESEEN:
             return  # a guess deletes nothing
         for record in earlier:
-            for reply in record.replies:
-                is_unused = reply.passed_over or reply.kind is Kind.FORESEEN
-                if is_unused and reply.kind is not Kind.FORK and reply not in earlier:
-                    self._delete(reply)
-        needed = keep_from, *(question.position for question in questions)
+            for sequel in record.sequels:
+                is_unused = sequel.passed_over or sequel.kind is Kind.FORESEEN
+                if is_unused and sequel.kind is not Kind.FORK and sequel not in earlier:
+                    self._delete(sequel)
+        needed = keep_from, question.position
         in_ram = [each for each in earlier if self._ram.get(each.name)]
         on_disk = [each for each in earlier if self._is_on_disk(each)]
         # Each tier by itself: the disk lags behind, and must do alone after a crash.
         for record in self._surplus(in_ram, needed):
             self._ram.remove(record.name)
-        for record in self._surplus(on_disk, needed) if self._disk else ():
-            assert self._disk
-            self._disk.retire(record.name)
-            self._ram.rate(record.name, SPARE)
+        if self._disk:
+            for record in self._surplus(on_disk, needed):
+                self._disk.retire(record.name)
         for record in self._surplus(earlier, needed):
             if not self._ram.get(record.name) and not self._is_on_disk(record):
                 self._delete(record)
 
-    def _surplus(self, records: list[_Record], needed: tuple[int, ...]) -> list[_Record]:
+    def _surplus(self, records: list[_Record], needed: tuple[int, int]) -> list[_Record]:
         """Those before the first of the `needed` positions, unless they serve one or are spaced."""
         positions = [record.position for record in records]
         serving = {max((at for at in positions if at <= limit), default=0) for limit in needed}
@@ -262,7 +264,6 @@ class Checkpoints:
             self._ram.remove(record.name)
             if self._disk and self._is_on_disk(record):
                 self._disk.retire(record.name)
-        record.replies = []  # or each would keep all later ones alive
 
     def _is_on_disk(self, record: _Record) -> bool:
         return self._disk is not None and self._disk.holds(record.name)
@@ -291,6 +292,10 @@ def _outranks(reply: _Record, prompt: _Record) -> bool:
     if reply.lineage.follows is None:  # nothing is known yet, so risk the shorter of the two
         return reply.position - prompt.position > prompt.own_tokens
     return reply.lineage.follows in (Kind.REPLY, reply.kind)
+
+
+def _last_question(records: list[_Record]) -> _Record | None:
+    return next((each for each in reversed(records) if each.kind is Kind.QUESTION), None)
 
 
 def _last_end(records: list[_Record]) -> _Record | None:
