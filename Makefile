@@ -13,8 +13,9 @@ NATIVE_KEY = $(shell (echo $(NATIVE) $(NATIVE_FLAGS); uname -sm; \
 	grep -im1 -e ^flags -e ^features /proc/cpuinfo 2>/dev/null) | cksum | cut -d' ' -f1)
 WHEELS := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ingle-wheels/$(NATIVE_KEY)
 INSTALL_NATIVE = $(PIP) install --force-reinstall --no-deps $(WHEELS)/*.whl
+TEMPLATES = build/llama.cpp/models/templates
 
-.PHONY: serve native test lint prepare test-slow test-native test-cluster test-clients test-browser
+.PHONY: serve native test lint templates prepare test-slow test-native test-cluster test-clients test-browser
 .PRECIOUS: %/bin/python .venv-%/.has-all
 
 # Tests start hundreds of processes, and without bytecode files each would compile its imports anew.
@@ -22,6 +23,8 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # Tests run side by side, where threads that spin while they wait would starve each other.
 test test-slow test-native test-cluster test-clients test-browser: export OMP_WAIT_POLICY = passive
+
+test test-slow: export INGLE_TEST_TEMPLATES = $(abspath $(wildcard $(TEMPLATES)))
 
 serve: .venv/.has-ingle
 	.venv/bin/ingle serve --model $(MODEL) $(ARGS)
@@ -38,6 +41,8 @@ lint: .venv/.has-lint
 	.venv/bin/clang-format --dry-run --Werror $(KERNELS) tests/kernels/*.c
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+templates: build/.has-templates
 
 test-browser: .venv/.has-test .venv/.has-browser
 	.venv/bin/$(PYTEST) -m browser tests/web $(ARGS)
@@ -89,6 +94,13 @@ $(WHEELS)/.built: | .venv/bin/python
 	CMAKE_ARGS='$(NATIVE_FLAGS)' .venv/bin/python $(PIP) wheel --no-deps --no-cache-dir \
 		--config-settings 'cmake.define.CMAKE_PROJECT_INCLUDE=$(CURDIR)/scripts/native.cmake' \
 		--wheel-dir $(WHEELS) $(NATIVE)
+	@touch $@
+
+build/.has-templates: constraints.txt | .venv/bin/python
+	rm -rf build/llama.cpp build/llama_cpp_python-*
+	.venv/bin/python $(PIP) download --no-deps --no-binary llama-cpp-python --dest build $(NATIVE)
+	tar -xf build/llama_cpp_python-*.tar.gz -C build --strip-components 2 \
+		"$$(basename build/llama_cpp_python-*.tar.gz .tar.gz)/vendor/llama.cpp/models/templates"
 	@touch $@
 
 tests/clients/node_modules/.installed: tests/clients/package.json

@@ -36,15 +36,17 @@ class ModelOptions:
         "8bit, 4bit, none or a ggml type. `auto` is 8bit for what is converted, else none.",
         "Model")] = "auto"
     context: Annotated[int | None, Option(
-        "Tokens of context. Default: the model's own, cut to fit free memory.", "Model",
-        minimum=16, maximum=2**30)] = None
+        "Tokens of context. Default: 32,768, or more if memory is spare, up to the model's own.",
+        "Model", minimum=16, maximum=2**30)] = None
     threads: Annotated[int | None, Option(
         "CPU threads. Default: the cores that affinity and cgroup allow.", "Model",
         minimum=1, maximum=512)] = None
     gpu_layers: Annotated[int | None, Option(
-        "Layers to run on the GPU. Default: as many as fit.", "Model", minimum=0)] = None
+        "Layers to run on the GPU. Default: as many as fit beside the context.", "Model",
+        minimum=0)] = None
     cpu_moe: Annotated[bool, Option(
-        "Keep a mixture's experts off the GPU, so that more layers fit.", "Model")] = False
+        "Keep all of a mixture's experts off the GPU. Default: only those that do not fit.",
+        "Model")] = False
     kv_type: Annotated[Literal["f32", "f16", "bf16", "q8_0", "q4_0"], Option(
         "Number format of the attention state.", "Model")] = "f16"
     kernels: Annotated[Literal["auto", "ggml"], Option(

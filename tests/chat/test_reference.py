@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.vocabulary import GgmlVocabulary
+from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from tests.support.chat import (
     CAPABLE,
@@ -42,7 +42,7 @@ def model():
 
 @pytest.fixture(scope="module")
 def vocabulary(model):
-    return GgmlVocabulary(model)
+    return vocabulary_of(model)
 
 
 def apply(reference, messages, **options):

@@ -164,7 +164,7 @@ class Server:
 
 
 @contextmanager
-def serving(folder, *flags, scripted=False, ready=True, variables=None, prefix=()):
+def serving(folder, *flags, scripted=False, ready=True, variables=None, prefix=(), patience=240):
     """Yields once the model is loaded, or with `ready=False` once the port is open."""
     folder.mkdir(exist_ok=True)
     log = folder / "server.log"
@@ -184,7 +184,7 @@ def serving(folder, *flags, scripted=False, ready=True, variables=None, prefix=(
         return presence.exists() and (not ready or "Ready at" in log.read_text())
 
     try:
-        wait_until(started, seconds=240)
+        wait_until(started, seconds=patience)
         server = Server(process, folder, json.loads(presence.read_text())["server"]["url"])
         with server.http:
             yield server
