@@ -53,7 +53,8 @@ def from_ollama(**options):
 @pytest.mark.parametrize("request_of", [from_openai, from_ollama])
 def test_every_sampling_field_can_be_a_models_default(defaults, request_of):
     filled = defaults.fill(request_of())
-    for name in {field.name for field in fields(Sampling)} - {"usual_context_size"}:
+    of_one_reply = {"ignore_eos", "min_tokens", "stop_token_ids", "allowed_token_ids"}
+    for name in {field.name for field in fields(Sampling)} - {"usual_context_size", *of_one_reply}:
         assert getattr(filled.sampling, name) == getattr(SET, name) != getattr(Sampling(), name)
     assert (filled.stop, filled.max_tokens) == ((", and", "\n\n"), 99)
 

@@ -33,9 +33,6 @@ from ingle.types import (
     Stats,
 )
 
-SUPPRESSING_BIAS = -1e9
-"""For tokens that a model must not write. It is finite, so that a grammar can still demand one."""
-
 AGENT_CONTEXT = 32768
 """The context that a model aims for, since a coding agent's first prompt has 20,000 tokens."""
 LEAST_CONTEXT = 4096

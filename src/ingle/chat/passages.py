@@ -61,7 +61,8 @@ class Passages:
         start, end = self._framing.start, self._framing.end
         tokens = self._plain(self._framing.text_prefix + text)
         if task.truncate:
-            tokens = tokens[: self._longest - len(start) - len(end)]
+            longest = min(task.longest or self._longest, self._longest)
+            tokens = tokens[: max(0, longest - len(start) - len(end))]
         return Passage(start + tokens + end)
 
     def _pair(self, query: str, query_tokens: tuple[int, ...], document: str) -> Passage:

@@ -41,7 +41,7 @@ class Reply:
         )
         # Nor is the template's. Sent back, it would be doubled, and the answer computed again.
         self._parser = ReplyParser(prompt.structure, drops_space or prompt.space_follows)
-        self._stops = StopScanner(request.stop)
+        self._stops = StopScanner(request.stop, request.include_stop)
         self.has_stops = bool(request.stop)
         self._tokens = 0
         self._reasoning_tokens = 0

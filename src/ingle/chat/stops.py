@@ -4,7 +4,8 @@ from collections.abc import Iterable
 
 
 class StopScanner:
-    def __init__(self, stops: Iterable[str]) -> None:
+    def __init__(self, stops: Iterable[str], include: bool = False) -> None:
+        self._include = include
         # Shortest first: of two that begin at the same place, that one is complete first.
         self._stops = sorted({stop for stop in stops if stop}, key=len)
         self._openings = {stop[0] for stop in self._stops}
@@ -21,7 +22,7 @@ class StopScanner:
                 self.matched = next((s for s in self._stops if text.startswith(s, start)), None)
                 if self.matched is not None:
                     self._held = ""
-                    return text[:start]
+                    return text[: start + len(self.matched) * self._include]
         safe = next((at for at in range(len(text)) if self._may_begin(text, at)), len(text))
         self._held = text[safe:]
         return text[:safe]

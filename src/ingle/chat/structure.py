@@ -9,6 +9,7 @@ from typing import Any
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import one_of, regex
 from ingle.chat.formats.thoughts import ThoughtFormat, ThoughtState
+from ingle.chat.gbnf import gbnf_as_lark, is_gbnf
 from ingle.chat.schemas.enforce import enforceable, json_rule
 from ingle.chat.schemas.patterns import check_pattern
 from ingle.chat.schemas.reduce import Unenforceable
@@ -149,7 +150,10 @@ def _answer_grammar(constraint: Constraint) -> str:
     if len(source) > longest:
         raise InvalidRequest(f"{param} is longer than {longest} characters.", param=param)
     if kind == "lark":
-        return source
+        try:
+            return gbnf_as_lark(source) if is_gbnf(source) else source
+        except ValueError as error:
+            raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     if kind == "json_schema":
         return f"start: {json_rule(json.loads(_reduced(source, strict=True)))}"
     if kind == "choice" and not value:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ingle.engine.runner import Logits
 from ingle.engine.tokens import Tokens
 from ingle.errors import EngineError
-from ingle.types import Sampling
+from ingle.types import SUPPRESSING_BIAS, Sampling
 
 _GREEDY_BELOW = 1e-5
 _NEGLIGIBLE = 1e-12
@@ -27,7 +27,14 @@ class Sampler:
     the pick, which leaves the distribution as it is.
     """
 
-    def __init__(self, sampling: Sampling, prompt_length: int, choice: int = 0) -> None:
+    def __init__(
+        self,
+        sampling: Sampling,
+        prompt_length: int,
+        choice: int = 0,
+        end_tokens: frozenset[int] = frozenset(),
+    ) -> None:
+        self._end_tokens = sorted(end_tokens)
         self._sampling = sampling
         self._prompt_length = prompt_length
         seed = secrets.randbits(64) if sampling.seed is None else sampling.seed
@@ -37,6 +44,13 @@ class Sampler:
 
     def pick(self, logits: Logits, tokens: Tokens) -> int:
         """The token to follow `tokens`. Overwrites `logits`."""
+        stops = self._sampling.stop_token_ids
+        # A stop token becomes an end token, but not where a grammar has ruled that out.
+        ends = [end for end in self._end_tokens if logits[end] > -math.inf] if stops else []
+        token = self._pick(logits, tokens)
+        return ends[0] if ends and token in stops else token
+
+    def _pick(self, logits: Logits, tokens: Tokens) -> int:
         sampling = self._sampling
         self._adjust(logits, tokens)
         best = int(logits.argmax())
@@ -78,6 +92,14 @@ class Sampler:
             np.subtract.at(logits, seen, np.float32(sampling.frequency_penalty))
         if len(self._biased):
             logits[self._biased] += self._biases
+        if len(tokens) - self._prompt_length < sampling.min_tokens:
+            logits[[*self._end_tokens, *sampling.stop_token_ids]] += SUPPRESSING_BIAS
+        elif sampling.ignore_eos:
+            logits[self._end_tokens] += SUPPRESSING_BIAS
+        if allowed := list(sampling.allowed_token_ids):
+            kept = logits[allowed]
+            logits.fill(-math.inf)
+            logits[allowed] = kept
 
 
 def _recent(tokens: Tokens, start: int, count: int) -> NDArray[np.intc]:

@@ -17,6 +17,7 @@ from ingle.types.events import (
 )
 from ingle.types.models import Loan, Memory, ModelInfo, ModelSource, Offer, Placement, Share, Stats
 from ingle.types.requests import (
+    SUPPRESSING_BIAS,
     Chat,
     Completion,
     Constraint,
@@ -32,6 +33,7 @@ from ingle.types.requests import (
 from ingle.types.tasks import Embed, Embedded, Paint, Painted, Painting, Ranked, Rerank
 
 __all__ = [
+    "SUPPRESSING_BIAS",
     "Accepted",
     "CacheReport",
     "Chat",

@@ -7,6 +7,9 @@ from typing import Any, Literal, TypeAlias
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 Detail: TypeAlias = Literal["auto", "low", "high"]
 
+SUPPRESSING_BIAS = -1e9
+"""For tokens that a model must not write. It is finite, so that a grammar can still demand one."""
+
 _REPETITION_CONTEXT_SIZE = 20
 
 
@@ -83,6 +86,7 @@ class Constraint:
 
     kind: Literal["json_schema", "regex", "choice", "lark"]
     value: Mapping[str, Any] | str | tuple[str, ...]
+    """The text of the kind `lark` may also be GBNF."""
     param: str
     """The request field to name if it cannot be enforced."""
 
@@ -108,6 +112,12 @@ class Sampling:
     seed: int | None = None
     usual_context_size: int | None = None
     """The default of the client's API for the context sizes that nothing else sets."""
+    ignore_eos: bool = False
+    min_tokens: int = 0
+    """No token ends the reply before it has so many."""
+    stop_token_ids: tuple[int, ...] = ()
+    allowed_token_ids: tuple[int, ...] = ()
+    """Empty allows all."""
 
     def context_size(self, penalty: Literal["repetition", "presence", "frequency"]) -> int:
         """How many of the last tokens a penalty sees."""
@@ -133,3 +143,5 @@ class Request:
     adapter: str | None = None
     keep_alive: float | None = None
     """Seconds for which the model then stays loaded. None leaves it to the settings."""
+    include_stop: bool = False
+    """Whether the answer keeps the stop string that ended it."""

@@ -15,6 +15,8 @@ class Embed:
     truncate: bool = False
     """Whether a text that is too long is cut, and not refused."""
     keep_alive: float | None = None
+    longest: int | None = None
+    """With `truncate`, the most tokens to keep, if that is fewer than the model takes."""
 
 
 @dataclass(frozen=True, slots=True)

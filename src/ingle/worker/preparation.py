@@ -11,7 +11,7 @@ from ingle.engine.sequence import Job, Sequence
 from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
-from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request, Sampling
+from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request
 from ingle.worker.adapters import Adapters
 from ingle.worker.choice import Choice
 from ingle.worker.defaults import Defaults
@@ -43,7 +43,7 @@ class Preparation:
         self, request: Request, draft: ModelSource | None, adapter: ModelSource | None
     ) -> tuple[Accepted, list[Choice]]:
         request = self._defaults.fill(request)
-        self._check_bias(request.sampling)
+        self._check_tokens(request)
         prompt = self._build(request)
         if draft:
             self._drafts.ensure(draft)
@@ -62,7 +62,7 @@ class Preparation:
             job = Job(
                 prompt=tokens,
                 max_tokens=max_tokens,
-                sampler=Sampler(request.sampling, len(tokens), index),
+                sampler=Sampler(request.sampling, len(tokens), index, self._vocabulary.end_tokens),
                 end_tokens=self._vocabulary.end_tokens,
                 guide=self._guides.guide(prompt.structure),
                 top_logprobs=request.top_logprobs,
@@ -108,14 +108,23 @@ class Preparation:
             refuse_images(request, self._backend.placement.backend)
         return self._prompts.build(request)
 
-    def _check_bias(self, sampling: Sampling) -> None:
+    def _check_tokens(self, request: Request) -> None:
         size = self._vocabulary.size
-        for token in sampling.logit_bias:
-            if not 0 <= token < size:
-                raise InvalidRequest(
-                    f"logit_bias names token {token}, but this model's ids are 0 to {size - 1}.",
-                    param="logit_bias",
-                )
+        for param in ("logit_bias", "stop_token_ids", "allowed_token_ids"):
+            for token in getattr(request.sampling, param):
+                if not 0 <= token < size:
+                    raise InvalidRequest(
+                        f"{param} names token {token}, but this model's ids are 0 to {size - 1}.",
+                        param=param,
+                    )
+        if request.sampling.stop_token_ids and not self._vocabulary.end_tokens:
+            param = "stop_token_ids"
+            raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
+        # A grammar appends the text that it leaves no choice in, whatever the sampler allows.
+        has_tools = isinstance(request.prompt, Chat) and request.prompt.tools
+        if request.sampling.allowed_token_ids and (request.constraint or has_tools):
+            param = "allowed_token_ids"
+            raise InvalidRequest(f"{param} cannot be used with a format or tools.", param=param)
 
     def _message_ends(self, tokens: Tokens) -> tuple[int, ...]:
         """After the system message, and around the last one. Earlier turns marked the rest."""

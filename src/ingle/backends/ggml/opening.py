@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ingle.backends.contract import SUPPRESSING_BIAS, Backend, EmbeddingBackend, Room
+from ingle.backends.contract import Backend, EmbeddingBackend, Room
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector
 from ingle.backends.ggml.embedding.loading import open_embedder
 from ingle.backends.ggml.vocabulary import suppressed_tokens, vocabulary_of
 from ingle.settings import ModelOptions
-from ingle.types import ModelSource, Sampling
+from ingle.types import SUPPRESSING_BIAS, ModelSource, Sampling
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
 

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ingle.backends.contract import SUPPRESSING_BIAS
 from ingle.backends.ggml import files
 from ingle.backends.ggml.convert.repo import read_text
 from ingle.backends.ggml.convert.schemas import (
@@ -14,7 +13,7 @@ from ingle.backends.ggml.convert.schemas import (
     TokenizerConfig,
     read_optional,
 )
-from ingle.types import Sampling
+from ingle.types import SUPPRESSING_BIAS, Sampling
 
 _BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
 

@@ -115,7 +115,9 @@ def test_calls_have_mappings_and_one_that_is_cut_off_is_left_out(able):
     assert ask(able, said, tools=[LAMP_FUNCTION]) == ("", "At once.", [on, off], "stop")
     cut = ask(able, said, tools=[LAMP_FUNCTION], options={"num_predict": 110})
     assert cut == ("", "At once.", [on], "length")
-    reply = able.reply(OLLAMA_CHAT, messages=said, tools=[LAMP_FUNCTION], stream=False)
+    reply = able.reply(
+        OLLAMA_CHAT, messages=said, tools=[LAMP_FUNCTION], stream=False, max_tokens=-1
+    )
     assert [call["function"]["index"] for call in reply["message"]["tool_calls"]] == [0, 1]
 
 

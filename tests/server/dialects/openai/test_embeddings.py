@@ -34,6 +34,13 @@ def vectors(server, texts, **fields):
     return np.array([one["embedding"] for one in data])
 
 
+def test_a_text_is_cut_to_as_many_tokens_as_asked(server):
+    cut = vectors(server, "a long line about salt", truncate_prompt_tokens=5)
+    assert cut == pytest.approx(vectors(server, "a long line"), abs=1e-3)
+    reply = server.reply(EMBED, input="fog " * 300, truncate_prompt_tokens=-1)
+    assert reply["usage"]["prompt_tokens"] == 256
+
+
 def test_the_sdk_gets_vectors_that_mean_something(server):
     texts = ["A heron stands in the river.", "A wading bird in a stream.", "Taxes are due."]
     reply = server.openai.embeddings.create(model="default_model", input=texts)
@@ -138,6 +145,7 @@ def test_bad_rerank_requests(server, fields, param):
     [(CHAT, None), (CHAT, "ranker"), (EMBED, "talker"), (EMBED, "ranker"), (RERANK, None)],
 )
 def test_a_model_of_another_kind_is_refused(server, path, model):
-    fields = {"messages": user("Hi"), "input": "fog", "query": "fog", "documents": ["fog"]}
+    fields = {"messages": user("Hi"), "input": "fog", "query": "fog"}
+    fields["documents"] = ["fog"] if path == RERANK else None
     error = error_of(post(server, path, model=model, **fields))
     assert error["param"] == "model" and "lacks the capability" in error["message"]

@@ -12,19 +12,19 @@ from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.anthropic.blocks import Blocks, messages_of, placed
 from ingle.server.dialects.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
+from ingle.server.dialects.openai.constraints import ConstraintFields
+from ingle.server.dialects.openai.conversation import TemplateFields
 from ingle.server.dialects.prefill import left_open
+from ingle.server.dialects.sampling import SamplingFields
 from ingle.server.dialects.shapes import (
     CacheFields,
     Count,
     ModelName,
-    Probability,
     Stops,
-    Temperature,
-    TopK,
     required,
     unsupported,
 )
-from ingle.types import Chat, Constraint, Message, Request, Sampling
+from ingle.types import Chat, Constraint, Message, Request
 
 # Claude Code's first line may change with every request, and nothing after it could be reused.
 _BILLING_LINE = re.compile(r"\Ax-anthropic-billing-header:.*\n*")
@@ -57,7 +57,7 @@ class InputMessage(Fields):
     """The last `effort` in a message goes before the request's."""
 
 
-class CountTokensRequest(Fields):
+class CountTokensRequest(TemplateFields):
     model: ModelName | None = None
     """Unset, or `claude-*`, means the default model."""
     system: Blocks = Field(default_factory=list)
@@ -82,6 +82,7 @@ class CountTokensRequest(Fields):
                 raise required("tool_choice.name")
             tools.offer(choice.name)
             allowed = (choice.name,)
+        budget = self.thinking.budget_tokens if self.thinking else None
         chat = Chat(
             messages,
             tools.shown,
@@ -89,7 +90,8 @@ class CountTokensRequest(Fields):
             allowed_tools=allowed,
             parallel_tool_calls=not choice.disable_parallel_tool_use,
             reasoning_effort=self._effort(),
-            thinking_budget=self.thinking.budget_tokens if self.thinking else None,
+            thinking_budget=self.thinking_budget if budget is None else budget,
+            template_arguments=self.chat_template_kwargs,
         )
         return left_open(chat)
 
@@ -122,17 +124,15 @@ class CountTokensRequest(Fields):
             return "none"
         configs = (self.output_config, *(message.output_config for message in self.messages))
         efforts = [config.effort for config in configs if config.effort]
-        return efforts[-1] if efforts else "medium" if self.thinking else None
+        usual = "medium" if self.thinking else None
+        return efforts[-1] if efforts else self.reasoning_effort or usual
 
 
-class MessagesRequest(CountTokensRequest, CacheFields):
+class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, CacheFields):
     max_tokens: Annotated[int, Field(ge=0, le=2**63 - 1)]
     """0 only fills the cache."""
     stream: bool = False
     stop_sequences: Stops = Field(default_factory=list)
-    temperature: Temperature | None = None
-    top_p: Probability | None = None
-    top_k: TopK | None = None
     output_format: OutputFormat | None = None
     """The older name of `output_config.format`."""
     container: Annotated[Any, unsupported("the server runs no code")] = None
@@ -150,22 +150,21 @@ class MessagesRequest(CountTokensRequest, CacheFields):
 
     @property
     def has_schema(self) -> bool:
-        return self._constraint() is not None
+        return self.constraint() is not None
 
     def request(self) -> Request:
         return Request(
             self.chat(),
-            Sampling(self.temperature, self.top_p, self.top_k and max(self.top_k, 0)),
+            self.sampling(),
             self.max_tokens,
             stop=tuple(filter(None, self.stop_sequences)),
-            constraint=self._constraint(),
+            constraint=self.constraint(),
             cache=self.cache,
             cache_salt=self.cache_salt,
         )
 
-    def _constraint(self) -> Constraint | None:
+    def own_constraints(self) -> Iterator[Constraint]:
         if form := self.output_config.format:
-            return Constraint("json_schema", form.schema_, "output_config.format")
-        if form := self.output_format:
-            return Constraint("json_schema", form.schema_, "output_format")
-        return None
+            yield Constraint("json_schema", form.schema_, "output_config.format")
+        elif form := self.output_format:
+            yield Constraint("json_schema", form.schema_, "output_format")

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ingle.server import limits
 from ingle.server.call import Call, to_json
+from ingle.server.dialects.foreign import PoolingFields
 from ingle.server.dialects.ollama.loading import LoadingFields
 from ingle.server.dialects.ollama.replies import nanoseconds
 from ingle.server.dialects.openai.embeddings import floats
@@ -15,7 +16,7 @@ from ingle.server.dialects.shapes import Count, text_or_list
 from ingle.types import Embed
 
 
-class EmbedRequest(LoadingFields):
+class EmbedRequest(LoadingFields, PoolingFields):
     input: Annotated[
         list[str],
         Field(max_length=limits.EMBEDDING_INPUTS, fail_fast=True),
@@ -28,7 +29,7 @@ class EmbedRequest(LoadingFields):
     """0 is the model's own size."""
 
 
-class EmbedPromptRequest(LoadingFields):
+class EmbedPromptRequest(LoadingFields, PoolingFields):
     prompt: str = ""
     """With none, the model is only loaded. If it is too long, it is refused."""
 

@@ -49,7 +49,7 @@ class GenerateRequest(ReplyFields):
         return self.request_for(self._completion() if is_raw else self.chat(self._messages()))
 
     def _completion(self) -> Completion:
-        thinks = self.think not in (None, "none")
+        thinks = self.reasoning_effort not in (None, "none")
         given = {"system": self.system, "images": self.images, "context": self.context}
         for param, value in (given | {"think": thinks}).items():
             if value:

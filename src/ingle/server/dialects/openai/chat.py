@@ -17,6 +17,8 @@ from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
 
 class ChatRequest(GenerationFields, Conversation):
     logprobs: bool | None = None
+    include_reasoning: bool = True
+    """False leaves the thought out of the reply."""
     modalities: Annotated[list[Literal["text"]], FailFast()] = Field(default_factory=list)
     audio: Annotated[Any, unsupported("replies are text")] = None
     """Refused."""
@@ -32,7 +34,8 @@ class ChatRequest(GenerationFields, Conversation):
 async def complete_chat(call: Call) -> None:
     """Continues a conversation."""
     fields, requests = await call.read(ChatRequest, lambda body: (body, body.requests()))
-    await reply(call, fields, requests, _ChatWording(requests[0].top_logprobs is not None))
+    wording = _ChatWording(requests[0].top_logprobs is not None, fields.include_reasoning)
+    await reply(call, fields, requests, wording)
 
 
 class _ChatWording(Wording):
@@ -40,7 +43,8 @@ class _ChatWording(Wording):
     whole_object = "chat.completion"
     chunk_object = "chat.completion.chunk"
 
-    def __init__(self, with_logprobs: bool) -> None:
+    def __init__(self, with_logprobs: bool, with_reasoning: bool = True) -> None:
+        self._with_reasoning = with_reasoning
         self._with_logprobs = with_logprobs
         self._begun: set[int] = set()
         self._named = 0
@@ -49,7 +53,7 @@ class _ChatWording(Wording):
         content = None if choice.calls and not choice.text else choice.text
         message: dict[str, Any] = {"role": "assistant", "content": content, "refusal": None}
         message["annotations"] = []
-        if choice.reasoning:
+        if choice.reasoning and self._with_reasoning:
             message |= _reasoning(choice.reasoning)
         if choice.calls:
             message["tool_calls"] = [_call(c.id, c.name, c.arguments) for c in choice.calls]
@@ -68,7 +72,7 @@ class _ChatWording(Wording):
                 delta["content"] = event.text
                 if event.logprobs:
                     choice["logprobs"] = chat_logprobs(event.logprobs)
-            case Reasoning():
+            case Reasoning() if self._with_reasoning:
                 delta |= _reasoning(event.text)
             case ToolCallDelta(id=str(call_id), name=str(name)):
                 opening = _call(call_id, name, event.arguments)

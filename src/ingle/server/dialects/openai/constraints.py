@@ -1,4 +1,4 @@
-"""The fields that give a reply a form: OpenAI's `response_format`, and those of vLLM's clients."""
+"""The fields that give a reply a form: OpenAI's `response_format`, and other servers' own."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
@@ -53,8 +53,10 @@ class StructuredOutputs(Fields):
     regex: str | None = None
     choice: _Choices | None = None
     grammar: str | None = None
-    """A Lark grammar."""
+    """In Lark or GBNF."""
     structural_tag: Annotated[Any, unsupported("use json, regex, choice or grammar")] = None
+    """Refused."""
+    whitespace_pattern: Annotated[Any, unsupported("JSON has one layout")] = None
     """Refused."""
 
     def constraints(self) -> Iterator[Constraint]:
@@ -70,19 +72,32 @@ class ConstraintFields(Fields):
     guided_regex: str | None = None
     guided_choice: _Choices | None = None
     guided_grammar: str | None = None
-    """A Lark grammar."""
+    """In Lark or GBNF."""
+    grammar: str = ""
+    """The same."""
+    json_schema: _Schema | None = None
+    """An empty one means any object."""
 
     def constraint(self) -> Constraint | None:
         guided = (self.guided_json, self.guided_regex, self.guided_choice, self.guided_grammar)
         found = [
+            *self.own_constraints(),
             *(self.response_format.constraints() if self.response_format else ()),
             *(self.structured_outputs.constraints() if self.structured_outputs else ()),
             *_given("guided_", *guided),
         ]
+        if self.grammar:
+            found.append(Constraint("lark", self.grammar, "grammar"))
+        if self.json_schema is not None:
+            found.append(Constraint("json_schema", self.json_schema or _ANY_OBJECT, "json_schema"))
         if len(found) > 1:
             first, second = found[0].param, found[1].param
             raise InvalidRequest(f"{second} cannot be used together with {first}.", param=second)
         return found[0] if found else None
+
+    def own_constraints(self) -> Iterator[Constraint]:
+        """From the fields that only one dialect has."""
+        yield from ()
 
 
 def _given(

@@ -4,11 +4,12 @@ import json
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, FailFast, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, FailFast, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
+from ingle.server.dialects.prefill import left_open
 from ingle.server.dialects.shapes import Count, required, text_or_list, unsupported
 from ingle.server.images import image_from, joined
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
@@ -30,6 +31,25 @@ def as_choice(value: object) -> object:
     if isinstance(value, str) and value not in _MODES:
         raise ValueError("must be 'auto', 'none', 'required' or an object that names a tool")
     return {"type": value} if isinstance(value, str) else value
+
+
+def _as_effort(value: object) -> object:
+    return ("medium" if value else "none") if isinstance(value, bool) else value
+
+
+def _as_budget(value: object) -> object:
+    return None if value == -1 else value
+
+
+EffortField = Annotated[
+    Effort | None, BeforeValidator(_as_effort, json_schema_input_type=Effort | bool | None)
+]
+_EFFORT_NAMES = AliasChoices(
+    "reasoning_effort", AliasPath("reasoning", "effort"), "think", "enable_thinking"
+)
+_BUDGET_NAMES = AliasChoices(
+    "thinking_budget", "thinking_token_budget", "thinking_budget_tokens", "reasoning_budget_tokens"
+)
 
 
 def _as_link(value: object) -> object:
@@ -172,13 +192,20 @@ class ToolChoice(Fields):
         return self.type, None
 
 
-class ChatOptions(Fields):
-    parallel_tool_calls: bool = True
-    reasoning_effort: Effort | None = None
-    thinking_budget: Count | None = None
+class TemplateFields(Fields):
+    """Those that every dialect's conversations take."""
+
+    reasoning_effort: EffortField = Field(None, validation_alias=_EFFORT_NAMES)
+    thinking_budget: Annotated[
+        Count | None, BeforeValidator(_as_budget), Field(validation_alias=_BUDGET_NAMES)
+    ] = None
     """The most tokens of reasoning."""
     chat_template_kwargs: dict[str, Any] = Field(default_factory=dict)
     """Variables for the chat template."""
+
+
+class ChatOptions(TemplateFields):
+    parallel_tool_calls: bool = True
     role_mapping: dict[str, str] | None = None
     """Role prefixes and `stop`, for a model that has no template."""
     truncation: Literal["auto", "disabled"] | None = None
@@ -224,13 +251,30 @@ class Conversation(ChatOptions):
             json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
         ),
     ] = None
+    continue_final_message: Literal[True, False, "content"] = False
+    """The reply goes on with the last message, which is the assistant's."""
+    add_generation_prompt: bool | None = None
+    """If given, it must be the opposite of `continue_final_message`."""
 
     def chat(self) -> Chat:
         functions = (tool.function for tool in self.tools)
         tools = tuple(Tool(f.name, f.description, f.parameters, f.strict) for f in functions)
         mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
         messages = tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages))
-        return self.chat_of(messages, tools, mode, allowed)
+        chat = self.chat_of(messages, tools, mode, allowed)
+        if self.add_generation_prompt == bool(self.continue_final_message):
+            raise InvalidRequest(
+                "add_generation_prompt must be the opposite of continue_final_message.",
+                param="add_generation_prompt",
+            )
+        if not self.continue_final_message:
+            return chat
+        if messages[-1].role != "assistant" or messages[-1].tool_calls:
+            raise InvalidRequest(
+                "continue_final_message needs a last message of the assistant, with no tool calls.",
+                param="continue_final_message",
+            )
+        return left_open(chat)
 
 
 def check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:

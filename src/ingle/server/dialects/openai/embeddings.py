@@ -8,8 +8,8 @@ from typing import Annotated, Literal
 from pydantic import BeforeValidator, Field
 
 from ingle.server import limits
-from ingle.server.body import Fields
 from ingle.server.call import Call, to_json
+from ingle.server.dialects.foreign import PoolingFields
 from ingle.server.dialects.shapes import ModelName, text_or_list, unsupported
 from ingle.types import Embed, Embedded, Rerank
 
@@ -34,7 +34,7 @@ _Document = Annotated[str, BeforeValidator(_document_text, json_schema_input_typ
 _Cut = Annotated[int | bool | None, unsupported("split long documents before sending them")]
 
 
-class EmbeddingRequest(Fields):
+class EmbeddingRequest(PoolingFields):
     model: ModelName | None = None
     input: Annotated[
         list[str],
@@ -45,9 +45,11 @@ class EmbeddingRequest(Fields):
     encoding_format: Literal["float", "base64"] = "float"
     dimensions: Annotated[int, Field(ge=1)] | None = None
     """Keeps the first so many values, and scales them to unit length again."""
+    truncate_prompt_tokens: Annotated[int, Field(ge=-1)] = 0
+    """Cuts each text to so many tokens, or with -1 to what the model takes."""
 
 
-class RerankRequest(Fields):
+class RerankRequest(PoolingFields):
     model: ModelName | None = None
     query: str
     documents: Annotated[list[_Document], Field(max_length=limits.EMBEDDING_INPUTS)]
@@ -61,7 +63,10 @@ class RerankRequest(Fields):
 async def embed(call: Call) -> None:
     """A vector of unit length for each text."""
     body = await call.read(EmbeddingRequest, lambda body: body)
-    task = Embed(tuple(body.input), "input", body.dimensions)
+    cut = body.truncate_prompt_tokens
+    task = Embed(
+        tuple(body.input), "input", body.dimensions, bool(cut), longest=max(cut, 0) or None
+    )
     model, result = await call.pool.embed(body.model, task)
 
     def spelled() -> bytes:

@@ -1,6 +1,6 @@
 """The fields of a request for a response."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
@@ -152,13 +152,9 @@ class ResponseRequest(GenerationFields, ChatOptions):
         echo = self._echo(request, effort)
         return Plan(request, tools, left_out, inputs, echo, packs_thoughts, prewarms)
 
-    def constraint(self) -> Constraint | None:
-        own, other = self.text.format.constraint(), super().constraint()
-        if own and other:
-            raise InvalidRequest(
-                f"{other.param} cannot be used together with text.format.", param=other.param
-            )
-        return own or other
+    def own_constraints(self) -> Iterator[Constraint]:
+        if own := self.text.format.constraint():
+            yield own
 
     def _items(self) -> dict[str, Json]:
         """By the name that an error gives each."""

@@ -1,0 +1,100 @@
+"""The fields that say how to pick a token. Every dialect takes all of them."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ingle.server import limits
+from ingle.server.dialects.foreign import ForeignFields
+from ingle.server.dialects.shapes import Count, Penalty, Probability, Seed, Temperature, TopK
+from ingle.types import SUPPRESSING_BIAS, Sampling
+
+PENALTY_WINDOW = 64
+"""llama-server's and Ollama's default for `repeat_last_n`."""
+
+
+def _by_token(value: object) -> dict[int, float]:
+    if isinstance(value, list) and all(type(pair) is list and len(pair) == 2 for pair in value):
+        value = {str(token): bias for token, bias in value}
+    if not isinstance(value, dict):
+        raise ValueError("must be a JSON object")
+    for key, bias in value.items():
+        if not (key.isascii() and key.isdigit() and len(key) < 10):
+            raise ValueError(f"must have token ids as keys, not {key[:64]!r}")
+        if bias is not False and (type(bias) not in (int, float) or not -100 <= bias <= 100):
+            raise ValueError(f"must have numbers from -100 to 100 as values, also for {key}")
+    return {int(key): SUPPRESSING_BIAS if b is False else float(b) for key, b in value.items()}
+
+
+_TokenIds = Annotated[list[Count], Field(max_length=limits.TOKEN_IDS, fail_fast=True)]
+_Repetition = Annotated[float, Field(ge=0)]
+
+
+class SamplingFields(ForeignFields):
+    seed: Seed = -1
+    """-1 is the same as unset."""
+    temperature: Temperature | None = None
+    """0 is greedy."""
+    top_p: Probability | None = None
+    top_k: TopK | None = None
+    """0 and -1 turn it off."""
+    min_p: Probability | None = None
+    xtc_probability: Probability | None = None
+    xtc_threshold: Probability | None = None
+    repetition_penalty: _Repetition | None = None
+    """0 and 1 turn it off."""
+    repeat_penalty: _Repetition | None = None
+    """The same, but it makes 64 the default of the three context sizes."""
+    repetition_context_size: Count | None = None
+    """How many of the last tokens the penalty sees. 0 means all."""
+    presence_penalty: Penalty | None = None
+    presence_context_size: Count | None = None
+    frequency_penalty: Penalty | None = None
+    frequency_context_size: Count | None = None
+    repeat_last_n: Annotated[int, Field(ge=-1, le=2**31 - 1)] | None = None
+    """For all three context sizes. Here -1 means all, and 0 turns the penalties off."""
+    logit_bias: Annotated[
+        dict[int, float],
+        BeforeValidator(_by_token, json_schema_input_type=dict[str, float] | list[list[Any]]),
+    ] = Field(default_factory=dict)
+    """By token id, from -100 to 100. False bans a token."""
+    ignore_eos: bool = False
+    """Keep the model from ending the reply."""
+    min_tokens: Count = 0
+    """The same for the first so many tokens, and also against `stop_token_ids`."""
+    stop_token_ids: _TokenIds = Field(default_factory=list)
+    """These end the reply as the model's own end token does."""
+    allowed_token_ids: _TokenIds = Field(default_factory=list)
+    """Pick no other token."""
+
+    def sampling(self, usual_context_size: int | None = None) -> Sampling:
+        repetition = _first(self.repetition_penalty, self.repeat_penalty)
+        if self.repeat_penalty not in (None, 0, 1):
+            usual_context_size = PENALTY_WINDOW
+        is_off = self.repeat_last_n == 0
+        window = max(self.repeat_last_n, 0) if self.repeat_last_n else None
+        return Sampling(
+            temperature=self.temperature,
+            top_p=self.top_p,
+            top_k=self.top_k and max(self.top_k, 0),
+            min_p=self.min_p,
+            repetition_penalty=1.0 if is_off or repetition == 0 else repetition,
+            repetition_context_size=_first(self.repetition_context_size, window),
+            presence_penalty=0 if is_off else self.presence_penalty,
+            presence_context_size=_first(self.presence_context_size, window),
+            frequency_penalty=0 if is_off else self.frequency_penalty,
+            frequency_context_size=_first(self.frequency_context_size, window),
+            xtc_probability=self.xtc_probability,
+            xtc_threshold=self.xtc_threshold,
+            logit_bias=self.logit_bias,
+            seed=None if self.seed == -1 else self.seed,
+            usual_context_size=None if is_off else usual_context_size,
+            ignore_eos=self.ignore_eos,
+            min_tokens=self.min_tokens,
+            stop_token_ids=tuple(self.stop_token_ids),
+            allowed_token_ids=tuple(self.allowed_token_ids),
+        )
+
+
+def _first(own: Any, other: Any) -> Any:
+    return other if own is None else own
