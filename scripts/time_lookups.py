@@ -15,6 +15,7 @@ from ingle.engine.cache.checkpoints import Lineage
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.cache.ram import RamTier
+from ingle.engine.realm import Realm
 from ingle.engine.tokens import pack
 
 SHARED_TOKENS, OWN_TOKENS = 2000, 2000
@@ -31,12 +32,12 @@ def milliseconds(conversations: int, disk: DiskTier | None) -> float:
         shared + pack(generator.choices(range(50_000), k=OWN_TOKENS)) for _ in range(conversations)
     ]
     for talk in talks:
-        cache.store("", talk, len(talk), 0, Lineage())
+        cache.store(Realm(), talk, len(talk), 0, Lineage())
         cache.flush(60)
     times = []
     for talk in generator.choices(talks, k=500):
         started = time.perf_counter()
-        hit = cache.find("", talk)
+        hit = cache.find(Realm(), talk)
         times.append(time.perf_counter() - started)
         assert hit.length == len(talk)
     return 1000 * statistics.median(times)

@@ -32,8 +32,6 @@ from ingle.types import (
 
 FRAME_LENGTH = struct.Struct("<I")
 
-Answer: TypeAlias = Event | Encoded | Embedded | Ranked | Painted
-
 
 @dataclass(frozen=True, slots=True)
 class Load:
@@ -80,6 +78,22 @@ class Draw:
 
     id: int
     task: Paint
+
+
+@dataclass(frozen=True, slots=True)
+class Erase:
+    """Drop from RAM what only requests with these tags used. `Erased` answers it."""
+
+    id: int
+    tags: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    """None of it waits to be written to disk either."""
+
+
+Answer: TypeAlias = Event | Encoded | Embedded | Ranked | Painted | Erased
 
 
 @dataclass(frozen=True, slots=True)
@@ -171,7 +185,7 @@ class Update:
 
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Cancel | Foresee | Verdict
+Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Erase | Cancel | Foresee | Verdict
 Report: TypeAlias = Loaded | LoadFailed | Forecast | Update | Claim | Release | Canvass | Borrow
 
 

@@ -163,7 +163,7 @@ async def test_different_versions_refuse_each_other(difference, monkeypatch, cap
             monkeypatch.setattr(link, "PROTOCOL", link.PROTOCOL + 1)
         async with mesh(a, build="new" if difference == "build" else "old") as b:
             await until(lambda: a.troubles() and b.troubles())
-            both = ("old", "new") if difference == "build" else ("protocol 1", "protocol 2")
+            both = ("old", "new") if difference == "build" else ("protocol 2", "protocol 3")
             said = [*a.troubles().values(), *b.troubles().values(), *warnings(caplog)]
             assert len(said) == 4
             assert all(word in line for line in said for word in both)

@@ -160,6 +160,9 @@ class Talker(Protocol):
 
     def encode(self, request: Request) -> Encoded: ...
 
+    def erase(self, tags: frozenset[str]) -> None:
+        """Keep nothing of the requests that had one of these as their `cache_tag`."""
+
     def interrupt(self) -> None:
         """From any thread: have the running answer give its next event soon, whatever that is."""
 

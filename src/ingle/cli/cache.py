@@ -17,7 +17,7 @@ def cache(
     """Show or clear the prefix cache on disk. A running server keeps what it has in RAM."""
     from rich.filesize import decimal
 
-    from ingle.engine.cache.folder import FOLDER_NAME, CacheFile, cache_files, clear
+    from ingle.cache_folder import FOLDER_NAME, CacheFile, cache_files, clear
     from ingle.home import state_path
 
     root = state_path(FOLDER_NAME)

@@ -16,6 +16,7 @@ from ingle.models.pool import Pool
 from ingle.models.process import Answers
 from ingle.models.tasks import Exchange
 from ingle.types import ModelSource
+from ingle.wire import Erased
 
 log = logging.getLogger(__name__)
 
@@ -93,6 +94,9 @@ class Host:
                     await self._pool.unload_here(held)
                     self._mesh.announce()
                 return say.Unloaded()
+            case say.Erase(tags):
+                await self._pool.erase_here(frozenset(tags))
+                return Erased()
             case say.ListModels():
                 return say.Models(tuple(await self._pool.models_here()))
             case say.ListDownloads():

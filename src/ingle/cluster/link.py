@@ -12,7 +12,7 @@ from ingle.errors import NodeLost
 
 T = TypeVar("T")
 
-PROTOCOL = 1
+PROTOCOL = 2
 GREETING_SECONDS = 10.0
 BUFFER_BYTES = 2**20
 

@@ -77,6 +77,13 @@ class Unloaded:
 
 
 @dataclass(frozen=True, slots=True)
+class Erase:
+    """`wire.Erased` answers it. Any node may have led the model when those requests ran."""
+
+    tags: tuple[str, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class ListModels:
     pass
 
@@ -103,5 +110,5 @@ class Refused:
     error: IngleError
 
 
-Query: TypeAlias = Lookup | Unload | ListModels | ListDownloads
+Query: TypeAlias = Lookup | Unload | Erase | ListModels | ListDownloads
 Question: TypeAlias = Ask | Turn | Query

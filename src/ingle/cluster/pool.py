@@ -27,6 +27,7 @@ from ingle.models.shutdown import shutting_down
 from ingle.models.tasks import Exchange, Loading, Task
 from ingle.settings import Settings
 from ingle.types import Embed, ModelInfo, Request
+from ingle.wire import Erased
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
 
@@ -81,6 +82,9 @@ class ClusterPool(Pool):
     async def unload(self, model: str | None) -> None:
         key = await self._directory.key(model or DEFAULT_NAME)
         await self._nodes.survey(say.Unload(key), say.Unloaded)
+
+    async def erase(self, tags: Sequence[str]) -> None:
+        await self._nodes.survey(say.Erase(tuple(tags)), Erased)
 
     async def models(self) -> list[ModelEntry]:
         return await self._directory.entries()

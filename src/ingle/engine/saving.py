@@ -54,9 +54,13 @@ class Saver:
     def at_end(self) -> None:
         """Also where it was cancelled or preempted."""
         self._bookmark = None  # so that the whole prefix is checked
-        self._store(
-            self._sequence.computed, self._last() if self._limits.needs_checkpoints else None
-        )
+        sequence, length = self._sequence, self._sequence.computed
+        if self._limits.needs_checkpoints:
+            self._store(length, self._last())
+        elif sequence.ended and length >= len(sequence.job.prompt):
+            self._store(length, None)
+        else:
+            self._store(sequence.job.realm.last_cut(sequence.tokens, length), None)
 
     def _planned(self, known: int) -> dict[int, Kind]:
         job, start, end = self._sequence.job, self._sequence.computed, self._prompt_end
@@ -68,7 +72,8 @@ class Saver:
             if position >= previous + NEAR:
                 plan[position], previous = wanted[position], position
         if end - previous >= _LONG_TEXT and not job.in_tool_loop:
-            plan[outside(job.spans, end - _QUESTION_TOKENS)] = Kind.WAYPOINT
+            before_question = job.realm.last_cut(job.prompt, end - _QUESTION_TOKENS)
+            plan[outside(job.spans, before_question)] = Kind.WAYPOINT
         # The checkpoint before a chat's question is soon retired, so it cannot stand in.
         is_needed = self._is_question and self._lineage.returning and end > previous
         if is_needed or end >= previous + NEAR:
@@ -84,8 +89,16 @@ class Saver:
             return self._plan.get(computed, unplanned)
         if computed - self._checkpointed < checkpoints.spacing:
             return None
-        is_one_near = any(0 < pause - computed < checkpoints.weight for pause in sequence.pauses)
-        return None if is_one_near else Kind.WAYPOINT
+        if any(0 < pause - computed < checkpoints.weight for pause in sequence.pauses):
+            return None
+        realm, tokens = sequence.job.realm, sequence.tokens
+        if realm.is_cut(tokens, computed):
+            return Kind.WAYPOINT
+        # A long prompt's steps might never end at a cut. A reply's soon do.
+        if (cut := realm.next_cut(tokens, computed, len(tokens))) < self._prompt_end:
+            self._plan.setdefault(cut, Kind.WAYPOINT)
+            sequence.pauses.add(cut)
+        return None
 
     def _last(self) -> Checkpoint:
         sequence, job = self._sequence, self._sequence.job
@@ -98,16 +111,20 @@ class Saver:
         return Checkpoint(Kind.REPLY, not is_whole, self._keep_from)
 
     def _store(self, length: int, checkpoint: Checkpoint | None) -> None:
-        sequence = self._sequence
+        sequence, job = self._sequence, self._sequence.job
+        # Where a block ends, a match may too. So the same prompt again is found to its end.
+        if sequence.saved < len(job.prompt) < length and not job.realm.is_exact:
+            self._store(len(job.prompt), None)
         sequence.saved = length
         self._checkpointed = length if checkpoint else self._checkpointed
         if self._keeps:
             self._bookmark = self._cache.store(
-                sequence.job.realm,
+                job.realm,
                 sequence.tokens,
                 length,
                 sequence.slot,
                 self._lineage,
                 checkpoint,
                 self._bookmark,
+                job.tag,
             )

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
 from ingle.engine import decoding
@@ -79,6 +79,12 @@ class Scheduler:
         for sequence in (*self._waiting, *self._slots.running):
             self.cancel(sequence)
         self._settle()
+
+    def erase(self, tags: Set[str], done: Callable[[], None]) -> None:
+        """Forget what only the jobs with these tags used. They must have ended."""
+        self._settle()
+        self.drafting.erase(tags)
+        self._cache.erase(tags, done)
 
     def step(self) -> list[tuple[Sequence, Outcome]]:
         # The last step's state is saved only now, so that its tokens did not wait for that.

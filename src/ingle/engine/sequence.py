@@ -4,14 +4,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 from ingle.engine.guide import Guide
-from ingle.engine.media import Media, Span
+from ingle.engine.media import Media, Span, outside
+from ingle.engine.realm import Realm
 from ingle.engine.runner import Adapter
 from ingle.engine.sampling import Sampler, Score
-from ingle.engine.tokens import Tokens, pack
+from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import IngleError
 from ingle.types import CacheReport
-
-Realm: TypeAlias = str | tuple[str, str]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +25,10 @@ class Job:
     score_prompt: bool = False
     salt: str = ""
     """Only sequences with one salt learn anything from each other."""
+    message_ends: frozenset[int] | None = None
+    """Set if strangers may have that salt. See `Realm`."""
+    tag: str = ""
+    """By which what only this job left in the cache can be erased."""
     keep: bool = True
     boundaries: tuple[int, ...] = ()
     """Positions at which a later prompt is likely to leave this one."""
@@ -41,8 +44,7 @@ class Job:
 
     @property
     def realm(self) -> Realm:
-        """Equal tokens give equal state only within one realm."""
-        return (self.salt, self.adapter.key) if self.adapter else self.salt
+        return Realm(self.salt, self.adapter.key if self.adapter else "", self.message_ends)
 
 
 @dataclass(eq=False, slots=True)
@@ -104,6 +106,12 @@ class Sequence:
     def reusable(self) -> Tokens:
         """The tokens whose logits it does not need, so that anyone's state will do for them."""
         return self.tokens[: len(self.prompt_scores) if self.scoring else -1]
+
+    def shared_with(self, other: "Sequence", limit: int) -> int:
+        """How many of its tokens, up to `limit`, it may take from another of its realm."""
+        matched, prompt = common_prefix(self.tokens, other.tokens), len(other.job.prompt)
+        length = max(self.job.realm.last_cut(self.tokens, matched), prompt * (matched >= prompt))
+        return outside(self.job.spans, min(length, limit))
 
 
 @dataclass(frozen=True, slots=True)

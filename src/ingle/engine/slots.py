@@ -11,7 +11,7 @@ from ingle.engine.media import outside
 from ingle.engine.runner import PoolFull, Runner
 from ingle.engine.saving import Saver
 from ingle.engine.sequence import Sequence
-from ingle.engine.tokens import Tokens, common_prefix
+from ingle.engine.tokens import Tokens
 from ingle.types import CacheReport
 
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
@@ -64,7 +64,7 @@ class Slots:
             return Seating.PREFIX_COMING
         wanted = sequence.reusable if self._limits.reusable else sequence.tokens[:0]
         relatives = [
-            (outside(sequence.job.spans, common_prefix(wanted, other.tokens)), other)
+            (sequence.shared_with(other, len(wanted)), other)
             for other in self.running
             if other.job.realm == sequence.job.realm
         ]
@@ -108,10 +108,10 @@ class Slots:
 
     def _find(self, sequence: Sequence, wanted: Tokens) -> Hit:
         job = sequence.job
-        find = partial(self._cache.find, job.realm, background=job.background)
-        hit = find(wanted)
+        find = partial(self._cache.find, job.realm, sequence.tokens, background=job.background)
+        hit = find(len(wanted))
         whole = outside(job.spans, hit.length)
-        return hit if whole == hit.length else find(wanted[:whole])
+        return hit if whole == hit.length else find(whole)
 
     def _is_still_waiting(self, sequence: Sequence) -> bool:
         if sequence.scoring:
@@ -138,8 +138,11 @@ class Slots:
         return True
 
     def _best_start(self, sequence: Sequence, relatives: _Relatives, hit: Hit) -> _Start:
-        spans = sequence.job.spans
-        ready = [(outside(spans, min(n, other.computed)), other) for n, other in relatives]
+        spans, cut = sequence.job.spans, partial(sequence.job.realm.last_cut, sequence.tokens)
+        ready = [
+            (outside(spans, n if n <= other.computed else cut(other.computed)), other)
+            for n, other in relatives
+        ]
         ready.sort(key=lambda pair: -pair[0])
         longest, longest_source = ready[0] if ready else (0, None)
         known = max(longest, hit.known)

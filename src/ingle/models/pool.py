@@ -15,6 +15,7 @@ from ingle.models.asking import asking
 from ingle.models.budget import Budget
 from ingle.models.contexts import Contexts
 from ingle.models.download import DownloadState
+from ingle.models.erasing import erase_from_disk
 from ingle.models.library import Library
 from ingle.models.listing import Listing
 from ingle.models.loans import Lenders
@@ -176,6 +177,16 @@ class Pool:
             await supervisor.unload()
         if supervisor and supervisor is self._default:
             supervisor.failure = LoadError(f"{supervisor.name} was deleted. Pull it again.")
+
+    async def erase(self, tags: Sequence[str]) -> None:
+        """Takes out of the prefix cache what only the requests with these tags used."""
+        await self.erase_here(frozenset(tags))
+
+    async def erase_here(self, tags: frozenset[str]) -> None:
+        await asyncio.gather(*(each.erase(tags) for each in self._supervisors.values()))
+        await asyncio.to_thread(erase_from_disk, tags)
+        # Again, for what was read meanwhile, and for checkpoints whose blocks only the disk had.
+        await asyncio.gather(*(each.erase(tags) for each in self._supervisors.values()))
 
     def running(self) -> list[Running]:
         return [running for each in self._supervisors.values() if (running := each.running)]

@@ -234,7 +234,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             return
         answers.put_nowait(event)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
-        if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked, Painted)):
+        if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked, Painted, wire.Erased)):
             self._unfinished_choices[request] -= 1
             if isinstance(event, Failed) or not self._unfinished_choices[request]:
                 self._forget(request)

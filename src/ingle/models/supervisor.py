@@ -18,7 +18,7 @@ from ingle.models.reports import Running, add_counters
 from ingle.models.shutdown import share, shutting_down
 from ingle.models.timers import Backoff, KeepAlive
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
-from ingle.wire import Borrow, Canvass, Claim, Command, Grant, Refusal, Verdict
+from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
 
 log = logging.getLogger(__name__)
 
@@ -141,6 +141,17 @@ class Supervisor:
     async def load(self, keep_alive: float | None = None) -> ModelInfo:
         with ExitStack() as stay:
             return (await self._enter(stay, keep_alive))[1]
+
+    async def erase(self, tags: frozenset[str]) -> None:
+        """Has a worker drop these requests from its RAM. None is started or kept for that."""
+        if not (worker := self._worker):
+            return
+        if self.info and "chat" in self.info.capabilities:
+            with worker.ask(lambda request: Erase(request, tags), 1, lambda: None) as answers:
+                if isinstance(await answers.get(), Erased):
+                    return
+        if worker.failure:  # it may still be writing its RAM to disk
+            await worker.ended.wait()
 
     def hurry(self) -> None:
         """A node has joined, so a model that lacked one need not wait for its next attempt."""

@@ -138,6 +138,10 @@ class Request:
     constraint: Constraint | None = None
     cache: bool = True
     cache_salt: str = ""
+    among_strangers: bool = False
+    """Whether others may send that salt. Reuse then confirms no guess at single tokens."""
+    cache_tag: str = ""
+    """Letters and digits, by which what only this request left in the cache can be erased."""
     draft_model: str | None = None
     num_draft_tokens: int | None = None
     adapter: str | None = None

@@ -6,17 +6,20 @@ import time
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
+from typing import TypeAlias
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
 from ingle.settings import ModelOptions
-from ingle.types import Encoded, Event, Finished
+from ingle.types import Finished
 from ingle.worker.defaults import Defaults
 from ingle.worker.service import failure
 
 _SIGN_SECONDS = 0.25
 _BUSY_SHARE = 0.02
 """Of one core. A process that uses less is waiting for something that may never come."""
+
+_Work: TypeAlias = wire.Generate | wire.Encode | wire.Erase
 
 
 class ConversationService:
@@ -31,13 +34,13 @@ class ConversationService:
         self._talker = backend.talker
         self._defaults = Defaults(options, backend.sampling)
         self._send = send
-        self._queue: queue.SimpleQueue[tuple[wire.Generate | wire.Encode, float]]
+        self._queue: queue.SimpleQueue[tuple[_Work, float]]
         self._queue = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._wanted: set[int] = set()
         self._running: int | None = None
 
-    def receive(self, command: wire.Generate | wire.Encode | wire.Cancel) -> None:
+    def receive(self, command: _Work | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
             self._wanted.discard(command.id)
             self._interrupt_if_unwanted()
@@ -61,7 +64,11 @@ class ConversationService:
                 self._running = None
             self._send_stats()
 
-    def _serve(self, command: wire.Generate | wire.Encode, waited: float) -> None:
+    def _serve(self, command: _Work, waited: float) -> None:
+        if isinstance(command, wire.Erase):
+            self._talker.erase(command.tags)
+            self._report(command.id, wire.Erased())
+            return
         request = self._defaults.fill(command.request)
         if isinstance(command, wire.Encode):
             self._report(command.id, self._talker.encode(request))
@@ -90,7 +97,7 @@ class ConversationService:
             if self._running is not None and self._running not in self._wanted:
                 self._talker.interrupt()
 
-    def _report(self, request: int, event: Event | Encoded) -> None:
+    def _report(self, request: int, event: wire.Answer) -> None:
         self._send(wire.Update([(request, event)]))
 
     def _send_stats(self) -> None:

@@ -7,7 +7,7 @@ would have to compute the answer again before its own message.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Set
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -96,6 +96,10 @@ class NextTurns:
                 self._turns.remove(earlier)
         self._turns.append(turn)
 
+    def erase(self, tags: Set[str]) -> None:
+        self.give_way()
+        self._turns = deque((turn for turn in self._turns if turn.job.tag not in tags), _MOST_CHATS)
+
     def give_way(self) -> None:
         """What was computed stays in the cache, and the rest waits for the next quiet spell."""
         self._quiet_since = time.monotonic()
@@ -142,5 +146,6 @@ class NextTurns:
         hit = self._scheduler.find(job)
         # A cache that did not keep this turn would not keep the next.
         has_start = hit.length > 0 or hit.known < BLOCK_TOKENS
-        is_kept = has_start and hit.known >= common_prefix(job.prompt, turn.job.prompt)
+        shared = job.realm.last_cut(job.prompt, common_prefix(job.prompt, turn.job.prompt))
+        is_kept = has_start and hit.known >= shared
         return job if is_kept and len(job.prompt) - hit.known > _FEW_TOKENS else None

@@ -68,6 +68,8 @@ class Preparation:
                 top_logprobs=request.top_logprobs,
                 score_prompt=echo and request.top_logprobs is not None,
                 salt=request.cache_salt,
+                message_ends=self._vocabulary.end_tokens if request.among_strangers else None,
+                tag=request.cache_tag,
                 keep=request.cache,
                 boundaries=boundaries,
                 in_tool_loop=chat is not None and _is_in_tool_loop(chat),
@@ -99,6 +101,8 @@ class Preparation:
             sampler=turn.job.sampler,
             background=True,
             salt=turn.job.salt,
+            message_ends=turn.job.message_ends,
+            tag=turn.job.tag,
             adapter=turn.job.adapter,
             spans=tuple(span for span in first.spans if span.end <= length),
         )

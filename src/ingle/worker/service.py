@@ -47,10 +47,12 @@ class Service:
         wake = partial(self._inbox.put, lambda: None)
         self._next_turns = NextTurns(scheduler, preparation.foresee, wake)
 
-    def receive(self, command: wire.Generate | wire.Encode | wire.Cancel) -> None:
+    def receive(self, command: wire.Generate | wire.Encode | wire.Erase | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
             self._wanted.discard(command.id)
             self._inbox.put(partial(self._close, command.id))
+        elif isinstance(command, wire.Erase):
+            self._inbox.put(partial(self._erase, command))
         else:
             self._wanted.add(command.id)
             self._inbox.put(self._next_turns.give_way)
@@ -129,6 +131,11 @@ class Service:
         self._wanted.discard(command.id)
         self._send(wire.Update([(command.id, answer)]))
         self._inbox.put(self._next_turns.give_way)  # the quiet spell begins only now
+
+    def _erase(self, command: wire.Erase) -> None:
+        self._next_turns.erase(command.tags)
+        answer = wire.Update([(command.id, wire.Erased())])
+        self._scheduler.erase(command.tags, partial(self._send, answer))
 
     def _open(self, request: int, choices: list[Choice]) -> None:
         if request in self._wanted:

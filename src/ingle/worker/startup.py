@@ -15,8 +15,8 @@ from ingle.backends.contract import (
     Opener,
     PaintingBackend,
 )
+from ingle.cache_folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.folder import FOLDER_NAME, model_folder_name
 from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError

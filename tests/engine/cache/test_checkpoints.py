@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from ingle.engine.cache.entry import is_checkpoint
-from ingle.engine.cache.folder import cache_files
+from ingle.cache_folder import cache_files
+from ingle.engine.cache.entry import is_block
 from ingle.engine.tokens import common_prefix, pack
 from ingle.settings import ModelOptions, Settings
 from ingle.worker.cache_memory import ram_tier
@@ -203,7 +203,7 @@ def test_a_chat_keeps_few_checkpoints_however_much_room_there_is(history, tmp_pa
         chat.turn(engine, 30, 60)
     # For the next turn, for another reply, for an edit, and the reply as it was generated.
     assert len(checkpoints_in(engine)) <= 4
-    assert sum(is_checkpoint(file.path[-40:]) for file in cache_files(tmp_path)) <= 3
+    assert sum(not is_block(file.path[-40:]) for file in cache_files(tmp_path)) <= 3
 
 
 def test_a_long_chat_keeps_checkpoints_that_are_spaced_by_their_size():

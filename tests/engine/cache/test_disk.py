@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from ingle.cache_folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
 from ingle.engine.cache import disk
 from ingle.engine.cache.disk import WriteAllowance
-from ingle.engine.cache.folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
 from tests.support.engine import Engine, expected, sequence
 from tests.support.scripted_runner import ScriptedRunner, hashed_logits
 

@@ -19,6 +19,7 @@ class Kept:
     prompt_tokens: int
     reply_tokens: int
     """Up to and with the end token."""
+    tag: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,6 +49,11 @@ class Shelf:
     def clear(self) -> None:
         while self._kept:
             self._kept.pop().conversation.close()
+
+    def erase(self, tags: frozenset[str]) -> None:
+        for kept in [kept for kept in self._kept if kept.tag in tags]:
+            self._kept.remove(kept)
+            kept.conversation.close()
 
     def take(self, setup: Hashable, prompt: Prompt) -> Start | None:
         for kept in sorted(self._kept, key=lambda kept: -len(kept.prompt.text)):

@@ -98,6 +98,9 @@ class LiteRtTalker:
             raise fields.refusal(prompt.images[0].param, what)
         return Encoded(prompt.text, tuple(self._prompts.encode(prompt.text)))
 
+    def erase(self, tags: frozenset[str]) -> None:
+        self._shelf.erase(tags)
+
     def interrupt(self) -> None:
         with self._lock:
             if self._running:
@@ -160,9 +163,8 @@ class LiteRtTalker:
             yield from last_events
             if setup and request.cache and not (cut or reply.is_over or task.chat.prefill):
                 discarding.pop_all()
-                self._shelf.put(
-                    Kept(conversation, setup, prompt, reply.message(), total, generated)
-                )
+                said, tag = reply.message(), request.cache_tag
+                self._shelf.put(Kept(conversation, setup, prompt, said, total, generated, tag))
 
         seconds = time.perf_counter() - started
         rate = counts.last_prefill_tokens_per_second

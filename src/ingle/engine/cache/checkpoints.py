@@ -10,8 +10,9 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from ingle.cache_format import checkpoint_name, checkpoint_position
 from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.entry import Entry, checkpoint_name, checkpoint_position
+from ingle.engine.cache.entry import Entry
 from ingle.engine.cache.links import Link
 from ingle.engine.cache.ram import ON_DISK, SPARE, RamTier, Standing
 
@@ -156,8 +157,7 @@ class Checkpoints:
         """Note one that was read from disk. An earlier process took it, for who knows what."""
         self._largest = max(self._largest, len(entry.snapshot))
         if not self._record(entry.name, block):
-            position = entry.start + len(entry.tokens)
-            self._remember(_Record(block, position, Kind.FORK, Lineage()))
+            self._remember(_Record(block, entry.end, Kind.FORK, Lineage()))
 
     def credit(self, path: list[Link], checkpoint: Link, *, counts: bool) -> None:
         if record := self._record(checkpoint.name, checkpoint.parent):

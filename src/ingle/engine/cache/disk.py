@@ -8,12 +8,14 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ingle.engine.cache.entry import Entry, checkpoint_position
-from ingle.engine.cache.files import Damaged, file_size, read_entry, read_tokens, write_entry
-from ingle.engine.cache.folder import sweep
+from ingle.cache_folder import sweep
+from ingle.cache_format import Damaged, checkpoint_position, read_uses, write_uses
+from ingle.engine.cache.entry import Entry
+from ingle.engine.cache.files import file_size, read_entry, read_tokens, write_entry
 from ingle.engine.tokens import Tokens
 
 log = logging.getLogger(__name__)
@@ -91,6 +93,19 @@ class DiskTier:
     def get(self, name: str) -> Entry | None:
         return self._pending.get(name) or self._read(name, read_entry)
 
+    def uses(self, name: str) -> bytes:
+        pending = self._pending.get(name)
+        return bytes(pending.uses) if pending else (self._read(name, read_uses) or (0, b""))[1]
+
+    def add_use(self, name: str, use: bytes) -> None:
+        def append() -> None:
+            with contextlib.suppress(FileNotFoundError, Damaged):
+                uses = read_uses(self._path(name))[1]
+                if uses and use not in uses:
+                    write_uses(self._path(name), use)
+
+        self._chores.put(append)
+
     def checkpoints(self, block: str) -> set[str]:
         names = list(self._pending)
         with contextlib.suppress(OSError):
@@ -104,7 +119,8 @@ class DiskTier:
             return False
         if not self._allowance.take(file_size(entry), reused=reused, share=share):
             return False
-        self._pending[entry.name] = entry
+        # A tag that is erased from RAM meanwhile must still be found in the file.
+        self._pending[entry.name] = entry = replace(entry, uses=entry.uses.copy())
         self._offered_bytes += entry.size
         self._chores.put(lambda: self._write(entry, reused))
         return True
@@ -144,8 +160,11 @@ class DiskTier:
 
     def flush(self, timeout: float) -> bool:
         done = threading.Event()
-        self._chores.put(done.set)
+        self.after_writes(done.set)
         return done.wait(timeout)
+
+    def after_writes(self, action: Callable[[], None]) -> None:
+        self._chores.put(action)
 
     def _path(self, name: str) -> Path:
         return Path(f"{self._folder}/{name[:2]}/{name}")  # quicker than joining

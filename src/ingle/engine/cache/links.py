@@ -1,15 +1,17 @@
 """The way of a prompt through the cache.
 
-A block is named by the hash of the prefix through its first token. A walk compares a prompt with
-the block so named, and wherever the two part, even inside the block, hashes on to the next name.
-So a prefix is stored once, is matched to the token, and costs the same to find in any size of
-cache.
+A block is named by the hash of the prefix through its first piece, which in an exact realm is one
+token. A walk compares a prompt with the block so named, and wherever the two part, even inside the
+block, goes back to the last cut and hashes on to the next name. So a prefix is stored once, and
+costs the same to find in any size of cache. And since storing takes the same walk, nothing in the
+cache, not even its size, depends on how much of a piece a guess had right.
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ingle.engine.sequence import Realm
+from ingle.engine.realm import Realm
 from ingle.engine.tokens import Tokens
 
 
@@ -30,11 +32,17 @@ class Names:
     """The names of the blocks that could start at ever later positions of `tokens`."""
 
     def __init__(self, key: str, realm: Realm, tokens: Tokens) -> None:
-        self._hash = hashlib.sha256(hashlib.sha256(ascii((key, realm)).encode()).digest())
+        seed = ascii((key, realm.salt, realm.adapter, realm.is_exact))
+        self.realm = realm
+        self._hash = hashlib.sha256(hashlib.sha256(seed.encode()).digest())
         self._tokens = tokens
         self._hashed = 0
 
-    def at(self, position: int) -> str:
-        self._hash.update(self._tokens[self._hashed : position + 1])
-        self._hashed = position + 1
-        return self._hash.hexdigest()[:32]
+    def at(self, position: int, limit: int) -> Iterator[str]:
+        """First that of a block that goes on to `limit`, then of those that end before any cut."""
+        self._hash.update(self._tokens[self._hashed : position])
+        self._hashed = position
+        for end in range(self.realm.next_cut(self._tokens, position, limit), position, -1):
+            named = self._hash.copy()
+            named.update(self._tokens[position:end].tobytes() + bytes([end - position]))
+            yield named.hexdigest()[:32]

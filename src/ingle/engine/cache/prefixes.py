@@ -2,15 +2,24 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from collections.abc import Callable, Set
+from dataclasses import dataclass, replace
 
+from ingle.cache_format import (
+    block_of,
+    checkpoint_name,
+    checkpoint_position,
+    other_uses,
+    stem_name,
+    use,
+)
 from ingle.engine.cache.checkpoints import Checkpoint, Checkpoints, Lineage
 from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.entry import Entry, checkpoint_name, checkpoint_position, is_checkpoint
+from ingle.engine.cache.entry import Entry, is_block
 from ingle.engine.cache.links import ROOT, Link, Names
 from ingle.engine.cache.ram import ON_DISK, RamTier, Standing
+from ingle.engine.realm import Realm
 from ingle.engine.runner import BLOCK_TOKENS, Runner
-from ingle.engine.sequence import Realm
 from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
 
@@ -19,6 +28,7 @@ log = logging.getLogger(__name__)
 _GROWTH_BETWEEN_WALKS = 2
 """A whole walk renews a prefix and replaces lost blocks. One for each store would be quadratic."""
 _CHECKPOINTS_AT_EXIT = 16
+_MOST_USE_BYTES = 2**16  # a thousand tags; a block that more requests share is nobody's own
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +72,16 @@ class PrefixCache:
     def ram_bytes(self) -> int:
         return self._ram.size
 
-    def find(self, realm: Realm, tokens: Tokens, *, background: bool = False) -> Hit:
-        """The longest prefix of `tokens` at which a sequence can resume."""
-        links = path = self._walk(Names(self._key, realm, tokens), tokens, len(tokens))
+    def find(
+        self, realm: Realm, tokens: Tokens, limit: int | None = None, *, background: bool = False
+    ) -> Hit:
+        """The longest prefix of `tokens` at which a sequence can resume, up to `limit`."""
+        # The tokens beyond the limit count too, for they may complete a piece.
+        whole = self._walk(Names(self._key, realm, tokens), tokens, len(tokens))
+        tokens = tokens[:limit]
+        links = path = [link for link in whole if link.start < len(tokens)]
+        if path and path[-1].end > len(tokens):
+            path[-1] = replace(path[-1], end=len(tokens))
         if self._runner.limits.needs_checkpoints:
             links = self._back_to_checkpoint(path, tokens)
         return Hit(tokens, links, path, self.checkpoints.lineage(path, background=background))
@@ -75,7 +92,7 @@ class PrefixCache:
         # Taken first, because what is read from disk may evict them.
         in_ram = [self._ram.get(link.name) for link in hit.links]
         for link, entry in zip(hit.links, in_ram, strict=True):
-            checkpoint = is_checkpoint(link.name)
+            checkpoint = not is_block(link.name)
             if link.end <= start and not checkpoint:
                 continue
             first = max(start, link.start)
@@ -107,7 +124,7 @@ class PrefixCache:
             link for link in hit.links if is_whole or link.end < hit.length or self._half_used(link)
         ]
         for link in links:
-            if is_checkpoint(link.name):
+            if not is_block(link.name):
                 self.checkpoints.credit(hit.path, link, counts=restored)
             elif entry := self._ram.get(link.name):
                 on_disk = self._disk is not None and (
@@ -128,6 +145,7 @@ class PrefixCache:
         lineage: Lineage,
         checkpoint: Checkpoint | None = None,
         after: Bookmark | None = None,
+        tag: str = "",
     ) -> Bookmark | None:
         """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
         if not length or not (self._ram.enabled or self._disk):
@@ -139,7 +157,9 @@ class PrefixCache:
         if not links:
             names, walked = Names(self._key, realm, tokens), length
             links = self._walk(names, tokens, length)
-        is_kept = self._add_blocks(names, links, tokens, length, slot, lineage)
+        for link in links:
+            self._note_use(link, tokens, slot, tag)
+        is_kept = self._add_blocks(names, links, tokens, length, slot, lineage, tag)
         if is_kept and checkpoint:
             last = links[-1]
             name, covered = checkpoint_name(last.name, length), tokens[last.start : length]
@@ -149,6 +169,23 @@ class PrefixCache:
         if self._disk:
             self._disk.touch([link.name for link in links], reused=False)
         return Bookmark(names, links[-1], walked) if is_kept else None
+
+    def erase(self, tags: Set[str], done: Callable[[], None]) -> None:
+        """Take out of RAM what only these requests used. The server does the same to the files.
+
+        `done` is called, perhaps on another thread, once no earlier entry waits to be written.
+        """
+        for entry in sorted(self._ram.entries(), key=lambda entry: not is_block(entry.name)):
+            if entry.uses:
+                self._cut_back(entry, tags)
+            elif not is_block(entry.name):
+                block = self._tokens(block_of(entry.name))
+                if block is None or block[: len(entry.tokens)] != entry.tokens:
+                    self._ram.remove(entry.name)
+        if self._disk:
+            self._disk.after_writes(done)
+        else:
+            done()
 
     def flush(self, timeout: float) -> None:
         """Before the process ends: write what waits, and the best checkpoints that only RAM has."""
@@ -170,20 +207,56 @@ class PrefixCache:
         length: int,
         slot: int,
         lineage: Lineage,
+        tag: str,
     ) -> bool:
         """Extend `links` to `length`. False if no tier would keep a block."""
         last, disk = links[-1] if links else ROOT, self._disk
         while (start := last.end) < length:
             # Aligned ends let blocks that were stored at different times fit together.
             end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
-            last = Link(names.at(start), last.name, start, end)
-            entry = Entry(last.name, start, tokens[start:end], self._runner.save(slot, start, end))
+            last = Link(next(names.at(start, end)), last.name, start, end)
+            snapshot, uses = self._runner.save(slot, start, end), use(tag, end) if tag else b""
+            entry = Entry(last.name, start, tokens[start:end], snapshot, bytearray(uses))
             self.checkpoints.measure_block(entry)
             on_disk = disk is not None and disk.offer(entry, last.parent, reused=lineage.returning)
             if not (self._ram.add(entry, last.parent, self._standing(on_disk=on_disk)) or on_disk):
                 return False
             links.append(last)
         return True
+
+    def _note_use(self, link: Link, tokens: Tokens, slot: int, tag: str) -> None:
+        """So that erasing another request leaves what this one needs."""
+        block, disk = self._ram.get(link.name), self._disk
+        uses = block.uses if block else disk and disk.uses(link.name)
+        if not uses or not (held := self._tokens(link.name)):
+            return
+        end = link.start + len(held)
+        if use("", end) in uses or use(tag, end) in uses:
+            return
+        if (own := use(tag if len(uses) < _MOST_USE_BYTES else "", link.end)) not in uses:
+            if block:
+                block.uses.extend(own)
+            if disk:
+                disk.add_use(link.name, own)
+        name, needed = stem_name(link.name, link.end), tokens[link.start : link.end]
+        if link.end < end and self._tokens(name) != needed:
+            stem = Entry(name, link.start, needed, self._runner.save(slot, link.start, link.end))
+            on_disk = disk is not None and disk.offer(stem, link.name, reused=True)
+            self._ram.add(stem, link.name, self._standing(on_disk=on_disk))
+        elif link.end < end:
+            self._ram.credit(name, self._standing(on_disk=False))
+            if disk:
+                disk.touch([name], reused=True)
+
+    def _cut_back(self, block: Entry, tags: Set[str]) -> None:
+        block.uses[:], reach = other_uses(block.uses, tags)
+        if reach >= block.end:
+            return
+        if stem := self._ram.get(stem_name(block.name, reach)):
+            self._ram.remove(stem.name)
+            self._ram.exchange(replace(stem, name=block.name, uses=block.uses))
+        else:
+            self._ram.remove(block.name)
 
     def _standing(self, *, on_disk: bool) -> Standing | None:
         """Where a model needs checkpoints, a block is worth only what those after it are.
@@ -198,14 +271,20 @@ class PrefixCache:
         links: list[Link] = []
         position, parent = first.start, first.parent
         while position < length:
-            name = names.at(position)
-            held = self._tokens(name)
-            wanted = tokens[position : min(length, position + BLOCK_TOKENS)]
-            matched = common_prefix(held, wanted) if held else 0
-            if not matched:
+            for name in names.at(position, length):
+                if held := self._tokens(name):
+                    break
+            else:
                 break
-            links.append(Link(name, parent, position, position + matched))
-            position, parent = position + matched, name
+            wanted = tokens[position : min(length, position + BLOCK_TOKENS)]
+            end = position + common_prefix(held, wanted)
+            # A block ends at a cut, or where a whole prompt or reply did.
+            if end < position + len(held):
+                end = names.realm.last_cut(tokens, end)
+            if end <= position:
+                break
+            links.append(Link(name, parent, position, end))
+            position, parent = end, name
         return links
 
     def _back_to_checkpoint(self, links: list[Link], tokens: Tokens) -> list[Link]:

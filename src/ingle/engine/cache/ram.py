@@ -7,7 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
-from ingle.engine.cache.entry import Entry, is_checkpoint
+from ingle.cache_format import checkpoint_position
+from ingle.engine.cache.entry import Entry, is_block
 from ingle.engine.cache.heap import release_free_pages
 
 _DROPPED_BETWEEN_RELEASES = 2**20  # bytes
@@ -49,7 +50,7 @@ class RamTier:
         self._held: dict[str, _Held] = {}
         self._blocks: defaultdict[str, set[str]] = defaultdict(set)
         self._checkpoints: defaultdict[str, set[str]] = defaultdict(set)
-        """Both by parent, which need not be in this tier."""
+        """Both by parent, which need not be in this tier. Stems count as checkpoints."""
         self._tips: set[str] = set()
         """Blocks that no block follows: one for each conversation."""
         self._queue: list[tuple[tuple[float, int], str]] = []
@@ -66,13 +67,16 @@ class RamTier:
         held = self._held.get(name)
         return held.entry if held else None
 
+    def entries(self) -> list[Entry]:
+        return [held.entry for held in self._held.values()]
+
     def checkpoints(self, block: str) -> set[str]:
         return self._checkpoints.get(block, set())
 
     def best_checkpoints(self, most: int) -> list[str]:
         """Safe beside the step loop, as is `ancestry`."""
         ranked = [(held.rank, name) for name, held in self._held.copy().items()]
-        return [name for _, name in sorted(ranked, reverse=True) if is_checkpoint(name)][:most]
+        return [name for _, name in sorted(ranked, reverse=True) if not is_block(name)][:most]
 
     def ancestry(self, name: str, until: Callable[[str], bool]) -> list[tuple[Entry, str]]:
         """The entries that lead to this one, and itself, each with its parent's name."""
@@ -85,7 +89,7 @@ class RamTier:
     def add(self, entry: Entry, parent: str, standing: Standing | None = None) -> bool:
         """Whether the entry was kept."""
         self.remove(entry.name)
-        if is_checkpoint(entry.name):
+        if checkpoint_position(entry.name):
             self.on_checkpoint(entry.size)
         if entry.size > self.budget:
             return False
@@ -94,7 +98,7 @@ class RamTier:
         if standing != ON_DISK:  # reading the same blocks again and again makes nothing stale
             self._time += entry.size / self.budget
         self._family(entry.name)[parent].add(entry.name)
-        if not is_checkpoint(entry.name):
+        if is_block(entry.name):
             self._tips.discard(parent)
             if entry.name not in self._blocks:
                 self._tips.add(entry.name)
@@ -112,6 +116,12 @@ class RamTier:
             self._dropped = 0
             release_free_pages()
         return is_kept
+
+    def exchange(self, entry: Entry) -> None:
+        """It takes the place and the rank of the one with its name."""
+        held = self._held[entry.name]
+        self.size += entry.size - held.entry.size
+        held.entry = entry
 
     def credit(self, name: str, standing: Standing | None = None) -> None:
         if held := self._held.get(name):
@@ -140,7 +150,7 @@ class RamTier:
             self._enqueue(parent)
 
     def _family(self, name: str) -> defaultdict[str, set[str]]:
-        return self._checkpoints if is_checkpoint(name) else self._blocks
+        return self._blocks if is_block(name) else self._checkpoints
 
     def _may_go(self, held: _Held) -> bool:
         name = held.entry.name

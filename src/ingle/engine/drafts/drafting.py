@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from itertools import accumulate
 from statistics import median_low
 
@@ -77,6 +77,11 @@ class Drafting:
             self._reply_lengths.append(sequence.generated)
         for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
+
+    def erase(self, tags: Set[str]) -> None:
+        self._memory.erase(tags)
+        for model in list(self.models.values()):
+            model.erase(tags)
 
     def _is_probe_due(self, source: str | None, pays: bool) -> bool:
         self._refusals[source] = 0 if pays else self._refusals[source] + 1

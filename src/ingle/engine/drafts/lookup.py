@@ -5,10 +5,10 @@ index to be built or kept.
 """
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 
 from ingle.engine.drafts.odds import Guess, Odds
-from ingle.engine.sequence import Sequence
+from ingle.engine.sequence import Job, Sequence
 
 _SHORTEST_MATCH = 2
 _LONGEST_MATCH = 32
@@ -31,14 +31,22 @@ class Memory:
 
     def __init__(self) -> None:
         self.odds = Odds(_PRIORS + _PRIORS_OF_OTHERS, learning_rate=0.02)
-        self._replies: deque[tuple[str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
+        self._replies: deque[tuple[str, str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
+        """Each with its salt and its tag."""
 
     def remember(self, sequence: Sequence) -> None:
-        reply = sequence.tokens[len(sequence.job.prompt) :][-_REMEMBERED_TOKENS:]
-        self._replies.append((sequence.job.salt, _text(reply)))
+        # A draft that is accepted confirms a guess, so strangers get none from each other.
+        if (job := sequence.job).realm.is_exact:
+            reply = sequence.tokens[len(job.prompt) :][-_REMEMBERED_TOKENS:]
+            self._replies.append((job.salt, job.tag, _text(reply)))
 
-    def replies(self, salt: str) -> str:
-        return "".join(text for owner, text in self._replies if owner == salt)[-_REMEMBERED_TOKENS:]
+    def replies(self, job: Job) -> str:
+        texts = (text for salt, _, text in self._replies if salt == job.salt)
+        return "".join(texts)[-_REMEMBERED_TOKENS:] if job.realm.is_exact else ""
+
+    def erase(self, tags: Set[str]) -> None:
+        kept = (reply for reply in self._replies if reply[1] not in tags)
+        self._replies = deque(kept, _REMEMBERED_REPLIES)
 
 
 class Lookup:
@@ -50,7 +58,7 @@ class Lookup:
         self._misses = self._expected_misses = 0.0
         """Of late. A reply that copies misses far less than the shared odds expect."""
         words = (token for token in sequence.tokens[-_SEARCHED_TOKENS:] if token >= 0)  # no media
-        others = memory.replies(sequence.job.salt)
+        others = memory.replies(sequence.job)
         self._text, self._own_start = others + _text(words), len(others)
         self._seen = len(sequence.tokens)
         self._next = 0

@@ -1,11 +1,12 @@
 """Drafts from a small model with the same vocabulary."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from ingle.engine.drafts.odds import Guess, Odds
+from ingle.engine.realm import Realm
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sampling import log_softmax
 from ingle.engine.sequence import Sequence
@@ -44,7 +45,8 @@ class _Lane:
 
     slot: int
     sequence: Sequence | None = None
-    salt: str = ""
+    realm: Realm | None = None
+    tag: str = ""
     tokens: Tokens = field(default_factory=pack)
     guesses: list[tuple[int, int]] = field(default_factory=list)
     """The last guesses and their kinds, to be scored against what came."""
@@ -107,6 +109,11 @@ class DraftModel:
                 if not sequence.job.keep:
                     self._clear(lane)
 
+    def erase(self, tags: Set[str]) -> None:
+        for lane in self._lanes:
+            if lane.sequence is None and lane.tag in tags:
+                self._clear(lane)
+
     def _lane(self, sequence: Sequence) -> _Lane | None:
         if own := next((lane for lane in self._lanes if lane.sequence is sequence), None):
             return own
@@ -119,14 +126,14 @@ class DraftModel:
                 del lane.tokens[length:]
             else:
                 self._clear(lane)  # idle cells slow every step
-        best.sequence, best.salt = sequence, sequence.job.salt
+        best.sequence, best.realm, best.tag = sequence, sequence.job.realm, sequence.job.tag
         return best
 
     def _free_lanes(self, sequence: Sequence) -> dict[_Lane, int]:
         """With the tokens that each shares with the sequence."""
+        realm, tokens = sequence.job.realm, sequence.tokens[:-1]
         return {
-            lane: common_prefix(lane.tokens, sequence.tokens[:-1])
-            * (lane.salt == sequence.job.salt)
+            lane: realm.last_cut(tokens, common_prefix(lane.tokens, tokens)) * (lane.realm == realm)
             for lane in self._lanes
             if lane.sequence is None
         }
