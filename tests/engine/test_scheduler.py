@@ -49,6 +49,7 @@ def arrivals(draw):
         "sampling": Sampling(temperature=draw(st.sampled_from([0, 1])), seed=3),
         "end_tokens": draw(st.sampled_from([frozenset(), frozenset({5})])),
         "keep": draw(st.booleans()),
+        "caller": draw(st.sampled_from([None, "a", "a", "b"])),
         "draft_tokens": draw(st.sampled_from([0, 8])),
         "boundaries": (len(prompt) // 2,),
         "score_prompt": len(prompt) < 30 and not has_image and draw(st.booleans()),
@@ -182,15 +183,84 @@ def test_a_runner_that_is_full_sooner_than_it_said_causes_no_failure():
     assert_right(running, *sequences)
 
 
-def test_a_request_that_fits_passes_one_that_has_no_room_but_not_for_ever():
-    running = engine(cells=200)
-    first, large = sequence(text(100), 90), sequence(text(150, 1), 1)
-    small = [sequence(text(2, seed), 1) for seed in range(2, 22)]
-    running.add(first, large, *small)
-    running.step_until(lambda: first.ended)
-    assert sum(each.ended for each in small) == 16
+def test_short_questions_pass_one_that_has_no_room_whatever_their_max_tokens():
+    running = engine(cells=400)
+    first, large = sequence(text(200), 120), sequence(text(300, 1), 1)
+    running.add(first, large)
+    for seed in range(2, 22):
+        question = sequence(text(2, seed), 398, end_tokens=frozenset(range(12)))
+        running.add(question)
+        running.step_until(lambda question=question: question.ended)
+    assert not first.ended and not large.computed
     running.run()
-    assert_right(running, first, large, *small)
+    assert_right(running, first, large)
+
+
+def test_one_that_has_passed_gives_way_once_its_reply_is_long():
+    running = engine(cells=800)
+    first, large = sequence(text(200), 20), sequence(text(790, 1), 1)
+    endless, late = sequence(text(2, 2), 600), sequence(text(2, 3), 1)
+    running.add(first, large, endless)
+    running.step_until(lambda: first.ended)
+    running.add(late)
+    running.step_until(lambda: endless.generated == 255)
+    assert large.computed == late.computed == 0
+    running.step_until(lambda: large.computed)
+    assert endless.generated == 256
+    running.run()
+    assert_right(running, first, large, endless, late)
+
+
+def many(prompts, max_tokens, caller="many"):
+    sampling = Sampling(temperature=1, seed=1)
+    return [
+        sequence(prompt, max_tokens, sampling, choice, caller=caller)
+        for choice, prompt in enumerate(prompts)
+    ]
+
+
+@pytest.mark.parametrize("needs_checkpoints", [False, True])
+@pytest.mark.parametrize("scarce", [{"slots": 4}, {"slots": 16, "cells": 100}])
+def test_a_call_with_many_choices_gives_up_a_slot_or_room_at_once(needs_checkpoints, scarce):
+    running = engine(needs_checkpoints=needs_checkpoints, **scarce)
+    choices, chat = many([text(10)] * 8, 40), sequence(text(30, 1), 1)
+    running.add(*choices)
+    running.step_until(lambda: choices[0].generated == 10)
+    running.add(chat)
+    running.step_until(lambda: chat.ended)
+    assert choices[0].generated < 20
+    running.run()
+    assert_right(running, chat, *choices)
+
+
+def test_two_calls_with_many_choices_share_the_slots_evenly_and_then_keep_them():
+    running = engine(slots=6)
+    first, second = many([text(10)] * 9, 40, "first"), many([text(10, 1)] * 20, 40, "second")
+    running.add(*first)
+    running.step_until(lambda: first[0].generated == 5)
+    running.add(*second)
+    running.step_until(lambda: first[0].generated == 30)
+    assert [sum(each.streaming for each in call) for call in (first, second)] == [3, 3]
+    assert running.scheduler.stats().preemptions == 3
+    running.run()
+    assert_right(running, *first, *second)
+
+
+def test_with_one_slot_calls_take_turns():
+    running, choices, chat = engine(slots=1), many([text(10)] * 8, 3), sequence(text(5, 1), 1)
+    running.add(*choices, chat)
+    running.step_until(lambda: chat.ended)
+    assert sum(each.ended for each in choices) == 1
+
+
+def test_the_long_prompts_of_one_call_leave_room_for_another_prompt():
+    running = engine(slots=8, step_tokens=16, prompt_concurrency=2)
+    prompts, chat = many([text(400, seed) for seed in range(5)], 1), sequence(text(10, 9), 1)
+    running.add(*prompts)
+    running.step_until(lambda: prompts[0].computed)
+    running.add(chat)
+    running.step_until(lambda: chat.ended)
+    assert prompts[0].computed < 50 and not prompts[2].computed
 
 
 def test_a_restore_that_finds_no_room_waits_and_loses_no_entry():
@@ -291,6 +361,17 @@ def test_forced_tokens_are_computed_together_and_a_forced_end_is_not_computed():
     assert running.run(each) == [[1, 2, 7, 3, 4, 5, 7, 6, 11]]
     assert [list(step[0].tokens) for step in running.runner.steps] == [[9, 9, 1, 2], [7, 3, 4, 5]]
     assert (running.end(each), each.forced) == ("stop", 7)
+
+
+def test_much_forced_text_leaves_room_in_each_step_for_streams_and_prompts():
+    running = engine(lambda tokens: certain(7, 12))
+    forms = [sequence([9], 902, guide=Form(None, *[1] * 900, None)) for _ in range(2)]
+    stream, chat = sequence([8], 900), sequence(text(20), 1)
+    running.add(*forms, stream)
+    running.step_until(lambda: stream.streaming)
+    running.add(chat)
+    running.step_until(lambda: chat.ended)
+    assert stream.generated > 1 and all(0 < form.computed < 450 for form in forms)
 
 
 def test_no_draft_rides_with_forced_tokens():

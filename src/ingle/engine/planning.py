@@ -54,10 +54,14 @@ def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> lis
             tokens -= known
             outputs -= shares[-1].outputs
 
-    for sequence in group:
-        if sequence.streaming:
-            give(sequence, tokens)
-    if prompts := [sequence for sequence in group if not sequence.streaming]:
+    prompts = [sequence for sequence in group if not sequence.streaming]
+    if streaming := [sequence for sequence in group if sequence.streaming]:
+        # Forced text may neither crowd out the others nor make a step longer than a prompt would.
+        room = min(tokens, pace.prompt_tokens(0)) // (2 if prompts else 1)
+        fits = sum(sequence.gap for sequence in streaming) <= room
+        for sequence in streaming:
+            give(sequence, min(tokens, room if fits else max(1, room // len(streaming))))
+    if prompts:
         oldest = prompts[0]
         tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
         if oldest.job.background:

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import OrderedDict
 from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
@@ -16,13 +15,15 @@ from ingle.engine.sequence import Computed, Generated, Job, Outcome, Sequence
 from ingle.engine.slots import Seating, Slots
 from ingle.engine.tokens import common_prefix, pack
 from ingle.engine.turns import Turns
+from ingle.engine.waiting import Waiting, by_caller
 from ingle.errors import EngineError, IngleError
 from ingle.types import Stats
 
 log = logging.getLogger(__name__)
 
 _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
-_MOST_OVERTAKINGS = 16
+_ROOM_TO_PASS = 64  # tokens of a reply, whatever its max_tokens
+_SHORT_REPLY = 256  # tokens that one which has passed another may write before it gives way
 _ENCODER_WAIT_SECONDS = 0.05  # then the loop looks for new requests
 
 
@@ -44,7 +45,7 @@ class Scheduler:
         self._slots = Slots(runner, cache)
         self._turns = Turns()
         self.drafting = Drafting(self._pace, runner.limits, clock)
-        self._waiting: OrderedDict[Sequence, None] = OrderedDict()
+        self._waiting = Waiting()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         self._computed = self._reused = self._generated = self._precomputed = 0
         self._drafted = self._accepted = self._preemptions = 0
@@ -67,12 +68,12 @@ class Scheduler:
         return self._cache.find(job.realm, job.prompt)
 
     def add(self, sequence: Sequence) -> None:
-        self._waiting[sequence] = None
+        self._waiting.add(sequence)
 
     def cancel(self, sequence: Sequence) -> None:
         """End a sequence before the next step. What it computed stays in the cache."""
         sequence.ended = True
-        self._waiting.pop(sequence, None)
+        self._waiting.remove(sequence)
 
     def stop(self) -> None:
         """End all sequences, and give the cache their state now."""
@@ -119,36 +120,61 @@ class Scheduler:
                 self._slots.save(sequence)
 
     def _admit(self) -> None:
-        """In order of arrival. Only what fits to its very end may pass one that has no room."""
-        blocked: Sequence | None = None
+        """What fits may pass one that has no room, until only those that passed are in its way."""
+        running, blocked = self._slots.running, False
         spare = self._slots.spare_cells
-        for sequence in list(self._waiting) if self._can_admit() else ():
-            if blocked and len(sequence.tokens) + sequence.remaining > spare:
-                continue
-            is_new = sequence.reuse is None and not sequence.job.background
-            seating = self._slots.seat(sequence)
-            if seating is Seating.SEATED:
-                del self._waiting[sequence]
-                self._reused += sequence.computed if is_new else 0
-                self._report_progress(sequence)
-                self._collect(sequence, decoding.force(sequence))
-                spare = self._slots.spare_cells
-                if blocked:
-                    blocked.overtaken += 1
-            elif seating is Seating.NO_ROOM:
-                blocked = blocked or sequence
-            if not self._can_admit() or (blocked and blocked.overtaken >= _MOST_OVERTAKINGS):
+        for sequence in self._waiting.in_turn(running):
+            prompts = by_caller(each for each in running if not each.streaming and each.gap > 1)
+            is_full = len(running) == self._runner.limits.slots
+            if len(prompts) >= self._prompt_concurrency or (is_full and not self._richer(sequence)):
                 return
+            if sequence.caller in prompts and prompts.total() >= self._prompt_concurrency:
+                continue
+            if blocked and len(sequence.tokens) + min(sequence.remaining, _ROOM_TO_PASS) > spare:
+                continue
+            if self._seat(sequence) in (Seating.NO_ROOM, Seating.HELD_BACK) and not blocked:
+                if self._in_the_way(sequence):
+                    return
+                blocked = True
+            spare = self._slots.spare_cells
 
-    def _can_admit(self) -> bool:
+    def _seat(self, sequence: Sequence) -> Seating:
+        is_new = sequence.reuse is None and not sequence.job.background
+        while (seating := self._slots.seat(sequence)) in (Seating.NO_SLOT, Seating.NO_ROOM):
+            overdue = (s for s in self._in_the_way(sequence) if s.generated >= _SHORT_REPLY)
+            if not (other := self._richer(sequence) or next(overdue, None)):
+                break
+            self._preempt(other, hold_back=seating is Seating.NO_ROOM)
+        if seating is Seating.SEATED:
+            self._waiting.remove(sequence)
+            self._reused += sequence.computed if is_new else 0
+            self._report_progress(sequence)
+            self._collect(sequence, decoding.force(sequence))
+        return seating
+
+    def _first_to_go(self) -> Sequence:
+        """The youngest of the caller that runs the most."""
+        held = by_caller(self._slots.running)
+        return max(reversed(self._slots.running), key=lambda sequence: held[sequence.caller])
+
+    def _richer(self, sequence: Sequence) -> Sequence | None:
+        """One whose caller could give it a slot, and still have no fewer."""
+        held = by_caller(self._slots.running)
+        has_more = max(held.values(), default=0) > held[sequence.caller] + 1
+        return self._first_to_go() if has_more else None
+
+    def _in_the_way(self, sequence: Sequence) -> list[Sequence]:
+        """Those that came later, the youngest first, if without them its call could begin."""
         running = self._slots.running
-        prompts = sum(not sequence.streaming and sequence.gap > 1 for sequence in running)
-        return len(running) < self._runner.limits.slots and prompts < self._prompt_concurrency
+        later = [each for each in reversed(running) if each.arrival > sequence.arrival]
+        room = self._slots.spare_cells + sum(len(each.tokens) for each in later)
+        could_begin = len(sequence.tokens) <= room and sequence.caller not in by_caller(running)
+        return later if could_begin else []
 
     def _plan(self) -> list[Share]:
         running = self._slots.running
         while (spare_cells := self._slots.spare_cells) < 0:
-            self._preempt(running[-1])
+            self._preempt(self._first_to_go())
         if not (ready := self._ready()):
             return []
         group = [sequence for sequence in ready if sequence.suspect][:1]
@@ -252,7 +278,7 @@ class Scheduler:
     def _recover(self, sequences: list[Sequence], error: Exception) -> None:
         running = self._slots.running
         if isinstance(error, PoolFull) and len(running) > 1:
-            self._preempt(running[-1])
+            self._preempt(self._first_to_go())
         elif len(sequences) == 1:
             self._fail(sequences[0], error)
         else:
@@ -269,16 +295,16 @@ class Scheduler:
         self._outcomes.append((sequence, error))
         self._release(sequence, sound=False)
 
-    def _preempt(self, sequence: Sequence) -> None:
+    def _preempt(self, sequence: Sequence, *, hold_back: bool = True) -> None:
         self._preemptions += 1
         self._requeue(sequence, sound=True)
-        self._slots.hold_back(sequence)
+        if hold_back:
+            self._slots.hold_back(sequence)
 
     def _requeue(self, sequence: Sequence, *, sound: bool) -> None:
         self._release(sequence, sound=sound)
         if not sequence.ended:
-            self._waiting[sequence] = None
-            self._waiting.move_to_end(sequence, last=False)
+            self._waiting.put_back(sequence)
 
     def _release(self, sequence: Sequence, *, sound: bool = True) -> None:
         self.drafting.release(sequence)

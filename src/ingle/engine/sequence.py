@@ -1,5 +1,6 @@
 """One choice of a request inside the engine, and what the engine reports of it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
@@ -41,6 +42,8 @@ class Job:
     spans: tuple[Span, ...] = ()
     """Where the prompt holds media. It ends with a token."""
     adapter: Adapter | None = None
+    caller: Hashable = None
+    """The jobs of one caller share its part of the slots. None is a caller with no other job."""
 
     @property
     def realm(self) -> Realm:
@@ -67,7 +70,7 @@ class Sequence:
     """How far the cache has been offered its state."""
     awaited: tuple["Sequence", int] | None = None
     """The running sequence that is computing this one's prefix, and that prefix's length."""
-    overtaken: int = 0
+    arrival: int = 0
     prompt_scores: list[Score] = field(default_factory=list)
     """The choices of a request share this list, and the first to run fills it."""
     reuse: CacheReport | None = None
@@ -77,6 +80,10 @@ class Sequence:
 
     def __post_init__(self) -> None:
         self.tokens = pack(self.job.prompt)
+
+    @property
+    def caller(self) -> Hashable:
+        return self if self.job.caller is None else self.job.caller
 
     @property
     def gap(self) -> int:

@@ -21,6 +21,8 @@ class Seating(Enum):
     SEATED = auto()
     PREFIX_COMING = auto()
     NO_ROOM = auto()
+    NO_SLOT = auto()
+    HELD_BACK = auto()
 
 
 _Relatives: TypeAlias = list[tuple[int, Sequence]]
@@ -57,9 +59,8 @@ class Slots:
         return self.cells.free - sum(sequence.gap for sequence in self.running)
 
     def seat(self, sequence: Sequence) -> Seating:
-        """There must be a free slot."""
         if sequence in self._held_back and self.running:
-            return Seating.NO_ROOM
+            return Seating.HELD_BACK
         if self._is_still_waiting(sequence):
             return Seating.PREFIX_COMING
         wanted = sequence.reusable if self._limits.reusable else sequence.tokens[:0]
@@ -77,13 +78,15 @@ class Slots:
                 return Seating.PREFIX_COMING
             if len(sequence.tokens) - start.shared > self.spare_cells:
                 return Seating.NO_ROOM
+            if not self._free:
+                return Seating.NO_SLOT
             try:
                 if self._fill(sequence, start):
                     return Seating.SEATED
             except PoolFull:
                 if self.running:
                     self.hold_back(sequence)
-                    return Seating.NO_ROOM
+                    return Seating.HELD_BACK
                 wanted = wanted[:0]
 
     def hold_back(self, sequence: Sequence) -> None:
