@@ -1,14 +1,53 @@
-"""Text as editors and shells save it."""
+"""Text as editors, shells and spreadsheets save it."""
 
 import codecs
 import io
+import re
+from collections.abc import Iterable, Iterator
+
+import webencodings
+
+_UNDECODED = re.compile("[\udc80-\udcff]")
 
 
 def saved_text(data: bytes) -> str:
-    """Without a byte order mark, and with every line ended by LF. Raises `UnicodeError`."""
-    # Windows PowerShell writes UTF-16, and Notepad may add a byte order mark to UTF-8.
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    text = io.TextIOWrapper(io.BytesIO(data), "utf-16" if wide else "utf-8-sig").read()
-    if "\0" in text:
-        raise UnicodeError("binary data, or UTF-16 with no byte order mark")
-    return text
+    return "".join(saved_lines([data]))
+
+
+def saved_lines(chunks: Iterable[bytes], encoding: str = "utf-8") -> Iterator[str]:
+    """Decodes as browsers do, so a byte order mark comes before `encoding`. Lines end in LF.
+
+    Raises a `UnicodeError` that says which line is no text.
+    """
+    named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    number = 0
+    try:
+        texts, used = webencodings.iter_decode(chunks, named, "surrogateescape")
+        for number, line in enumerate(_lines(texts), 1):
+            if _UNDECODED.search(line):
+                fault = f"line {number} is not {used.name.upper()} text"
+                break
+            if "\0" in line:
+                fault = f"line {number} holds a NUL character, as binary files and UTF-16 do"
+                break
+            # Files that were joined end to end have a mark at each seam.
+            yield line.removeprefix("\ufeff")
+        else:
+            return
+    except UnicodeError as error:
+        cause = getattr(error, "reason", error)
+        fault = f"it cannot be decoded from line {number + 1} or a later one ({cause})"
+    raise UnicodeError(fault)
+
+
+def _lines(texts: Iterable[str]) -> Iterator[str]:
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
+    begun: list[str] = []
+    for text in texts:
+        for piece in io.StringIO(newlines.decode(text)):
+            begun.append(piece)
+            if piece.endswith("\n"):
+                yield "".join(begun)
+                begun.clear()
+    if last := "".join(begun) + newlines.decode("", final=True):
+        yield last

@@ -24,7 +24,7 @@ def read(tmp_path):
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         template, found = Template(prompt), {}
         with closing(TextFile(tmp_path / name, encoding)) as file:
-            for row in Records(file, template, None, None, print).rows():
+            for row in Records(file, template, None, print).rows():
                 try:
                     found[row.line] = str(row.error or template.render(row.record))
                 except BadRow as error:
@@ -109,9 +109,9 @@ def test_a_bad_row_is_marked_and_the_rest_are_read(read):
 @pytest.mark.parametrize(
     ("content", "name", "message"),
     [
-        (CLEAN.encode("cp1252"), "in.csv", "line 2: this is not utf-8 text.*--encoding"),
+        (CLEAN.encode("cp1252"), "in.csv", "line 2 is not UTF-8 text.*--encoding"),
         (CLEAN.encode("utf-16-le"), "in.csv", "line 1 holds a NUL.*utf-16-le"),
-        (CLEAN.encode("utf-16")[:-1], "in.csv", "not utf-16 text"),
+        (CLEAN.encode("utf-16")[:-1], "in.csv", "cannot be decoded"),
         (b"PK\x03\x04\0", "in.xlsx", "workbook"),
         ('id,text\n1,"open\n2,b\n', "in.csv", "line 2: the quotes"),
         ("Reviews\nid,body\n1,a\n", "in.csv", "no such column. Line 2 names 'id', 'body'"),
@@ -133,7 +133,7 @@ def test_a_file_that_changes_while_it_is_read(tmp_path):
         next(lines)
         (tmp_path / "in").write_text("a\n")
         with pytest.raises(BadFile, match="was changed"):
-            next(lines)
+            list(lines)
 
 
 def test_values_stay_text_and_are_spelled_as_json():
@@ -180,7 +180,7 @@ def test_bad_rows_of_openais_format(tmp_path, change, message):
     rows = good, good | {"custom_id": "b"} | change
     (tmp_path / "in.jsonl").write_text("\n".join(map(json.dumps, rows)))
     with closing(TextFile(tmp_path / "in.jsonl")) as file:
-        work = Requests(file, None)
+        work = Requests(file)
         first, second = work.rows()
     work.check(first)
     with pytest.raises(BadRow, match=message):

@@ -66,12 +66,29 @@ def test_a_bad_variable_is_named_unless_it_is_outranked(monkeypatch):
     assert load_settings({"port": "5"}).port == 5
 
 
-def test_a_mistyped_variable_gets_a_warning(monkeypatch, capsys):
-    monkeypatch.setenv("INGLE_API_KY", "hidden")
+def test_a_mistyped_variable_stops_the_command(monkeypatch):
     monkeypatch.setenv("INGLE_TEST_CORPUS", "somewhere")
-    load_settings({})
-    [warning] = capsys.readouterr().err.splitlines()
-    assert warning == "warning: INGLE_API_KY is not a setting. Did you mean INGLE_API_KEY?"
+    monkeypatch.setenv("INGLE_CLUSTER_SERVICE_PORT", "8180")
+    assert load_settings({}) == Settings()
+    monkeypatch.setenv("INGLE_APIKEY", "hidden")
+    with pytest.raises(SettingsError, match=r"^INGLE_APIKEY is not .* mean INGLE_API_KEY\?$"):
+        load_settings({})
+
+
+def test_variables_from_a_file_that_was_saved_on_windows(monkeypatch):
+    monkeypatch.setenv("INGLE_MODEL", "org/small\r")
+    monkeypatch.setenv("INGLE_CONTEXT", "\r")
+    assert load_settings({}) == Settings(model="org/small")
+
+
+def test_a_comma_in_a_path_parts_nothing(tmp_path, monkeypatch):
+    assert from_file('models_dir = ["/data/Models, old"]').models_dir == ("/data/Models, old",)
+    (old := tmp_path / "Models, old").mkdir()
+    assert from_file(f"models_dir = '{old}'").models_dir == (str(old),)
+    typed = load_settings({"models_dir": [f"a,{old}, b"], "adapter": [f"x={old},y=c"]})
+    assert (typed.models_dir, typed.adapter) == (("a", str(old), "b"), (f"x={old}", "y=c"))
+    monkeypatch.setenv("INGLE_MODELS_DIR", f"{old},{old}")
+    assert load_settings({}).models_dir == (str(old), str(old))
 
 
 def test_the_settings_for_several_machines(monkeypatch):
@@ -113,6 +130,8 @@ def test_the_example_in_the_docs_loads():
         ("disk_cache_bytes", "512MB", 512 * 2**20),
         ("disk_cache_bytes", "1.5 gib", 3 * 2**29),
         ("disk_cache_bytes", "0", 0),
+        ("disk_cache_bytes", "20B", 20),
+        ("disk_cache_bytes", "1073741824", 2**30),
         ("keep_alive", "15m", 900),
         ("keep_alive", "1h30m", 5400),
         ("keep_alive", "250ms", 0.25),
@@ -135,6 +154,8 @@ def test_values_as_people_type_them(name, typed, value):
     [
         ("disk_cache_bytes", "4X", "--disk-cache-bytes must be a size such as 4G"),
         ("disk_cache_bytes", "1,5G", "a size"),
+        ("max_memory", "16000", "with its unit"),
+        ("prompt_cache_bytes", "0.5", "with its unit"),
         ("disk_cache_bytes", "9" * 400, "a size"),
         ("keep_alive", "1h30", "a duration"),
         ("keep_alive", "-1", "at least 0"),
@@ -164,7 +185,9 @@ def test_a_bad_value_names_its_flag_and_what_is_wanted(name, typed, complaint):
         ("top_p = 0.5\ntop-p = 0.6", "set twice"),
         ("port = true", "port must be a whole number"),
         ("port = ", r"not valid TOML.*"),
-        (b"system_prompt = 'gr\xfc\xdf'", "not UTF-8"),
+        ('model = "C:\\Users"', "backslashes"),
+        ("disk_cache_bytes = 20", "disk_cache_bytes must be a size with its unit, such as 20G"),
+        (b"\nsystem_prompt = 'gr\xfc\xdf'", "line 2 is not UTF-8"),
     ],
 )
 def test_a_mistake_in_the_file_is_named(text, complaint):

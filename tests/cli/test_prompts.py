@@ -1,6 +1,7 @@
 import pytest
 
 from ingle.cli.prompts import Draft, read_pipe
+from ingle.errors import InvalidRequest
 from tests.support.images import file_of, plain
 
 
@@ -58,5 +59,5 @@ def test_piped_text_reads_the_same_however_it_was_saved(encoding, ending):
 
 @pytest.mark.parametrize("data", ["Résumé".encode("cp1252"), "plain".encode("utf-16-le")])
 def test_piped_bytes_that_would_be_misread_are_refused(data):
-    with pytest.raises(UnicodeError):
+    with pytest.raises(InvalidRequest, match=r"line 1 (is not UTF-8|holds a NUL)"):
         read_pipe(data)

@@ -93,6 +93,6 @@ def test_a_damaged_batch_input_gives_prompts_or_is_refused(tmp_path, name, data)
     (path := tmp_path / name).write_bytes(data.draw(damaged(BATCH_INPUTS[name])))
     template = Template("Read {{ text }}")
     with suppress(BadFile), closing(TextFile(path, None)) as file:
-        for row in Records(file, template, None, None, print).rows():
+        for row in Records(file, template, None, print).rows():
             with suppress(BadRow):
                 assert row.error or template.render(row.record).encode().startswith(b"Read ")

@@ -97,7 +97,7 @@ def read_template(setting: str) -> str:
     try:
         source = saved_text(Path(setting).expanduser().read_bytes())
     except (OSError, ValueError) as error:
-        reason = error.strerror if isinstance(error, OSError) else "not UTF-8 text"
+        reason = error.strerror if isinstance(error, OSError) else error
         raise LoadError(
             f"--chat-template {setting!r} is neither a Jinja template nor a file that can be "
             f"read ({reason})."

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from ingle.cli.terminal import harmless
+from ingle.cli.terminal import print_line
 from ingle.errors import SettingsError
 
 
@@ -39,8 +39,8 @@ def cache(
         ]
         print(json.dumps({"folder": str(root), "bytes": total, "models": models}, indent=2))
     elif action == "clear":
-        print(harmless(f"Deleted {decimal(total)} from {root}."))
+        print_line(f"Deleted {decimal(total)} from {root}.")
     else:
         for model, size in sizes.items():
-            print(harmless(f"{decimal(size):>10}  {len(by_model[model]):>7} entries  {model}"))
-        print(harmless(f"{decimal(total):>10}  in {root}"))
+            print_line(f"{decimal(size):>10}  {len(by_model[model]):>7} entries  {model}")
+        print_line(f"{decimal(total):>10}  in {root}")

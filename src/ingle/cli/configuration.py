@@ -2,13 +2,13 @@
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ingle.cli.options import SETTINGS
-from ingle.cli.terminal import tell
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
 from ingle.home import state_path
@@ -21,17 +21,22 @@ _BY_VARIABLE = {
     "GEMMA_MODEL_PATH": SETTINGS["model"],
     "MAX_NUM_TOKENS": SETTINGS["context"],
 } | {f"INGLE_{key.upper()}": setting for key, setting in _BY_KEY.items()}
+_OF_A_SERVICE = re.compile(r"SERVICE_(HOST|PORT)|PORT_\d|=(tcp|udp)://")
+"""Kubernetes sets such variables, after the name of each service."""
 
 
 def load_settings(flags: Mapping[str, object], config: Path | None = None) -> Settings:
     """`flags` holds the text typed for each setting, or None."""
     given = {
-        setting.name: (variable, os.environ[variable])
+        setting.name: (variable, value)
         for variable, setting in _BY_VARIABLE.items()
-        if os.environ.get(variable)
+        # A shell keeps the carriage returns of an env file that was saved on Windows.
+        if (value := os.environ.get(variable, "").removesuffix("\r"))
     }
     typed = {
-        name: (SETTINGS[name].flag, value) for name, value in flags.items() if value is not None
+        name: (SETTINGS[name].flag, SETTINGS[name].split(value))
+        for name, value in flags.items()
+        if value is not None
     }
     # Only the winner is parsed: a PORT meant for another program must not defeat --port.
     chosen = {
@@ -49,13 +54,13 @@ def load_settings(flags: Mapping[str, object], config: Path | None = None) -> Se
 
 def _check_unknown_variables() -> None:
     keys = [key.upper() for key in (*_BY_KEY, "home", "config", "cluster_secret")]
-    for variable in os.environ:
+    for variable, value in os.environ.items():
         key = variable.removeprefix("INGLE_")
-        if key == variable or key in keys:
+        if key == variable or key in keys or not value or _OF_A_SERVICE.search(f"{key}={value}"):
             continue
-        # Not an error, for Kubernetes and the like set variables that begin with a service's name.
-        for near in difflib.get_close_matches(key.upper(), keys, n=1, cutoff=0.75):
-            tell(f"warning: {variable} is not a setting. Did you mean INGLE_{near}?")
+        # Only a near miss, since users name variables of their own after the program too.
+        for near in difflib.get_close_matches(key.upper(), keys, n=1, cutoff=0.8):
+            raise SettingsError(f"{variable} is not a setting. Did you mean INGLE_{near}?")
 
 
 def _read_file(config: Path | None) -> tuple[dict[str, Any], dict[str, dict[str, Any]]]:
@@ -80,10 +85,13 @@ def _read_toml(path: Path) -> dict[str, Any]:
         return tomllib.loads(saved_text(path.read_bytes()))
     except OSError as error:
         raise SettingsError(f"Cannot read the settings file {path}: {error.strerror}.") from None
-    except UnicodeError:
-        raise SettingsError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except UnicodeError as error:
+        raise SettingsError(f"Cannot read {path}: {error}. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
-        raise SettingsError(f"{path} is not valid TOML: {error}.") from None
+        raise SettingsError(
+            f"{path} is not valid TOML: {error}. Text, sizes and times need straight quotes, "
+            "and a path with backslashes single ones."
+        ) from None
 
 
 def _read_table(table: Mapping[str, Any], allowed: Iterable[str], where: str) -> dict[str, Any]:

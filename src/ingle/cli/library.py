@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ingle.cli.flags import with_settings
-from ingle.cli.terminal import harmless, print_table, tell
+from ingle.cli.terminal import print_line, print_table, tell
 from ingle.errors import InvalidRequest
 from ingle.logs import start_logging
 from ingle.settings import Settings
@@ -44,7 +44,7 @@ def pull(
             await show(await library.pull(name, force), tell)
             source = await library.resolve(name, "model")
             size = (await library.details(source)).size
-            print(harmless(f"{source.name} ({decimal(size)}) is at {source.path}"))
+            print_line(f"{source.name} ({decimal(size)}) is at {source.path}")
 
     _with_library(settings, work)
 
@@ -96,7 +96,7 @@ def rm(
             if os.path.lexists(name) and not await library.find(name):
                 raise InvalidRequest(f"{name} is a path. Ingle deletes only from the hub's cache.")
             freed = await library.delete(name)
-            print(harmless(f"Deleted {name}, which freed {decimal(freed)}."))
+            print_line(f"Deleted {name}, which freed {decimal(freed)}.")
 
     _with_library(settings, work)
 

@@ -8,6 +8,8 @@ from typing import Any
 
 from ingle.cli.terminal import print_table, tell
 from ingle.cluster import secret as secrets
+from ingle.editors import saved_text
+from ingle.errors import SettingsError
 
 _COLUMNS = ("NODE", "MEMORY", "FREE", "SPLITS", "MODELS")
 _LONGEST_INPUT = 1024
@@ -28,7 +30,10 @@ def take_secret() -> None:
     if sys.stdin.isatty():
         text = getpass.getpass("The secret: ")
     else:
-        text = sys.stdin.buffer.read(_LONGEST_INPUT).decode("ascii", errors="replace")
+        try:
+            text = saved_text(sys.stdin.buffer.read(_LONGEST_INPUT))
+        except UnicodeError as error:
+            raise SettingsError(f"The input is not a cluster secret: {error}.") from None
     secrets.keep_secret(secrets.checked(text, "The input"))
     tell(f"Kept the secret in {secrets.secret_path()}. Servers take it when they start.")
     if os.environ.get(secrets.VARIABLE):

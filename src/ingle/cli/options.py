@@ -2,6 +2,7 @@
 
 import json
 import math
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import MISSING, dataclass, fields
@@ -44,6 +45,12 @@ class Setting:
             shown = "" if self.name.endswith("_key") else f", not {value!r}"
             raise SettingsError(f"{source} must be {wanted}{shown}.") from None
 
+    def split(self, value: object) -> object:
+        """Each use of a repeated flag may hold several items. A list's own items are whole."""
+        if self.kind is not tuple or self.option.verbatim or not isinstance(value, list):
+            return value
+        return [item for text in value for item in _items(text)]
+
     def _convert(self, value: object) -> Any:
         if self.kind is bool:
             return _choice(value, _YES + _NO, "true or false") in _YES
@@ -67,6 +74,9 @@ class Setting:
 
     def _number(self, text: str) -> float:
         if self.option.unit == "bytes" and (size := _SIZE.fullmatch(text)):
+            # Nobody wants so few bytes: whoever writes 20 means gigabytes, or megabytes.
+            if text == size[1] and 0 < float(text) < 2**20:
+                raise ValueError(f"a size with its unit, such as {text}G, {text}M or {text}B")
             return int(float(size[1]) * (1 << 10 * " kmgt".index((size[2] or " ").lower())))
         if self.option.unit == "seconds" and text and not _DURATION_PART.sub("", text):
             parts = _DURATION_PART.findall(text)
@@ -101,10 +111,26 @@ def _choice(value: object, choices: tuple[str, ...], wanted: str) -> str:
 
 
 def _texts(value: object) -> tuple[str, ...]:
-    items: Sequence[Any] = value if isinstance(value, list | tuple) else [value]
-    if not all(isinstance(item, str) for item in items):
+    items = _items(value) if isinstance(value, str) else value
+    if not isinstance(items, list | tuple) or not all(isinstance(item, str) for item in items):
         raise ValueError("a list of texts, or texts with commas between them")
-    return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+    return tuple(filter(None, map(str.strip, items)))
+
+
+def _items(text: str) -> list[str]:
+    """Commas part them, but for those in a path that exists, alone or after `NAME=`."""
+    parts, items = text.split(","), []
+    while parts:
+        runs = (count for count in range(len(parts), 1, -1) if _is_path(",".join(parts[:count])))
+        count = next(runs, 1)
+        items.append(",".join(parts[:count]))
+        del parts[:count]
+    return items
+
+
+def _is_path(text: str) -> bool:
+    places = text.strip(), text.partition("=")[2].strip()
+    return any(os.path.exists(os.path.expanduser(one)) for one in places)  # noqa: PTH110, PTH111 (these never raise)
 
 
 def _verbatim_texts(value: object) -> tuple[str, ...]:

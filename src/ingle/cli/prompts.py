@@ -55,7 +55,10 @@ def read_image(name: str) -> Image:
 
 
 def read_pipe(data: bytes) -> str | Image:
-    return Image(data, "The piped file") if _IMAGE_FILE.match(data) else saved_text(data)
+    try:
+        return Image(data, "The piped file") if _IMAGE_FILE.match(data) else saved_text(data)
+    except UnicodeError as error:
+        raise InvalidRequest(f"Cannot read the piped text: {error}. Convert it to UTF-8.") from None
 
 
 def _with_images(text: str) -> Iterator[str | Image]:

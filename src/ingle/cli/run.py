@@ -49,9 +49,9 @@ def run(
         return
     try:
         typed = " ".join(words or ()).encode().decode()
-        piped = "" if at_terminal or sys.stdin is None else read_pipe(sys.stdin.buffer.read())
     except UnicodeError:
         raise InvalidRequest("The prompt is not UTF-8 text. Convert it first.") from None
+    piped = "" if at_terminal or sys.stdin is None else read_pipe(sys.stdin.buffer.read())
     draft = (
         Draft(typed, images, piped) if isinstance(piped, str) else Draft(typed, (*images, piped))
     )

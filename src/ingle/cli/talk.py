@@ -14,8 +14,9 @@ from typing import TextIO
 
 from ingle.cli.prompts import Draft
 from ingle.cli.speakers import Speaker
-from ingle.cli.terminal import harmless, tell
+from ingle.cli.terminal import tell
 from ingle.errors import IngleError
+from ingle.logs import harmless
 from ingle.types import Accepted, Chat, Finished, Image, Message, Reasoning, Text
 
 
@@ -65,9 +66,13 @@ def _connected(
 def _typed_lines() -> Iterator[str]:
     while True:
         try:
-            line = input("> ").encode(errors="replace").decode().strip()
+            line = input("> ").encode().decode().strip()
+        except UnicodeError:
+            tell("error: That line is not text in the terminal's encoding, and was not sent.")
+            continue
         except KeyboardInterrupt:
-            tell("\nCtrl-D or /bye leaves.")
+            tell("")
+            tell("Ctrl-D or /bye leaves.")
             continue
         except EOFError:
             print()
@@ -114,8 +119,9 @@ class _Output:
             return
         if stream is not self._unfinished:
             self.end_line()
+        shown = harmless(text.replace("\r", ""), keep="\t\n\u2028\u2029")
         # The terminal's encoding may lack a character that the model knows.
-        writable = harmless(text).encode(stream.encoding, "backslashreplace")
+        writable = shown.encode(stream.encoding, "backslashreplace")
         print(writable.decode(stream.encoding), end="", file=stream, flush=True)
         self._unfinished = None if text.endswith("\n") else stream
 

@@ -3,14 +3,11 @@
 import sys
 from collections.abc import Sequence
 
-_CONTROLS: dict[int, str] = {
-    code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"
-} | {ord("\r"): ""}
+from ingle.logs import harmless
 
 
-def harmless(text: str) -> str:
-    """Spells out control characters. Each is handled alone, so text may come in any pieces."""
-    return text.translate(_CONTROLS)
+def print_line(line: str) -> None:
+    print(harmless(line))
 
 
 def tell(line: str) -> None:

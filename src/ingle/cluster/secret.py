@@ -6,6 +6,7 @@ import re
 import secrets
 from pathlib import Path
 
+from ingle.editors import saved_text
 from ingle.errors import SettingsError
 from ingle.home import state_folder, state_path, write_private
 
@@ -53,9 +54,11 @@ def find_secret() -> str | None:
     try:
         if os.name == "posix" and path.stat().st_mode & 0o077:
             raise SettingsError(f"Other users can open {path}. Run: chmod 600 {path}")
-        return checked(path.read_text("ascii", errors="replace"), str(path))
+        return checked(saved_text(path.read_bytes()), str(path))
     except FileNotFoundError:
         return None
+    except UnicodeError as error:
+        raise SettingsError(f"{path} is not a cluster secret: {error}.") from None
     except OSError as error:
         raise SettingsError(f"Cannot read {path}: {error.strerror}.") from None
 

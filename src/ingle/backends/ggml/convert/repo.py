@@ -83,7 +83,7 @@ def _shards(index: Path) -> list[Path]:
 
 def read_text(file: Path) -> str:
     try:
-        return file.read_text(encoding="utf-8")
+        return file.read_text(encoding="utf-8-sig")
     except FileNotFoundError:
         raise _missing(file) from None
     except UnicodeDecodeError as error:

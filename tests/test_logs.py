@@ -1,0 +1,31 @@
+import subprocess
+import sys
+
+from ingle.cli.terminal import print_line, print_table, tell
+
+NAME = "a\x1b[2J\r\n12:00:00 ERROR forged\x9b\u2028\udc9b é.gguf"
+SPELLED = r"a\x1b[2J\r\n12:00:00 ERROR forged\x9b\u2028\udc9b é.gguf"
+
+
+def test_no_name_forges_a_line_of_the_log():
+    program = f"""
+import logging, warnings
+from ingle.logs import start_logging
+start_logging("info")
+log, name = logging.getLogger("ingle.test"), {NAME!a}
+log.info("Loaded %s", name)
+log.error("Failed", exc_info=ValueError(name))
+warnings.warn(name)
+"""
+    run = subprocess.run([sys.executable, "-X", "utf8", "-c", program], capture_output=True)
+    lines = run.stderr.decode().splitlines()
+    assert lines[0].endswith(f"INFO Loaded {SPELLED}")
+    assert [line.split()[1] for line in lines if line[0] != " "] == ["INFO", "ERROR", "WARNING"]
+    assert all(map(str.isprintable, lines))
+
+
+def test_nor_one_on_the_terminal(capsys):
+    tell(NAME)
+    print_line(NAME)
+    print_table([[NAME]])
+    assert capsys.readouterr() == (f"{SPELLED}\n" * 2, f"{SPELLED}\n")
