@@ -1,3 +1,4 @@
+import io
 import subprocess
 import sys
 
@@ -29,3 +30,9 @@ def test_nor_one_on_the_terminal(capsys):
     print_line(NAME)
     print_table([[NAME]])
     assert capsys.readouterr() == (f"{SPELLED}\n" * 2, f"{SPELLED}\n")
+
+
+def test_a_name_that_the_terminal_cannot_show(monkeypatch):
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(io.BytesIO(), "ascii", write_through=True))
+    print_table([["é"]])
+    assert sys.stdout.buffer.getvalue().strip() == rb"\xe9"

@@ -156,7 +156,7 @@ def test_an_output_goes_on_only_as_it_was_begun(batch):
     batch.write(script(say="a"), script(say="b"))
     assert batch.run(PROMPT)[0] == 0
     job = batch.folder / "out.jsonl.job"
-    assert json.loads(job.read_text())["format"] == 1
+    assert json.loads(job.read_text())["format"] == 2
     assert "another --prompt." in refusal(PROMPT + "?")
     assert "another --temp and --seed." in refusal(PROMPT, "--temp=0", "--seed=1")
     with changed(batch.input, lambda text: text * 2):
@@ -165,7 +165,7 @@ def test_an_output_goes_on_only_as_it_was_begun(batch):
         assert "another MODEL." in refusal(PROMPT)
     with changed(batch.output, lambda text: text.partition("\n")[2]):
         assert "Line 1 of" in refusal(PROMPT)
-    with changed(job, lambda text: text.replace('"format": 1', '"format": 2')):
+    with changed(job, lambda text: text.replace('"format": 2', '"format": 3')):
         assert "newer Ingle" in refusal(PROMPT)
     with changed(job, lambda text: text[:20]):
         assert "damaged" in refusal(PROMPT)
@@ -175,6 +175,21 @@ def test_an_output_goes_on_only_as_it_was_begun(batch):
     assert batch.run(PROMPT, "--threads=1") == (0, "2 of 2 rows\n" * 2)
     batch.output = batch.input
     assert "Name another output" in refusal(PROMPT)
+
+
+def test_an_output_of_format_1_goes_on_from_its_first_misread_row(batch):
+    batch.input.write_text('{"text": "a", "n": 1}\n{"text": "b", "n": null}\n', encoding="utf-16")
+    job = batch.folder / "out.jsonl.job"
+    prompt = "--prompt=" + script(say="a") + '{{ n ~ ": " ~ text }}'
+    assert batch.run(prompt)[0] == 0
+    first, _ = results = batch.results()
+    terms = json.loads(job.read_text())["terms"] | {"--encoding": "utf-16"}
+    job.write_text(json.dumps({"format": 1, "terms": terms}))
+    assert re.match("error: Line 2 of .* earlier Ingle .* Delete that line", batch.run(prompt)[1])
+    batch.output.write_text(f"{json.dumps(first)}\n")
+    assert batch.run(prompt)[0] == 0
+    assert [one["input"] for one in batch.results()] == [one["input"] for one in results]
+    assert json.loads(job.read_text())["format"] == 2
 
 
 @pytest.mark.parametrize(

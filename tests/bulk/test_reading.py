@@ -1,9 +1,13 @@
 """Files as people save them give the prompts that clean ones do, or a message with the cause."""
 
+import csv
+import io
 import json
 from contextlib import closing
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from ingle.bulk.batch.records import Records
 from ingle.bulk.batch.requests import Requests
@@ -87,6 +91,110 @@ def test_a_header_as_a_mac_or_a_web_page_spells_it(read):
     assert read("id,Cafe\u0301\xa0name\n1,a\n", prompt='{{ record["café name"] }}') == {2: "a"}
 
 
+@pytest.mark.parametrize("name", ["in.tsv", "in.txt"])
+@pytest.mark.parametrize(
+    "texts",
+    [
+        ['"Stop," she said.', '"Yes"', "b"],
+        ['"open', "b", "c"],
+        ['"open', "b", 'a nail of 5"', "c"],
+        ["a", '"', '"'],
+    ],
+)
+def test_a_tsv_file_whose_quotes_are_text_has_a_row_for_each_line(read, texts, name):
+    for header, row in (("id\ttext", "1\t{}"), ("text\tid", "{}\t1"), ("a\ttext\tb", "1\t{}\t")):
+        assert list(read("\n".join([header, *map(row.format, texts)]), name).values()) == texts
+
+
+@given(st.lists(st.text('a", \n').map("a{}".format), min_size=1), st.integers(0, 2))
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=50)
+def test_a_tsv_file_that_a_spreadsheet_wrote(read, texts, column):
+    writer = csv.writer(content := io.StringIO(), "excel-tab")
+    for text in ("text", *texts):
+        writer.writerow(text if place == column else text[0] + str(place) for place in range(3))
+    assert list(read(content.getvalue(), "in.tsv").values()) == texts
+
+
+def test_a_list_whose_quotes_are_text(read):
+    assert read('text\n"Stop," she said.\n"b', "in.tsv") == {2: '"Stop," she said.', 3: '"b'}
+
+
+@pytest.mark.parametrize("prompt", ["{{ feedback }}", "{{ record }}"])
+@pytest.mark.parametrize("title", ["Feedback", "feedback,,", "Feedback, March", "Feedback\nsep=,"])
+def test_a_title_is_no_header_though_it_names_a_column(read, title, prompt):
+    table = "id,feedback,stars\n1,Good,5\n2,Bad,1\n"
+    assert [*read(f"{title}\n{table}", prompt=prompt).values()] == [
+        *read(table, prompt=prompt).values()
+    ]
+
+
+def test_a_row_is_no_header_though_it_names_a_column(read):
+    assert read("Type,Text\ntext,a\nimage,b\n") == {2: "a", 3: "b"}
+    assert read("text\nSorry, text\nb\n") == {2: "Sorry, text", 3: "b"}
+
+
+@pytest.mark.parametrize("name", ["Name (last, first)", "a,b,c", "x|y|z"])
+@pytest.mark.parametrize(("delimiter", "file"), [("\t", "in.tsv"), (";", "in.csv")])
+def test_a_header_that_holds_another_delimiter(read, name, delimiter, file):
+    content = f"text{delimiter}{name}\nhello{delimiter}Doe, Jo\n"
+    assert read(content, file) == {2: "hello"}
+    assert json.loads(read(content, file, "{{ record }}")[2]) == {"text": "hello", name: "Doe, Jo"}
+    assert read(f"{name}\nDoe, Jo\n", file, f'{{{{ record["{name}"] }}}}') == {2: "Doe, Jo"}
+
+
+@pytest.mark.parametrize(("header_end", "row_end"), [("", ""), ("", ","), (",,", ",,")])
+def test_a_comma_too_many_marks_a_row_though_its_last_cell_is_empty(read, header_end, row_end):
+    rows = ["1,Good, but it broke,", "2,Fine,", "3,Bad,late"]
+    table = read(f"id,text,note{header_end}\n" + "".join(f"{row}{row_end}\n" for row in rows))
+    assert "cells, and the header 3" in table.pop(2)
+    assert table == {3: "Fine", 4: "Bad"}
+
+
+@pytest.mark.parametrize("rows", ["1,Good,but it broke,\n", "1,Good, but it broke,\n" * 2])
+def test_so_it_does_where_no_row_is_whole(read, rows):
+    assert all("4 cells" in fault for fault in read(f"id,text,note\n{rows}").values())
+
+
+@pytest.mark.parametrize(
+    ("expression", "text"),
+    [
+        ('null ~ ": "', ": "),
+        ('null + ": " ~ null | upper ~ null | trim ~ null[:9] ~ null | truncate(9)', ": "),
+        ('"%s|" % null ~ "{}|{}".format(null, yes)', "||true"),
+        ('list | join("/") ~ " " ~ list', 'é//false ["é", null, false]'),
+        ('object ~ "" ~ object.a', '{"a": null}'),
+        ("[null, yes, object] | tojson", '[null, true, {"a": null}]'),
+        (
+            "[null is none, null == none, null != none, null is string]",
+            "[true, true, false, false]",
+        ),
+        ('[yes is true, null or "x", list | select("none") | list]', '[true, "x", [null]]'),
+    ],
+)
+def test_a_value_is_spelled_alike_within_an_expression(expression, text):
+    record = {"null": None, "yes": True, "list": ["é", None, False], "object": {"a": None}}
+    rendered = Template(f"{{{{ {expression} }}}}{{% if yes %}}{{% endif %}}").render(record)
+    assert rendered == text
+
+
+@pytest.mark.parametrize(
+    ("content", "read_then", "agrees"),
+    [
+        ("text,n\nb,c\n", {"text": "b", "n": "c"}, True),
+        ("text,n\nb,c,\n", {"text": "b", "n": "c"}, False),
+        ('text\tn\n"b\t2\nc"\t3\n', {"text": "b\t2\nc", "n": "3"}, False),
+    ],
+)
+def test_results_of_format_1_hold_only_for_rows_that_were_read_right(
+    tmp_path, content, read_then, agrees
+):
+    (tmp_path / "in").write_text(content)
+    with closing(TextFile(tmp_path / "in")) as file:
+        work = Records(file, Template("{{ text }}"), None, print)
+        result = {"input": read_then, "error": None}
+        assert work.agrees_with_format_1(next(work.rows()), result) == agrees
+
+
 def test_numbers_that_json_lacks(read):
     line = '{"a": NaN, "b": -Infinity, "c": 1e999}'
     assert read(line, "in.jsonl", "{{ a }}|{{ b }}|{{ c }}") == {1: "|-Infinity|1e999"}
@@ -115,6 +223,8 @@ def test_a_bad_row_is_marked_and_the_rest_are_read(read):
         (b"PK\x03\x04\0", "in.xlsx", "workbook"),
         ('id,text\n1,"open\n2,b\n', "in.csv", "line 2: the quotes"),
         ("Reviews\nid,body\n1,a\n", "in.csv", "no such column. Line 2 names 'id', 'body'"),
+        ('id\ttext\n1\t"a\nb"\n2\t"cut', "in.tsv", "line 4: the quotes"),
+        ('text\n"a\nb"\n', "in.tsv", "lines 2 to 3 are within one pair of quotes"),
         ("text,text\na,b\n", "in.csv", "two columns named 'text'"),
         ("", "in.csv", "no header"),
         ('[{"text": "a"}]', "in.json", r"jq -c '\.\[\]'"),

@@ -26,7 +26,7 @@ LOCAL_SETTINGS = [
 _SOME_ROWS_FAILED, _INTERRUPTED = 3, 130
 _PROMPT = "A Jinja template for each record, such as 'Classify this: {{ text }}'."
 _SCHEMA = "A JSON Schema that each answer to the prompt must fit."
-_ENCODING = "Of the input. Default: UTF-8, or what its byte order mark says."
+_ENCODING = "Of the input. Default: UTF-8, or UTF-16 after its byte order mark."
 
 
 @with_settings(LOCAL_SETTINGS)

@@ -7,7 +7,9 @@ from ingle.logs import harmless
 
 
 def print_line(line: str) -> None:
-    print(harmless(line))
+    # The terminal's encoding may lack a character of a name.
+    encoding = sys.stdout.encoding
+    print(harmless(line).encode(encoding, "backslashreplace").decode(encoding))
 
 
 def tell(line: str) -> None:
@@ -19,4 +21,4 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     lines = [list(map(harmless, row)) for row in rows]
     widths = [max(map(len, cells)) for cells in zip(*lines, strict=True)]
     for line in lines:
-        print("  ".join(map(str.ljust, line, widths)).rstrip())
+        print_line("  ".join(map(str.ljust, line, widths)).rstrip())

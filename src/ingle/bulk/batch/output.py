@@ -16,10 +16,10 @@ from filelock import lock_descriptor
 
 from ingle.bulk.batch.rows import Row
 from ingle.bulk.batch.texts import BadFile
-from ingle.bulk.batch.work import Result
+from ingle.bulk.batch.work import Result, Work
 
-FORMAT_VERSION = 1
-"""Of the job file, and of the lines of the output."""
+FORMAT_VERSION = 2
+"""Of the job file and the output. Format 1 has the same fields, but some rows were misread."""
 _SYNC_SECONDS = 1.0
 # Some readers split lines at these too.
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
@@ -36,22 +36,30 @@ class Output:
         self._synced = time.monotonic()
         self._advice = f"Name another output, or delete {path} to start again."
 
-    def resume(self, terms: Mapping[str, str], rows: Iterator[Row]) -> None:
+    def resume(self, terms: Mapping[str, str], rows: Iterator[Row], work: Work) -> None:
         """Takes from `rows` those that have their result."""
         with _writing(self.path):
             if not os.fstat(self._file.fileno()).st_size:
                 self._write_terms(terms)
                 return
-            self._check_terms(terms)
+            is_old = self._check_terms(terms) < FORMAT_VERSION
             whole = 0
             self._file.seek(0)
             with open(self._file.fileno(), "rb", closefd=False) as results:
                 for line in results:
                     if line.endswith(b"\n"):
-                        self._count(self._earlier(line, next(rows, None)))
+                        row = next(rows, None)
+                        result = _result_of(row, line)
+                        if not (row and result) or (
+                            is_old and not work.agrees_with_format_1(row, result)
+                        ):
+                            raise self._misfit(is_old)
+                        self._count(result)
                         whole += len(line)
             if whole < os.fstat(self._file.fileno()).st_size:
                 self._file.truncate(whole)
+            if is_old:
+                self._write_terms(terms)
 
     def add(self, result: Result) -> None:
         text = json.dumps(result, ensure_ascii=False).translate(_LINE_BREAKS)
@@ -73,24 +81,26 @@ class Output:
         self.rows += 1
         self.failed += result["error"] is not None
 
-    def _earlier(self, line: bytes, row: Row | None) -> Result:
-        with suppress(ValueError):
-            match result := json.loads(line):
-                case {"line": int(number), "error": _} if row and number == row.line:
-                    return dict(result)
-        raise BadFile(
-            f"Line {self.rows + 1} of {self.path} is not the result that belongs there, so the "
-            "file was edited or damaged. Delete that line and all after it to go on."
+    def _misfit(self, is_old: bool) -> BadFile:
+        cause = "the file was edited or damaged"
+        if is_old:
+            cause = "an earlier Ingle misread that row's quotes, cells or nulls, or the header"
+            cause += ", unless the file was edited"
+        return BadFile(
+            f"Line {self.rows + 1} of {self.path} is not the result that belongs there: {cause}. "
+            "Delete that line and all after it to go on."
         )
 
     def _write_terms(self, terms: Mapping[str, str]) -> None:
-        """Before the first result. So if this is cut short, the next run writes it again."""
-        with self._job.open("w", encoding="utf-8") as file:
+        draft = self._job.with_name(self._job.name + ".tmp")
+        with draft.open("w", encoding="utf-8") as file:
             json.dump({"format": FORMAT_VERSION, "terms": terms}, file, indent=2)
             file.flush()
             os.fsync(file.fileno())
+        draft.replace(self._job)
 
-    def _check_terms(self, terms: Mapping[str, str]) -> None:
+    def _check_terms(self, terms: Mapping[str, str]) -> int:
+        """Gives the format in which the output was begun."""
         try:
             job = json.loads(self._job.read_bytes())
         except FileNotFoundError:
@@ -103,14 +113,26 @@ class Output:
         match job:
             case {"format": int(version)} if version > FORMAT_VERSION:
                 raise BadFile(f"A newer Ingle began {self.path}. Upgrade to go on with it.")
-            case {"format": int(), "terms": dict(before)}:
+            case {"format": int(version), "terms": dict(before)}:
+                if version == 1 and before.get("--encoding") == "utf-16":
+                    # That format named what the byte order mark said, and not the flag.
+                    before["--encoding"] = terms["--encoding"]
                 if changed := [k for k in {**terms, **before} if terms.get(k) != before.get(k)]:
                     raise BadFile(
                         f"{self.path} was begun with another {' and '.join(changed)}. "
                         + self._advice
                     )
+                return version
             case _:
                 raise BadFile(f"{self._job} is damaged. {self._advice}")
+
+
+def _result_of(row: Row | None, line: bytes) -> Result | None:
+    with suppress(ValueError):
+        match result := json.loads(line):
+            case {"line": int(number), "error": _} if row and number == row.line:
+                return dict(result)
+    return None
 
 
 @contextmanager

@@ -48,6 +48,13 @@ class Records:
     def check(self, row: Row) -> None:
         self._prompt(row)
 
+    def agrees_with_format_1(self, row: Row, result: Result) -> bool:
+        if result.get("input") != row.record:
+            return False
+        if result["error"] or row.record is None:
+            return True
+        return not row.error and not self._template.is_respelled(row.record)
+
     def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
         constraint = Constraint("json_schema", self._schema, "--schema") if self._schema else None
         request = Request(Chat(()), constraint=constraint)

@@ -59,6 +59,9 @@ class Requests:
     def check(self, row: Row) -> None:
         self._request(row)
 
+    def agrees_with_format_1(self, row: Row, result: Result) -> bool:
+        return True
+
     def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
         guard = Guard(Settings(), api_key=None, loopback=True)
         app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls)

@@ -34,7 +34,7 @@ def run_batch(
         source = host.fetch()
         terms = terms_of(file, source, host.pool.library.options(source), work.terms)
         rows = work.rows()
-        output.resume(terms, rows)
+        output.resume(terms, rows, work)
         if output.rows < total:
             host.load()
         with Progress(output.rows, total, output.failed, tell) as progress:

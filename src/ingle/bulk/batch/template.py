@@ -1,7 +1,6 @@
 """The prompt that is made of each record, and the schema of its answer."""
 
-import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,10 +10,12 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.texts import BadFile, read_text
+from ingle.bulk.batch.values import as_json, plain, spelled
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.server.body import parse_json
 
 _WHOLE = "record"
+_TESTS_OF_KIND = ("none", "boolean", "true", "false", "integer", "string", "iterable", "sequence")
 _SHAPING_KEYWORDS = {"type", "properties", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"}
 
 
@@ -36,10 +37,16 @@ def _as_text(value: object) -> object:
     """As the input spells it, and not as Python does. Null is an empty cell."""
     if isinstance(value, str | jinja2.Undefined):
         return value
-    return "" if value is None else json.dumps(value, ensure_ascii=False)
+    return "" if value is None else as_json(value, ensure_ascii=False)
+
+
+def _on_plain(test: Callable[..., bool]) -> Callable[..., bool]:
+    return lambda *values: test(*map(plain, values))
 
 
 _ENVIRONMENT = _Environment(undefined=_Missing, finalize=_as_text)
+_ENVIRONMENT.policies["json.dumps_function"] = as_json
+_ENVIRONMENT.tests |= {name: _on_plain(_ENVIRONMENT.tests[name]) for name in _TESTS_OF_KIND}
 # A missing field named `range` must not print a function.
 _ENVIRONMENT.globals.clear()
 
@@ -72,7 +79,7 @@ class Template:
 
     def render(self, record: Mapping[str, Any]) -> str:
         try:
-            text = self._compiled.render({_WHOLE: record, **record})
+            text = self._filled(spelled(record))
         except Exception as error:  # a template is a program, and can raise anything
             cause = str(error).rstrip(".")[:500] or type(error).__name__
             raise BadRow(f"The prompt cannot be made of this row: {cause}.") from None
@@ -81,6 +88,16 @@ class Template:
             raise BadRow(f"The row has nothing in {', '.join(map(repr, sorted(self.fields)))}.")
         # Half an emoji becomes U+FFFD, as in a request to the server.
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+    def is_respelled(self, record: Mapping[str, Any]) -> bool:
+        """Whether Python's spellings, such as `None`, would give another prompt."""
+        try:
+            return self._filled(record) != self._filled(spelled(record))
+        except Exception:
+            return True
+
+    def _filled(self, record: Mapping[str, Any]) -> str:
+        return self._compiled.render({_WHOLE: record, **record})
 
 
 def _is_blank(value: object) -> bool:

@@ -25,6 +25,9 @@ class Work(Protocol):
     def check(self, row: Row) -> None:
         """Raises what is wrong with a row, as far as that shows without the model."""
 
+    def agrees_with_format_1(self, row: Row, result: Result) -> bool:
+        """Whether a result in that format answers the row as it is read now."""
+
     def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
         """Returns what starts a row. That raises as `check` does."""
 
