@@ -244,3 +244,10 @@ def test_gemma_4_has_text_before_its_call_and_goes_on_after_the_result(said):
         '<|turn>model\nLook.<|tool_call>call:weather{town:<|"|>Ely<|"|>}<tool_call|>'
         '<|tool_response>response:weather{value:<|"|>r\n\ns<|"|>}<tool_response|>'
     )
+
+
+def test_gemma_4_ends_its_turn_before_a_user_speaks_after_a_result():
+    source = (corpus("chat-templates") / "google-gemma-4-31B-it.jinja").read_text(encoding="utf-8")
+    said = user("a"), assistant("", call()), result("r"), user("Stop.")
+    text = text_of(source, *said, tools=(WEATHER,))
+    assert "<tool_response|>...<turn|>\n<|turn>user\nStop.<turn|>\n<|turn>model\n" in text

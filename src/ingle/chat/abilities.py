@@ -93,7 +93,7 @@ def probe(trial: Trial, end_markers: Collection[str]) -> Abilities:
         else call_format is not None and keeps(USER, ASSISTANT, result),
         parallel_calls=keeps(USER, *exchange("call00001", "call00002")),
         any_call_id=bool(render(USER, *exchange("call_of-any-length"))),
-        user_after_result=keeps(USER, call, result, NEXT_USER),
+        user_after_result=keeps(USER, call, result, NEXT_USER) and _closes(trial, end_markers),
         text_with_call=keeps(USER, remark, result)
         and keeps(USER, remark, result, ASSISTANT, NEXT_USER),
         call_format=call_format,
@@ -148,6 +148,15 @@ def _reopens(trial: Trial) -> bool:
     text = trial.render(USER, ASSISTANT, _NEXT_ASSISTANT, NEXT_USER)
     between = text.partition(ASSISTANT.content)[2].partition(_NEXT_ASSISTANT.content)[0]
     return not between.strip() or _reply_opening(trial) in between
+
+
+def _closes(trial: Trial, end_markers: Collection[str]) -> bool:
+    """Whether the model's turn ends before a user speaks after a result. Gemma 4's stays open."""
+    call, result = exchange("call00001")
+    after = trial.render(USER, call, result, NEXT_USER).partition("probe_placea")[2]
+    resumed = trial.render(USER, call, result).partition(result.content)[2]
+    between = after.partition(NEXT_USER.content)[0]
+    return _reply_opening(trial) in resumed or any(end in between for end in end_markers)
 
 
 def _best_role(trial: Trial, earlier: Sequence[Message], roles: Sequence[Role]) -> Role:
