@@ -6,7 +6,7 @@ Frames are pickled: both ends are the same installation, and nothing else can re
 import pickle
 import struct
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from ingle.errors import IngleError
@@ -29,6 +29,7 @@ from ingle.types import (
     Share,
     Stats,
 )
+from ingle.watch import Watch
 
 FRAME_LENGTH = struct.Struct("<I")
 
@@ -44,6 +45,8 @@ class Load:
     disk_cache_bytes: int = 0
     adapters: tuple[ModelSource, ...] = ()
     """All that the settings give this model, so that a bad one fails the load."""
+    files: Watch = field(default_factory=Watch)
+    """Those of the model and its draft model, as they were before the load."""
 
 
 @dataclass(frozen=True, slots=True)

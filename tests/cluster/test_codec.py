@@ -29,7 +29,7 @@ from ingle.types import (
     Tool,
 )
 
-KEY = ModelKey("m", 1)
+KEY = ModelKey("m", "1")
 AWKWARD = "\ud800 \x00 \u2028 🔥"
 IMAGES = (Image(b"\x89PNG\xff", "messages"), Image("https://a.test/b", "messages"))
 SCHEMA = {"type": "object", "properties": {"1": {"enum": [None, 1.5, ["Text", {}]]}}}
@@ -99,7 +99,7 @@ def test_an_error_travels_without_the_fields_that_are_unset():
 @pytest.mark.parametrize(
     "content",
     [
-        ["Unload", {"key": {"name": "m", "size": 1}}],
+        ["Unload", {"key": {"name": "m", "digest": "1"}}],
         ["Lookup", {"name": 1}],
         ["Lookup", {}],
         ["Lookup", None],

@@ -1,4 +1,5 @@
 import asyncio
+import shutil
 from dataclasses import replace
 
 import pytest
@@ -15,11 +16,12 @@ from ingle.errors import (
     ModelNotFound,
     NodeLost,
 )
+from ingle.models.contents import digest_of
 from ingle.models.nodes import ModelKey
 from ingle.models.process import WorkerProcess
 from ingle.models.tasks import Loading
 from ingle.settings import GIB, Settings
-from ingle.types import Chat, Completion, Finished, Message, Request, Text
+from ingle.types import Chat, Completion, Finished, Message, ModelSource, Request, Text
 from tests.support.cluster import SECRET, open_port
 from tests.support.hub import running_hub
 from tests.support.pool import scripted, text_of, until, workers
@@ -105,7 +107,9 @@ async def test_any_node_answers_for_the_one_that_holds_the_model(start):
     with pytest.raises(ModelNotFound):
         await text_of(b, model=str(path))
     async with b.mesh.open(a.id, say.KIND) as link:
-        await link.send(say.Ask(ModelKey(str(path), path.stat().st_size), Loading(), True))
+        await link.send(
+            say.Ask(ModelKey(str(path), digest_of(ModelSource("spare", path))), Loading(), True)
+        )
         await link.receive(say.Refused)
 
     async with b.generate("main", ENDLESS) as generation:
@@ -214,8 +218,8 @@ async def test_a_default_model_that_moves_to_another_node_logs_no_restart(start,
     a = await start("main", model="main", max_memory=GIB * 3 // 4)
     b = await start("main")
     await a.unload("main")
-    # The file keeps its size, so it is still the same model.
-    scripted_model(a.folder / "main.gguf", memory=999_999_999)
+    for pool in (a, b):
+        scripted_model(pool.folder / "main.gguf", memory=999_999_999)
     assert await text_of(a) == "Hello"
     assert (here(a), here(b)) == ([], ["main"])
     assert "Restarting" not in caplog.text
@@ -241,6 +245,22 @@ async def test_of_two_leaders_that_meet_one_lets_go_after_its_replies(start):
         assert not draining.done()
     await draining
     await until(lambda: here(second))
+
+
+async def test_fine_tunes_of_one_name_and_size_are_two_models(start):
+    a, b, c = await start(), await start(), await start()
+    for pool, word in ((a, "sea"), (b, "fog")):
+        scripted_model(pool.folder / "tuned.gguf", template=word + "{{ messages[0].content }}")
+    chat = Request(Chat((Message("user", "!"),)))
+    with pytest.raises(InvalidRequest, match="tuned is not the same on the nodes"):
+        await c.encode("tuned", chat)
+    assert [(await pool.encode("tuned", chat)).text for pool in (a, b)] == ["sea!", "fog!"]
+    await until(lambda: len(c.running()) == 2)
+    with pytest.raises(InvalidRequest, match="tuned is not the same on the nodes"):
+        await c.encode("tuned", chat)
+
+    shutil.copy(a.folder / "tuned.gguf", b.folder)
+    assert (await b.encode("tuned", chat)).text == "sea!"
 
 
 async def test_files_of_one_name_and_two_sizes_are_two_models(start):

@@ -7,7 +7,7 @@ from ingle.cluster import messages as say
 from ingle.cluster.host import Holdings
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
-from ingle.errors import ModelNotFound
+from ingle.errors import InvalidRequest, ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, not_found, spelled_out
 from ingle.models.nodes import ModelKey
@@ -20,7 +20,7 @@ _MOST_REMEMBERED = _LONGEST_REMEMBERED = 256
 class Directory:
     """The very model of a name, on any node, comes before one that would stand in for it.
 
-    Of two such, the one on this node comes first.
+    Of two such, the one on this node comes first. Between two of other nodes, nothing decides.
     """
 
     def __init__(
@@ -64,26 +64,43 @@ class Directory:
         return not_found(name, [entry.name for entry in await self.entries()], "model")
 
     def _led(self, direct: str) -> ModelKey | None:
-        for member in self._mesh.members():
-            wanted = member.default_model if direct == DEFAULT_NAME else direct
-            for key in member.leads:
-                if wanted and spelled_out(key.name) == spelled_out(wanted):
-                    return key
-            if direct == DEFAULT_NAME and wanted:
-                break
-        return None
+        members, wanted = self._mesh.members(), direct
+        if direct == DEFAULT_NAME:
+            members = [member for member in members if member.default_model][:1]
+            wanted = "".join(member.default_model or "" for member in members)
+        return _only(
+            {
+                member.id: key
+                for member in members
+                for key in member.leads
+                if spelled_out(key.name) == spelled_out(wanted)
+            }
+        )
 
     async def _search(self, name: str, direct: str) -> ModelKey:
-        answers = list((await self._nodes.survey(say.Lookup(direct), say.Found)).values())
-        if exact := [found.key for found in answers if found.exact]:
-            return exact[0]
+        answers = await self._nodes.survey(say.Lookup(direct), say.Found)
+        if exact := _only({node: found.key for node, found in answers.items() if found.exact}):
+            return exact
         try:
             return await self._holdings.key(await self._library.resolve(name, "model"))
         except ModelNotFound:
             # Who has a default model of its own answers for its own names.
             if answers and not self._names.default:
-                return answers[0].key
+                return next(iter(answers.values())).key
             raise await self.missing(name) from None
+
+
+def _only(keys: dict[str, ModelKey]) -> ModelKey | None:
+    """The first of these nodes' models, unless another has its name and other content."""
+    first = next(iter(keys.values()), None)
+    namesakes = {node: key for node, key in keys.items() if first and key.name == first.name}
+    if first and len(set(namesakes.values())) > 1:
+        raise InvalidRequest(
+            f"{first.name} is not the same on the nodes {' and '.join(namesakes)}. Give them the "
+            "same files or different names, or ask the node that has the one you want.",
+            param="model",
+        )
+    return first
 
 
 def _merged(entries: Iterable[ModelEntry]) -> list[ModelEntry]:

@@ -11,6 +11,7 @@ from ingle.cluster import messages as say
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.errors import DoesNotFit, IngleError, NodeLost
+from ingle.models.contents import digest_of
 from ingle.models.nodes import Member, ModelKey
 from ingle.models.pool import Pool
 from ingle.models.process import Answers
@@ -29,10 +30,11 @@ class Holdings:
     _keys: dict[Path, ModelKey] = field(default_factory=dict)
 
     async def key(self, source: ModelSource) -> ModelKey:
-        # A loaded model stays what it was, whatever happens to its file.
-        if not (source.path in self._keys and self.pool.leads(source.path)):
-            size = (await self.pool.library.details(source)).size
-            self._keys[source.path] = ModelKey(source.name, size)
+        # A loaded model outlives its files. Changed ones are loaded again at its next request.
+        is_led = source.path in self._keys and self.pool.leads(source.path)
+        if not is_led or await asyncio.to_thread(source.path.exists):
+            digest = await asyncio.to_thread(digest_of, source)
+            self._keys[source.path] = ModelKey(source.name, digest)
         return self._keys[source.path]
 
     async def source(self, key: ModelKey) -> ModelSource | None:

@@ -16,10 +16,10 @@ from ingle.types import Memory
 
 @dataclass(frozen=True, slots=True)
 class ModelKey:
-    """Two nodes hold the same model if it has the same name and size on both."""
+    """Two nodes hold the same model if it has the same name and content on both."""
 
     name: str
-    size: int
+    digest: str
 
 
 @dataclass(frozen=True, slots=True)

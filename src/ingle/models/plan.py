@@ -5,10 +5,12 @@ import asyncio
 from ingle import wire
 from ingle.errors import LoadError
 from ingle.models.adapters import Adapters
+from ingle.models.contents import files_of
 from ingle.models.library import Library
 from ingle.models.names import canonical
 from ingle.settings import ModelOptions, Settings
 from ingle.types import ModelSource
+from ingle.watch import Watch
 
 
 class Plan:
@@ -21,6 +23,7 @@ class Plan:
         """The options that the settings give. A Modelfile may add to them."""
         self.adapters = Adapters(configured)
         """Those of the latest load."""
+        self.watches_files = True
         self._library = library
         self._settings = settings
 
@@ -33,6 +36,7 @@ class Plan:
         name = options.draft_model
         draft = await self._library.configured(canonical(name)) if name else None
         self.adapters = Adapters(options)
-        return wire.Load(
-            source, options, draft, settings.log_level, settings.disk_cache_bytes, self.adapters.all
-        )
+        watched = [source, *filter(None, [draft])] if self.watches_files else []
+        files = await asyncio.to_thread(Watch, (file for one in watched for file in files_of(one)))
+        level, disk_bytes = settings.log_level, settings.disk_cache_bytes
+        return wire.Load(source, options, draft, level, disk_bytes, self.adapters.all, files)

@@ -13,6 +13,7 @@ from ingle import wire
 from ingle.errors import EngineError, IngleError, LoadError
 from ingle.models import claims, silence
 from ingle.models.children import child_environment, describe_exit
+from ingle.models.contents import files_of
 from ingle.types import (
     Embedded,
     Encoded,
@@ -60,6 +61,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self.failure: IngleError | None = None
         """Why the process is ending or has ended."""
         self.ended = asyncio.Event()
+        self.files = load.files
         self._load = load
         self._owner = owner
         self._loop = asyncio.get_running_loop()
@@ -103,6 +105,8 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if source and source not in self._protected and not self.ended.is_set():
             self._protected.add(source)
             self._protection.enter_context(claims.claim(source))
+            if self.info:  # a request's draft model, which the load did not know
+                self.files.add(files_of(source))
 
     def stop(self, reason: IngleError) -> None:
         """Fail what still runs and let the process end, by force if it lingers."""
@@ -204,6 +208,9 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     def _receive(self, report: wire.Report) -> None:
         match report:
+            # Whatever it holds was computed before this look at the files.
+            case wire.Update() if not self.failure and self.files.overwritten():
+                self._abandon("was stopped.")
             case wire.Update():
                 self._silence.hear(report)
                 self.stats = report.stats or self.stats
@@ -258,6 +265,9 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     def _error(self, what_happened: str) -> IngleError:
         name = self._load.model.name
+        # That may also have killed it: a mapped file that is cut short gives a SIGBUS.
+        if file := self.files.overwritten():
+            what_happened = f"was stopped, because {file.name} was written over. Try again."
         if self.info:
             return EngineError(f"The worker for {name} {what_happened}")
         return LoadError(f"While loading {name}, the worker {what_happened}")

@@ -23,6 +23,7 @@ class _OneLife(Supervisor):
         on_loss: Callable[[IngleError], None],
     ) -> None:
         super().__init__(plan, command, budget, stays=True)
+        plan.watches_files = False  # MLX maps no weights, and they could not be loaded again
         self._on_loss = on_loss
         self._loss: IngleError | None = None
 

@@ -20,6 +20,9 @@ from ingle.models.timers import Backoff, KeepAlive
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
 
+_NEW_FILES = "(new files)"
+"""In place of a node that needs the model's memory: its own next load does."""
+
 log = logging.getLogger(__name__)
 
 
@@ -203,6 +206,9 @@ class Supervisor:
 
         `keep_alive` holds until the model is unloaded or another request gives one.
         """
+        if self._worker and self.info and (file := self._worker.files.changed()):
+            log.info("%s has changed, so %s is loaded again", file, self.name)
+            self.make_way(True, _NEW_FILES)
         await self._door.wait()
         if self._closed:
             raise shutting_down()

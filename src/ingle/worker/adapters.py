@@ -7,6 +7,7 @@ from ingle.backends.contract import Backend
 from ingle.engine.runner import Adapter
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import ModelSource
+from ingle.watch import stamp
 
 
 class Adapters:
@@ -25,6 +26,9 @@ class Adapters:
                 known = self._read.get(source.path)
                 if known is None or known[0] != version:
                     known = version, self._backend.read_adapter(source.path)
+                    if _version(source.path) != version:
+                        message = f"The adapter {source.path} changed while it was read. Try again."
+                        raise LoadError(message, param="adapters")
                     self._read[source.path] = known
             except OSError as error:
                 raise LoadError(
@@ -36,5 +40,4 @@ class Adapters:
 def _version(path: Path) -> object:
     """A file's config lies beside it."""
     files = sorted(path.iterdir()) if path.is_dir() else [path, *path.parent.glob("adapter_*.json")]
-    states = ((file.name, file.stat()) for file in files if file == path or file.is_file())
-    return [(name, s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for name, s in states]
+    return [(file.name, stamp(file)) for file in files if file == path or file.is_file()]

@@ -127,7 +127,7 @@ def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
         try:
             root = state_folder(FOLDER_NAME)
             name = model_folder_name(root, load.model.name, backend.state_key)
-            disk = DiskTier(root, name, load.disk_cache_bytes)
+            disk = DiskTier(root, name, load.disk_cache_bytes, load.files.is_intact)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)
     return PrefixCache(backend.runner, backend.state_key, ram_tier(load.options, room), disk)

@@ -62,7 +62,11 @@ def _date(reused: bool) -> float:
 class DiskTier:
     """The file system is the index, so servers share the folder without knowing of each other."""
 
-    def __init__(self, root: Path, folder_name: str, budget: int) -> None:
+    def __init__(
+        self, root: Path, folder_name: str, budget: int, is_sound: Callable[[], bool] = lambda: True
+    ) -> None:
+        """`is_sound` says whether the weights are still those that the folder is for."""
+        self._is_sound = is_sound
         self._root = root
         self._folder = root / folder_name
         self._budget = budget
@@ -201,6 +205,8 @@ class DiskTier:
 
     def _write(self, entry: Entry, reused: bool) -> None:
         try:
+            if not self._is_sound():
+                return
             size, path = file_size(entry), self._path(entry.name)
             # Sweeping now and then also counts what other servers wrote.
             if self._size + size > self._budget or self._written_since_sweep > self._budget / 16:

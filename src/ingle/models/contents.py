@@ -1,0 +1,50 @@
+"""The files that a model is loaded from, and a digest of what they hold. These functions block."""
+
+from functools import lru_cache
+from pathlib import Path
+
+import xxhash
+
+from ingle.errors import LoadError
+from ingle.models import files, pipelines
+from ingle.types import ModelSource
+from ingle.watch import Stamp, stamp
+
+_SAMPLES, _SAMPLE_BYTES = 4096, 2**16
+
+
+def files_of(source: ModelSource) -> list[Path]:
+    path = source.path
+    if not path.is_dir():
+        parts = [path.with_name(part) for part in files.parts(path.name)]
+        return [*parts, *filter(None, [source.projector])]
+    try:
+        chosen = files.model_files(str(path), pipelines.names_in(path), None, trusted=True)
+    except (OSError, LoadError):
+        return []  # the load will say what is wrong
+    return [path / name for name in sorted((*chosen.weights, *chosen.companions))]
+
+
+def digest_of(source: ModelSource) -> str:
+    """The same on every machine that has these files.
+
+    Reading all of a large model would hold up its first request for minutes. The samples lie
+    closer than its large matrices are long, and up to 256 MiB they leave no gap.
+    """
+    return _digest(tuple((path, seen) for path in files_of(source) if (seen := stamp(path))))
+
+
+@lru_cache(maxsize=512)
+def _digest(stamped: tuple[tuple[Path, Stamp], ...]) -> str:
+    digest = xxhash.xxh3_128()
+    stride = max(_SAMPLE_BYTES, sum(seen.size for _, seen in stamped) // _SAMPLES)
+    for path, seen in stamped:
+        digest.update(b"%d\n" % seen.size)
+        try:
+            with path.open("rb", buffering=0) as file:
+                for start in range(0, seen.size, stride):
+                    file.seek(start)
+                    digest.update(file.read(_SAMPLE_BYTES))
+        except OSError as error:
+            raise LoadError(f"Cannot read {path}: {error.strerror}.") from None
+    return digest.hexdigest()
