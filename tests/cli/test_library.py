@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from ingle.home import source_key
 from tests.support.hub import listening_hub
 from tests.support.scripted_worker import scripted_model
 from tests.support.server import command, environment, serving
@@ -48,6 +49,14 @@ def test_pull_list_and_remove(ingle, hub, tmp_path):
         server.process.kill()
     assert ingle("rm", "llama-3.2-1b").stdout.startswith("Deleted llama-3.2-1b, which freed ")
     assert json.loads(ingle("ls", "--json").stdout) == []
+
+
+def test_the_conversions_of_a_deleted_folder_can_be_deleted(ingle, tmp_path):
+    own = tmp_path / "own"
+    names = [f"own-Q8_0-{source_key(own)}.0.gguf", "own-Q8_0-00000000.0.gguf"]
+    converted = put_in_folder(tmp_path / "home" / "converted", names)
+    assert ingle("rm", own).stdout.startswith(f"Deleted what Ingle made of {own}, ")
+    assert [file.name for file in converted.iterdir()] == names[1:]
 
 
 def test_a_failed_pull_is_one_line_and_ls_tells_what_it_left(ingle, hub):

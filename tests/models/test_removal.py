@@ -1,7 +1,9 @@
 import asyncio
 import errno
+from pathlib import Path
 
 import filelock
+import huggingface_hub
 import pytest
 from huggingface_hub.utils import _shared_blobs
 
@@ -64,6 +66,65 @@ def test_earlier_commits_go_and_other_revisions_and_repos_stay(hub):
     assert rm("a/b:Q4_0") == 3000
     held = {source.name: source.path.read_bytes() for source in cached_models()}
     assert held == {"a/b:Q4_0@v1": FILES["t-Q4_0.gguf"], "c/copy:COPY": b"newer"}
+
+
+def pin(revision, file="t-Q4_0.gguf"):
+    """As another program would."""
+    try:
+        return Path(huggingface_hub.hf_hub_download("a/b", file, revision=revision))
+    finally:
+        huggingface_hub.close_session()
+
+
+def names():
+    return [source.name for source in cached_models()]
+
+
+def test_a_commit_that_another_program_pinned_stays_under_its_own_name(hub, cache, caplog):
+    commit = hub.publish("a/b", {"t-Q4_0.gguf": b"pinned"})
+    pinned = pin(commit)
+    for content in (b"older", b"newest"):
+        hub.publish("a/b", {"t-Q4_0.gguf": content})
+        fetch("a/b:Q4_0")
+    assert rm("a/b:Q4_0") == 11
+    assert (pinned.read_bytes(), names()) == (b"pinned", [f"a/b:Q4_0@{commit}"])
+    assert f"a/b:Q4_0@{commit} stays" in caplog.text
+    assert not huggingface_hub.scan_cache_dir().warnings
+    assert rm(f"a/b:Q4_0@{commit}") == 6
+    assert not list(cache.glob("models--*"))
+
+
+def test_so_do_small_files_that_it_pinned(hub):
+    files = dict.fromkeys(["config.json", "tokenizer.json", "model.safetensors"], b"{}")
+    pinned = pin(hub.publish("a/b", files), "tokenizer.json")
+    hub.publish("a/b", files | {"model.safetensors": b"newer"})
+    fetch("a/b")
+    assert [rm("a/b"), rm("a/b")] == [5, None]
+    assert (pinned.read_bytes(), names()) == (b"{}", [])
+
+
+@pytest.mark.parametrize("by_tag", [True, False])
+def test_a_pinned_commit_that_is_also_main_goes_only_by_its_pinned_name(hub, by_tag):
+    commit = hub.publish("a/b", FILES, revision="v1")
+    pinned = pin(revision := "v1" if by_tag else commit)
+    fetch("a/b:Q4_0")
+    with pytest.raises(InvalidRequest, match=f"another program .* delete a/b:Q4_0@{revision}"):
+        rm("a/b:Q4_0")
+    assert pinned.exists()
+    assert rm(f"a/b:Q4_0@{revision}") == 3010
+
+
+def test_keeping_a_pinned_commit_renames_no_other_quantisation(hub):
+    commit = hub.publish("a/b", FILES)
+    pin(commit, "t-Q4_0.gguf")
+    fetch("a/b:Q8_0")
+    hub.publish("a/b", FILES | {"t-Q4_0.gguf": b"newer"})
+    fetch("a/b:Q4_0")
+    assert rm("a/b:Q4_0") == 5
+    with pytest.raises(InvalidRequest, match=f"delete a/b:Q4_0@{commit}"):
+        rm("a/b:Q4_0")
+    assert rm(f"a/b:Q4_0@{commit}") == 10
+    assert names() == ["a/b:Q8_0"]
 
 
 @pytest.mark.parametrize("faults", [["drop", 403], ["corrupt"], [403]], ids=str)

@@ -4,13 +4,14 @@ import json
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import asdict
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ingle.cli.flags import with_settings
 from ingle.cli.terminal import print_line, print_table, tell
-from ingle.errors import InvalidRequest
+from ingle.errors import InvalidRequest, ModelNotFound
 from ingle.logs import start_logging
 from ingle.settings import Settings
 
@@ -87,15 +88,26 @@ def rm(
 ) -> None:
     """Delete models from the hub's cache, with what was converted from them.
 
-    A loaded model is refused. Files elsewhere are never deleted.
+    A loaded model is refused, and commits that other programs pinned stay. Files elsewhere are
+    never deleted. Give the path of a folder that you have deleted, and its conversions go too.
     """
     from rich.filesize import decimal
+
+    from ingle.models.removal import remove_remains
 
     async def work(library: "Library") -> None:
         for name in names:
             if os.path.lexists(name) and not await library.find(name):
-                raise InvalidRequest(f"{name} is a path. Ingle deletes only from the hub's cache.")
-            freed = await library.delete(name)
+                raise InvalidRequest(
+                    f"{name} is a path. Ingle deletes only from the hub's cache. Delete it "
+                    "yourself, and then this command deletes what was converted from it."
+                )
+            try:
+                freed = await library.delete(name)
+            except ModelNotFound:
+                if (remains := remove_remains(Path(name))) is None:
+                    raise
+                name, freed = f"what Ingle made of {name}", remains
             print_line(f"Deleted {name}, which freed {decimal(freed)}.")
 
     _with_library(settings, work)

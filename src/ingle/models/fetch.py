@@ -84,9 +84,7 @@ class Fetch:
 
         folder.snapshot(commit).mkdir(parents=True, exist_ok=True)
         folder.write_listing(commit, listed.values())
-        # A commit gets a ref too, or it would pass for an earlier `main`.
-        if name.revision not in folder.refs():
-            folder.write_ref(name.revision, commit)
+        folder.begin_pull(name.revision, commit, chosen.weights[0])
         # The weights come last, so that all else is there when the model counts as whole.
         self._transfer(commit, wanted[: len(chosen.companions)])
         self._transfer(commit, wanted[len(chosen.companions) :])

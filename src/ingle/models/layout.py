@@ -4,6 +4,7 @@ Importing that library's own readers would add half a second to every start.
 """
 
 import errno
+import hashlib
 import json
 import os
 import re
@@ -18,6 +19,8 @@ from ingle.models.headers import read_json
 COMMIT = re.compile("[0-9a-f]{40}")
 _DIGEST = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
 _LISTING_VERSION = 1
+_RECEIPTS = "ingle-receipts-1"
+"""The number is the format's version."""
 DISK_FULL = (errno.ENOSPC, errno.EDQUOT)
 
 
@@ -80,6 +83,27 @@ class RepoFolder:
 
     def listing_file(self, commit: str) -> Path:
         return self.path / "trees" / f"{commit}.json"
+
+    def receipt(self, revision: str, weights: str = "") -> Path:
+        """An empty file which says that Ingle made this ref, or fetched these weights of a commit.
+
+        The cache itself does not tell an earlier `main` from a commit that a program has pinned.
+        """
+        key = hashlib.sha256(os.fsencode(f"{revision}:{weights}")).hexdigest()[:32]
+        return self.path / _RECEIPTS / key
+
+    def begin_pull(self, revision: str, commit: str, weights: str) -> None:
+        """Records what is Ingle's own, before any of it arrives."""
+        refs, own = self.refs(), self.receipt(commit, weights)
+        if not (self.snapshot(commit) / weights).exists():
+            self._write(own, "")
+        elif not own.exists() and commit not in refs.values():
+            # Another program fetched it by hash. Without a ref that would now be forgotten.
+            self.write_ref(commit, commit)
+        # A commit gets a ref too, or it would pass for an earlier `main`.
+        if revision not in self.refs():
+            self._write(self.receipt(revision), "")
+            self.write_ref(revision, commit)
 
     def refs(self) -> dict[str, str]:
         """The commit of each revision that was downloaded."""

@@ -1,5 +1,6 @@
 """Takes a model out of the hub's cache, and leaves all that something else needs. This blocks."""
 
+import logging
 import os
 import shutil
 from collections.abc import Iterable
@@ -18,6 +19,8 @@ from ingle.models.names import HubName
 
 _SHARED_LOCK_SECONDS = 10
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, slots=True)
 class _Share:
@@ -28,6 +31,11 @@ class _Share:
     paths: list[str]
     digests: set[str]
     """Of its files, whether they have arrived or not."""
+    receipt: Path
+    has_weights: bool
+    """Whether any have begun to arrive."""
+    has_neighbours: bool
+    """Whether the snapshot holds other weights too."""
 
 
 def remove(name: HubName) -> int | None:
@@ -35,16 +43,30 @@ def remove(name: HubName) -> int | None:
     repo = RepoFolder(name.repo)
     try:
         found = (_share(repo, snapshot, name.tag) for snapshot in repo.snapshots(name.revision))
-        if not (shares := list(filter(None, found))):
+        shares, pinned = _part_from_pinned(name, repo, list(filter(None, found)))
+        if not (shares or pinned):
             return None
-        _require_own_commit(name, repo)
+        if shares:
+            _require_own_commit(name, repo)
         with ExitStack() as locks:
             _require_unused(name, repo, shares, locks)
             freed = _remove_files(repo, shares)
+            for share in pinned:
+                _keep(name, repo, share)
             _prune(repo, [share.snapshot for share in shares])
     except OSError as error:
         raise LoadError(f"Cannot delete {error.filename}: {error.strerror}.") from error
     return freed
+
+
+def remove_remains(path: Path) -> int | None:
+    """What Ingle made of a folder that its owner has deleted. None if there is nothing."""
+    if is_claimed(path):
+        raise ModelInUse(f"{path} is loaded. Stop the server or `ingle run` that has it.")
+    try:
+        return sum(map(_unlink, made)) if (made := _converted_from(path)) else None
+    except OSError as error:
+        raise LoadError(f"Cannot delete {error.filename}: {error.strerror}.") from error
 
 
 def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
@@ -72,16 +94,57 @@ def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
         return None
     known: list[RepoFile] = [listed[path] for path in paths if path in listed]
     digests = {file.digest for file in known if file.is_sound}
-    return _Share(snapshot, chosen.source("", snapshot).path, paths, digests)
+    return _Share(
+        snapshot,
+        chosen.source("", snapshot).path,
+        paths,
+        digests,
+        repo.receipt(snapshot.name, chosen.weights[0]),
+        has_weights=any(map(begun, chosen.weights)),
+        has_neighbours=bool(others),
+    )
+
+
+def _part_from_pinned(
+    name: HubName, repo: RepoFolder, shares: list[_Share]
+) -> tuple[list[_Share], list[_Share]]:
+    """Of commits other than the one that is named, only those that Ingle fetched may go."""
+    named = repo.refs().get(name.revision, name.revision)
+    own = [one for one in shares if one.snapshot.name == named or one.receipt.exists()]
+    pinned = [one for one in shares if one not in own and one.has_weights]
+    if pinned and not own and all(one.has_neighbours for one in pinned):
+        exact = replace(name, revision=pinned[0].snapshot.name)
+        raise InvalidRequest(
+            f"{name} is here only as a commit that another program may have pinned. "
+            f"To delete that, delete {exact}.",
+            param="model",
+        )
+    return own, pinned
+
+
+def _keep(name: HubName, repo: RepoFolder, share: _Share) -> None:
+    commit = share.snapshot.name
+    # With a ref it no longer answers for `main`. But nor would other quantisations in it.
+    if not share.has_neighbours:
+        repo.write_ref(commit, commit)
+    log.warning(
+        "%s stays, since another program may have pinned it. Delete it by that name.",
+        replace(name, revision=commit),
+    )
 
 
 def _require_own_commit(name: HubName, repo: RepoFolder) -> None:
+    """A commit with several names goes only by another program's, or else by `main`."""
     refs = repo.refs()
-    if name.revision != "main" and refs.get(name.revision, name.revision) == refs.get("main"):
-        usual = replace(name, revision="main")
+    commit = refs.get(name.revision, name.revision)
+    same = sorted(revision for revision in refs if refs[revision] == commit)
+    foreign = [one for one in same if one != "main" and not repo.receipt(one).exists()]
+    owners = foreign or [one for one in same if one == "main"]
+    if owners and name.revision not in owners:
+        other = replace(name, revision=owners[0])
+        whose = "which another program may need" if foreign else "and takes no space of its own"
         raise InvalidRequest(
-            f"{name} is the same commit as {usual}, and takes no space of its own. "
-            f"To delete both, delete {usual}.",
+            f"{name} is the same commit as {other}, {whose}. To delete both, delete {other}.",
             param="model",
         )
 
@@ -116,15 +179,20 @@ def _remove_files(repo: RepoFolder, shares: list[_Share]) -> int:
         file
         for share in shares
         if share.entry_point == share.snapshot
-        for file in state_path("converted").glob(f"*-{source_key(share.snapshot)}.*")
+        for file in _converted_from(share.snapshot)
     ]
-    freed = sum(map(_unlink, [*pointers, *converted])) + _remove_killed_conversion()
+    receipts = [share.receipt for share in shares]
+    freed = sum(map(_unlink, [*pointers, *converted, *receipts])) + _remove_killed_conversion()
     for digest in digests - _targets(repo, repo.path.glob("snapshots/**/*")):
         blob = repo.blob(digest)
         content = blob.resolve()
         freed += sum(map(_unlink, [blob, *blob.parent.glob(f"{digest}*.incomplete")]))
         freed += _release_shared(content)
     return freed
+
+
+def _converted_from(folder: Path) -> list[Path]:
+    return list(state_path("converted").glob(f"*-{source_key(folder)}.*"))
 
 
 def _remove_killed_conversion() -> int:
@@ -176,6 +244,7 @@ def _prune(repo: RepoFolder, snapshots: list[Path]) -> None:
         # Earlier snapshots of `main` are found through its ref.
         if commit not in remaining and not (revision == "main" and remaining - {*refs.values()}):
             _unlink(repo.path / "refs" / revision)
+            _unlink(repo.receipt(revision))
     if not remaining and not any(repo.path.glob("blobs/*")) and not repo.path.is_symlink():
         shutil.rmtree(repo.path)
 
