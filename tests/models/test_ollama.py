@@ -111,6 +111,9 @@ async def test_two_modelfiles_over_the_same_weights_are_two_models(store):
     assert small.path == base.path != pirate.path
     assert pirate.path.read_text() == "weights"
     assert [models.options(one).system_prompt for one in (base, pirate)] == [None, "Arr."]
+    pirate.path.resolve().unlink()
+    assert await models.held() == []
+    assert not list(pirate.path.parent.iterdir())
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ingle.errors import SettingsError
-from ingle.home import state_folder
+from ingle.home import state_folder, state_path
 from ingle.models import modelfile
 from ingle.models.headers import read_json
 from ingle.models.layout import size_of
@@ -71,6 +71,7 @@ class OllamaModel:
 def ollama_models() -> list[OllamaModel]:
     """Every whole GGUF model."""
     models = list(filter(None, (_read(*manifest) for manifest in _manifests())))
+    _remove_dead_links()
     variants = defaultdict(set)
     for model in models:
         variants[model.weights].add(_key(model))
@@ -94,6 +95,14 @@ def _set_apart(model: OllamaModel) -> OllamaModel:
         log.warning("%s may run with another Modelfile of its weights: %s", model.name, error)
         return model
     return replace(model, weights=link)
+
+
+def _remove_dead_links() -> None:
+    """Ollama deletes its own models, and nothing else would delete Ingle's links to them."""
+    with suppress(OSError):
+        for link in state_path("ollama").iterdir():
+            if not link.exists():
+                link.unlink()
 
 
 def _key(model: OllamaModel) -> str:
