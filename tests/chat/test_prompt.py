@@ -2,7 +2,7 @@ import pytest
 
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.types import Completion, Request, Tool
-from tests.support.chat import assistant, build, builder, user
+from tests.support.chat import CAPABLE, assistant, build, builder, system, user
 from tests.support.vocabulary import ByteVocabulary
 
 MARKERS = ("<s>", "<pre>", "<suf>", "<mid>", "</s>")
@@ -117,3 +117,19 @@ def test_a_huge_prompt_is_refused_after_its_first_tokens(send):
     with pytest.raises(ContextOverflow, match=r"more than \d+ tokens.* holds 512"):
         send(builder(vocabulary=vocabulary, context=512), "<" * 100 * 2**20)
     assert vocabulary.characters < 200_000
+
+
+@pytest.mark.parametrize(
+    "description", [None, "Tells.", "Tells the weather of any town, hourly." * 2]
+)
+def test_tools_that_a_template_omits_for_one_conversation_are_described(description):
+    listing = "{% for tool in tools or [] %}"
+    omitting = "{% for tool in tools or [] if '/system_override' not in messages[0].content %}"
+    prompts, tool = builder(CAPABLE.replace(listing, omitting)), Tool("weather", description)
+
+    def text(rule):
+        return build(prompts, system(rule), user("What weather? Tells."), tools=(tool,)).text
+
+    assert text("Be brief.").count('"name": "weather"') == 1
+    assert "You can call" not in text("Be brief.")
+    assert text("/system_override Be brief.").count('"name": "weather"') == 1

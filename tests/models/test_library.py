@@ -1,6 +1,6 @@
 import pytest
 
-from ingle.errors import LoadError, ModelNotFound
+from ingle.errors import LoadError, ModelNotFound, SettingsError
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.settings import Settings
@@ -69,11 +69,18 @@ async def test_a_files_bare_name_means_it_unless_several_have_it(tmp_path, cache
         await library().resolve("t-Q4_K_M.gguf", "model")
 
 
-async def test_options_under_a_name_that_is_no_model_get_a_warning(caplog):
-    tables = {name: {"context": 64} for name in ("Otter-1B", "acme/Heron-3B", "acme/later")}
+async def test_options_of_a_model_that_is_away_get_a_warning(caplog):
+    tables = {name: {"context": 64} for name in ("/mnt/vole.gguf", "acme/Heron-3B", "acme/later")}
     await library(models=tables).download_required()
     [warning] = caplog.messages
-    assert warning.startswith("The settings for Otter-1B fit no model.")
+    assert warning.startswith("The settings for /mnt/vole.gguf fit no model.")
+
+
+@pytest.mark.parametrize("name", ["otter-1b", "pet"])
+async def test_options_that_miss_their_model_stop_the_start(name):
+    models = library(models={name: {"context": 64}}, alias=("pet=acme/Otter-1B",))
+    with pytest.raises(SettingsError, match='Name it "acme/Otter-1B"'):
+        await models.download_required()
 
 
 async def test_a_catch_all_alias_leaves_held_models_alone():

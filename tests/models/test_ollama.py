@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -62,17 +63,50 @@ async def test_only_whole_local_models_count(store):
         await library().resolve("short", "model")
 
 
-async def test_a_modelfile_fills_what_the_settings_leave_open_and_the_rest_is_told(store, caplog):
-    params = {"temperature": 1, "top_k": 20, "num_ctx": 64, "top_p": 7, "mirostat": 2}
-    layers = {"system": "Be brief.", "params": json.dumps(params), "template": "{{ .Prompt }}"}
-    put_in_ollama(store, "otter/latest", model="weights", **layers)
+async def test_a_modelfile_fills_what_the_settings_leave_open(store):
+    params = {"temperature": 1, "top_k": 20, "num_ctx": 64}
+    put_in_ollama(store, "otter/latest", model="w", system="Be brief.", params=json.dumps(params))
     models = library(top_k=5)
     options = models.options(await models.resolve("otter", "model"))
     assert (options.system_prompt, options.temp, options.context) == ("Be brief.", 1, 64)
     assert (options.top_k, options.top_p, options.chat_template) == (5, None, None)
-    await models.resolve("otter:latest", "model")
-    [warning] = caplog.messages
-    assert "otter:latest: TEMPLATE" in warning and "PARAMETER top_p, PARAMETER mirostat." in warning
+
+
+async def problem_of(name, **settings):
+    models = library(**settings)
+    return (await models.details(await models.resolve(name, "model"))).problem
+
+
+@pytest.mark.parametrize(
+    ("layers", "cause"),
+    [
+        ({"params": '{"top_p": 7, "mirostat": 2}'}, "PARAMETER top_p, PARAMETER mirostat."),
+        ({"params": "{"}, "PARAMETER ("),
+        ({"messages": '[{"role": "user", "content": "Hi"}]'}, "MESSAGE"),
+        ({"system": b"Caf\xe9"}, "SYSTEM ("),
+        ({"template": "[INST] {{ .Prompt }} [/INST]"}, "--chat-template"),
+    ],
+)
+async def test_a_modelfile_that_cannot_be_followed_is_refused(store, make_pool, layers, cause):
+    put_in_ollama(store, "otter/latest", model="weights", **layers)
+    assert cause in await problem_of("otter")
+    with pytest.raises(LoadError, match=re.escape(cause)):
+        await make_pool(model=None).load("otter")
+
+
+async def test_lines_that_change_no_answer_are_no_obstacle(store):
+    params = json.dumps({"num_gpu": 9, "mirostat": 0, "mirostat_tau": 5, "num_keep": 24})
+    put_in_ollama(store, "raw/latest", model="1", params=params, template="{{ .Prompt }}")
+    put_in_ollama(store, "chat/latest", model="2", params="{}", template="<s>{{ .Prompt }}")
+    assert await problem_of("raw") is None
+    assert await problem_of("chat", use_default_chat_template=True) is None
+
+
+async def test_two_modelfiles_that_cannot_be_kept_apart_are_refused(store, tmp_path):
+    put_in_ollama(store, "base/latest", model="weights")
+    put_in_ollama(store, "pirate/latest", model="weights", system="Arr.")
+    (tmp_path / "ingle-home").touch()
+    assert "shares its weights" in await problem_of("pirate")
 
 
 @pytest.mark.parametrize(

@@ -17,12 +17,14 @@ from ingle.chat.preambles import Preambles
 from ingle.chat.template import PLAIN, Template
 from ingle.chat.template_input import Shapes, parse_arguments
 from ingle.chat.tokenizer import well_formed
+from ingle.chat.trial import TOOL
 from ingle.chat.trimming import SYSTEM_ROLES
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, ToolCall
 
 _RESERVED = ("messages", "tools")
+_TELLING_LENGTH = 40
 
 
 class Renderer:
@@ -88,8 +90,18 @@ class Renderer:
         if self.abilities.tools:
             # Templates that turn schemas into signatures fail on some. Then Ingle lists the tools.
             with contextlib.suppress(InvalidRequest):
-                return self._render(chat)
+                text = self._render(chat)
+                if self._lists_tools(chat, text):
+                    return text
         return self._render(replace(chat, messages=self._with_tools_described(chat)), listed=True)
+
+    def _lists_tools(self, chat: Chat, text: str) -> bool:
+        """A template may omit them for some conversations, as SmolLM3's for `/system_override`."""
+        # A short text may be in the prompt by chance, so it takes a second rendering to tell.
+        openings = ((tool.description or "")[:_TELLING_LENGTH] for tool in chat.tools[:4])
+        if any(len(opening) == _TELLING_LENGTH and opening in text for opening in openings):
+            return True
+        return str(TOOL.description) in self._render(replace(chat, tools=(*chat.tools, TOOL)))
 
     def _render(self, chat: Chat, listed: bool = False) -> str:
         can = self.abilities

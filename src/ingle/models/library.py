@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from ingle.errors import InvalidRequest, LoadError
+from ingle.errors import InvalidRequest, LoadError, SettingsError
 from ingle.models import bars, folders, store
 from ingle.models.budget import Budget
 from ingle.models.details import Details, read_details
@@ -18,6 +18,7 @@ from ingle.models.names import (
     Names,
     hub_name,
     is_bare_name,
+    misspelt,
     no_such_path,
     not_downloadable,
     not_found,
@@ -47,7 +48,6 @@ class Library:
         self._is_loaded = is_loaded
         self._found: dict[str, ModelSource] = {}
         """Trusted only while the model is loaded: files come and go."""
-        self._used: set[ModelSource] = set()
         self._downloads: dict[HubName, Download] = {}
         self.downloading: str | None = None
         """The model of the settings that the start is waiting for."""
@@ -56,18 +56,12 @@ class Library:
         """The model that answers for a name from a request's field `param`."""
         direct = self._names.direct(name)
         if direct in self._names.configured:
-            source = await self.configured(direct)
-        elif held := await self._find(direct):
-            source = held
-        elif substitute := self._names.substitute(name):
-            source = await self.configured(substitute)
-        else:
-            source = await self._by_file_name(name, param)
-        if source not in self._used:
-            self._used.add(source)
-            if model := await asyncio.to_thread(_in_ollama, source):
-                model.warn_of_unused()
-        return source
+            return await self.configured(direct)
+        if held := await self._find(direct):
+            return held
+        if substitute := self._names.substitute(name):
+            return await self.configured(substitute)
+        return await self._by_file_name(name, param)
 
     async def find(self, name: str) -> ModelSource | None:
         """The very model of this name, and none that would stand in for it."""
@@ -98,7 +92,7 @@ class Library:
         return await asyncio.to_thread(store.unfinished_models)
 
     async def details(self, source: ModelSource) -> Details:
-        return await asyncio.to_thread(read_details, source)
+        return await asyncio.to_thread(self._details, source)
 
     def options(self, source: ModelSource) -> ModelOptions:
         options = self._names.options(source.name)
@@ -126,10 +120,7 @@ class Library:
         # All are looked up first, so that a mistyped path does not wait behind a long download.
         absent = {n: hub_name(n) for n in self._names.required if not await self._find(n)}
         for name in self._names.with_own_options:
-            try:
-                await self._find(name)
-            except LoadError as error:
-                log.warning("The settings for %s fit no model. %s", name, error.message)
+            await self._check_own_options(name)
         for name, repo in absent.items():
             assert repo  # or it would have been refused as a path
             download = self._start(repo)
@@ -162,6 +153,25 @@ class Library:
 
     async def close(self) -> None:
         await asyncio.gather(*(download.cancel() for download in self._downloads.values()))
+
+    def _details(self, source: ModelSource) -> Details:
+        details = read_details(source)
+        if details.problem or not (model := _in_ollama(source)):
+            return details
+        problem = model.problem(self._names.options(source.name), details)
+        return replace(details, problem=problem, capabilities=()) if problem else details
+
+    async def _check_own_options(self, name: str) -> None:
+        """A table for a model that is away does no harm. One that misses its model does."""
+        try:
+            await self._find(name)
+        except LoadError as error:
+            others = [*self._names.required, *(source.name for source in await self.held())]
+            if meant := self._names.aliases.get(name) or misspelt(name, others):
+                raise SettingsError(
+                    f'The table [models."{name}"] would not reach its model. Name it "{meant}".'
+                ) from None
+            log.warning("The settings for %s fit no model. %s", name, error.message)
 
     def _start(self, repo: HubName, force: bool = False) -> Download:
         if (download := self._downloads.get(repo)) and download.running:

@@ -20,20 +20,34 @@ _NUMBERS: dict[str, tuple[str, type, float, float]] = {
 }
 """Each with its option, kind and range."""
 _AS_UNSET = {
-    "num_predict": (-1, -2),
+    "num_predict": (0, -1, -2),
+    "num_ctx": (0,),
     "seed": (-1,),
     "num_thread": (0,),
-    "num_gpu": (-1,),
     "mirostat": (0,),
     "typical_p": (1,),
     "tfs_z": (1,),
 }
+_WITHOUT_EFFECT = {
+    *("num_gpu", "main_gpu", "num_batch", "num_keep", "draft_num_predict", "numa", "low_vram"),
+    *(
+        "use_mmap",
+        "use_mlock",
+        "f16_kv",
+        "vocab_only",
+        "logits_all",
+        "mirostat_tau",
+        "mirostat_eta",
+    ),
+    *("num_gqa", "rope_frequency_base", "rope_frequency_scale", "penalize_newline"),
+}
+"""They say how to load, tune a refused sampler, or are no longer read by Ollama either."""
 _PENALTIES_OFF = {"repetition": 1.0, "presence": 0.0, "frequency": 0.0}
 _USUAL_WINDOW = 64
 
 
 def as_options(parameters: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """Also gives the names of those that have no counterpart, or a value out of range."""
+    """Also names those that would change answers, but have no counterpart or are out of range."""
     options: dict[str, Any] = {}
     unused = []
     for key, value in parameters.items():
@@ -42,7 +56,7 @@ def as_options(parameters: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]
             options[option] = kind(value)
         elif key == "stop" and type(value) is list and all(type(one) is str for one in value):
             options["stop"] = tuple(filter(None, value))
-        elif value not in _AS_UNSET.get(key, ()):
+        elif key not in _WITHOUT_EFFECT and value not in _AS_UNSET.get(key, ()):
             unused.append(key)
     if options.get("repetition_penalty") == 0:
         options["repetition_penalty"] = _PENALTIES_OFF["repetition"]

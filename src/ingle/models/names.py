@@ -203,6 +203,13 @@ def _to_pull(name: str) -> str:
     return letters.get(re.sub("[-:]", "", name.lower()), "ORG/NAME")
 
 
+def misspelt(name: str, known: list[str]) -> str | None:
+    """The model whose name this all but is."""
+    by_short_name = {_short(model): model for model in known if model != name}
+    near = get_close_matches(_short(name), by_short_name, n=1, cutoff=0.9)
+    return by_short_name[near[0]] if near else None
+
+
 def _guess(name: str, known: list[str]) -> str:
     by_short_name = {_short(model): model for model in known}
     near = [by_short_name[match] for match in get_close_matches(_short(name), by_short_name)]

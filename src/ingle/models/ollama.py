@@ -1,7 +1,7 @@
 """The models in Ollama's store, which is only ever read. These functions block."""
 
 import hashlib
-import logging
+import json
 import os
 import re
 from collections import defaultdict
@@ -11,9 +11,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from ingle.editors import saved_text
 from ingle.errors import SettingsError
 from ingle.home import state_folder, state_path
 from ingle.models import modelfile
+from ingle.models.details import Details
 from ingle.models.headers import read_json
 from ingle.models.layout import size_of
 from ingle.models.names import canonical
@@ -24,9 +26,7 @@ _LINK_VERSION = 1
 _SERVICE_STORES = ("/usr/share/ollama/.ollama/models", "/var/lib/ollama/.ollama/models")
 _LAYER = "application/vnd.ollama.image."
 _DIGEST = re.compile("sha256[:-]([0-9a-f]{64})")
-_UNUSED_LAYERS = {"template": "TEMPLATE (the GGUF file's own applies)", "messages": "MESSAGE"}
-
-log = logging.getLogger(__name__)
+_RAW_TEMPLATE = re.compile(rb"\s*\{\{-? *\.Prompt *-?\}\}\s*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +35,8 @@ class OllamaModel:
     layers: dict[str, Path]
     """The blob of each kind, such as `model` or `system`."""
     weights: Path
+    unlinked: str | None = None
+    """Why it has no path of its own, though another Modelfile has the same weights."""
 
     @property
     def source(self) -> ModelSource:
@@ -45,27 +47,50 @@ class OllamaModel:
         taken, _ = self._modelfile()
         return replace(given, **{k: v for k, v in taken.items() if getattr(given, k) is None})
 
-    def warn_of_unused(self) -> None:
-        _, unused = self._modelfile()
-        if unused:
-            log.warning("Not used from the Modelfile of %s: %s.", self.name, ", ".join(unused))
+    def problem(self, given: ModelOptions, details: Details) -> str | None:
+        """Why it would not answer here as it does in Ollama."""
+        if self.unlinked:
+            return f"It shares its weights with another model, and needs a link: {self.unlinked}"
+        if "chat" not in details.capabilities:
+            return None
+        if unusable := self._modelfile()[1]:
+            return (
+                f"Ingle cannot follow these lines of its Modelfile: {', '.join(unusable)}. "
+                "Make a model without them, with `ollama create`."
+            )
+        has_template = details.template or given.chat_template or given.use_default_chat_template
+        if not has_template and self._needs_template():
+            return (
+                "Its only template is the Modelfile's TEMPLATE, in Go's language. "
+                "Give it one in Jinja, with --chat-template."
+            )
+        return None
+
+    def _needs_template(self) -> bool:
+        with suppress(OSError):
+            template = self.layers.get("template")
+            return bool(template and not _RAW_TEMPLATE.fullmatch(template.read_bytes()))
+        return True
 
     def _modelfile(self) -> tuple[dict[str, Any], list[str]]:
-        """Its values as options, and the lines that have no counterpart."""
+        """Its values as options, and the lines that cannot be followed."""
         taken: dict[str, Any] = {}
-        unused = [line for layer, line in _UNUSED_LAYERS.items() if layer in self.layers]
-        if system := self.layers.get("system"):
-            try:
-                taken["system_prompt"] = system.read_text("utf-8", errors="replace")
-            except OSError as error:
-                unused.append(f"SYSTEM ({error.strerror})")
+        unusable = ["MESSAGE"] if "messages" in self.layers else []
         if adapter := self.layers.get("adapter"):
             taken["adapter_path"] = str(adapter)
-        parameters = read_json(self.layers["params"]) if "params" in self.layers else {}
-        if "params" in self.layers and not parameters:
-            unused.append("PARAMETER (its file is empty or cannot be read)")
-        options, keys = modelfile.as_options(parameters)
-        return taken | options, unused + [f"PARAMETER {key}" for key in keys]
+        if system := self.layers.get("system"):
+            try:
+                taken["system_prompt"] = saved_text(system.read_bytes())
+            except (OSError, UnicodeError) as error:
+                unusable.append(f"SYSTEM ({error})")
+        if params := self.layers.get("params"):
+            try:
+                options, keys = modelfile.as_options(dict(json.loads(params.read_bytes()) or {}))
+            except (OSError, ValueError, TypeError, RecursionError) as error:
+                return taken, [*unusable, f"PARAMETER ({error})"]
+            taken |= options
+            unusable += [f"PARAMETER {key}" for key in keys]
+        return taken, unusable
 
 
 def ollama_models() -> list[OllamaModel]:
@@ -92,8 +117,7 @@ def _set_apart(model: OllamaModel) -> OllamaModel:
         with suppress(FileExistsError):
             link.symlink_to(model.weights)
     except (OSError, SettingsError) as error:
-        log.warning("%s may run with another Modelfile of its weights: %s", model.name, error)
-        return model
+        return replace(model, unlinked=str(error))
     return replace(model, weights=link)
 
 

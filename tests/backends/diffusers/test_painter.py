@@ -119,12 +119,9 @@ def test_a_pipeline_for_another_task_does_not_load(made, kind, cause):
         opened(made(kind))
 
 
-def test_an_image_that_the_safety_checker_blacks_out_has_a_warning(made):
-    pixels, warnings, _ = paint(as_published_in_2022(made("safety-checker")))
-    assert not any(pixels)
-    assert warnings == [
-        "The image of seed 3 is black, because the model's safety checker flagged it."
-    ]
+def test_an_image_that_the_safety_checker_blacks_out_is_an_error(made):
+    with pytest.raises(InvalidRequest, match="seed 3 was blacked out by the model's safety"):
+        paint(as_published_in_2022(made("safety-checker")))
 
 
 def test_weights_in_shards(tmp_path):

@@ -191,3 +191,9 @@ def test_a_real_model_goes_on_past_its_end(smol):
     assert run(min_tokens=short + 2)[0] > short + 2
     ids = smol.reply(**HI, max_tokens=5, allowed_token_ids=[500, 600], logprobs=True)
     assert {one["id"] for one in ids["choices"][0]["logprobs"]["content"]} <= {500, 600}
+
+
+@pytest.mark.parametrize("route", ["responses", "messages"])
+def test_a_request_whose_only_tool_is_hosted_is_refused(route):
+    with pytest.raises(InvalidRequest, match="only tools that a vendor's servers run"):
+        ROUTES[route]({"tools": [{"type": "web_search"}]})

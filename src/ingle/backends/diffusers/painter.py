@@ -182,8 +182,9 @@ def _refusal(error: ValueError, task: Paint) -> InvalidRequest:
 def _flaws(output: Any, task: Paint, seed: int) -> Iterator[str]:
     image, subject = output.images[0], f"The image of seed {seed}"
     if any((getattr(output, flag, None) or [False])[0] for flag in _FLAGS):
-        yield f"{subject} is black, because the model's safety checker flagged it."
-    elif image.getbbox() is None:
-        yield f"{subject} is all black. Most likely the model's numbers overflowed on this device."
+        message = f"{subject} was blacked out by the model's safety checker. Try another seed."
+        raise InvalidRequest(message, param="prompt")
+    if image.getbbox() is None:
+        raise EngineError(f"{subject} is all black. Most likely the model's numbers overflowed.")
     if task.size and image.size != task.size:
         yield f"The model changed the size to {image.width}x{image.height}."

@@ -59,5 +59,14 @@ class CacheFields(Fields):
     """Only requests with the same salt share cached prompts."""
 
 
+def only_hosted_tools() -> InvalidRequest:
+    """With no tool at all, a model that is asked to search makes up the results."""
+    return InvalidRequest(
+        "tools has only tools that a vendor's servers run, such as web search, and this server "
+        "runs none. Declare a tool that the client runs.",
+        param="tools",
+    )
+
+
 def required(param: str) -> InvalidRequest:
     return InvalidRequest(f"{param} is required.", param=param)

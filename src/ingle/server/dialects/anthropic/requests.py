@@ -21,6 +21,7 @@ from ingle.server.dialects.shapes import (
     Count,
     ModelName,
     Stops,
+    only_hosted_tools,
     required,
     unsupported,
 )
@@ -153,8 +154,12 @@ class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, Cach
         return self.constraint() is not None
 
     def request(self) -> Request:
+        chat = self.chat()
+        is_hosted = [tool.type != "custom" for tool in self.tools]
+        if is_hosted and all(is_hosted) and not chat.tools and chat.tool_choice == "auto":
+            raise only_hosted_tools()
         return Request(
-            self.chat(),
+            chat,
             self.sampling(),
             self.max_tokens,
             stop=tuple(filter(None, self.stop_sequences)),

@@ -14,10 +14,13 @@ from ingle.types import Message
 _VERSION = 2**24 + 1
 """No vocabulary has such a token, and no three bytes such a value."""
 _WIDTH = 3
+_WITH_IMAGES = "images"
+"""In place of a role. Without its images, the model would make up what they showed."""
 
 
 def context_of(messages: Sequence[Message]) -> list[int]:
-    spelt = json.dumps([(m.role, m.content) for m in messages], ensure_ascii=False).encode()
+    pairs = [(_WITH_IMAGES if m.images else m.role, m.content) for m in messages]
+    spelt = json.dumps(pairs, ensure_ascii=False).encode()
     spelt += b" " * (-len(spelt) % _WIDTH)
     starts = range(0, len(spelt), _WIDTH)
     return [_VERSION, *(int.from_bytes(spelt[start : start + _WIDTH]) for start in starts)]
@@ -39,6 +42,10 @@ def messages_in(context: Sequence[int]) -> list[Message]:
 
 
 def _message(role: object, text: object) -> Message:
+    if role == _WITH_IMAGES:
+        raise InvalidRequest(
+            "context cannot hold the images of its conversation. Use /api/chat.", param="context"
+        )
     match role, text:
         case "system" | "user" | "assistant" as known, str(content):
             content.encode()  # fails on half of a surrogate pair

@@ -26,7 +26,14 @@ from ingle.server.dialects.openai.responses.tools import (
     offered,
     unnested,
 )
-from ingle.server.dialects.shapes import Count, Limit, required, text_or_list, unsupported
+from ingle.server.dialects.shapes import (
+    Count,
+    Limit,
+    only_hosted_tools,
+    required,
+    text_or_list,
+    unsupported,
+)
 from ingle.types import Constraint, Message, Request
 
 _Items = Annotated[
@@ -140,6 +147,9 @@ class ResponseRequest(GenerationFields, ChatOptions):
         effort = transcript.effort or self.reasoning.effort or self.reasoning_effort
         shown = tuple(one.tool for one in tools.values())
         chat = self.chat_of(transcript.messages(), shown, *self.tool_choice.narrowed(tools))
+        is_hosted = [not tool.usable for tool in self.tools]
+        if is_hosted and all(is_hosted) and not tools and self.tool_choice.type == "auto":
+            raise only_hosted_tools()
         logprobs = self.alternatives("message.output_text.logprobs" in self.include or None)
         request = self.request(replace(chat, reasoning_effort=effort), logprobs)
         if prewarms := self.prompt_cache_options.prewarm:
