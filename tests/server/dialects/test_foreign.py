@@ -13,6 +13,7 @@ from ingle.server.dialects.ollama.generate import GenerateRequest
 from ingle.server.dialects.openai.chat import ChatRequest
 from ingle.server.dialects.openai.completions import CompletionRequest
 from ingle.server.dialects.openai.embeddings import EmbeddingRequest, RerankRequest
+from ingle.server.dialects.openai.images import ImageRequest
 from ingle.server.dialects.openai.responses.request import ResponseRequest
 from tests.support.dialects import LAMP, says
 from tests.support.scripted_worker import script
@@ -132,6 +133,12 @@ def test_fields_of_vectors_and_scores(fields, body):
         assert checked(fields, body | {name: neutral}) == checked(fields, body)
         with pytest.raises(InvalidRequest, match=f"{name} is not supported"):
             checked(fields, body | {name: other})
+
+
+def test_diffusers_names_for_the_fields_of_an_image():
+    given = {"prompt": "fog", "num_inference_steps": 4, "guidance_scale": 2.5}
+    task = checked(ImageRequest, given).task(None)
+    assert (task.steps, task.guidance) == (4, 2.5)
 
 
 def answer(server, say, **fields):

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AliasChoices, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server import limits
@@ -28,8 +28,12 @@ class PaintFields(Fields):
     n: Annotated[int, Field(ge=1, le=limits.GENERATED_IMAGES)] = 1
     size: str = "auto"
     """WIDTHxHEIGHT. `auto` is the input image's, or else the model's own."""
-    steps: Annotated[int, Field(ge=1, le=limits.IMAGE_STEPS)] | None = None
-    guidance: Annotated[float, Field(ge=0, le=limits.IMAGE_GUIDANCE)] | None = None
+    steps: Annotated[int, Field(ge=1, le=limits.IMAGE_STEPS)] | None = Field(
+        None, validation_alias=AliasChoices("steps", "num_inference_steps")
+    )
+    guidance: Annotated[float, Field(ge=0, le=limits.IMAGE_GUIDANCE)] | None = Field(
+        None, validation_alias=AliasChoices("guidance", "guidance_scale")
+    )
     """How closely to follow the prompt."""
     strength: Annotated[float, Field(gt=0, le=1)] | None = None
     """How much of the input image to replace. Only that share of the steps is run."""
