@@ -1,19 +1,25 @@
 """`ingle serve` as one of the ranks that `mlx.launch` starts."""
 
 import asyncio
+import hmac
 import json
 import os
 import signal
 import stat
 import sys
+import tempfile
 import threading
 from contextlib import suppress
 from dataclasses import asdict, replace
 
+import filelock
+
 from ingle.backends.choice import obstacle
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.cli.terminal import tell
+from ingle.cluster.secret import find_secret, new_secret
 from ingle.errors import LoadError, SettingsError
+from ingle.home import state_folder, write_private
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.models.ranks import RankPool
@@ -24,15 +30,16 @@ from ingle.types import ModelSource
 
 def serve_as_rank(settings: Settings, launch: Launch) -> None:
     _check(settings)
+    key = link_key(launch)
     # The check before a download must ask the backend that will run.
     settings = replace(settings, backend="mlx")
     threading.Thread(target=_end_with_launcher, name="launcher", daemon=True).start()
     if not launch.rank:
-        _lead(settings, launch)
+        _lead(settings, launch, key)
         return
     from ingle.backends.mlx.ranks.follower import follow
 
-    follow(launch, *asyncio.run(_fetch(settings)), settings.max_memory)
+    follow(launch, key, *asyncio.run(_fetch(settings)), settings.max_memory)
 
 
 def _check(settings: Settings) -> None:
@@ -55,6 +62,30 @@ def _check(settings: Settings) -> None:
         raise SettingsError(reason)
 
 
+def link_key(launch: Launch) -> bytes:
+    """What the ranks prove to each other. The worker that holds it cannot join a cluster."""
+    shared = find_secret()
+    if not (shared or launch.is_local):
+        raise SettingsError(
+            "Ranks on several machines need a common secret. For each other machine, run: "
+            "ingle cluster --show-secret | ssh OTHER ingle cluster --take-secret"
+        )
+    secret = shared.encode() if shared else _own_secret()
+    return hmac.digest(secret, b"ingle rank link 1", "sha256")
+
+
+def _own_secret() -> bytes:
+    """Not the cluster's, for a machine that has that one counts as a member."""
+    path = state_folder() / "rank-secret"
+    try:
+        with filelock.FileLock(f"{path}.lock"):
+            if not path.exists():
+                write_private(path, new_secret())
+        return path.read_bytes()
+    except OSError as error:
+        raise SettingsError(f"Cannot use {path}: {error.strerror}.") from None
+
+
 def _end_with_launcher() -> None:
     """A launcher that is killed leaves its ranks running. All they see is their input's end."""
     with suppress(OSError):
@@ -64,12 +95,14 @@ def _end_with_launcher() -> None:
             os.kill(os.getpid(), signal.SIGTERM)
 
 
-def _lead(settings: Settings, launch: Launch) -> None:
-    with listen(settings) as listener:
+def _lead(settings: Settings, launch: Launch, key: bytes) -> None:
+    # In a file, since other users can read a process's arguments.
+    with listen(settings) as listener, tempfile.NamedTemporaryFile(buffering=0) as key_file:
         from ingle.server.service import Service
 
-        worker = sys.executable, "-P", "-m", "ingle.worker.leader", json.dumps(asdict(launch))
-        pool = RankPool(settings, worker)
+        key_file.write(key)
+        worker = sys.executable, "-P", "-m", "ingle.worker.leader"
+        pool = RankPool(settings, (*worker, json.dumps(asdict(launch)), key_file.name))
         service = Service(settings, pool, listener)
         pool.on_loss = service.stop
         asyncio.run(service.run(announce=tell))

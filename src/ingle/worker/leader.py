@@ -1,8 +1,9 @@
-"""The worker of rank 0 under `mlx.launch`. Its one argument is the `Launch`, as JSON."""
+"""The worker of rank 0 under `mlx.launch`. It is given the `Launch` and its key's file."""
 
 import json
 import os
 import sys
+from pathlib import Path
 
 from ingle.backends.choice import open_model
 from ingle.backends.contract import Opened, Room
@@ -13,8 +14,9 @@ from ingle.worker.process import Pipes, main
 
 
 class _Leader:
-    def __init__(self, launch: Launch, pipes: Pipes) -> None:
+    def __init__(self, launch: Launch, key: bytes, pipes: Pipes) -> None:
         self._launch = launch
+        self._key = key
         self._pipes = pipes
         self._is_open = False
 
@@ -26,7 +28,7 @@ class _Leader:
         from ingle.backends.mlx.ranks.crew import Crew
         from ingle.backends.mlx.ranks.leader import lead
 
-        crew = Crew(self._launch, self._pipes.abort)
+        crew = Crew(self._launch, self._key, self._pipes.abort)
         self._pipes.before_exit.append(crew.dismiss)
         return lead(self._launch, crew, source, options, room)
 
@@ -34,4 +36,5 @@ class _Leader:
 if __name__ == "__main__":
     os.environ["HF_HUB_OFFLINE"] = "1"
     pipes = Pipes()
-    main(_Leader(Launch(**json.loads(sys.argv[1])), pipes).open, pipes)
+    launch, key = Launch(**json.loads(sys.argv[1])), Path(sys.argv[2]).read_bytes()
+    main(_Leader(launch, key, pipes).open, pipes)

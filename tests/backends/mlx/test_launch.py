@@ -3,13 +3,17 @@
 import json
 import queue
 import socket
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from ingle.backends.mlx.ranks import door
+from ingle.backends.mlx.ranks.crew import Crew
 from ingle.backends.mlx.ranks.launch import Launch, find_launch
 from ingle.backends.mlx.ranks.link import Broken, Left, Link
-from ingle.cli.ranks import serve_as_rank
-from ingle.errors import SettingsError
+from ingle.cli.ranks import link_key, serve_as_rank
+from ingle.cluster.secret import VARIABLE, new_secret
+from ingle.errors import LoadError, SettingsError
 from ingle.settings import Settings
 
 
@@ -82,3 +86,62 @@ def test_a_link_tells_silence_from_an_end(ends):
     ends[1].close()
     with pytest.raises(Broken, match="ended"):
         link.read()
+
+
+def test_ranks_on_one_machine_share_a_key_and_others_need_the_clusters_secret(
+    tmp_path, monkeypatch
+):
+    local, far = (Launch(0, 2, "ring", host, 1, False) for host in ("127.0.0.1", "rank0.invalid"))
+    with ThreadPoolExecutor(4) as ranks:
+        [key] = set(ranks.map(link_key, [local] * 4))
+    monkeypatch.setenv("INGLE_HOME", str(tmp_path / "another user"))
+    assert link_key(local) != key
+    with pytest.raises(SettingsError, match="need a common secret"):
+        link_key(far)
+    monkeypatch.setenv(VARIABLE, new_secret())
+    assert link_key(far) == link_key(local) != key
+
+
+@pytest.fixture
+def launch():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return Launch(1, 2, "ring", *probe.getsockname(), pipeline=False)
+
+
+def test_only_a_rank_with_the_key_gets_in(launch, monkeypatch):
+    monkeypatch.setattr(door, "_PROOF_SECONDS", 0.5)
+    crew, greeting = Crew(launch, b"key", lambda error: None), {"rank": 1, "setup": {"a": 1}}
+    with ThreadPoolExecutor(1) as thread:
+        assembly = thread.submit(crew.assemble, {"a": 1}, 30)
+        with pytest.raises(LoadError, match="not a rank 0 with the secret of rank 1"):
+            door.connect(launch, b"other", 30)
+        address = launch.leader, launch.port
+        with socket.create_connection(address) as keyless, socket.create_connection(address):
+            Link(keyless, 30).send(greeting, bytes(64))
+            with door.connect(launch, b"key", 30) as rank:
+                link = Link(rank, 30)
+                link.send(greeting)
+                assembly.result()
+                crew.tell("load")
+                assert link.read()[0] == "load"
+
+
+def test_a_rank_follows_nobody_who_lacks_the_key(launch):
+    with socket.create_server((launch.leader, launch.port)) as other, ThreadPoolExecutor(1) as rank:
+        connecting = rank.submit(door.connect, launch, b"key", 30)
+        with other.accept()[0] as connection:
+            connection.sendall(bytes(32))
+            connection.sendall(connection.recv(64, socket.MSG_WAITALL)[32:])
+            with pytest.raises(LoadError, match="not a rank 0 with the secret"):
+                connecting.result()
+
+
+def test_a_rank_that_differs_or_stays_away_is_named(launch):
+    with pytest.raises(LoadError, match="Rank 1 did not reach"):
+        Crew(launch, b"key", lambda error: None).assemble({}, 0.05)
+    with ThreadPoolExecutor(1) as thread:
+        assembly = thread.submit(Crew(launch, b"key", lambda error: None).assemble, {"a": 1}, 30)
+        with door.connect(launch, b"key", 30) as rank:
+            Link(rank, 30).send({"rank": 1, "setup": {"a": 2}})
+            with pytest.raises(LoadError, match="differ in a: 1 on rank 0, and 2 on rank 1"):
+                assembly.result()

@@ -1,8 +1,6 @@
 """Two ranks under `mlx.launch` against mlx-lm's plain pass in one process."""
 
 import json
-import socket
-from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -124,23 +122,12 @@ def test_why_a_model_does_not_divide(
         dividing.divide(model, Launch(0, ranks, "ring", "127.0.0.1", 1, pipeline))
 
 
-def test_ranks_with_other_weights_are_refused_and_strangers_ignored(tmp_path):
-    from ingle.backends.mlx.ranks.crew import Crew
-    from ingle.backends.mlx.ranks.follower import _connect
-    from ingle.backends.mlx.ranks.link import Link
+def test_ranks_are_set_up_alike_only_with_the_same_weights(tmp_path):
     from ingle.backends.mlx.ranks.terms import setup
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        launch = Launch(0, 2, "ring", *probe.getsockname(), pipeline=False)
+    launch = Launch(0, 2, "ring", "127.0.0.1", 1, pipeline=False)
     own, copy, tuned = (
         setup(ModelSource("m", tiny_folder(tmp_path / name, seed=seed)), ModelOptions(), launch)
         for name, seed in (("own", 0), ("copy", 0), ("tuned", 1))
     )
-    assert own == copy
-    with ThreadPoolExecutor(1) as thread:
-        assembly = thread.submit(Crew(launch, lambda error: None).assemble, own, 60)
-        with _connect(launch, 60) as stranger, _connect(launch, 60) as rank:
-            stranger.sendall(b"GET / HTTP/1.1\r\n\r\n")
-            Link(rank, 60).send({"rank": 1, "setup": tuned})
-            with pytest.raises(LoadError, match=r"differ in the digest of the model's .* rank 1"):
-                assembly.result()
+    assert own == copy != tuned

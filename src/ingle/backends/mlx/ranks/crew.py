@@ -1,15 +1,15 @@
 """Rank 0's links to the other ranks."""
 
 import logging
-import socket
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from functools import partial
 from typing import Any, NoReturn
 
+from ingle.backends.mlx.ranks.door import arrivals
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Link, Message
-from ingle.backends.mlx.ranks.terms import Terms
 from ingle.engine.runner import Snapshot
 from ingle.errors import EngineError, IngleError, LoadError, NodeLost
 
@@ -20,34 +20,33 @@ _GREETING_SECONDS, _GREETING_BYTES = 5, 4096
 
 
 class Crew:
-    def __init__(self, launch: Launch, abort: Callable[[IngleError], NoReturn]) -> None:
+    def __init__(self, launch: Launch, key: bytes, abort: Callable[[IngleError], NoReturn]) -> None:
         """`abort` ends the process, from any thread."""
         self.size = launch.size
-        self._address, self._port = launch.leader, launch.port
+        self._launch = launch
+        self._key = key
         self._abort = abort
         self._links: dict[int, Link] = {}
 
-    def assemble(self, setup: Terms, patience: float) -> None:
+    def assemble(self, setup: Mapping[str, Any], patience: float) -> None:
         """Waits for all ranks, and refuses any that is set up differently."""
-        deadline, setups = time.monotonic() + patience, {}
-        with self._listen() as listener:
-            while missing := [rank for rank in range(1, self.size) if rank not in self._links]:
-                listener.settimeout(max(deadline - time.monotonic(), 0.01))
-                try:
-                    connection, _ = listener.accept()
-                except TimeoutError:
+        launch, missing, setups = self._launch, set(range(1, self.size)), {}
+        with closing(arrivals(launch, self._key, patience)) as connections:
+            while missing:
+                if not (connection := next(connections, None)):
                     raise LoadError(
-                        f"Rank {missing[0]} did not reach {self._address} port {self._port} in "
+                        f"Rank {min(missing)} did not reach {launch.leader} port {launch.port} in "
                         f"{patience:g} s. Check the firewall, and pull the model there first."
-                    ) from None
+                    )
                 link = Link(connection, _GREETING_SECONDS)
                 match _greeting(link):
                     case {"rank": int(rank), "setup": dict(theirs)} if rank in missing:
+                        missing.remove(rank)
                         link.patience = patience
                         self._links[rank], setups[rank] = link, theirs
                         link.watch(partial(self._lose, rank))
                     case _:
-                        log.warning("Something other than a rank connected to port %d.", self._port)
+                        log.warning("A rank of another launch connected to port %d.", launch.port)
                         connection.close()
         self._links = dict(sorted(self._links.items()))
         for rank, theirs in setups.items():
@@ -82,16 +81,6 @@ class Crew:
 
     def _lose(self, rank: int, end: Broken) -> None:
         self._abort(NodeLost(f"Rank {rank} of {self.size} {end}. Launch all ranks again."))
-
-    def _listen(self) -> socket.socket:
-        family = socket.AF_INET6 if ":" in self._address else socket.AF_INET
-        try:
-            return socket.create_server((self._address, self._port), family=family)
-        except OSError as error:
-            raise LoadError(
-                f"Cannot listen for the other ranks on {self._address} port {self._port}: "
-                f"{error.strerror}. Choose another with --cluster-port."
-            ) from None
 
 
 def _greeting(link: Link) -> Any:

@@ -3,7 +3,6 @@
 import logging
 import os
 import signal
-import socket
 import time
 from functools import partial
 from typing import NoReturn
@@ -13,10 +12,11 @@ from ingle.backends.contract import NoRoom
 from ingle.backends.mlx.loading import load
 from ingle.backends.mlx.ranks import terms
 from ingle.backends.mlx.ranks.dividing import divide
+from ingle.backends.mlx.ranks.door import connect
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Left, Link
 from ingle.backends.mlx.ranks.orders import obey
-from ingle.errors import IngleError, LoadError
+from ingle.errors import IngleError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
 
@@ -24,7 +24,6 @@ log = logging.getLogger(__name__)
 
 _SILENT_SECONDS = 60
 """Longer than rank 0 waits: no client waits for this, and a huge request can hold up its pulse."""
-_RETRY_SECONDS = 0.25
 
 
 class _OwnRoom:
@@ -52,10 +51,10 @@ class _OwnRoom:
 
 
 def follow(
-    launch: Launch, source: ModelSource, options: ModelOptions, max_memory: int | None
+    launch: Launch, key: bytes, source: ModelSource, options: ModelOptions, max_memory: int | None
 ) -> NoReturn:
     greeting = {"rank": launch.rank, "setup": terms.setup(source, options, launch)}
-    link = Link(_connect(launch, options.response_timeout), options.response_timeout)
+    link = Link(connect(launch, key, options.response_timeout), options.response_timeout)
     link.send(greeting)
     link.watch(partial(_end, launch.rank))
     # Ctrl-C reaches every local rank. Rank 0 still needs this one to finish its replies.
@@ -81,22 +80,6 @@ def follow(
         link.leave(cause.rstrip("."))
         time.sleep(SECONDS_FOR_NEWS)  # or the launcher would stop rank 0 before it can tell anyone
         os._exit(1)
-
-
-def _connect(launch: Launch, patience: float) -> socket.socket:
-    """Rank 0 listens once it has the model's files."""
-    deadline = time.monotonic() + patience
-    while True:
-        try:
-            return socket.create_connection((launch.leader, launch.port), timeout=10)
-        except OSError as error:
-            if time.monotonic() > deadline:
-                raise LoadError(
-                    f"Rank {launch.rank} did not reach rank 0 at {launch.leader} port "
-                    f"{launch.port} in {patience:g} s: {error.strerror or error}. "
-                    "Check the firewall, and pull the model there first."
-                ) from None
-            time.sleep(_RETRY_SECONDS)
 
 
 def _end(rank: int, end: Broken) -> NoReturn:
