@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -17,7 +18,8 @@ from ingle.cli.client_settings import CLIENTS
 from ingle.errors import IngleError
 from ingle.server.presence import Presence, present
 from tests.support.scripted_worker import scripted_model
-from tests.support.server import serving
+from tests.support.server import ROOT, serving
+from tests.support.stores import contents, put_in_folder
 
 MODEL = 'it\'s "#1": $HOME `id` \\ 🦦.gguf'
 KEY = "k'\"$(x)#\\:"
@@ -43,7 +45,9 @@ def variables_after(script, home):
     show = shlex.join([sys.executable, "-c", "import json, os; print(json.dumps({**os.environ}))"])
     lines = f"{script}\n{show}"
     return json.loads(
-        subprocess.check_output(["sh", "-ec", lines], env=os.environ | {"HOME": home})
+        subprocess.check_output(
+            ["sh", "-ec", lines], env=os.environ | {"HOME": home, "TMPDIR": home}
+        )
     )
 
 
@@ -81,6 +85,32 @@ def test_aider(connect, tmp_path):
     metadata = json.loads((tmp_path / found["AIDER_MODEL_METADATA_FILE"]).read_text())
     assert (found["AIDER_MODEL"], found["AIDER_OPENAI_API_KEY"]) == (f"openai/{MODEL}", KEY)
     assert metadata[found["AIDER_MODEL"]]["max_input_tokens"] == 9000
+
+
+def test_the_examples_in_the_docs_overwrite_nothing(connect, tmp_path):
+    home, printed = tmp_path / "user", tmp_path / "printed"
+    put_in_folder(printed, {client: connect(client).stdout for client in CLIENTS})
+    examples = re.search(r"```sh\n(.*?)```", (ROOT / "docs/clients.md").read_text(), re.DOTALL)[1]
+    programs = f"""
+        ingle() {{ cat {shlex.quote(str(printed))}/"$2"; }}
+        codex() {{ cat ~/.codex/ingle.config.toml; }}
+        opencode() {{ printf '%s\\n' "$OPENCODE_CONFIG_CONTENT"; }}
+        claude() {{ :; }}; aider() {{ :; }}
+    """
+
+    def run():
+        variables = os.environ | {"HOME": home, "TMPDIR": tmp_path}
+        words = ["sh", "-c", programs + examples]
+        return subprocess.check_output(words, cwd=home, env=variables, text=True)
+
+    put_in_folder(home, [".codex/config.toml", "opencode.json", ".aider.ingle.json"])
+    own = contents(home)
+    assert run() == (printed / "codex").read_text() + (printed / "opencode").read_text()
+    assert own.items() < contents(home).items()
+    (home / ".codex/ingle.config.toml").write_text("edited")
+    own = contents(home)
+    run()
+    assert contents(home) == own
 
 
 def test_open_webui(connect, server, tmp_path):

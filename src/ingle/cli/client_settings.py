@@ -106,7 +106,7 @@ def _aider(to: Endpoint) -> str:
     # aider learns a context size only from a file.
     return f"""\
 {_exports(variables | {"AIDER_MODEL": name})}
-export AIDER_MODEL_METADATA_FILE="$HOME/.aider.ingle.json"
+export AIDER_MODEL_METADATA_FILE="$(mktemp)"
 printf '%s\\n' {shlex.quote(json.dumps({name: metadata}))} > "$AIDER_MODEL_METADATA_FILE\""""
 
 
@@ -157,13 +157,23 @@ def _quoted(text: str) -> str:
 
 CLIENTS = {
     "codex": Client(
-        _codex, "Save this as ~/.codex/ingle.config.toml, and run `codex --profile ingle`.", 32_768
+        _codex,
+        "Save this as a new ~/.codex/ingle.config.toml, or copy its values into the one that you "
+        "have. Then run `codex --profile ingle`.",
+        32_768,
     ),
     "claude-code": Client(_claude_code, "Run this in a shell, and then `claude`.", 65_536),
     "opencode": Client(
-        _opencode, "Put this into opencode.json, in a project or in ~/.config/opencode.", 32_768
+        _opencode,
+        "Set OPENCODE_CONFIG_CONTENT to this, or merge it into your opencode.json.",
+        32_768,
     ),
-    "continue": Client(_continue, "Put this into ~/.continue/config.yaml.", 8192),
+    "continue": Client(
+        _continue,
+        "Add the entry under `models` to ~/.continue/config.yaml. If you have no such file, "
+        "save all this as it.",
+        8192,
+    ),
     "aider": Client(_aider, "Run this in a shell, and then `aider`.", 8192),
     "open-webui": Client(
         _open_webui,
