@@ -40,7 +40,7 @@ def _as_text(value: object) -> object:
     return "" if value is None else as_json(value, ensure_ascii=False)
 
 
-def _on_plain(test: Callable[..., bool]) -> Callable[..., bool]:
+def _on_plain(test: Any) -> Callable[..., bool]:
     return lambda *values: test(*map(plain, values))
 
 
