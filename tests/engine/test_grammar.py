@@ -1,5 +1,6 @@
 import json
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from ingle.engine.compiler import Grammar, GrammarError
 from ingle.engine.grammar import Grammars
 from ingle.engine.lexicon import Lexicon
 from ingle.errors import EngineError
+from tests.support.engine import Engine, sequence
+from tests.support.scripted_runner import ScriptedRunner, certain
 
 WORDS = ["<stop>", "<pad>", "<|calls_begin|>", "<|calls_end|>", "</think>", ' "', '"r', " true"]
 PIECES = [bytes([byte]) for byte in range(256)] + [word.encode() for word in WORDS]
@@ -121,16 +124,49 @@ def test_a_long_chain_of_rules_does_not_overflow_the_stack():
     assert take_forced(made[0]) == [ord("x")]
 
 
-def test_endless_forced_text_is_an_error():
-    with pytest.raises(EngineError, match="too many states"):
-        take_forced(grammars().guide(Grammar("start: /a{999999999}/")))
+@pytest.mark.parametrize("lark", ["start: /a{999999999}/", f'start: "{"a" * 9000}" start'])
+def test_endless_forced_text_is_left_to_the_mask(lark):
+    guide = grammars().guide(Grammar(lark))
+    for _ in range(300):
+        assert (guide.forced(), allowed(guide)) == ([], {ord("a")})
+        guide.advance(ord("a"))
+
+
+def test_the_end_of_a_long_run_is_forced():
+    guide = grammars().guide(Grammar("start: /a{1000}/"))
+    take(guide, b"a" * 800)
+    assert bytes(take_forced(guide)) == b"a" * 200
+
+
+def repeating(tokens):
+    return certain(b"ab"[len(tokens) % 2], len(PIECES)) + np.linspace(0, 1, len(PIECES), dtype="f")
+
+
+def test_others_go_on_while_a_slow_grammar_works_and_its_reply_is_the_same(monkeypatch):
+    grammar = Grammar('start: (/[ab]{5}/ ", then ")+')
+    running = Engine(ScriptedRunner(repeating))
+    [wanted] = running.run(sequence([1], 60, guide=grammars().guide(grammar)))
+
+    monkeypatch.setattr(grammar_module, "_QUICK_SECONDS", -1)
+    shared, gate = Grammars(grammars().lexicon, blocks=False), threading.Event()
+    for _ in range(grammar_module._THREADS):
+        shared.threads.submit(gate.wait, 60)
+    slow = [sequence([1], 60, guide=shared.guide(grammar), draft_tokens=8) for _ in range(3)]
+    other = sequence([2], 20)
+    running.add(*slow, other)
+    running.step_until(lambda: other.ended)
+    assert sum(each.generated for each in slow) <= 1
+    gate.set()
+    running.run()
+    assert [running.reply(each) for each in slow] == [wanted] * 3
 
 
 def test_a_failure_in_one_reply_leaves_the_others_alone():
     shared, grammar = grammars(), Grammar("start: /[a-z]+/")
     failing, other = shared.guide(grammar), shared.guide(grammar)
+    failing.advance(ord("1"))
     with pytest.raises(EngineError, match="The grammar failed"):
-        failing.advance(ord("1"))
+        failing.forced()
     for guide in (other, shared.guide(grammar)):
         guide.advance(ord("a"))
         assert STOP in allowed(guide)
@@ -138,7 +174,9 @@ def test_a_failure_in_one_reply_leaves_the_others_alone():
 
 @pytest.fixture
 def small_lexer(monkeypatch):
-    monkeypatch.setattr("ingle.engine.compiler._LIMITS", LLParserLimits(max_lexer_states=200))
+    monkeypatch.setattr(
+        "ingle.engine.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
+    )
 
 
 @pytest.mark.parametrize("first", ["restrict", "forced", "advance"])
@@ -146,10 +184,11 @@ def test_a_reply_that_exhausts_the_lexer_fails_alone(small_lexer, first):
     shared, grammar = grammars(), Grammar("start: /a{999999}|bb[cd]e/")
     failing, other, earlier = (shared.guide(grammar) for _ in range(3))
     take(other, b"bb")
-    take(earlier, b"bbc")  # so that the broken lexer knows one way on, and would force it
-    failing.advance(ord("a"))
+    take(earlier, b"bbc")
+    earlier.forced()  # so that the broken lexer knows one way on, and would force it
+    take(failing, b"a" * 300)
     with pytest.raises(EngineError, match="too many states"):
-        take_forced(failing)
+        failing.forced()
     if first == "restrict":
         assert allowed(other) == set(b"cd")
     if first == "forced":

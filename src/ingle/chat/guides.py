@@ -30,11 +30,14 @@ def marker_tokens(vocabulary: Vocabulary, markup: Iterable[str]) -> frozenset[in
 class Guides:
     """One for each model. Any thread may call it."""
 
-    def __init__(self, vocabulary: Vocabulary, markers: frozenset[int]) -> None:
+    def __init__(
+        self, vocabulary: Vocabulary, markers: frozenset[int], *, blocks: bool = True
+    ) -> None:
+        """Unless it `blocks`, a guide raises `GuideBusy` in place of taking long."""
         self._vocabulary = vocabulary
         self._markers = markers
         # Made at load, because making it holds the interpreter and would stall running streams.
-        self._grammars = Grammars(self._make_lexicon())
+        self._grammars = Grammars(self._make_lexicon(), blocks=blocks)
         spelled = {token: vocabulary.piece(token).decode() for token in sorted(markers)}
         control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
         self._spellings = Spellings(tuple(spelled.values()), tuple(control))

@@ -1,6 +1,7 @@
 """Compiles grammars with llguidance, which releases the GIL meanwhile."""
 
 import json
+import re
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -10,14 +11,21 @@ from typing import TypeVar
 
 from llguidance import LLMatcher, LLParserLimits, LLTokenizer
 
+from ingle import quota
+
 # Roomier than the library's defaults, which a thousand tools or a long enum exceed.
-_LIMITS = LLParserLimits(
+_LIMITS = partial(
+    LLParserLimits,
     max_items_in_row=20_000,
-    initial_lexer_fuel=10_000_000,
     step_lexer_fuel=2_000_000,
     step_max_items=200_000,
     verbose_errors=False,
 )
+_USUAL_FUEL, _MOST_FUEL = 1_000_000, 10_000_000
+_OUT_OF_FUEL = re.compile("fuel exhausted|too big")
+_costly = threading.Lock()
+# llguidance would spell out forced text before each mask, with no limit on its length.
+_UNFORCED = '%llguidance {"no_forcing": true}\nstart: @main'
 _SHORT_SOURCE = 2000
 _DEEP_STACK_BYTES = 250 * 2**20
 _stack_size_lock = threading.Lock()
@@ -37,13 +45,9 @@ class Grammar:
 
 def compile_grammar(tokenizer: LLTokenizer, grammar: Grammar) -> LLMatcher:
     """A matcher at the start of `grammar`."""
-    # llguidance limits its lexer only from the first mask on. Until then `a{999999999}` would be
-    # spelled out in full, so the grammar is given a first choice, which is made here.
-    named = (("first", "start: /[01]/ @main"), ("main", grammar.lark), *grammar.parts)
+    named = (("first", _UNFORCED), ("main", grammar.lark), *grammar.parts)
     source = json.dumps({"grammars": [{"name": n, "lark_grammar": lark} for n, lark in named]})
-    matcher = _with_room(partial(LLMatcher, tokenizer, log_level=0, limits=_LIMITS), source)
-    matcher.compute_bitmask()
-    matcher.consume_tokens(tokenizer.greedy_tokenize("0"))
+    matcher = _fuelled(partial(LLMatcher, tokenizer, log_level=0), source, LLMatcher.get_error)
     if not matcher.is_stopped():
         matcher.compute_bitmask()  # finds a grammar that allows nothing
     if matcher.is_error():
@@ -53,7 +57,7 @@ def compile_grammar(tokenizer: LLTokenizer, grammar: Grammar) -> LLMatcher:
 
 def grammar_error(lark: str) -> str:
     """Why a grammar does not compile. Empty if it does."""
-    error = _with_room(partial(LLMatcher.validate_grammar, limits=_LIMITS), lark)
+    error = _fuelled(LLMatcher.validate_grammar, lark, str)
     return error and one_line(error)
 
 
@@ -64,6 +68,22 @@ def one_line(error: str) -> str:
     lines = [line.strip() for line in error.splitlines()]
     causes = [line.removeprefix("error: ") for line in lines if line.startswith("error: ")]
     return (causes or lines)[0][:200]
+
+
+def _fuelled(work: Callable[..., _T], source: str, error_of: Callable[[_T], str]) -> _T:
+    """With all its fuel a grammar takes seconds and 100 MB and cannot be stopped, so one does."""
+    quota.check()
+    result = _with_room(partial(work, limits=_LIMITS(initial_lexer_fuel=_USUAL_FUEL)), source)
+    if not _OUT_OF_FUEL.search(error_of(result)):
+        return result
+    with quota.untimed():
+        quota.check()
+        while not _costly.acquire(timeout=quota.TURN_SECONDS):
+            quota.check()
+    try:
+        return _with_room(partial(work, limits=_LIMITS(initial_lexer_fuel=_MOST_FUEL)), source)
+    finally:
+        _costly.release()
 
 
 def _with_room(work: Callable[[str], _T], source: str) -> _T:

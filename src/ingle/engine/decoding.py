@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ingle.engine.guide import GuideBusy
 from ingle.engine.runner import Logits
 from ingle.engine.sampling import Score, log_softmax, score
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
@@ -22,7 +23,7 @@ def sample(sequence: Sequence, rows: Logits, draft: tuple[int, ...]) -> Iterator
     if sequence.remaining == 0:
         sequence.ended = True
         yield Ended("length")
-    while not sequence.ended:
+    while not (sequence.ended or sequence.guide_work):
         made = tuple(sequence.tokens[start:])
         if made != draft[: len(made)]:
             return
@@ -37,12 +38,17 @@ def sample(sequence: Sequence, rows: Logits, draft: tuple[int, ...]) -> Iterator
 
 
 def force(sequence: Sequence) -> Iterator[Outcome]:
-    """Append what the guide leaves no choice in. The next step computes all of it at once."""
-    guide = sequence.job.guide
-    # A forced token has no logits of its own, so logprobs need each token sampled.
-    if guide is None or sequence.job.top_logprobs is not None:
-        return
-    while not sequence.ended and sequence.remaining and (tokens := guide.forced()):
+    """Append what the guide leaves no choice in. The next steps compute it like a prompt."""
+    guide, sequence.guide_work = sequence.job.guide, None
+    while guide and not sequence.ended and sequence.remaining:
+        try:
+            tokens = guide.forced()
+        except GuideBusy as busy:
+            sequence.guide_work = busy.work
+            return
+        # A forced token has no logits of its own, so logprobs need each token sampled.
+        if not tokens or sequence.job.top_logprobs is not None:
+            return
         for token in tokens:
             if not sequence.ended:
                 sequence.forced += 1

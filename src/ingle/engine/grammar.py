@@ -1,129 +1,145 @@
-"""Holds a sequence to a grammar."""
+"""Holds a sequence to a grammar. What is slow about one is done beside the step loop."""
 
+import math
 import threading
+import time
 from collections import OrderedDict
 from collections.abc import Callable
-from functools import partial
-from typing import TypeVar
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 from llguidance import LLMatcher
-from numpy.typing import NDArray
 
-from ingle.engine.compiler import Grammar, compile_grammar, one_line
+from ingle.engine.compiler import Grammar, compile_grammar
+from ingle.engine.guide import GuideBusy
 from ingle.engine.lexicon import Lexicon
+from ingle.engine.matcher import Matcher, Outlook, OutOfTime, unpacked
 from ingle.engine.runner import Logits
 from ingle.errors import EngineError
 
 _CACHED_GRAMMARS = 32
-_T = TypeVar("_T")
+_QUICK_SECONDS = 0.02  # of CPU time, for one token
+_THREADS = 2
 
 
-class GrammarGuide:
-    """Copies of a matcher share one lexer, which stays broken once their sum has hit a limit.
+@dataclass(eq=False, slots=True)
+class _Compiled:
+    """Copies of `start` share one lexer, so only one of them can work at a time."""
 
-    So at its first error a guide goes on with a matcher of its own, from `renew`.
-    """
-
-    def __init__(
-        self, matcher: LLMatcher, lexicon: Lexicon, renew: Callable[[], LLMatcher]
-    ) -> None:
-        self._matcher = matcher
-        self._lexicon = lexicon
-        self._renew = renew
-        self._is_shared = True
-        self._taken: list[int] = []
-
-    def restrict(self, logits: Logits) -> None:
-        allowed = self._checked(lambda: self._mask(len(logits)))
-        np.copyto(logits, -np.inf, where=~allowed)
-
-    def forced(self) -> list[int]:
-        return self._checked(self._forced)
-
-    def advance(self, token: int) -> None:
-        self._checked(lambda: self._matcher.consume_token(token))
-        self._taken.append(token)
-
-    def _checked(self, work: Callable[[], _T]) -> _T:
-        """A matcher never raises: in error, it answers as if the grammar were at its end."""
-        result = work()
-        if self._matcher.is_error() and self._is_shared:
-            self._matcher, self._is_shared = self._renew(), False
-            for token in self._taken:
-                self._matcher.consume_token(token)
-            result = work()
-        if self._matcher.is_error():
-            raise EngineError(f"The grammar failed: {one_line(self._matcher.get_error())}.")
-        return result
-
-    def _mask(self, size: int) -> NDArray[np.bool_]:
-        is_forced = bool(self._forced_tokens())
-        allowed = self._allowed(size)
-        if is_forced:
-            # The mask holds only the first forced token, which may be a scrap of a marker.
-            for marker in self._lexicon.markers:
-                allowed[marker] = self._matcher.validate_tokens([marker])
-        return allowed
-
-    def _forced(self) -> list[int]:
-        text = self._matcher.compute_ff_bytes()
-        if self._matcher.is_stopped():
-            return self._lexicon.end_tokens[:1]
-        tokens = (self._forced_tokens() or self._held_back(text)) if text else []
-        # Where one of several markers must follow, their common beginning is not spelled out:
-        # the model knows each only as a whole token.
-        start = 0
-        for index, token in enumerate(tokens):
-            if self._lexicon.may_become_marker(text[start : start + 256]):
-                return tokens[:index]
-            start += len(self._lexicon.pieces[token])
-        return tokens
-
-    def _forced_tokens(self) -> list[int]:
-        """A broken lexer forces the one way that it knows, and fails only once that is taken."""
-        tokens = self._matcher.compute_ff_tokens()
-        if tokens and not (trial := self._matcher.deep_copy()).consume_token(tokens[0]):
-            self._matcher = trial
-        return tokens
-
-    def _held_back(self, text: bytes) -> list[int]:
-        """llguidance keeps a token back even if only a part of it could grow into a longer one.
-
-        Tokenizers do not split so, and a step is saved if no longer token can begin here.
-        """
-        lengths = self._lexicon.lengths
-        if lengths[self._allowed(len(lengths))].max(initial=0) > len(text):
-            return []
-        return self._lexicon.tokenizer.tokenize_bytes(text)[:1]
-
-    def _allowed(self, size: int) -> NDArray[np.bool_]:
-        bits = np.frombuffer(self._matcher.compute_bitmask(), np.uint8)
-        return np.unpackbits(bits, count=size, bitorder="little").view(np.bool_)
+    grammar: Grammar
+    start: LLMatcher
+    is_slow: bool = False
+    work: Future[Outlook] | None = None
 
 
 class Grammars:
-    """Compiles grammars and keeps the latest. Any thread may call it."""
+    """Compiles grammars and keeps the latest. Any thread may ask for a guide."""
 
-    def __init__(self, lexicon: Lexicon) -> None:
+    def __init__(self, lexicon: Lexicon, *, blocks: bool = True) -> None:
+        """Unless it `blocks`, its guides raise `GuideBusy`, and only one thread may ask them."""
         self.lexicon = lexicon
-        self._compiled: OrderedDict[Grammar, LLMatcher] = OrderedDict()
+        self.threads = None if blocks else ThreadPoolExecutor(_THREADS, "grammar")
+        self.wary_until = 0.0
+        """A grammar shows only in use that it is slow. No two may show it in a row in the loop."""
+        self._compiled: OrderedDict[Grammar, _Compiled] = OrderedDict()
         self._lock = threading.Lock()
 
-    def guide(self, grammar: Grammar) -> GrammarGuide:
+    def guide(self, grammar: Grammar) -> "GrammarGuide":
         """A guide at the start of `grammar`. Raises `GrammarError`."""
         with self._lock:
-            matcher = self._compiled.get(grammar)
-        if matcher is None:
-            matcher = compile_grammar(self.lexicon.tokenizer, grammar)
+            compiled = self._compiled.get(grammar)
+        compiled = compiled or self._compile(grammar)
         with self._lock:
-            self._compiled[grammar] = matcher
+            self._compiled[grammar] = compiled
             self._compiled.move_to_end(grammar)
             if len(self._compiled) > _CACHED_GRAMMARS:
                 self._compiled.popitem(last=False)
-        return GrammarGuide(matcher.deep_copy(), self.lexicon, partial(self._renew, grammar))
+        return GrammarGuide(compiled, self)
 
-    def _renew(self, grammar: Grammar) -> LLMatcher:
+    def renew(self, grammar: Grammar) -> _Compiled:
         with self._lock:
             self._compiled.pop(grammar, None)
-        return compile_grammar(self.lexicon.tokenizer, grammar)
+        return self._compile(grammar)
+
+    def _compile(self, grammar: Grammar) -> _Compiled:
+        return _Compiled(grammar, compile_grammar(self.lexicon.tokenizer, grammar))
+
+
+class GrammarGuide:
+    """A shared lexer stays broken once the sum of its replies has hit a limit.
+
+    So at its first error a guide goes on with a lexer of its own.
+    """
+
+    def __init__(self, compiled: _Compiled, grammars: Grammars) -> None:
+        self._compiled = compiled
+        self._grammars = grammars
+        self._matcher = Matcher(compiled.start.deep_copy(), grammars.lexicon)
+        self._is_shared = True
+        self._taken: list[int] = []
+        self._outlook: Outlook | None = None
+        self._work: Future[Outlook] | None = None
+
+    def restrict(self, logits: Logits) -> None:
+        allowed = self._ahead().allowed
+        if isinstance(allowed, bytes):
+            np.copyto(logits, -np.inf, where=~unpacked(allowed, len(logits)))
+        else:
+            kept = logits[allowed]
+            logits.fill(-np.inf)
+            logits[allowed] = kept
+
+    def forced(self) -> list[int]:
+        return self._ahead().forced
+
+    def advance(self, token: int) -> None:
+        self._taken.append(token)
+        self._outlook = self._work = None
+
+    def _ahead(self) -> Outlook:
+        if self._outlook is None:
+            threads = self._grammars.threads
+            self._outlook = self._without_blocking(threads.submit) if threads else self._look()
+        return self._outlook
+
+    def _without_blocking(self, submit: Callable[..., Future[Outlook]]) -> Outlook:
+        compiled = self._compiled
+        if self._work is None:
+            if compiled.work and not compiled.work.done():
+                raise GuideBusy(compiled.work)
+            if outlook := self._glance():
+                return outlook
+            self._work = compiled.work = submit(self._look)
+        if not self._work.done():
+            raise GuideBusy(self._work)
+        return self._work.result()
+
+    def _glance(self) -> Outlook | None:
+        """None if it would take long. llguidance's fuel bounds the one mask that shows this."""
+        began = time.monotonic()
+        if self._compiled.is_slow or began < self._grammars.wary_until:
+            return None
+        outlook = self._timed(_QUICK_SECONDS)
+        if self._compiled.is_slow:
+            self._grammars.wary_until = 2 * time.monotonic() - began
+        return outlook
+
+    def _look(self) -> Outlook:
+        outlook = self._timed(math.inf)
+        if outlook is None and self._is_shared:
+            self._compiled, self._is_shared = self._grammars.renew(self._compiled.grammar), False
+            self._matcher = Matcher(self._compiled.start, self._grammars.lexicon)
+            outlook = self._timed(math.inf)
+        if outlook is None:
+            raise EngineError(f"The grammar failed: {self._matcher.error}.")
+        return outlook
+
+    def _timed(self, seconds: float) -> Outlook | None:
+        began = time.thread_time()
+        try:
+            outlook = self._matcher.outlook(self._taken, began + seconds)
+        except OutOfTime:
+            outlook = None
+        self._compiled.is_slow = time.thread_time() - began > _QUICK_SECONDS
+        return None if self._matcher.error else outlook

@@ -1,8 +1,16 @@
 """How a grammar or a budget steers a sequence, as the scheduler sees it."""
 
-from typing import Protocol
+from concurrent.futures import Future
+from typing import Any, Protocol
 
 from ingle.engine.runner import Logits
+
+
+class GuideBusy(Exception):
+    """A guide is finding out on another thread what may come next. Ask again after `work`."""
+
+    def __init__(self, work: Future[Any]) -> None:
+        self.work = work
 
 
 class Guide(Protocol):
@@ -12,7 +20,10 @@ class Guide(Protocol):
         """Set the logits of tokens that may not come next to minus infinity."""
 
     def forced(self) -> list[int]:
-        """The tokens that must come next: an end token if nothing else may. Changes no state."""
+        """The tokens that must come next: an end token if nothing else may. Changes no state.
+
+        It may raise `GuideBusy`. Once it has answered, `restrict` does not for the same token.
+        """
 
     def advance(self, token: int) -> None:
         """Take in the next token, whether it was sampled or forced."""

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
 _ROOM_TO_PASS = 64  # tokens of a reply, whatever its max_tokens
 _SHORT_REPLY = 256  # tokens that one which has passed another may write before it gives way
-_ENCODER_WAIT_SECONDS = 0.05  # then the loop looks for new requests
+_WAIT_SECONDS = 0.02  # then the loop looks for new requests
 
 
 class Scheduler:
@@ -92,6 +92,9 @@ class Scheduler:
         self._settle()
         if self._waiting:
             self._admit()
+        for sequence in list(self._slots.running):
+            if sequence.guide_work and sequence.guide_work.done():
+                self._collect(sequence, decoding.force(sequence))
         if not self._outcomes and (shares := self._plan()):
             self._run(shares)
         outcomes, self._outcomes = self._outcomes, []
@@ -186,13 +189,16 @@ class Scheduler:
         return shares
 
     def _ready(self) -> list[Sequence]:
-        """The running sequences that wait for no encoder."""
-        ready, encodings = [], []
+        """The running sequences that wait for neither an encoder nor their guide."""
+        ready, awaited = [], []
         for sequence in list(self._slots.running):
+            if sequence.guide_work:
+                awaited.append(sequence.guide_work)
+                continue
             try:
                 encoding = media.encoding() if (media := sequence.media) else None
                 if encoding and not encoding.done():
-                    encodings.append(encoding)
+                    awaited.append(encoding)
                     continue
                 if encoding:
                     encoding.result()
@@ -200,7 +206,7 @@ class Scheduler:
             except Exception as error:
                 self._fail(sequence, error)
         if not ready:
-            futures.wait(encodings, _ENCODER_WAIT_SECONDS, futures.FIRST_COMPLETED)
+            futures.wait(awaited, _WAIT_SECONDS, futures.FIRST_COMPLETED)
         return ready
 
     def _run(self, shares: list[Share]) -> None:
@@ -248,7 +254,9 @@ class Scheduler:
             self._keep_accepted(sequence, draft)
 
     def _keep_accepted(self, sequence: Sequence, draft: tuple[int, ...]) -> None:
-        accepted = kept = common_prefix(sequence.tokens[sequence.computed :], pack(draft))
+        # One whose guide is busy may have stopped at a right guess, and needs its logits again.
+        made = sequence.tokens[sequence.computed : -1 if sequence.guide_work else None]
+        accepted = kept = common_prefix(made, pack(draft))
         if accepted < len(draft) and not self._runner.limits.rolls_back_in_part:
             kept = -1  # the one known token before the draft goes too
         sequence.computed += kept

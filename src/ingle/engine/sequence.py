@@ -1,8 +1,9 @@
 """One choice of a request inside the engine, and what the engine reports of it."""
 
 from collections.abc import Hashable
+from concurrent.futures import Future
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from ingle.engine.guide import Guide
 from ingle.engine.media import Media, Span, outside
@@ -70,6 +71,8 @@ class Sequence:
     """How far the cache has been offered its state."""
     awaited: tuple["Sequence", int] | None = None
     """The running sequence that is computing this one's prefix, and that prefix's length."""
+    guide_work: Future[Any] | None = None
+    """It takes no step until this is done, and its guide has been asked again."""
     arrival: int = 0
     prompt_scores: list[Score] = field(default_factory=list)
     """The choices of a request share this list, and the first to run fills it."""

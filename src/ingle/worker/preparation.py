@@ -32,7 +32,7 @@ class Preparation:
         self._prompts = PromptBuilder(
             backend.vocabulary, backend.templates, options, self._context, backend.vision
         )
-        self._guides = Guides(backend.vocabulary, self._prompts.markers)
+        self._guides = Guides(backend.vocabulary, self._prompts.markers, blocks=False)
         self._defaults = Defaults(options, backend.sampling)
 
     def encode(self, request: Request) -> Encoded:

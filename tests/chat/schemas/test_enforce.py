@@ -1,5 +1,6 @@
 import json
 import socket
+from functools import partial
 
 import pytest
 from llguidance import LLParserLimits
@@ -92,7 +93,9 @@ def test_a_text_too_much_for_the_lexer_is_an_error_and_spoils_no_later_check():
 
 
 def test_checks_do_not_use_up_the_lexer_between_them(monkeypatch):
-    monkeypatch.setattr("ingle.engine.compiler._LIMITS", LLParserLimits(max_lexer_states=200))
+    monkeypatch.setattr(
+        "ingle.engine.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
+    )
     values = [f"{number} is one of the values" * 2 + str(number) for number in range(50)]
     assert all(accepts({"enum": values}, json.dumps(value)) for value in values)
 
@@ -256,9 +259,9 @@ def test_the_corpus_compiles_and_no_invalid_instance_is_accepted():
 
 def takes(guide, text):
     """Quicker than `accepts`, which computes a mask for each token."""
+    for byte in text.encode():
+        guide.advance(byte)
     try:
-        for byte in text.encode():
-            guide.advance(byte)
+        return bool(allowed(guide, MODEL.vocabulary)[MODEL.vocabulary.eos])
     except EngineError:
         return False
-    return bool(allowed(guide, MODEL.vocabulary)[MODEL.vocabulary.eos])
