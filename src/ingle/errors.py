@@ -79,6 +79,12 @@ class EngineError(IngleError):
     code = "engine_error"
 
 
+class InvalidOutput(IngleError):
+    """The model wrote no value that fits a schema, in a way that no grammar could prevent."""
+
+    code = "schema_not_met"
+
+
 class NodeLost(IngleError):
     """Another machine of the cluster is out of reach. The same request may succeed later."""
 

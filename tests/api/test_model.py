@@ -79,9 +79,9 @@ def test_mistakes_name_their_cause(model, call, kind, message):
 
 def test_a_schema_that_cannot_be_enforced_fails_before_any_document(model):
     class Tags(BaseModel):
-        tags: set[str] = Field(min_length=2)
+        tags: list[str] = Field(min_length=2, max_length=1)
 
-    with pytest.raises(ingle.IngleError, match="uniqueItems"):
+    with pytest.raises(ingle.IngleError, match="minItems"):
         model.map("Tag it.", map(pytest.fail, ["was read"]), schema=Tags)
 
 

@@ -14,8 +14,9 @@ from ingle.chat.formats.table import CALL_FORMATS, GENERIC, THOUGHT_FORMATS
 from ingle.chat.formats.thoughts import between_tags
 from ingle.chat.guides import Guides, marker_tokens
 from ingle.chat.parser import ReplyParser
+from ingle.chat.schemas.validator import fault_of
 from ingle.chat.structure import chat_structure, constrained
-from ingle.types import Chat
+from ingle.types import Chat, Constraint
 from tests.support.templates import OWN, formats_of
 from tests.support.vocabulary import ByteVocabulary
 
@@ -66,6 +67,25 @@ class Model:
 model = cache(Model)
 
 
+def answer(schema):
+    return model().structure(constraint=Constraint("json_schema", schema, "response_format"))
+
+
+def fits(schema, value):
+    """Whether a model could give this answer, and end with `stop`."""
+    structure, text = answer(schema), json.dumps(value, ensure_ascii=False)
+    return model().accepts(structure, text) and passes(structure.answer_form, text)
+
+
+def passes(form, text):
+    """Whether what a grammar has allowed would be sent."""
+    return not (form.needs_check and fault_of(form.whole, text))
+
+
+def record(**properties):
+    return {"type": "object", "properties": properties, "required": list(properties)}
+
+
 def tokens_of(vocabulary, text):
     added = vocabulary.added_tokens
     pattern = "|".join(map(re.escape, sorted(added, key=len, reverse=True)))
@@ -99,7 +119,7 @@ def ramble(guide, vocabulary, seed, limit=3000):
     random = np.random.default_rng(seed)
     weights = np.where(np.arange(vocabulary.size) < 128, 1.0, 0.05)
     weights[256:] = 4
-    weights[list(b"\"}],)'")] = 12
+    weights[list(b"\"}],)'>")] = 12
     tokens = []
     while len(tokens) < limit:
         chosen = guide.forced()

@@ -77,13 +77,11 @@ class Series:
         """Raises what would be wrong with every request, such as the schema."""
         self._host = host
         self._request = replace(request, cache=False)
-        trial = replace(request, max_tokens=1)
-        if request.constraint:
-            host.wait(self._submit(trial, opening + "a"))
-        # Without the schema, whose first token may need no computing. Twice, because a recurrent
-        # model keeps its state only where it has seen two prompts part.
+        # With logprobs, since a first token that the schema forces would need nothing computed.
+        trial = replace(request, max_tokens=1, top_logprobs=0 if request.constraint else None)
+        # Twice, because a recurrent model keeps its state only where it has seen two prompts part.
         for stand_in in "a1":
-            host.wait(self._submit(replace(trial, constraint=None), opening + stand_in))
+            host.wait(self._submit(trial, opening + stand_in))
 
     async def reply(self, text: str) -> Reply:
         return await self._reply(self._request, text)

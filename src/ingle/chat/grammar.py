@@ -5,8 +5,7 @@ from functools import lru_cache
 
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of
-from ingle.chat.schemas.reduce import Unenforceable
-from ingle.chat.structure import Structure, tool_error
+from ingle.chat.structure import Structure
 from ingle.engine.compiler import Grammar
 
 _TELLING_LETTERS = 5
@@ -96,14 +95,9 @@ def _answer(lark: Lark, structure: Structure, opening: str, text: str, gap: str)
 
 
 def _calls(lark: Lark, structure: Structure, calls: CallFormat, before: str) -> str:
-    arguments = {}
-    for tool in structure.tools:
-        try:
-            arguments[tool.name] = calls.arguments.rule(lark, tool.parameters())
-        except Unenforceable as error:
-            raise tool_error(tool.name, error) from None
-        except RecursionError:
-            raise tool_error(tool.name, Unenforceable("$ref", "it nests too deeply")) from None
+    arguments = {
+        tool.name: calls.arguments.rule(lark, tool.form.parameters()) for tool in structure.tools
+    }
     return lark.rule(
         either(
             calls.rule(lark, arguments, before, opening, structure.many_calls)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from ingle.chat.grammar import Spellings, reply_grammar
+from ingle.chat.names import DistinctNames
 from ingle.chat.structure import Structure
 from ingle.chat.tokenizer import CHUNK
 from ingle.chat.vocabulary import Vocabulary
@@ -50,9 +51,11 @@ class Guides:
         if not self._vocabulary.end_tokens:
             raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
         try:
-            guide = self._grammars.guide(reply_grammar(structure, self._spellings))
+            guide: Guide = self._grammars.guide(reply_grammar(structure, self._spellings))
         except GrammarError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
+        if any(form.has_free_names for form in structure.forms):
+            guide = DistinctNames(guide, self._grammars.lexicon, structure)
         thoughts, budget = structure.thoughts, structure.thinking_budget
         if thoughts is None or budget is None:
             return guide

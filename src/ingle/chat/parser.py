@@ -75,7 +75,7 @@ class ReplyParser:
                 return
         assert structure.calls
         self.part = "calls"
-        tools = {tool.name: tool.parameters for tool in structure.tools}
+        tools = {tool.name: tool.form.parameters for tool in structure.tools}
         yield from structure.calls.read(
             cursor, tools, partial(self._add, "call"), partial(self._add, "arguments")
         )

@@ -10,6 +10,7 @@ from ingle.chat.escaping import Escaper
 from ingle.chat.formats.table import GENERIC, HERMES
 from ingle.chat.guides import marker_tokens
 from ingle.chat.images import MARK, SHOWN, Album, ImageReader
+from ingle.chat.instructions import with_schema_shown
 from ingle.chat.renderer import Renderer
 from ingle.chat.structure import Structure, chat_structure, constrained
 from ingle.chat.template import CHATML, PLAIN, load_templates
@@ -21,7 +22,7 @@ from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.media import Media, Span, lay_out
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions
-from ingle.types import Chat, Completion, Message, Request
+from ingle.types import Chat, Completion, Constraint, Message, Request
 
 log = logging.getLogger(__name__)
 
@@ -93,7 +94,7 @@ class PromptBuilder:
         limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
         if isinstance(request.prompt, Chat):
             chat, album = self._images.marked(request.prompt, request)
-            prompt, param = self._from_chat(chat, album, limit), "messages"
+            prompt, param = self._from_chat(chat, request.constraint, album, limit), "messages"
         else:
             prompt, param = self._from_completion(request.prompt), "prompt"
         if prompt is None or len(prompt.tokens) + (limit != 0) > self._context:
@@ -122,12 +123,15 @@ class PromptBuilder:
     def _renderer(self, chat: Chat) -> Renderer:
         return self._with_tools if chat.tools else self._without_tools
 
-    def _from_chat(self, chat: Chat, album: Album, max_tokens: int | None) -> Prompt | None:
+    def _from_chat(
+        self, chat: Chat, constraint: Constraint | None, album: Album, max_tokens: int | None
+    ) -> Prompt | None:
         if not chat.messages:
             raise InvalidRequest("A conversation needs at least one message.", param="messages")
         system_prompt = self._options.system_prompt
         if system_prompt and not any(message.role in SYSTEM_ROLES for message in chat.messages):
             chat = replace(chat, messages=(Message("system", system_prompt), *chat.messages))
+        chat = with_schema_shown(chat, constraint)
         if not (self._options.context_overflow == "trim" if chat.trim is None else chat.trim):
             return self._render(chat, album, self._counted)
 

@@ -13,12 +13,12 @@ from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
 from ingle.chat.formats.thoughts import ThoughtFormat
 from ingle.chat.images import MARK, SHOWN
+from ingle.chat.instructions import instructed
 from ingle.chat.preambles import Preambles
 from ingle.chat.template import PLAIN, Template
 from ingle.chat.template_input import Shapes, parse_arguments
 from ingle.chat.tokenizer import well_formed
 from ingle.chat.trial import TOOL
-from ingle.chat.trimming import SYSTEM_ROLES
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, ToolCall
@@ -93,7 +93,7 @@ class Renderer:
                 text = self._render(chat)
                 if self._lists_tools(chat, text):
                     return text
-        return self._render(replace(chat, messages=self._with_tools_described(chat)), listed=True)
+        return self._render(self._with_tools_described(chat), listed=True)
 
     def _lists_tools(self, chat: Chat, text: str) -> bool:
         """A template may omit them for some conversations, as SmolLM3's for `/system_override`."""
@@ -133,12 +133,9 @@ class Renderer:
                 "The arguments of a tool call are nested too deeply.", param="messages"
             ) from error
 
-    def _with_tools_described(self, chat: Chat) -> tuple[Message, ...]:
+    def _with_tools_described(self, chat: Chat) -> Chat:
         text = describe_tools(chat.tools, self._escaper.trust(self.calls.write([EXAMPLE_CALL])))
-        first, *others = chat.messages
-        if first.role in SYSTEM_ROLES:
-            return (replace(first, content=f"{first.content}\n\n{text}"), *others)
-        return (Message("system", text), *chat.messages)
+        return instructed(chat, text)
 
     def _write_calls(self, calls: Sequence[ToolCall]) -> str:
         escape = self._escaper.escape

@@ -1,36 +1,29 @@
 """What a request allows its reply to hold. The grammar and the parser both follow from this."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache
-from typing import Any
 
+from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import one_of, regex
 from ingle.chat.formats.thoughts import ThoughtFormat, ThoughtState
+from ingle.chat.forms import Form, as_object, form_of
 from ingle.chat.gbnf import gbnf_as_lark, is_gbnf
-from ingle.chat.schemas.enforce import enforceable, json_rule
 from ingle.chat.schemas.patterns import check_pattern
-from ingle.chat.schemas.reduce import Unenforceable
-from ingle.chat.schemas.shapes import Parameters
+from ingle.chat.schemas.proofs import Unenforceable
 from ingle.errors import InvalidRequest
 from ingle.types import Chat, Constraint, Tool
 
 _LONGEST_SCHEMA = 1_000_000
 _LONGEST_GRAMMAR = 100_000
-_MAY_DECLARE = ("$ref", "allOf", "anyOf", "oneOf", "patternProperties", "minProperties", "required")
 
 
 @dataclass(frozen=True, slots=True)
 class CallableTool:
     name: str
-    schema: str
-    """Reduced, and as JSON, so that a structure can be the key of a cache."""
+    form: Form
     strict: bool
-
-    def parameters(self) -> Parameters:
-        return Parameters(json.loads(self.schema), self.strict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,14 +38,20 @@ class Structure:
     many_calls: bool = False
     answer: str | None = None
     """The Lark grammar of the answer, if it has one."""
+    answer_form: Form | None = None
+    """Set if that comes from a schema."""
     answer_param: str | None = None
-    """The field of the request that gave it."""
+    """The field of the request that gave the grammar."""
     begun: bool = False
     """Whether the prompt ends within the answer."""
 
     @property
     def needs_grammar(self) -> bool:
         return bool(self.calls or self.answer is not None or self.thinking_budget is not None)
+
+    @property
+    def forms(self) -> list[Form]:
+        return [*(tool.form for tool in self.tools), *filter(None, [self.answer_form])]
 
     @property
     def calls_lead(self) -> bool:
@@ -100,7 +99,7 @@ def chat_structure(
     budget = 0 if chat.reasoning_effort == "none" else chat.thinking_budget
     structure = Structure(thoughts, thought, None if thought == "closed" else budget)
     must_call = chat.tool_choice == "required"
-    tools = tuple(map(_callable, _allowed(chat)))
+    tools = tuple(_callable(tool, calls) for tool in _allowed(chat))
     if must_call and not tools:
         raise InvalidRequest("A tool call is required, but no tool is given.", param="tool_choice")
     is_named = must_call and len(chat.allowed_tools or ()) == 1
@@ -137,25 +136,37 @@ def constrained(structure: Structure, constraint: Constraint | None) -> Structur
     param = constraint.param
     if structure.begun:
         raise _not_after_prefill(param)
+    form = answer_form(constraint)
+    grammar = form.grammar if form else _answer_grammar(constraint)
+    return replace(structure, answer=grammar, answer_form=form, answer_param=param)
+
+
+def answer_form(constraint: Constraint | None) -> Form | None:
+    if constraint is None or constraint.kind != "json_schema":
+        return None
     try:
-        return replace(structure, answer=_answer_grammar(constraint), answer_param=param)
+        return form_of(_source(constraint), Json(), strict=True)
     except Unenforceable as error:
-        raise InvalidRequest(f"{param}: {error}.", param=param) from None
+        raise InvalidRequest(f"{constraint.param}: {error}.", param=constraint.param) from None
+
+
+def _source(constraint: Constraint) -> str:
+    value, param = constraint.value, constraint.param
+    source = value if isinstance(value, str) else json.dumps(value)
+    longest = _LONGEST_SCHEMA if constraint.kind in ("json_schema", "choice") else _LONGEST_GRAMMAR
+    if len(source) > longest:
+        raise InvalidRequest(f"{param} is longer than {longest} characters.", param=param)
+    return source
 
 
 def _answer_grammar(constraint: Constraint) -> str:
     kind, value, param = constraint.kind, constraint.value, constraint.param
-    source = value if isinstance(value, str) else json.dumps(value)
-    longest = _LONGEST_GRAMMAR if kind in ("lark", "regex") else _LONGEST_SCHEMA
-    if len(source) > longest:
-        raise InvalidRequest(f"{param} is longer than {longest} characters.", param=param)
+    source = _source(constraint)
     if kind == "lark":
         try:
             return gbnf_as_lark(source) if is_gbnf(source) else source
         except ValueError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
-    if kind == "json_schema":
-        return f"start: {json_rule(json.loads(_reduced(source, strict=True)))}"
     if kind == "choice" and not value:
         raise InvalidRequest(f"{param} has nothing to choose from.", param=param)
     if kind == "regex":
@@ -165,10 +176,6 @@ def _answer_grammar(constraint: Constraint) -> str:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     # As one terminal, so that an option may be the beginning of another.
     return f"start: ANSWER\nANSWER: {regex(source) if kind == 'regex' else one_of(value)}"
-
-
-def tool_error(name: str, error: Unenforceable) -> InvalidRequest:
-    return InvalidRequest(f"Tool {name!r}: {error}.", param="tools")
 
 
 def _allowed(chat: Chat) -> Iterator[Tool]:
@@ -185,27 +192,9 @@ def _allowed(chat: Chat) -> Iterator[Tool]:
             yield tools[name]
 
 
-def _callable(tool: Tool) -> CallableTool:
+def _callable(tool: Tool, calls: CallFormat) -> CallableTool:
     try:
-        schema = _reduced(json.dumps(_as_object(tool.parameters)), tool.strict)
+        form = form_of(json.dumps(as_object(tool.parameters)), calls.arguments, tool.strict)
     except Unenforceable as error:
-        raise tool_error(tool.name, error) from None
-    return CallableTool(tool.name, schema, tool.strict)
-
-
-def _as_object(parameters: Mapping[str, Any] | None) -> Mapping[str, Any]:
-    parameters = parameters or {"properties": {}}
-    given = parameters.get("type", "object")
-    if "object" not in [
-        str(name).lower() for name in (given if isinstance(given, list) else [given])
-    ]:
-        raise Unenforceable("type", "the parameters must be an object")
-    lists_none = parameters.get("properties") == {} and not any(map(parameters.get, _MAY_DECLARE))
-    closed = {"additionalProperties": False} if lists_none else {}
-    return {**closed, **parameters, "type": "object"}
-
-
-@lru_cache(maxsize=1024)
-def _reduced(source: str, strict: bool) -> str:
-    """Agents send the same tools with every turn."""
-    return json.dumps(enforceable(json.loads(source), strict))
+        raise InvalidRequest(f"Tool {tool.name!r}: {error}.", param="tools") from None
+    return CallableTool(tool.name, form, tool.strict)

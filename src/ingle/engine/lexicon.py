@@ -1,6 +1,8 @@
 """A vocabulary as grammars see it."""
 
 import re
+from array import array
+from bisect import bisect_left
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -26,6 +28,7 @@ class Lexicon:
     ) -> None:
         self.pieces = pieces
         self.lengths = np.array([len(piece) for piece in pieces], np.int32)
+        self._by_text = array("i", sorted(range(len(pieces)), key=pieces.__getitem__))
         self.markers = markers
         self.end_tokens = sorted(end_tokens)
         self._textless = (control - markers) | end_tokens
@@ -49,6 +52,16 @@ class Lexicon:
             elif part:
                 tokens += self._tokenize_plain(part)
         return tokens
+
+    def beginning_with(self, text: bytes) -> Sequence[int]:
+        return self._between(text, text + b"\xff")
+
+    def spelling(self, text: bytes) -> Sequence[int]:
+        return self._between(text, text + b"\0")
+
+    def _between(self, *texts: bytes) -> Sequence[int]:
+        start, end = (bisect_left(self._by_text, t, key=self.pieces.__getitem__) for t in texts)
+        return self._by_text[start:end]
 
     def may_become_marker(self, text: bytes) -> bool:
         return text in self._beginnings

@@ -100,6 +100,7 @@ class Usage:
             "draft_n": sum(t.drafted_tokens for t in every),
             "draft_n_accepted": sum(t.accepted_draft_tokens for t in every),
             "forced_n": sum(t.forced_tokens for t in every),
+            "discarded_n": sum(t.discarded_tokens for t in every),
         }
 
 

@@ -2,6 +2,7 @@
 
 from ingle.errors import (
     IngleError,
+    InvalidOutput,
     InvalidRequest,
     LoadError,
     ModelInUse,
@@ -49,6 +50,7 @@ _STATUSES: dict[type[IngleError], int] = {
     WrongMethod: 405,
     ModelInUse: 409,
     TooLarge: 413,
+    InvalidOutput: 422,
     Overloaded: 429,
     LoadError: 503,
     NodeLost: 503,

@@ -42,6 +42,8 @@ class Timings:
     drafted_tokens: int = 0
     accepted_draft_tokens: int = 0
     forced_tokens: int = 0
+    discarded_tokens: int = 0
+    """Those of tries that did not fit the schema. No other count includes them."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,28 @@
 """Turns what the engine reports of one sequence into a request's events."""
 
 import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from ingle.chat.reply import Reply
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.sampling import Score
+from ingle.engine.guide import Guide
+from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
+from ingle.engine.tokens import pack
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob
+from ingle.worker.checking import Checking
 from ingle.worker.next_turn import Turn
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    """For a choice whose grammar allows more than its schemas do."""
+
+    checking: Checking
+    begin: Callable[[int], tuple[Sampler, Guide | None, Reply]]
+    """All that the try of this number needs anew."""
 
 
 class Choice:
@@ -20,11 +34,17 @@ class Choice:
         vocabulary: Vocabulary,
         echo: str | None,
         turn: Turn | None,
+        retrying: Retrying | None = None,
     ) -> None:
         """`turn` gets the events, if the chat's next prompt is to be foreseen."""
         self.sequence = sequence
         self.turn = turn
         self.finished = False
+        self.awaits_check = False
+        """Its sequence is over, and `check` and then `resume` must follow."""
+        self._retrying = retrying
+        self._first = sequence
+        self._discarded = 0
         self.has_stops = reply.has_stops
         self._index = index
         self._reply = reply
@@ -35,19 +55,43 @@ class Choice:
 
     def take(self, outcome: Computed | Generated | Ended) -> list[Event]:
         if isinstance(outcome, Computed):
-            return self._progress(outcome.done)
-        events = self._events(outcome)
+            return self._progress(outcome.done) if self.sequence is self._first else []
+        events = self._echoed() if self._echo is not None else []
+        if isinstance(outcome, Ended):
+            return self._sent(events + self._finish(outcome.reason))
+        logprob = self._logprob(outcome.token, outcome.score) if outcome.score else None
+        made = self._reply.add(outcome.token, logprob)
+        events += self._retrying.checking.pass_on(made, outcome.token) if self._retrying else made
+        return self._sent(events + self._finish("stop") if self._reply.stopped else events)
+
+    def check(self) -> None:
+        """Off the step loop. If the reply is refused, it makes the sequence of another try."""
+        assert self._retrying
+        checking, job = self._retrying.checking, self._first.job
+        if checking.accepts():
+            return
+        self._discarded += checking.start_over()
+        kept = checking.tokens
+        sampler, guide, self._reply = self._retrying.begin(checking.tries)
+        assert guide
+        for token in kept:
+            guide.advance(token)
+            self._reply.add(token, None)
+        prompt, left = job.prompt + pack(kept), job.max_tokens - len(kept)
+        again = replace(job, prompt=prompt, max_tokens=left, score_prompt=False)
+        self.sequence = Sequence(replace(again, sampler=sampler, guide=guide))
+
+    def resume(self) -> list[Event]:
+        """After `check`. Unless the choice is then finished, its `sequence` must run."""
+        assert self._retrying
+        held = self._retrying.checking.held
+        self.awaits_check, self.finished = False, bool(held)
+        return self._sent(held)
+
+    def _sent(self, events: list[Event]) -> list[Event]:
         if self.turn:
             self.turn.add(events)
         return events
-
-    def _events(self, outcome: Generated | Ended) -> list[Event]:
-        events = self._echoed() if self._echo is not None else []
-        if isinstance(outcome, Ended):
-            return events + self._finish(outcome.reason)
-        logprob = self._logprob(outcome.token, outcome.score) if outcome.score else None
-        events += self._reply.add(outcome.token, logprob)
-        return events + self._finish("stop") if self._reply.stopped else events
 
     def _progress(self, done: int) -> list[Event]:
         if self._done is None:
@@ -72,15 +116,19 @@ class Choice:
         return TokenLogprob(token, piece(token), score.logprob, top)
 
     def _finish(self, reason: Literal["stop", "length"]) -> list[Event]:
-        self.finished = True
         sequence = self.sequence
         timings = Timings(
             queue_seconds=self._seated - self._queued,
             prompt_seconds=self._prompt_done - self._seated,
             reply_seconds=time.perf_counter() - self._prompt_done,
-            cache=sequence.reuse or CacheReport(),
+            cache=self._first.reuse or CacheReport(),
             drafted_tokens=sequence.drafted,
             accepted_draft_tokens=sequence.accepted,
             forced_tokens=sequence.forced,
+            discarded_tokens=self._discarded,
         )
-        return self._reply.finish(reason, timings)
+        events = self._reply.finish(reason, timings)
+        if self._retrying:
+            events = self._retrying.checking.end(events)
+        self.finished, self.awaits_check = bool(events), not events
+        return events

@@ -1,10 +1,13 @@
 """Makes a request ready for the step loop. It runs on other threads, so it may take its time."""
 
+from functools import partial
+
 from ingle.backends.contract import Backend
 from ingle.chat.guides import Guides
 from ingle.chat.images import refuse_images
 from ingle.chat.prompt import Prompt, PromptBuilder
 from ingle.chat.reply import Reply
+from ingle.engine.guide import Guide
 from ingle.engine.media import outside
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Job, Sequence
@@ -13,7 +16,8 @@ from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request
 from ingle.worker.adapters import Adapters
-from ingle.worker.choice import Choice
+from ingle.worker.checking import Checking, bolder
+from ingle.worker.choice import Choice, Retrying
 from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.next_turn import Turn
@@ -56,15 +60,18 @@ class Preparation:
         chat = request.prompt if isinstance(request.prompt, Chat) else None
         # Nobody knows which of several choices a chat will go on with.
         goes_on = request.cache and request.choices == 1 and self._backend.runner.limits.reusable
+        needs_check = any(form.needs_check for form in prompt.structure.forms)
         prompt_scores: list[Score] = []
         choices = []
         for index in range(request.choices):
+            begin = partial(self._begin, request, prompt, index)
+            sampler, guide, reply = begin(1)
             job = Job(
                 prompt=tokens,
                 max_tokens=max_tokens,
-                sampler=Sampler(request.sampling, len(tokens), index, self._vocabulary.end_tokens),
+                sampler=sampler,
                 end_tokens=self._vocabulary.end_tokens,
-                guide=self._guides.guide(prompt.structure),
+                guide=guide,
                 top_logprobs=request.top_logprobs,
                 score_prompt=echo and request.top_logprobs is not None,
                 salt=request.cache_salt,
@@ -78,12 +85,21 @@ class Preparation:
                 draft_model=draft.name if draft else None,
                 adapter=changes,
             )
-            reply = Reply(self._vocabulary, prompt, request, index)
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
             turn = Turn(request, chat, job) if chat and goes_on else None
-            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed, turn))
+            retrying = Retrying(Checking(prompt.structure), begin) if needs_check else None
+            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed, turn, retrying))
         return Accepted(len(tokens), prompt.dropped_messages, request.sampling), choices
+
+    def _begin(
+        self, request: Request, prompt: Prompt, index: int, tries: int
+    ) -> tuple[Sampler, Guide | None, Reply]:
+        sampling = request.sampling if tries == 1 else bolder(request.sampling, tries)
+        draw = index + (tries - 1) * request.choices
+        sampler = Sampler(sampling, len(prompt.tokens), draw, self._vocabulary.end_tokens)
+        reply = Reply(self._vocabulary, prompt, request, index)
+        return sampler, self._guides.guide(prompt.structure), reply
 
     def foresee(self, turn: Turn) -> Job:
         """What the chat's next prompt will begin with, whatever its new message says."""

@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 
 from ingle import wire
@@ -42,6 +42,8 @@ class Service:
         """Requests that are neither cancelled nor over, also those still being prepared."""
         self._requests: dict[int, list[Choice]] = {}
         self._owners: dict[Sequence, tuple[int, Choice]] = {}
+        self._checkers: dict[int, ThreadPoolExecutor] = {}
+        """A thread for each request that needs one, so that a slow check delays no other."""
         self._outbox = Outbox(send, scheduler.stats, self._put_into_words)
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         wake = partial(self._inbox.put, lambda: None)
@@ -141,8 +143,11 @@ class Service:
         if request in self._wanted:
             self._requests[request] = choices
             for choice in choices:
-                self._owners[choice.sequence] = request, choice
-                self._scheduler.add(choice.sequence)
+                self._start(request, choice)
+
+    def _start(self, request: int, choice: Choice) -> None:
+        self._owners[choice.sequence] = request, choice
+        self._scheduler.add(choice.sequence)
 
     def _take(self, request: int, choice: Choice, outcome: Outcome) -> list[Event]:
         try:
@@ -152,13 +157,35 @@ class Service:
         except Exception as error:
             self._close(request)
             return [failure(error)]
-        if choice.finished:
+        self._follow_up(request, choice)
+        return events
+
+    def _resume(self, request: int, choice: Choice, check: Future[None]) -> None:
+        if request not in self._requests:
+            return
+        if isinstance(error := check.exception(), Exception):
+            self._close(request)
+            self._outbox.add(request, [failure(error)])
+        else:
+            self._outbox.add(request, choice.resume())
+            if not choice.finished:
+                self._start(request, choice)
+            self._follow_up(request, choice)
+        self._outbox.end_step(idle=not self._requests)
+
+    def _follow_up(self, request: int, choice: Choice) -> None:
+        if choice.awaits_check:
+            self._end(choice)
+            checker = self._checkers.setdefault(request, ThreadPoolExecutor(1, "check"))
+            checker.submit(choice.check).add_done_callback(
+                lambda check: self._inbox.put(partial(self._resume, request, choice, check))
+            )
+        elif choice.finished:
             self._end(choice)
             if choice.turn:
                 self._next_turns.add(choice.turn)
             if all(other.finished for other in self._requests[request]):
                 self._close(request)
-        return events
 
     def _end(self, choice: Choice) -> None:
         if self._owners.pop(choice.sequence, None):
@@ -167,6 +194,8 @@ class Service:
     def _close(self, request: int) -> None:
         self._wanted.discard(request)
         self._next_turns.give_way()
+        if checker := self._checkers.pop(request, None):
+            checker.shutdown(wait=False, cancel_futures=True)
         for choice in self._requests.pop(request, ()):
             self._end(choice)
 

@@ -2,7 +2,6 @@
 
 import pytest
 
-from ingle.errors import InvalidRequest
 from ingle.types import Tool
 from tests.support.guided import model, parse_at_every_split
 
@@ -18,13 +17,17 @@ def takes(speaker, offered, **arguments):
     return speaker.accepts(structure, speaker.calls.write([("f", arguments)]))
 
 
+def is_checked(speaker, offered):
+    return speaker.structure(offered).tools[0].form.needs_check
+
+
 @pytest.mark.parametrize("name", ["Qwen XML", "Gemma 4"])
-def test_a_long_bound_on_a_raw_string_is_refused_if_strict_and_else_left_out(name):
+def test_a_long_bound_on_a_raw_string_is_left_to_the_validator(name):
     speaker, long = model(name), TEXT | {"minLength": 1, "maxLength": 65536}
     assert takes(speaker, tool(a=long), a="tide")
     assert not takes(speaker, tool(a=long), a="")
-    with pytest.raises(InvalidRequest, match="maxLength"):
-        takes(speaker, tool(strict=True, a=long), a="tide")
+    assert is_checked(speaker, tool(a=long))
+    assert not is_checked(model("Hermes"), tool(a=long))
 
 
 @pytest.mark.parametrize(
@@ -58,10 +61,9 @@ def test_a_constant_is_offered_however_python_spells_it(value):
     assert parse_at_every_split(structure, speaker.ramble(structure, 0))[2] == [("f", {"a": value})]
 
 
-def test_constants_of_which_none_can_be_written_are_refused():
+def test_a_constant_object_need_not_have_the_order_of_its_properties():
     unordered = {"properties": {"x": {}, "y": {}}, "const": {"y": 1, "x": 2}}
-    with pytest.raises(InvalidRequest, match="`enum`"):
-        takes(model("Gemma 4"), tool(strict=True, required="a", a=unordered), a={"x": 2, "y": 1})
+    assert takes(model("Gemma 4"), tool(strict=True, required="a", a=unordered), a={"x": 2, "y": 1})
 
 
 def test_an_optional_argument_may_follow_a_required_one_that_is_declared_later():

@@ -16,6 +16,7 @@ from tests.support.guided import (
     model,
     parse,
     parse_at_every_split,
+    passes,
     validate,
 )
 
@@ -199,6 +200,9 @@ def test_a_long_string_streams(name, schema):
         ({"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 7}]}, "3", "3"),
         ({"anyOf": [{"type": "string"}, {"type": "integer", "minimum": 7}]}, "8", 8),
         ({}, '{"a": [1]}', {"a": [1]}),
+        ({}, '{"a": 1, "a": 2}', '{"a": 1, "a": 2}'),
+        ({"items": {"type": "null"}}, "[null, 1]", "[null, 1]"),
+        ({"required": ["a", "b"]}, '{"b":1,\n"a":2}', {"a": 2, "b": 1}),
         ({}, "[draft] notes", "[draft] notes"),
     ],
 )
@@ -213,7 +217,7 @@ def test_a_tagged_value_is_typed_by_its_schema(schema, text, value):
 
 
 @pytest.mark.parametrize("count", [3, 70])
-def test_tagged_arguments_come_once_each_and_a_few_in_any_order(count):
+def test_tagged_arguments_come_once_each_in_any_order(count):
     speaker = model("GLM 4.7")
     properties = {f"p{index}": {"type": "integer"} for index in range(count)}
     structure = speaker.structure(Tool("f", None, {"properties": properties, "required": ["p1"]}))
@@ -223,7 +227,7 @@ def test_tagged_arguments_come_once_each_and_a_few_in_any_order(count):
         return speaker.accepts(structure, f"<tool_call>f{tags}</tool_call>")
 
     assert accepts("p1", "p2")
-    assert accepts("p2", "p1") == (count == 3)
+    assert accepts("p2", "p1")
     assert not accepts("p0", "p2")
     assert not accepts("p1", "p1")
 
@@ -256,7 +260,6 @@ def test_a_hundred_tools(name):
         ([Tool("f", None, {"type": "array"})], {}, "tools", "`type`"),
         ([NOTE], {"allowed_tools": ("other",)}, "tool_choice", "'other'"),
         ([], {"tool_choice": "required"}, "tool_choice", "no tool"),
-        ([Tool("f", None, {"minProperties": 1}, True)], {}, "tools", "`minProperties`"),
         ([Tool("f", None, {"required": ["a=b"]})], {}, "tools", "'a=b'"),
     ],
 )
@@ -291,6 +294,7 @@ def test_random_calls_over_the_corpus_are_valid(name):
             continue
         if text is not None:
             [(_, arguments)] = parse(structure, text)[2]
-            validate(parameters, json.loads(arguments))
-            finished += 1
+            if passes(structure.tools[0].form, arguments):
+                validate(parameters, json.loads(arguments))
+                finished += 1
     assert finished >= 180

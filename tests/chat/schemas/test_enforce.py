@@ -1,29 +1,32 @@
 import json
+import random
 import socket
 from functools import partial
 
 import pytest
 from llguidance import LLParserLimits
 
-from ingle.chat.schemas.enforce import accepts
+from ingle.chat.schemas.enforce import _matcher, is_sentence, json_rule, rule_error, spelled
+from ingle.chat.schemas.flat import flattened
 from ingle.chat.schemas.string_formats import FORMATS
 from ingle.errors import EngineError, InvalidRequest
 from ingle.types import Constraint, Tool
-from tests.support.guided import allowed, corpus_schemas, model, parse, validate
+from tests.support.guided import (
+    answer,
+    corpus_schemas,
+    fits,
+    model,
+    parse,
+    passes,
+    record,
+    validate,
+)
 
 MODEL = model()
 
 
-def answer(schema):
-    return MODEL.structure(constraint=Constraint("json_schema", schema, "response_format"))
-
-
-def fits(schema, value):
-    return MODEL.accepts(answer(schema), json.dumps(value, ensure_ascii=False))
-
-
-def record(**properties):
-    return {"type": "object", "properties": properties, "required": list(properties)}
+def accepts(schema, text):
+    return is_sentence(f"start: {json_rule(schema)}", text)
 
 
 DRAFT_4 = {"$schema": "http://json-schema.org/draft-04/schema#"}
@@ -106,41 +109,23 @@ def test_there_is_one_layout_whatever_the_schema_asks_of_llguidance():
     assert MODEL.accepts(structure, '{"a": [1, "\\u00e9"]}')
     for text in ('{"a":[]}', '{"a":  []}', '{"a": []\n}', ' {"a": []}', '{"a": []} '):
         assert not MODEL.accepts(structure, text)
-    with pytest.raises(InvalidRequest, match="`not`"):
-        answer({"not": {"const": 1}, **options})
 
 
-UNENFORCEABLE = [
-    ("uniqueItems", {"type": "array", "uniqueItems": True}),
-    ("not", {"type": "string", "not": {"const": ""}}),
-    ("if", {"if": {"const": 1}, "then": False}),
-    ("dependencies", {"type": "object", "dependencies": {"a": ["b"]}}),
-    ("dependentRequired", {**DRAFT_4, "type": "object", "dependentRequired": {"a": ["b"]}}),
-    ("oneOf", {"oneOf": [{"type": "integer"}, {"type": "number"}]}),
+FAULTY = [
     ("pattern", {"type": "string", "pattern": "^(ab$"}),
-    ("pattern", {"type": "string", "pattern": "^(?=a).$"}),
     ("pattern", {"type": "string", "pattern": "^a\\"}),
-    ("pattern", {"type": "string", "pattern": "(?x)^a  # first\n b$"}),
-    ("patternProperties", {"patternProperties": {"(?ix)a # first\n b": {"const": 1}}}),
-    ("format", {"type": "string", "format": "regex"}),
     ("minimum", {"type": "integer", "minimum": 5, "maximum": 2}),
     ("minimum", {"type": "integer", "minimum": "5"}),
     ("const", {"const": 2**53 + 1}),
     ("const", {"const": 100.00000000000001}),
-    ("multipleOf", {"type": "integer", "multipleOf": 2**30}),
-    ("multipleOf", {"allOf": [{"multipleOf": 65537}, {"multipleOf": 65539}]}),
     ("type", {"type": "text"}),
-    ("required", {"type": "object", "required": True}),
-    (
-        "maxProperties",
-        {"type": "object", "properties": dict.fromkeys("abc", True), "maxProperties": 2},
-    ),
+    ("required", {"type": "object", "required": 1}),
     ("$ref", {"$ref": "#/$defs/missing"}),
 ]
 
 
-@pytest.mark.parametrize(("keyword", "schema"), UNENFORCEABLE)
-def test_what_cannot_be_enforced_is_refused_by_name(keyword, schema):
+@pytest.mark.parametrize(("keyword", "schema"), FAULTY)
+def test_a_faulty_schema_is_refused_by_keyword(keyword, schema):
     with pytest.raises(InvalidRequest) as caught:
         answer(record(field=schema))
     assert f"`{keyword}`" in caught.value.message
@@ -151,7 +136,7 @@ def test_what_cannot_be_enforced_is_refused_by_name(keyword, schema):
     assert caught.value.param == "tools"
 
 
-@pytest.mark.parametrize(("keyword", "schema"), UNENFORCEABLE)
+@pytest.mark.parametrize(("keyword", "schema"), FAULTY)
 def test_a_tool_that_is_not_strict_is_held_to_the_rest(keyword, schema):
     rest = record(code={"type": "string", "pattern": "^[a-c]{2}$"}, field={})
     tool = Tool("note", None, record(**{**rest["properties"], "field": schema}))
@@ -236,32 +221,68 @@ def test_other_constraints_are_refused_too(kind, value):
     assert "\n" not in caught.value.message
 
 
-def test_the_corpus_compiles_and_no_invalid_instance_is_accepted():
-    rows, compiled, outcomes = corpus_schemas(), 0, {True: [], False: []}
-    for row in rows:
-        try:
-            structure = answer(row["schema"])
-        except InvalidRequest as error:
-            keyword = error.message.split("`")[1]
-            assert f'"{keyword}":' in json.dumps(row["schema"]), row["name"]
-            continue
-        compiled += 1
+def test_the_corpus_compiles_and_no_invalid_instance_passes():
+    outcomes, checked = {True: [], False: []}, 0
+    for row in (rows := corpus_schemas()):
+        structure = answer(row["schema"])
+        checked += structure.answer_form.needs_check
         for case in row["tests"]:
-            text = json.dumps(case["data"], ensure_ascii=False)
-            guide = MODEL.guide(structure)
-            outcomes[case["valid"]].append(takes(guide, text))
-    print(f"{compiled} of {len(rows)} compile;", {k: (sum(v), len(v)) for k, v in outcomes.items()})
-    assert compiled >= 0.9 * len(rows)
+            mixed = shuffled(case["data"], random.Random(0))
+            outcomes[case["valid"]].append(is_reachable(structure, mixed))
+    counts = {valid: (sum(passed), len(passed)) for valid, passed in outcomes.items()}
+    print(f"{checked} of {len(rows)} need the validator; passed: {counts}")
     assert not any(outcomes[False])
-    # The rest have properties that their schemas do not list, or in another order.
-    assert sum(outcomes[True]) >= 0.9 * len(outcomes[True])
+    # The rest have properties that their schemas do not list.
+    assert sum(outcomes[True]) >= 0.93 * len(outcomes[True])
 
 
-def takes(guide, text):
-    """Quicker than `accepts`, which computes a mask for each token."""
-    for byte in text.encode():
-        guide.advance(byte)
-    try:
-        return bool(allowed(guide, MODEL.vocabulary)[MODEL.vocabulary.eos])
-    except EngineError:
-        return False
+def shuffled(value, generator):
+    if isinstance(value, dict):
+        names = generator.sample(list(value), len(value))
+        return {name: shuffled(value[name], generator) for name in names}
+    return [shuffled(item, generator) for item in value] if isinstance(value, list) else value
+
+
+def is_reachable(structure, value):
+    """For a model that keeps to its own order of names, except where the grammar forces another."""
+    text = ""
+
+    def write(piece):
+        nonlocal text
+        text += piece
+
+    def may_write(piece):
+        return matcher.validate_tokens([*(text + piece).encode()]) == len((text + piece).encode())
+
+    def write_value(value):
+        if not isinstance(value, dict | list):
+            return write(spelled(value))
+        write("{" if isinstance(value, dict) else "[")
+        left = list(value)
+        while left:
+            write(", " if len(left) < len(value) else "")
+            if isinstance(value, list):
+                write_value(left.pop(0))
+                continue
+            name = next((name for name in left if may_write(f"{spelled(name)}: ")), left[0])
+            left.remove(name)
+            write(f"{spelled(name)}: ")
+            write_value(value[name])
+        return write("}" if isinstance(value, dict) else "]")
+
+    matcher = _matcher(structure.answer).deep_copy()
+    write_value(value)
+    return is_sentence(structure.answer, text) and passes(structure.answer_form, text)
+
+
+def test_the_corpus_compiles_as_flat_schemas_too():
+    for row in corpus_schemas()[::4]:
+        flat = flattened(answer(row["schema"]).answer_form.parameters())
+        assert not rule_error(json_rule(flat)), row["name"]
+        for case in row["tests"]:
+            needs_check = answer(row["schema"]).answer_form.needs_check
+            assert case["valid"] or needs_check or not accepts(flat, compact(case["data"]))
+
+
+def compact(value):
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"))

@@ -9,7 +9,9 @@ from typing import Any
 import litert_lm
 
 from ingle.backends.litert.fields import refusal
-from ingle.chat.schemas.enforce import accepts, enforceable, is_sentence
+from ingle.chat.schemas.enforce import is_sentence
+from ingle.chat.schemas.flat import flattened
+from ingle.chat.schemas.validator import CheckFailed, find_fault
 from ingle.chat.structure import CallableTool, Structure
 from ingle.engine.compiler import GrammarError
 from ingle.errors import InvalidRequest
@@ -25,7 +27,8 @@ class Form:
     param: str
     format: Any
     """For the library's constrained decoding."""
-    fits: Callable[[str], bool]
+    fault: Callable[[str], str | None]
+    """Why a finished text does not fit, if it does not."""
     is_json: bool
     is_call: bool = False
     """Whether the text is `{"name":…,"arguments":…}`, and stands for a call."""
@@ -34,8 +37,9 @@ class Form:
 def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
     """`structure` has found fault already with what no backend can enforce."""
     if structure.must_call:
-        calls = [_call(index, tool) for index, tool in enumerate(structure.tools)]
-        return _json_form("tool_choice", {"anyOf": calls}, is_call=True)
+        flat = [(tool, flattened(tool.form.parameters())) for tool in structure.tools]
+        whole = [(tool, json.loads(tool.form.whole) if tool.strict else s) for tool, s in flat]
+        return _json_form("tool_choice", _any_call(flat), json.dumps(_any_call(whole)), True)
     if any(tool.strict for tool in structure.tools):
         raise refusal("tools", "strict tools, unless tool_choice forces a call")
     if constraint is None or structure.answer is None:
@@ -45,26 +49,38 @@ def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
         raise refusal(param, f"{param} while tools may be called")
     if constraint.kind == "lark":
         raise refusal(param, f"the grammar in {param}")
-    if not isinstance(value, str | tuple):
-        return _json_form(param, enforceable(value, strict=True))
+    if form := structure.answer_form:
+        return _json_form(param, flattened(form.parameters()), form.whole)
+    assert isinstance(value, str | tuple)
     fits = partial(is_sentence, structure.answer)
     try:
         fits("")  # which compiles it
     except GrammarError as error:
         raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     pattern = value if isinstance(value, str) else _one_of(value)
-    return Form(param, litert_lm.ResponseFormat.regex(pattern), fits, is_json=False)
+    enforced = litert_lm.ResponseFormat.regex(pattern)
+    return Form(param, enforced, lambda text: None if fits(text) else "no match", is_json=False)
 
 
-def _json_form(param: str, schema: dict[str, Any], is_call: bool = False) -> Form:
+def _json_form(param: str, schema: dict[str, Any], whole: str, is_call: bool = False) -> Form:
+    def fault(text: str) -> str | None:
+        try:
+            return find_fault(whole, text)
+        except CheckFailed as error:
+            return str(error)
+
     enforced = litert_lm.ResponseFormat.json(_COMPACT | _respelled(schema))
-    return Form(param, enforced, partial(accepts, schema), is_json=True, is_call=is_call)
+    return Form(param, enforced, fault, is_json=True, is_call=is_call)
 
 
-def _call(index: int, tool: CallableTool) -> dict[str, Any]:
+def _any_call(tools: list[tuple[CallableTool, dict[str, Any]]]) -> dict[str, Any]:
+    return {"anyOf": [_call(index, *tool) for index, tool in enumerate(tools)]}
+
+
+def _call(index: int, tool: CallableTool, schema: dict[str, Any]) -> dict[str, Any]:
     # Its references must follow it to its place in the whole.
     moved = f'"$ref": "#/anyOf/{index}/properties/arguments/'
-    arguments = json.loads(tool.schema.replace('"$ref": "#/', moved))
+    arguments = json.loads(json.dumps(schema).replace('"$ref": "#/', moved))
     return {
         "type": "object",
         "properties": {"name": {"const": tool.name}, "arguments": arguments},

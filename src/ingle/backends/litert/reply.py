@@ -7,7 +7,7 @@ from typing import Any
 
 from ingle.backends.litert.forms import Form
 from ingle.chat.stops import StopScanner
-from ingle.errors import EngineError
+from ingle.errors import InvalidOutput
 from ingle.types import Event, FinishReason, Message, Reasoning, Text, ToolCall, ToolCallDelta
 
 _CONTROL = re.compile("[\0-\x1f]")
@@ -63,8 +63,9 @@ class Reply:
             return events, "length" if form else "stop"
         if cut and not self.is_over:
             return events, "length"
-        if form and not form.fits(self._text):
-            raise EngineError(f"LiteRT-LM ended a reply that does not fit {form.param}.")
+        if form and (fault := form.fault(self._text)):
+            message = f"LiteRT-LM ended a reply that does not fit {form.param}: {fault}."
+            raise InvalidOutput(message, param=form.param)
         return events, "tool_calls" if self._calls or (form and form.is_call) else "stop"
 
     def _formed(self, text: str, form: Form) -> list[Event]:

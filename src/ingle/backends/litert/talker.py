@@ -21,6 +21,7 @@ from ingle.backends.litert.reply import Reply
 from ingle.backends.litert.shelf import Kept, Shelf, Start
 from ingle.chat.formats.table import GENERIC
 from ingle.chat.images import refuse_images
+from ingle.chat.instructions import with_schema_shown
 from ingle.chat.pictures import decode
 from ingle.chat.structure import chat_structure, constrained
 from ingle.errors import EngineError, IngleError, InvalidRequest
@@ -123,6 +124,7 @@ class LiteRtTalker:
         form = form_of(structure, request.constraint)
         allowed = {tool.name for tool in structure.tools}
         chat = replace(chat, tools=tuple(tool for tool in chat.tools if tool.name in allowed))
+        chat = with_schema_shown(chat, request.constraint)
         variables = {**self._options.chat_template_args, **chat.template_arguments}
         thinking = fields.thinking(chat, variables, constrained=form is not None)
         prompt = self._prompts.build(chat, thinking, request.max_tokens)

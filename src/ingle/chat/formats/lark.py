@@ -5,12 +5,15 @@ like what follows it, each must be a single terminal.
 """
 
 import json
+from collections import deque
 from collections.abc import Callable, Hashable, Iterable
 
 from llguidance import regex_to_lark
 
 ANY = "/(?s:.*)/"
 EMPTY = '""'
+BITS = 64
+"""Of the parameter that a rule may have."""
 
 
 def literal(text: str) -> str:
@@ -40,6 +43,7 @@ class Lark:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._names: dict[Hashable, str] = {}
+        self._unwritten: deque[tuple[str, Callable[[], str]]] = deque()
 
     def terminal(self, body: str) -> str:
         return self._define("T", "", body, lambda _: body)
@@ -52,30 +56,77 @@ class Lark:
         return self._define("r", "[lazy]", body, lambda _: body)
 
     def recursive(self, key: Hashable, body: Callable[[], str]) -> str:
-        """A rule whose `body` may ask for the same `key` again."""
-        return self._define("r", "", key, lambda _: body())
+        """A rule whose `body` may ask for the same `key` again, or for a long chain of others."""
+        if (key := ("recursive", key)) not in self._names:
+            self._names[key] = f"r{len(self._names)}"
+            self._unwritten.append((self._names[key], body))
+            is_outermost = len(self._unwritten) == 1
+            while is_outermost and self._unwritten:
+                name, write = self._unwritten[0]
+                self._lines.append(f"{name}: {write()}")
+                self._unwritten.popleft()
+        return self._names[key]
 
-    def any_order(self, items: list[tuple[str, bool]]) -> str:
-        """Each of up to 64 (item, required) at most once. A bit for each records its use."""
+    def any_order(
+        self,
+        items: list[tuple[str, bool]],
+        other: str | None,
+        separator: str,
+        fewest: int = 0,
+        most: int | None = None,
+    ) -> str:
+        """Each of up to `BITS` (item, required) at most once, and `other` as often as wanted.
+
+        A bit for each item records its use. `fewest` and `most` count the items alone.
+        """
+        if not items or most == 0:
+            return self.in_order([], other, separator)
+        items = sorted(items, key=lambda item: not item[1])
+        most = len(items) if most is None else min(most, len(items))
+        mandatory = [bit for bit, (_, required) in enumerate(items) if required]
+        done = f"bit_count_ge(_, {min(fewest, len(items))})"
+        for bit in mandatory:
+            done = f"and(bit_set({bit}), {done})"
+        gap = literal(separator)
 
         def body(name: str) -> str:
-            done = "true"
-            lines = []
+            # The optional items have the upper bits, and must leave room for the required ones.
+            spare = f"bit_count_lt([{len(mandatory)}:{len(items)}], {most - len(mandatory)})"
+            picks = []
             for bit, (item, required) in enumerate(items):
-                lines.append(f"{item} {name}::set_bit({bit}) %if bit_clear({bit})")
-                if required:
-                    done = f"and(bit_set({bit}), {done})"
-            return "\n  | ".join([*lines, f"{EMPTY} %if {done}"])
+                free = f"bit_clear({bit})"
+                free = free if required or most == len(items) else f"and({free}, {spare})"
+                picks.append(f"{item} {name}_on::set_bit({bit}) %if {free}")
+            more = f"{gap} {name}_one::_ %if bit_count_lt(_, {most})"
+            others = self.rule(f"({gap} {other})*") if other else ""
+            self._lines += [
+                f"{name}_one::_: " + "\n  | ".join(picks),
+                f"{name}_on::_: {others} {name}_end::_",
+                f"{name}_end::_: {more}\n  | {EMPTY} %if {done}",
+            ]
+            first = [f"{name}_one::_", *([f"{other} {name}_on::_"] if other else [])]
+            return "\n  | ".join([*first, f"{EMPTY} %if {done}"])
 
-        return self._define("r", "::_", tuple(items), body) + "::0x0" if items else EMPTY
+        key = (tuple(items), other, separator, fewest, most)
+        return self._define("r", "::_", key, body) + "::0x0"
 
-    def in_order(self, items: list[tuple[str, bool]], separator: str) -> str:
-        """Each (item, required) in turn."""
-        first = later = EMPTY
-        for item, required in reversed(items):
-            first = self.rule(f"{item} {later}" + ("" if required else f" | {first}"))
-            later = self.rule(f"({literal(separator)} {item}){'' if required else '?'} {later}")
-        return first
+    def in_order(
+        self,
+        items: list[str],
+        other: str | None,
+        separator: str,
+        fewest: int = 0,
+        most: int | None = None,
+    ) -> str:
+        """Each item in turn, and then `other`, from `fewest` to `most` times."""
+        gap = literal(separator)
+        if other is None or most == 0:
+            return self.rule(f" {gap} ".join(items) or EMPTY)
+        if items:
+            more = f"({gap} {other}){{{fewest},{'' if most is None else most}}}"
+            return self.rule(f"{f' {gap} '.join(items)} {more}")
+        some = self.in_order([other], other, separator, max(fewest - 1, 0), most and most - 1)
+        return some if fewest else self.rule(f"{some}?")
 
     def text(self, start: str) -> str:
         return "\n".join([f"start: {start}", *self._lines])

@@ -1,4 +1,4 @@
-"""What llguidance cannot tell about a reduced schema, because it does not look behind `$ref`."""
+"""What can be proved of a reduced schema without writing its grammar."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,10 +6,18 @@ from decimal import Decimal
 from itertools import combinations
 from typing import Any, TypeAlias
 
+from ingle import quota
+
 Schema: TypeAlias = dict[str, Any]
 
 REFERENCE = "#/$defs/"
+NOTHING: Schema = {"enum": []}
 _MOST_OPTIONS = 256
+
+
+class Unenforceable(Exception):
+    def __init__(self, keyword: str, reason: str) -> None:
+        super().__init__(f"cannot enforce `{keyword}`: {reason}")
 
 
 def definition_name(node: Schema) -> str:
@@ -18,8 +26,8 @@ def definition_name(node: Schema) -> str:
 
 def types_of(node: Schema) -> list[str]:
     """Empty if the node does not say."""
-    named = node.get("type", [])
-    return named if isinstance(named, list) else [named]
+    named: list[str] = node.get("type", [])
+    return named
 
 
 def are_disjoint(options: Sequence[Schema], definitions: Mapping[str, Schema]) -> bool:
@@ -29,6 +37,7 @@ def are_disjoint(options: Sequence[Schema], definitions: Mapping[str, Schema]) -
         return definitions[definition_name(node)] if "$ref" in node else node
 
     def differ(one: Schema, other: Schema) -> bool:
+        quota.check()
         one, other = resolved(one), resolved(other)
         if "enum" in one and "enum" in other:
             return not any(value in other["enum"] for value in one["enum"])
@@ -55,6 +64,7 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
     ending: set[str] = set()
 
     def ends(node: Schema) -> bool:
+        quota.check()
         needed = list(node.get("allOf", ()))
         if types_of(node) == ["object"]:
             needed += [node.get("properties", {}).get(n, {}) for n in node.get("required", ())]
@@ -63,7 +73,7 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
         return (
             ("$ref" not in node or definition_name(node) in ending)
             and all(map(ends, needed))
-            and all(any(map(ends, node[key])) for key in ("anyOf", "oneOf") if key in node)
+            and ("anyOf" not in node or any(map(ends, node["anyOf"])))
         )
 
     while found := {n for n, node in definitions.items() if n not in ending and ends(node)}:
@@ -71,8 +81,8 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
     return ends(root)
 
 
-def have_small_multiple(nodes: list[Schema]) -> bool:
-    """Whether any merger of their `multipleOf`s fits 32 bits. llguidance lets it wrap round."""
-    values = {Decimal(repr(node["multipleOf"])).normalize() for node in nodes}
+def have_small_multiple(divisors: list[float]) -> bool:
+    """Whether the merger of these `multipleOf`s fits 32 bits. llguidance lets it wrap round."""
+    values = {Decimal(repr(divisor)).normalize() for divisor in divisors}
     places = max([0, *(-int(value.as_tuple().exponent) for value in values)])
     return len(values) < 2 or math.lcm(*(int(value.scaleb(places)) for value in values)) < 2**32

@@ -22,6 +22,20 @@ Penalty = Annotated[float, Field(ge=-2, le=2)]
 Seed = Annotated[int, Field(ge=-(2**63), le=2**64 - 1)]
 
 
+def _as_mapping(value: object) -> object:
+    return {} if value == [] else value
+
+
+JsonSchema = Annotated[dict[str, Any], BeforeValidator(_as_mapping)]
+"""PHP writes an empty one as `[]`."""
+
+
+def described(schema: dict[str, Any], description: str | None) -> dict[str, Any]:
+    """With the description that OpenAI's formats have beside the schema."""
+    texts = dict.fromkeys(str(text) for text in (description, schema.get("description")) if text)
+    return schema | {"description": "\n".join(texts)} if description else schema
+
+
 def unsupported(advice: str) -> AfterValidator:
     """Refuses a known field, unless its value asks for nothing."""
 

@@ -133,6 +133,7 @@ def test_timings():
         "draft_n": 6,
         "draft_n_accepted": 3,
         "forced_n": 6,
+        "discarded_n": 0,
     }
 
 

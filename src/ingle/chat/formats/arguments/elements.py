@@ -4,20 +4,18 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ingle.chat.formats.arguments.members import Syntax
 from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
-    UNDECLARED_NAME,
     escaping,
-    in_any_order,
-    members,
     raw_string,
     to_json,
     words,
 )
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import ANY, Lark, either, literal, one_of
-from ingle.chat.schemas.enforce import accepts, json_rule
+from ingle.chat.formats.lark import ANY, Lark, literal, one_of
+from ingle.chat.schemas.enforce import json_rule
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape
 
@@ -43,9 +41,12 @@ class Elements:
     def markup(self) -> tuple[str, ...]:
         return (self.opener, self.closer)
 
+    @property
+    def around_name(self) -> tuple[str, str]:
+        return self.opener, ">"
+
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        rules = _Rules(self, lark, parameters)
-        return lark.rule(either(map(rules.members, parameters.shapes(parameters.root))))
+        return _Rules(self, lark, parameters).members.of_any(parameters.shapes(parameters.root))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         # Each element that is open: the shapes that it may have, and how many it holds so far.
@@ -98,8 +99,8 @@ class Elements:
         else:
             text = yield from cursor.word((self.closer,))
             readings = [JSON_WORDS.get(text, text), to_json(text)] if text else ['""', "[]", "{}"]
-            schema = parameters.standalone({"anyOf": nodes})
-            emit(next((one for one in readings if accepts(schema, one)), to_json(text)))
+            fitting = (one for one in readings if parameters.accepts({"anyOf": nodes}, one))
+            emit(next(fitting, to_json(text)))
         yield from self._skip_closing(cursor)
         return []
 
@@ -112,7 +113,8 @@ class _Rules(NestedRules):
     """The rule for a value takes in the start of its closing tag, which tells where it ends."""
 
     def __init__(self, notation: Elements, lark: Lark, parameters: Parameters) -> None:
-        super().__init__(lark, parameters)
+        syntax = Syntax(notation.opener, ">", "", _is_readable, ending=_closing_name, order=None)
+        super().__init__(lark, parameters, syntax)
         self._opener, self._closer = notation.opener, notation.closer
 
     def scalar(self, shape: Shape) -> str:
@@ -122,26 +124,20 @@ class _Rules(NestedRules):
         if shape.type in ("boolean", "null"):
             spellings = (word + self._closer for word in words(self.parameters, shape))
             return self.lark.terminal(one_of(spellings))
-        number = self.lark.rule(json_rule(self.parameters.standalone(shape.schema)))
+        number = self.lark.rule(json_rule(shape.schema))
         return f"{number} {literal(self._closer)}"
 
-    def container(self, shape: Shape) -> str:
-        if shape.type == "object":
-            return f"{self.members(shape)} {literal(self._closer)}"
+    def array(self, shape: Shape) -> str:
         opening = literal(f"{self._opener}item>")
-        items = self.items(shape, lambda value, _: f'{opening} {value} "item>"')
+        items = self.items(shape, lambda value: f'{opening} {value} "item>"')
         return f"{items} {literal(self._closer)}"
 
-    def members(self, shape: Shape) -> str:
-        declared, other = members(
-            self.lark, self.parameters, shape, self._opener, ">", self.value, _is_readable
-        )
-        closed = [
-            (self.lark.rule(f"{rule} {literal(f'{name}>')}"), required)
-            for name, (rule, required) in declared.items()
-        ]
-        any_name = self.lark.terminal(f'{UNDECLARED_NAME} ">"')
-        return in_any_order(self.lark, closed, other and self.lark.rule(f"{other} {any_name}"))
+    def object(self, members: str) -> str:
+        return f"{members} {literal(self._closer)}"
+
+
+def _closing_name(lark: Lark, name: str) -> str:
+    return lark.terminal(f'{name} ">"')
 
 
 def _is_readable(name: str) -> bool:

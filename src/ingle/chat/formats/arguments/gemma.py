@@ -4,13 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from ingle.chat.formats.arguments.members import Syntax
 from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
     escaping,
-    members,
     raw_string,
-    separated,
     to_json,
     words,
 )
@@ -23,6 +22,7 @@ from ingle.chat.schemas.shapes import Parameters, Shape
 @dataclass(frozen=True, slots=True)
 class Gemma:
     quote: str
+    around_name = (",", ":")
 
     @property
     def markup(self) -> tuple[str, ...]:
@@ -75,7 +75,7 @@ class Gemma:
 
 class _Rules(NestedRules):
     def __init__(self, notation: Gemma, lark: Lark, parameters: Parameters) -> None:
-        super().__init__(lark, parameters)
+        super().__init__(lark, parameters, Syntax("", ":", ",", self._is_readable, order=str.lower))
         self._notation = notation
 
     def scalar(self, shape: Shape) -> str:
@@ -84,17 +84,13 @@ class _Rules(NestedRules):
             return f"{literal(quote)} {raw_string(self.lark, self.parameters, shape, quote)}"
         if shape.type in ("boolean", "null"):
             return one_of(words(self.parameters, shape))
-        return self.lark.rule(json_rule(self.parameters.standalone(shape.schema)))
+        return self.lark.rule(json_rule(shape.schema))
 
-    def container(self, shape: Shape) -> str:
-        if shape.type == "array":
-            items = self.items(shape, lambda value, first: value if first else f'"," {value}')
-            return f'"[" {items} "]"'
-        declared, other = members(
-            self.lark, self.parameters, shape, "", ":", self.value, self._is_readable
-        )
-        ordered = [declared[name] for name in sorted(declared, key=str.lower)]
-        return f'"{{" {separated(self.lark, ordered, other, ",")} "}}"'
+    def array(self, shape: Shape) -> str:
+        return f'"[" {self.items(shape)} "]"'
+
+    def object(self, members: str) -> str:
+        return f'"{{" {members} "}}"'
 
     def _is_readable(self, name: str) -> bool:
         endings = self._notation.name_endings

@@ -3,63 +3,72 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
 
-from ingle.chat.formats.lark import EMPTY, Lark, either
-from ingle.chat.schemas.proofs import Schema
+from ingle.chat.formats.arguments.members import Members, Syntax
+from ingle.chat.formats.lark import BITS, EMPTY, Lark, either, literal
+from ingle.chat.schemas.enforce import spelled
+from ingle.chat.schemas.proofs import Schema, Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 
 class NestedRules(ABC):
-    def __init__(self, lark: Lark, parameters: Parameters) -> None:
+    def __init__(self, lark: Lark, parameters: Parameters, syntax: Syntax) -> None:
         self.lark = lark
         self.parameters = parameters
+        self.members = Members(lark, parameters, syntax, self.value)
+        self._separator = syntax.separator
 
     @abstractmethod
     def scalar(self, shape: Shape) -> str: ...
 
     @abstractmethod
-    def container(self, shape: Shape) -> str: ...
+    def array(self, shape: Shape) -> str: ...
+
+    @abstractmethod
+    def object(self, members: str) -> str: ...
 
     def value(self, node: Schema) -> str:
         # Each tool has its own definitions, so equal references may mean different things.
         key = json.dumps(node)
         return self.lark.recursive(
             (self.parameters, key) if "$ref" in key else key,
-            lambda: either(map(self._shape, self.parameters.shapes(node))),
+            lambda: self.any_of(self.parameters.shapes(node)),
         )
 
-    def items(self, shape: Shape, item: Callable[[str, bool], str]) -> str:
-        """`item` makes the rule for one from that of its value, and from whether it is first."""
-        fewest = max(shape.all("minItems"), default=0)
-        most = min(shape.all("maxItems"), default=None)
-        # The first item may have no separator, so it is always written out.
-        listed = max([1, *map(len, shape.all("prefixItems"))])
+    def any_of(self, shapes: list[Shape]) -> str:
+        if not shapes:
+            raise Unenforceable("$ref", "it leads to a schema that no value fits")
+        options = [
+            self.array(shape) if shape.type == "array" else self.scalar(shape)
+            for shape in shapes
+            if shape.type != "object"
+        ]
+        if objects := [shape for shape in shapes if shape.type == "object"]:
+            options.append(self.object(self.members.of_any(objects)))
+        return either(options)
+
+    def items(self, shape: Shape, wrap: Callable[[str], str] = str) -> str:
+        """`wrap` makes the rule for an item from that of its value."""
+        parameters, separator = self.parameters, self._separator
+        fewest, most = shape.limits("Items")
+        listed = max(map(len, shape.all("prefixItems")), default=0)
+        if shape.all("uniqueItems"):
+            values = None if listed else parameters.listed(shape.item(0))
+            distinct = {spelled(value): value for value in values or ()}.values()
+            if values is not None and fewest <= len(distinct) <= BITS:
+                items = [(wrap(self.value({"enum": [value]})), False) for value in distinct]
+                return self.lark.any_order(items, None, separator, fewest, most)
+            parameters.is_whole = False
         for index in range(listed + 1):
-            if not self.parameters.shapes(shape.item(index)):
+            if not parameters.shapes(shape.item(index)):
                 most = index if most is None else min(most, index)
-        rest = EMPTY
+        # The first item has no separator, so it is always written out.
+        listed = max(listed, 1)
+        gap, rest = literal(separator), EMPTY
         if most is None or most > listed:
             count = f"{max(fewest - listed, 0)},{'' if most is None else most - listed}"
-            rest = f"({item(self.value(shape.item(listed)), False)}){{{count}}}"
+            rest = f"({gap} {wrap(self.value(shape.item(listed)))}){{{count}}}"
         for index in reversed(range(listed if most is None else min(listed, most))):
-            first = item(self.value(shape.item(index)), index == 0)
-            rest = self.lark.rule(f"({first} {rest}){'' if index < fewest else '?'}")
+            item = f"{gap if index else ''} {wrap(self.value(shape.item(index)))}"
+            rest = self.lark.rule(f"({item} {rest}){'' if index < fewest else '?'}")
         return rest
-
-    def _shape(self, shape: Shape) -> str:
-        if shape.type not in ("array", "object"):
-            return self.scalar(shape)
-        if (constants := self.parameters.constants(shape)) is not None:
-            return either(self._constant(constant) for constant in constants)
-        return self.container(shape)
-
-    def _constant(self, value: Any) -> str:
-        """Spelled as a schema, so that it shares its terminals with its neighbours."""
-        if isinstance(value, list):
-            items = [{"enum": [item]} for item in value]
-            size = {"minItems": len(value), "maxItems": len(value)}
-            return self.value({"type": "array", "prefixItems": items, **size})
-        properties = {name: {"enum": [item]} for name, item in value.items()}
-        closed = {"required": list(value), "additionalProperties": {"enum": []}}
-        return self.value({"type": "object", "properties": properties, **closed})

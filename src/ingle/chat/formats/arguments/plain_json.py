@@ -1,28 +1,50 @@
 """Arguments as a JSON object."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from ingle.chat.formats.arguments.members import Syntax
+from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark
 from ingle.chat.schemas.enforce import json_rule
-from ingle.chat.schemas.shapes import Parameters
+from ingle.chat.schemas.shapes import Parameters, Shape
 
 _DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1, '"': 0}
+# One layout only: whitespace cannot run away, and all between two values can be forced. And one
+# spelling of each name, so that an escape cannot disguise it.
+_SYNTAX = Syntax(
+    '"',
+    '": ',
+    ", ",
+    spell=lambda name: to_json(name)[1:-1],
+    any_name=r'/([^"\\\x00-\x1f]|\\["\\bfnrt])*/',
+)
 
 
+class JsonRules(NestedRules):
+    def __init__(self, lark: Lark, parameters: Parameters) -> None:
+        super().__init__(lark, parameters, _SYNTAX)
+
+    def scalar(self, shape: Shape) -> str:
+        return self.lark.rule(json_rule(shape.schema))
+
+    def array(self, shape: Shape) -> str:
+        return f'"[" {self.items(shape)} "]"'
+
+    def object(self, members: str) -> str:
+        return f'"{{" {members} "}}"'
+
+
+@dataclass(frozen=True, slots=True)
 class Json:
     markup = ()
+    around_name = (', "', '"')
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        # Properties come in order, and a model that starts with a required one must still be
-        # able to add the others.
-        root = dict(parameters.root)
-        if properties := root.get("properties"):
-            names = sorted(properties, key=lambda name: name not in root.get("required", ()))
-            root["properties"] = {name: properties[name] for name in names}
-        return lark.rule(json_rule(root))
+        return JsonRules(lark, parameters).value(parameters.root)
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         return copy_json(cursor, emit)

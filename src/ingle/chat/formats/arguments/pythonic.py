@@ -1,20 +1,14 @@
 """Arguments as Python's keywords: `city="Oslo", days=3, metric=True`."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.formats.arguments.notation import (
-    JSON_WORDS,
-    escaping,
-    members,
-    separated,
-    to_json,
-    words,
-)
-from ingle.chat.formats.arguments.plain_json import copy_json
+from ingle.chat.formats.arguments.members import Members, Syntax
+from ingle.chat.formats.arguments.notation import JSON_WORDS, escaping, to_json, words
+from ingle.chat.formats.arguments.plain_json import JsonRules, copy_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark, either, one_of
-from ingle.chat.schemas.enforce import json_rule
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters
 
@@ -22,14 +16,16 @@ _ESCAPES = {"\\'": "'", '\\"': '"', "\\\\": "\\", "\\n": "\n", "\\r": "\r", "\\t
 _SINGLE_QUOTED = r"""/'([^'\\]|\\['"\\nrt])*'/"""
 
 
+@dataclass(frozen=True, slots=True)
 class Pythonic:
     """Lists and dictionaries are written as JSON. A closing bracket must follow the arguments."""
 
     markup = ()
+    around_name = (", ", "=")
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
         def value(node: Schema) -> str:
-            options = [lark.rule(json_rule(parameters.standalone(node)))]
+            options = [JsonRules(lark, parameters).value(node)]
             for shape in parameters.shapes(node):
                 if shape.type in ("boolean", "null"):
                     options.append(one_of(words(parameters, shape)))
@@ -37,11 +33,8 @@ class Pythonic:
                     options.append(_SINGLE_QUOTED)
             return either(options)
 
-        options = []
-        for shape in parameters.shapes(parameters.root):
-            declared, other = members(lark, parameters, shape, "", "=", value, _is_readable)
-            options.append(separated(lark, list(declared.values()), other, ", "))
-        return lark.rule(either(options))
+        members = Members(lark, parameters, Syntax("", "=", ", ", _is_readable), value)
+        return members.of_any(parameters.shapes(parameters.root))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         emit("{")

@@ -2,23 +2,22 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+from ingle.chat.formats.arguments.members import Members, Syntax
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
     closers,
     ends_at,
     escaping,
-    in_any_order,
-    members,
     raw_string,
     to_json,
     words,
 )
-from ingle.chat.formats.arguments.plain_json import copy_json
+from ingle.chat.formats.arguments.plain_json import JsonRules, copy_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark, either, literal, one_of
-from ingle.chat.schemas.enforce import accepts, json_rule
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape, type_of
 
@@ -50,22 +49,20 @@ class Tagged:
     def markup(self) -> tuple[str, ...]:
         return (self.before, self.after, self.closer)
 
+    @property
+    def around_name(self) -> tuple[str, str]:
+        return self.before, self.after
+
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        options = []
-        for shape in parameters.shapes(parameters.root):
-            declared, other = members(
-                lark,
-                parameters,
-                shape,
-                self.before,
-                self.after,
-                lambda node: self._value_rule(lark, parameters, node),
-                lambda name: ends_at(name, self.after),
-            )
+        shapes = parameters.shapes(parameters.root)
+        for shape in shapes if len(shapes) > 1 else ():
             for name in shape.names:
                 self._check_readable(parameters, shape.member(name), name)
-            options.append(in_any_order(lark, list(declared.values()), other))
-        return lark.rule(either(options))
+        syntax = Syntax(
+            self.before, self.after, "", partial(ends_at, closer=self.after), order=None
+        )
+        value = partial(self._value_rule, lark, parameters)
+        return Members(lark, parameters, syntax, value).of_any(shapes)
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         separator = ""
@@ -89,26 +86,27 @@ class Tagged:
         )
 
     def _value_rule(self, lark: Lark, parameters: Parameters, node: Schema) -> str:
+        by_type: dict[str, list[Shape]] = {}
+        for shape in parameters.shapes(node):
+            by_type.setdefault(shape.type, []).append(shape)
         return either(
-            f"{literal(self.flag(shape.type))} "
-            + (
-                raw_string(lark, parameters, shape, self.closer)
-                if shape.type == "string"
-                else self._json_rule(lark, parameters, shape)
-            )
-            for shape in parameters.shapes(node)
+            f"{literal(self.flag(kind))} {self._typed_rule(lark, parameters, shapes)}"
+            for kind, shapes in by_type.items()
         )
 
-    def _json_rule(self, lark: Lark, parameters: Parameters, shape: Shape) -> str:
-        if shape.type in ("boolean", "null"):
-            return lark.terminal(one_of(word + self.closer for word in words(parameters, shape)))
-        return f"{lark.rule(json_rule(parameters.standalone(shape.schema)))} {literal(self.closer)}"
+    def _typed_rule(self, lark: Lark, parameters: Parameters, shapes: list[Shape]) -> str:
+        if shapes[0].type == "string":
+            return either(raw_string(lark, parameters, shape, self.closer) for shape in shapes)
+        if shapes[0].type in ("boolean", "null"):
+            spellings = (word for shape in shapes for word in words(parameters, shape))
+            return lark.terminal(one_of(word + self.closer for word in spellings))
+        return f"{JsonRules(lark, parameters).any_of(shapes)} {literal(self.closer)}"
 
     def _check_readable(self, parameters: Parameters, node: Schema, name: str) -> None:
         """`5` is read as a number if any alternative of the whole object allows that."""
         own, overall = parameters.types(node), parameters.types(parameters.argument(name))
         if "string" in own and own != overall and not self.flag("string"):
-            parameters.cannot_enforce("anyOf")
+            parameters.is_whole = False
 
     def _read_value(
         self, cursor: Cursor, parameters: Parameters, node: Schema, emit: Emit
@@ -127,6 +125,6 @@ class Tagged:
         else:
             text = yield from cursor.word(endings)
             value = JSON_WORDS.get(text, text)
-            is_value = "string" not in types or accepts(parameters.standalone(node), value)
+            is_value = "string" not in types or parameters.accepts(node, value)
             emit(value if is_value else to_json(text))
         yield from cursor.expect(endings)

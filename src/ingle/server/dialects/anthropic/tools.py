@@ -8,7 +8,7 @@ from pydantic import FailFast, Field
 from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
-from ingle.server.dialects.shapes import required
+from ingle.server.dialects.shapes import JsonSchema, required
 from ingle.types import Tool
 
 # The client would run these, but only Anthropic's models know what arguments they take.
@@ -20,7 +20,7 @@ class ToolDefinition(Fields):
     """Tools that Anthropic's servers run, such as web search, are left out of the prompt."""
     name: Annotated[str, Field(max_length=256)] = ""
     description: str | None = None
-    input_schema: dict[str, Any] | None = None
+    input_schema: JsonSchema | None = None
     input_examples: Annotated[list[dict[str, Any]], FailFast()] = Field(default_factory=list)
     """Added to the description."""
     strict: bool = False

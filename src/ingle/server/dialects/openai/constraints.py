@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server.body import Fields, parse_json
-from ingle.server.dialects.shapes import unsupported
+from ingle.server.dialects.shapes import described, unsupported
 from ingle.types import Constraint
 
 _ANY_OBJECT = {"type": "object"}
@@ -29,6 +29,7 @@ _Choices = Annotated[list[str], Field(min_length=1, fail_fast=True)]
 class NamedSchema(Fields):
     schema_: Annotated[dict[str, Any], Field(alias="schema")]
     """Always enforced, whatever `strict` says."""
+    description: str | None = None
 
 
 class ResponseFormat(Fields):
@@ -38,7 +39,8 @@ class ResponseFormat(Fields):
     """Where llama-server's clients put the schema."""
 
     def constraints(self) -> Iterator[Constraint]:
-        schema = self.json_schema.schema_ if self.json_schema else self.schema_
+        named = self.json_schema
+        schema = described(named.schema_, named.description) if named else self.schema_
         if schema is None and self.type == "json_schema":
             param = "response_format.json_schema"
             raise InvalidRequest(f"{param} is required.", param=param)

@@ -10,7 +10,7 @@ from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.prefill import left_open
-from ingle.server.dialects.shapes import Count, required, text_or_list, unsupported
+from ingle.server.dialects.shapes import Count, JsonSchema, required, text_or_list, unsupported
 from ingle.server.images import image_from, joined
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
@@ -158,10 +158,10 @@ class ChatMessage(Fields):
 class Function(Fields):
     name: Annotated[str, Field(min_length=1, max_length=256)]
     description: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: JsonSchema | None = None
     """A JSON Schema for the arguments."""
     strict: bool = False
-    """Refuse the request if a part of the schema cannot be enforced."""
+    """Refuse a faulty schema, and fail rather than give a call that does not fit."""
 
 
 class FunctionTool(Fields):

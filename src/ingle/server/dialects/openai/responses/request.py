@@ -29,6 +29,7 @@ from ingle.server.dialects.openai.responses.tools import (
 from ingle.server.dialects.shapes import (
     Count,
     Limit,
+    described,
     only_hosted_tools,
     required,
     text_or_list,
@@ -58,7 +59,7 @@ class TextFormat(Fields):
             return None
         if self.schema_ is None:
             raise required("text.format.schema")
-        return Constraint("json_schema", self.schema_, "text.format")
+        return Constraint("json_schema", described(self.schema_, self.description), "text.format")
 
 
 class TextOptions(Fields):

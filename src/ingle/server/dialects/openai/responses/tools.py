@@ -11,7 +11,7 @@ from ingle.errors import InvalidRequest
 from ingle.server import limits
 from ingle.server.body import Fields
 from ingle.server.dialects.openai.conversation import Mode
-from ingle.server.dialects.shapes import required
+from ingle.server.dialects.shapes import JsonSchema, required
 from ingle.types import Tool
 
 Kind: TypeAlias = Literal["function", "custom", "tool_search"]
@@ -56,7 +56,7 @@ class ResponseTool(Fields):
     """`function`, `custom`, `namespace` or a client's `tool_search`. Others are left out."""
     name: _Name | None = None
     description: str | None = None
-    parameters: dict[str, Any] | None = None
+    parameters: JsonSchema | None = None
     strict: bool = False
     format: InputFormat | None = None
     """Of a custom tool's input."""

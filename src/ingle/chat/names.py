@@ -1,0 +1,129 @@
+"""Keeps a name from occurring twice in an object, which no grammar can do for free names."""
+
+import codecs
+import json
+import re
+from bisect import bisect_left, insort
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ingle.chat.formats.arguments.notation import to_json
+from ingle.chat.formats.arguments.plain_json import Json
+from ingle.chat.parser import ReplyParser
+from ingle.chat.structure import Structure
+from ingle.engine.guide import Guide
+from ingle.engine.lexicon import Lexicon
+from ingle.engine.runner import Logits
+
+_MARKS = re.compile(r'[{}\[\]",:\\]|[^{}\[\]",:\\ ]+| +')
+
+
+@dataclass(slots=True)
+class _Object:
+    keys: list[bytes] = field(default_factory=list)
+    """Sorted. Each name so far as the model would write it again."""
+    awaits_value: bool = False
+    awaits_name: bool = True
+
+
+class DistinctNames:
+    """Wraps a guide, and bars the tokens that would complete a name which the object has.
+
+    It follows the JSON into which the parser turns the reply, so it serves every notation.
+    """
+
+    def __init__(self, guide: Guide, lexicon: Lexicon, structure: Structure) -> None:
+        self._guide = guide
+        self._lexicon = lexicon
+        self._parser = ReplyParser(structure)
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._is_json = {"arguments", *(["answer"] if structure.answer_form else [])}
+        self._around = (structure.calls.arguments if structure.calls else Json).around_name
+        self._listed = sorted(
+            {key for form in structure.forms for name in form.names for key in self._keys(name)}
+        )
+        self._open: list[_Object | None] = []
+        """None stands for an array."""
+        self._string: list[str] | None = None
+        self._is_escaped = False
+        self._written = b""
+        """The longest end of the reply that one of the innermost object's keys begins with."""
+
+    def restrict(self, logits: Logits) -> None:
+        self._guide.restrict(logits)
+        if barred := self._barred():
+            kept = logits[barred]
+            logits[barred] = -np.inf
+            if logits.max() == -np.inf:  # the validator will see it
+                logits[barred] = kept
+
+    def forced(self) -> list[int]:
+        return self._guide.forced()
+
+    def advance(self, token: int) -> None:
+        self._guide.advance(token)
+        piece = self._lexicon.pieces[token]
+        for kind, text in self._parser.feed(self._decoder.decode(piece)):
+            for mark in _MARKS.findall(text) if kind in self._is_json else ():
+                self._follow(mark)
+        keys, written = self._used(), self._written + piece
+        while written and not (keys and _beginning_with(keys, written, 1)):
+            written = written[1:]
+        self._written = written
+
+    def _used(self) -> list[bytes]:
+        """The keys of the innermost object, if the reply is at a place where another may come."""
+        inner = self._open[-1] if self._open else None
+        if not inner or inner.awaits_value or (self._string is not None and not inner.awaits_name):
+            return []
+        return inner.keys
+
+    def _barred(self) -> list[int]:
+        written, used = self._written, self._used()
+        barred: list[int] = []
+        for key in _beginning_with(used, written) if written else ():
+            barred += self._lexicon.beginning_with(key[len(written) :]) if key != written else ()
+            # Of listed names, a beginning is barred too if it leads only to those that were used.
+            if _beginning_with(self._listed, key, 1) == [key]:
+                for end in range(len(key) - 1, len(written), -1):
+                    taken = _beginning_with(used, key[:end])
+                    listed = _beginning_with(self._listed, key[:end], len(taken) + 1)
+                    if not set(listed) <= set(taken):
+                        break
+                    barred += self._lexicon.spelling(key[len(written) : end])
+        return barred
+
+    def _follow(self, mark: str) -> None:
+        inner = self._open[-1] if self._open else None
+        if self._string is not None:
+            if mark != '"' or self._is_escaped:
+                self._string.append(mark)
+                self._is_escaped = mark == "\\" and not self._is_escaped
+                return
+            if inner and inner.awaits_name:
+                inner.awaits_name = False
+                for key in self._keys(json.loads(f'"{"".join(self._string)}"')):
+                    insort(inner.keys, key)
+            self._string = None
+            return
+        if inner and not mark.isspace():
+            inner.awaits_value = mark == ":"
+            inner.awaits_name |= mark == ","
+        if mark == '"':
+            self._string = []
+        elif mark in ("{", "["):
+            self._open.append(_Object() if mark == "{" else None)
+        elif mark in ("}", "]"):
+            self._open.pop()
+
+    def _keys(self, name: str) -> set[bytes]:
+        """How a further member of this name begins, up to where the name can no longer grow."""
+        spellings = {self._around: name, Json.around_name: to_json(name)[1:-1]}.items()
+        return {f"{before}{text}{after[0]}".encode() for (before, after), text in spellings}
+
+
+def _beginning_with(keys: list[bytes], start: bytes, most: int | None = None) -> list[bytes]:
+    """`keys` are sorted. No text in UTF-8 has the byte 255."""
+    first, end = bisect_left(keys, start), bisect_left(keys, start + b"\xff")
+    return keys[first : end if most is None else min(end, first + most)]
