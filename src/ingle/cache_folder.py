@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from ingle.home import source_key, state_path
+
 FOLDER_NAME = "prefix-cache"
 LIFETIME_SECONDS = 7 * 24 * 3600
 PARTIAL_SUFFIX = ".partial"
@@ -23,14 +25,13 @@ class CacheFile:
     model: str
 
 
-def model_folder_name(root: Path, model: str, key: str) -> str:
-    """The key alone decides. The name that the model first came under is only for people."""
-    ending = f"-{key[:12]}"
+def model_folder_name(root: Path, model: str, weights: Path, key: str) -> str:
+    """The weights and the key decide. The name that the model first came under is for people."""
+    ending = f"-{source_key(weights)}-{key[:12]}"
     with contextlib.suppress(OSError):
         if found := sorted(each.name for each in root.iterdir() if each.name.endswith(ending)):
             return found[0]
-    readable = re.sub(r"[^\w.-]+", "_", Path(model).name, flags=re.ASCII).lstrip(".")
-    name = readable[:80] + ending
+    name = _readable(model) + ending
     # At once, for a server that starts under another name before this one has written anything.
     with contextlib.suppress(OSError):  # the first write reports it
         (root / name).mkdir(mode=0o700, exist_ok=True)
@@ -61,8 +62,39 @@ def sweep(root: Path, budget: int) -> int:
 
 def clear(root: Path) -> None:
     """Safe while servers run: they take a missing file for a miss, and make folders anew."""
-    for file in cache_files(root):
+    if root.exists():
+        _stamp(root).touch(0o600)
+    _delete(root)
+
+
+def cleared_at(root: Path) -> int:
+    """Changes with each `clear`. A worker then drops its RAM too, or it would write that back."""
+    with contextlib.suppress(OSError):
+        return _stamp(root).stat().st_mtime_ns
+    return 0
+
+
+def clear_model(model: str, weights: Path) -> int:
+    """Under all settings, while any link to `weights` is still there. Gives the bytes freed."""
+    root, key = state_path(FOLDER_NAME), "[0-9a-f]" * 12
+    # The folders of the first format have only the name to go by.
+    patterns = f"*-{source_key(weights)}-{key}", f"{_readable(model)}-{key}"
+    return sum(_delete(folder) for pattern in patterns for folder in root.glob(pattern))
+
+
+def _delete(root: Path) -> int:
+    files = list(cache_files(root))
+    for file in files:
         Path(file.path).unlink(missing_ok=True)
     for folder, _, _ in os.walk(root, topdown=False):
         with contextlib.suppress(OSError):  # a server has just written to it
             Path(folder).rmdir()
+    return sum(file.size for file in files)
+
+
+def _stamp(root: Path) -> Path:
+    return root.with_name(f"{root.name}.cleared")
+
+
+def _readable(model: str) -> str:
+    return re.sub(r"[^\w.-]+", "_", Path(model).name, flags=re.ASCII).lstrip(".")[:80]

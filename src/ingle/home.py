@@ -39,5 +39,5 @@ def write_private(path: Path, text: str) -> None:
 
 
 def source_key(folder: Path) -> str:
-    """Is in the name of each file that was converted from the folder, so that they go with it."""
+    """Is in the name of what was converted or cached from a model, so that it goes with that."""
     return hashlib.sha256(os.fsencode(folder.resolve())).hexdigest()[:8]

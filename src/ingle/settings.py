@@ -150,7 +150,9 @@ class Settings(ModelOptions):
     port: Annotated[int, Option(
         "The port to listen on.", "Network", also=("--chatgpt-api-port",),
         minimum=0, maximum=65535)] = 8080
-    api_key: Annotated[str | None, Option("The key that clients must send.", "Network")] = None
+    api_key: Annotated[tuple[str, ...] | None, Option(
+        "The keys that clients may send. Each has its own cache and stored responses.",
+        "Network")] = None
     admin_key: Annotated[str | None, Option(
         "The only key that may pull, delete, unload or quit.", "Network")] = None
     no_auth: Annotated[bool, Option("Ask for no key, even off loopback.", "Network")] = False

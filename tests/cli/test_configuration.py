@@ -165,7 +165,7 @@ def test_values_as_people_type_them(name, typed, value):
         ("log_level", "loud", "one of debug, info"),
         ("quantize", "Q4_K_M", "--quantize must be one of 8bit, 4bit, none"),
         ("chat_template_args", "[]", "a JSON object"),
-        ("api_key", "", "not empty"),
+        ("admin_key", "", "not empty"),
     ],
 )
 def test_a_bad_value_names_its_flag_and_what_is_wanted(name, typed, complaint):

@@ -7,6 +7,7 @@ import huggingface_hub
 import pytest
 from huggingface_hub.utils import _shared_blobs
 
+from ingle.cache_folder import FOLDER_NAME, model_folder_name
 from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_folder
 from ingle.models.claims import claim
@@ -48,6 +49,21 @@ def test_what_another_quantisation_needs_stays_until_that_goes(hub, cache, twin,
     assert rm("a/b:Q4_0") is None
     assert rm("a/b:Q8_0") == freed[1]
     assert not list(cache.glob("models--*"))
+
+
+def test_a_models_prefix_cache_goes_under_any_name_and_settings_and_no_other():
+    fetch("a/b:Q4_0")
+    fetch("a/b:Q8_0")
+    root = state_folder(FOLDER_NAME)
+    served = [("a/b:Q8_0", "Q8_0", "1"), ("a/b:Q4_0", "Q4_0", "2"), ("alias", "Q4_0", "3")]
+    stays, *others = (
+        model_folder_name(root, name, find(f"a/b:{tag}").path, key * 64)
+        for name, tag, key in served
+    )
+    for folder in (stays, *others, "b_Q4_0-0123456789ab"):
+        (state_folder(FOLDER_NAME, folder, "ab") / "abc").write_bytes(bytes(1000))
+    assert rm("a/b:Q4_0") == 3010
+    assert [path.relative_to(root).parts[0] for path in root.glob("*/ab/*")] == [stays]
 
 
 def test_a_quantisation_that_was_never_pulled_is_not_there_to_delete():

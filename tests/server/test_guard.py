@@ -6,7 +6,7 @@ from starlette.datastructures import Headers
 from ingle.errors import SettingsError
 from ingle.home import state_path
 from ingle.server.guard import Guard
-from ingle.server.keys import api_key
+from ingle.server.keys import api_keys
 from ingle.server.refusals import Forbidden, Unauthorized
 from ingle.settings import Settings
 from tests.support.server import CHAT, error_of, serving, user
@@ -17,7 +17,7 @@ PAGE = "http://chat.test:3000"
 
 def check(host, origin=None, loopback=True, key=None, **settings):
     headers = {"host": host} | ({"origin": origin} if origin else {})
-    return Guard(Settings(**settings), key, loopback).check_source(Headers(headers))
+    return Guard(Settings(**settings), key and [key], loopback).check_source(Headers(headers))
 
 
 @pytest.mark.parametrize(
@@ -86,28 +86,47 @@ def test_an_admin_key_alone_guards_only_admin_routes():
         guard.check_key(Headers(), "admin")
 
 
+@pytest.mark.parametrize("header", ["forwarded", "x-forwarded-for", "x-real-ip"])
+def test_a_proxy_does_not_open_a_server_that_has_no_key(header):
+    headers = Headers({header: "192.0.2.7", "x-api-key": "k"})
+    unlocked = Guard(Settings(), None, loopback=True)
+    with pytest.raises(Forbidden, match="--no-auth"):
+        unlocked.check_key(headers, "key")
+    unlocked.check_key(headers, "open")
+    Guard(Settings(no_auth=True), None, loopback=True).check_key(headers, "key")
+    Guard(Settings(), ["k"], loopback=True).check_key(headers, "key")
+
+
 def test_off_loopback_a_key_is_generated_and_kept_privately():
-    assert api_key(Settings(), loopback=True) is None
-    assert api_key(Settings(no_auth=True), loopback=False) is None
-    assert api_key(Settings(api_key="mine"), loopback=False) == "mine"
-    generated = api_key(Settings(), loopback=False)
-    assert len(generated) > 40
-    assert api_key(Settings(admin_key="boss"), loopback=False) == generated
+    assert api_keys(Settings(), loopback=True) is None
+    assert api_keys(Settings(no_auth=True), loopback=False) is None
+    assert api_keys(Settings(api_key=("a", "b")), loopback=False) == ("a", "b")
+    generated = api_keys(Settings(), loopback=False)
+    assert len(generated[0]) > 40
+    assert api_keys(Settings(admin_key="boss"), loopback=False) == generated
     assert stat.S_IMODE(state_path("api-key").stat().st_mode) == 0o600
     assert stat.S_IMODE(state_path().stat().st_mode) == 0o700
 
 
 def test_an_emptied_key_file_does_not_open_the_server():
-    api_key(Settings(), loopback=False)
+    api_keys(Settings(), loopback=False)
     state_path("api-key").write_text("")
     with pytest.raises(SettingsError, match="Delete it"):
-        api_key(Settings(), loopback=False)
+        api_keys(Settings(), loopback=False)
 
 
-@pytest.mark.parametrize("settings", [{"api_key": "k", "no_auth": True}, {"admin_key": "clé"}])
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"api_key": ("k",), "no_auth": True},
+        {"api_key": ()},
+        {"api_key": ("k", "a b")},
+        {"admin_key": "clé"},
+    ],
+)
 def test_keys_that_cannot_work_are_refused(settings):
     with pytest.raises(SettingsError):
-        api_key(Settings(**settings), loopback=True)
+        api_keys(Settings(**settings), loopback=True)
 
 
 @pytest.fixture(scope="module")

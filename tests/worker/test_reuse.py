@@ -48,7 +48,7 @@ def ask(server, path="/v1/chat/completions", **fields):
 
 
 def same_as_cold(server, *path, **fields):
-    cold, timings = ask(server, *path, **fields, **NOT_CACHED)
+    cold, timings = ask(server, *path, **fields | NOT_CACHED)
     assert timings["cache_n"] == 0
     warm, timings = ask(server, *path, **fields)
     assert warm == cold
@@ -64,25 +64,30 @@ def talk(*turns):
 
 
 @pytest.mark.parametrize("model", KINDS)
-def test_a_prompt_that_parts_from_a_known_one_beyond_the_window(server, model):
+@pytest.mark.parametrize(("salt", "known", "checkpoint"), [("", 96, 144), ("mine", 100, 159)])
+def test_a_prompt_that_parts_from_a_known_one_beyond_the_window(
+    server, model, salt, known, checkpoint
+):
     shared, first, second = [9, *range(20, 119)], list(range(120, 180)), list(range(190, 250))
     timings = [
-        same_as_cold(server, COMPLETIONS, model=model, prompt=shared + rest)
+        same_as_cold(server, COMPLETIONS, model=model, prompt=shared + rest, cache_salt=salt)
         for rest in (first, second, second)
     ]
-    assert [each["cache_known_n"] for each in timings] == [0, 100, 159]
+    assert [each["cache_known_n"] for each in timings] == [0, known, 159]
     # With --deterministic, layers with a window keep all tokens. A recurrent state cannot.
-    assert [each["cache_n"] for each in timings] == [0, 0 if model == "lfm2" else 100, 159]
+    reused = [0, 0, checkpoint] if model == "lfm2" else [0, known, 159]
+    assert [each["cache_n"] for each in timings] == reused
 
 
 @pytest.mark.parametrize("model", KINDS)
 def test_an_edited_question_and_an_added_turn(server, model):
     system = server.encode(model=model, messages=talk("?"))["encoded_tokens"].index(2) + 1
-    first = same_as_cold(server, model=model, messages=talk("Name a lake."))
-    edited = same_as_cold(server, model=model, messages=talk("Name a hill."))
+    fields = {"model": model, "cache_salt": "exact"}
+    first = same_as_cold(server, **fields, messages=talk("Name a lake."))
+    edited = same_as_cold(server, **fields, messages=talk("Name a hill."))
     assert system <= edited["cache_n"] <= edited["cache_known_n"] < first["prompt_n"]
     # The client sends back another answer than it got, so reuse ends with the first prompt.
-    added = same_as_cold(server, model=model, messages=talk("Name a hill.", "Fell.", "Another."))
+    added = same_as_cold(server, **fields, messages=talk("Name a hill.", "Fell.", "Another."))
     assert added["cache_known_n"] >= first["prompt_n"] > added["prompt_n"]
     assert added["cache_n"] >= first["prompt_n"] - 16
 
@@ -107,17 +112,16 @@ def test_a_chat_resumes_from_checkpoints_in_ram_and_after_a_restart(models, mode
     options = "--model", models[model], "--threads", 1
     with serving(tmp_path, *options) as server:
         ends = message_ends(server, *turns)
-        length = 0
-        for count in (1, 3, 5, 7):
-            timings = reused(server, *turns[:count])
-            assert timings["cache_n"] == length
-            length += timings["prompt_n"]
+        # The client sends back other answers than it got, so reuse ends with each question,
+        # unless a prompt happens to end at a multiple of 16.
+        for count, length in ((1, 0), (3, ends[1]), (5, ends[3]), (7, ends[5])):
+            assert reused(server, *turns[:count])["cache_n"] in (length, -(-length // 16) * 16)
         assert reused(server, *turns[:7])["cache_n"] == ends[7]
         edited = reused(server, *turns[:6], "Line 6 is longer than it was, by far.")
-        assert edited["cache_n"] == ends[6] < edited["cache_known_n"]
+        assert edited["cache_n"] == ends[6] <= edited["cache_known_n"]
         assert reused(server, "Another chat begins.")["cache_n"] == ends[0]
     with serving(tmp_path, *options) as server:
-        assert reused(server, *turns)["cache_disk_n"] == length
+        assert reused(server, *turns)["cache_disk_n"] in (ends[7], -(-ends[7] // 16) * 16)
 
 
 @pytest.mark.slow

@@ -14,7 +14,7 @@ def cache(
     action: Annotated[Literal["show", "clear"], typer.Argument(help="What to do.")] = "show",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show or clear the prefix cache on disk. A running server keeps what it has in RAM."""
+    """Show or clear the prefix cache on disk. Running servers then drop their RAM cache too."""
     from rich.filesize import decimal
 
     from ingle.cache_folder import FOLDER_NAME, CacheFile, cache_files, clear

@@ -86,10 +86,10 @@ def rm(
     settings: Settings,
     names: Annotated[list[str], typer.Argument(metavar="MODEL", help="A name that ls lists.")],
 ) -> None:
-    """Delete models from the hub's cache, with what was converted from them.
+    """Delete models from the hub's cache, with their conversions and cached prompts.
 
     A loaded model is refused, and commits that other programs pinned stay. Files elsewhere are
-    never deleted. Give the path of a folder that you have deleted, and its conversions go too.
+    never deleted. Give the path of a model that you have deleted, and those go for it too.
     """
     from rich.filesize import decimal
 

@@ -12,7 +12,7 @@ class Realm(NamedTuple):
 
     If a match could end at any token, a stranger could find a secret by guessing one token at a
     time. So among strangers, text is compared in whole pieces. The cuts between those follow from
-    the text before them alone: a guess cannot move or add one in someone else's prompt.
+    the text before them alone, so a guess cannot move or add one in someone else's prompt.
     """
 
     salt: str = ""
@@ -36,6 +36,19 @@ class Realm(NamedTuple):
             position -= 1
         return position
 
-    def next_cut(self, tokens: Tokens, position: int, limit: int) -> int:
-        """After `position`, or else `limit`."""
+    def next_cut(self, tokens: Tokens, position: int) -> int:
+        """After `position`, or else the end of the tokens."""
+        limit = len(tokens)
         return next((at for at in range(position + 1, limit) if self.is_cut(tokens, at)), limit)
+
+    def piece_ends(self, tokens: Tokens, position: int) -> list[int]:
+        """Where the piece at `position` ends, and where a reply that was cut off would have."""
+        end = self.next_cut(tokens, position)
+        is_closed = end - 1 > position and tokens[end - 1] in (self.message_ends or ())
+        return [end, end - 1] if is_closed else [end]
+
+    def open_ends(self, tokens: Tokens, position: int) -> range:
+        """Where else it may end, if no later token closes a message. So it is in a completion."""
+        if self.message_ends is None or not self.message_ends.isdisjoint(tokens[position:]):
+            return range(0)
+        return range(self.next_cut(tokens, position) - 1, position, -1)

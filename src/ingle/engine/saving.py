@@ -29,7 +29,7 @@ class Saver:
         # What a template prints after the last message may not be there in the next turn.
         last = len(job.prompt) - 1
         closing = [min(end, last) for end in job.boundaries[-1:] if last - end < NEAR]
-        self._prompt_end = closing[0] if closing else last
+        self._prompt_end = closing[0] if closing else job.realm.last_cut(job.prompt, last)
         self._is_question = bool(closing) and not job.in_tool_loop
         if self._is_question and len(job.boundaries) > 1:
             self._keep_from = job.boundaries[-2]  # for an edit of the last message
@@ -48,6 +48,7 @@ class Saver:
         # Neither a first token that is near nor a short reply waits for this.
         elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
             due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
+            due = sequence.job.realm.last_cut(sequence.tokens, due)
             if due >= sequence.saved + _SAVING_WORTH:
                 self._store(due, None)
 
@@ -95,7 +96,7 @@ class Saver:
         if realm.is_cut(tokens, computed):
             return Kind.WAYPOINT
         # A long prompt's steps might never end at a cut. A reply's soon do.
-        if (cut := realm.next_cut(tokens, computed, len(tokens))) < self._prompt_end:
+        if (cut := realm.next_cut(tokens, computed)) < self._prompt_end:
             self._plan.setdefault(cut, Kind.WAYPOINT)
             sequence.pauses.add(cut)
         return None
@@ -112,9 +113,10 @@ class Saver:
 
     def _store(self, length: int, checkpoint: Checkpoint | None) -> None:
         sequence, job = self._sequence, self._sequence.job
-        # Where a block ends, a match may too. So the same prompt again is found to its end.
-        if sequence.saved < len(job.prompt) < length and not job.realm.is_exact:
-            self._store(len(job.prompt), None)
+        if self._keeps and sequence.saved < len(job.prompt) <= length and not job.realm.is_exact:
+            # So that the same prompt again is found to its end, whatever the reply is.
+            whole = job.realm, job.prompt, len(job.prompt)
+            self._cache.store(*whole, sequence.slot, self._lineage, tag=job.tag)
         sequence.saved = length
         self._checkpointed = length if checkpoint else self._checkpointed
         if self._keeps:

@@ -120,7 +120,8 @@ class Sequence:
     def shared_with(self, other: "Sequence", limit: int) -> int:
         """How many of its tokens, up to `limit`, it may take from another of its realm."""
         matched, prompt = common_prefix(self.tokens, other.tokens), len(other.job.prompt)
-        length = max(self.job.realm.last_cut(self.tokens, matched), prompt * (matched >= prompt))
+        is_same = matched >= prompt == len(self.job.prompt)
+        length = max(self.job.realm.last_cut(self.tokens, matched), prompt if is_same else 0)
         return outside(self.job.spans, min(length, limit))
 
 

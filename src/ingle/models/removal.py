@@ -10,6 +10,7 @@ from pathlib import Path
 
 import filelock
 
+from ingle.cache_folder import clear_model
 from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_path
 from ingle.models import files, store
@@ -50,7 +51,8 @@ def remove(name: HubName) -> int | None:
             _require_own_commit(name, repo)
         with ExitStack() as locks:
             _require_unused(name, repo, shares, locks)
-            freed = _remove_files(repo, shares)
+            freed = sum(clear_model(str(name), each.entry_point) for each in (*shares, *pinned))
+            freed += _remove_files(repo, shares)
             for share in pinned:
                 _keep(name, repo, share)
             _prune(repo, [share.snapshot for share in shares])
@@ -60,11 +62,12 @@ def remove(name: HubName) -> int | None:
 
 
 def remove_remains(path: Path) -> int | None:
-    """What Ingle made of a folder that its owner has deleted. None if there is nothing."""
+    """What Ingle made of a model that its owner has deleted. None if there is nothing."""
     if is_claimed(path):
         raise ModelInUse(f"{path} is loaded. Stop the server or `ingle run` that has it.")
     try:
-        return sum(map(_unlink, made)) if (made := _converted_from(path)) else None
+        made, cached = _converted_from(path), clear_model(path.name, path)
+        return cached + sum(map(_unlink, made)) if made or cached else None
     except OSError as error:
         raise LoadError(f"Cannot delete {error.filename}: {error.strerror}.") from error
 

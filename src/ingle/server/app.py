@@ -35,8 +35,16 @@ log = logging.getLogger(__name__)
 
 class App:
     def __init__(
-        self, pool: Pool, guard: Guard, stop: Callable[[], None], image_hosts: Iterable[str] = ()
+        self,
+        pool: Pool,
+        guard: Guard,
+        stop: Callable[[], None],
+        image_hosts: Iterable[str] = (),
+        *,
+        is_private: bool = False,
     ) -> None:
+        """It `is_private` if all requests come from one program, which has nothing to guess."""
+        self._is_private = is_private
         self._pool = pool
         self._guard = guard
         self._images = ImageFetcher(image_hosts)
@@ -52,7 +60,9 @@ class App:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         http = HttpRequest(scope, receive)
-        call = Call(http, send, self._pool, self._metrics, self._guard, self._images)
+        call = Call(
+            http, send, self._pool, self._metrics, self._guard, self._images, self._is_private
+        )
         route = self._route(http)
         outcome = ""
         try:
@@ -90,7 +100,7 @@ class App:
             call.headers |= preflight_headers(headers)
             await call.send(b"", "text/plain")
             return
-        self._guard.check_key(headers, route.access)
+        call.client = self._guard.check_key(headers, route.access)
         if route.fields is not None:
             is_json = not (route.takes_form and is_form(call.http))
             call.body = await read_body(call.http, is_json=is_json)

@@ -13,7 +13,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, TypeVar
 from urllib.parse import quote
 
@@ -26,6 +26,7 @@ from ingle.server.body import Fields, translate_body
 from ingle.server.fetching import ImageFetcher
 from ingle.server.guard import Access, Guard
 from ingle.server.job import Job, Piece
+from ingle.server.keys import Client
 from ingle.server.metrics import Metrics
 from ingle.server.refusals import headers_of, status_of
 from ingle.types import Encoded, Image, Progress, Request
@@ -94,8 +95,11 @@ class Call:
         metrics: Metrics,
         guard: Guard,
         images: ImageFetcher,
+        is_private: bool,
     ) -> None:
         self.http = http
+        self.client = Client()
+        """Set once its key has passed."""
         self.pool = pool
         self.body = bytearray()
         self.headers: dict[str, str] = {}
@@ -107,6 +111,7 @@ class Call:
         self._metrics = metrics
         self._guard = guard
         self._images = images
+        self._is_private = is_private
         self._outlet: Outlet | None = None
 
     def check_admin(self) -> None:
@@ -134,7 +139,7 @@ class Call:
         async with AsyncExitStack() as stack:
             signs = waiting and asyncio.create_task(self._show_life(waiting))
             try:
-                requests = [await self._images.fill(request) for request in requests]
+                requests = [await self._completed(request) for request in requests]
                 job = await stack.enter_async_context(
                     Job.start(self.pool, model, requests, on_first_token=observe)
                 )
@@ -146,7 +151,7 @@ class Call:
             yield job
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
-        return await self.pool.encode(model, await self._images.fill(request))
+        return await self.pool.encode(model, await self._completed(request))
 
     async def fetch(self, image: Image) -> Image:
         return await self._images.fetch(image)
@@ -179,6 +184,14 @@ class Call:
         else:
             self.headers |= headers_of(error)
             await self.send_json(route.error_body(error), status_of(error))
+
+    async def _completed(self, request: Request) -> Request:
+        """Whatever a worker keeps, it keeps by salt. So the key becomes a part of that."""
+        return replace(
+            await self._images.fill(request),
+            cache_salt=f"{self.client.id}:{request.cache_salt}",
+            among_strangers=not (request.cache_salt or self._is_private),
+        )
 
     async def _show_life(self, waiting: Waiting) -> None:
         await asyncio.sleep(PATIENCE_SECONDS)

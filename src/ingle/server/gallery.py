@@ -1,6 +1,7 @@
 """The images and animations that were made, in a folder that several servers may share."""
 
 import asyncio
+import hashlib
 import logging
 import os
 import re
@@ -14,6 +15,7 @@ from pathlib import Path
 from ingle.errors import IngleError
 from ingle.home import state_folder, state_path
 from ingle.server import limits
+from ingle.server.keys import Client
 from ingle.server.refusals import NoSuchImage
 
 log = logging.getLogger(__name__)
@@ -24,7 +26,7 @@ CONTENT_TYPES = {"png": "image/png", "jpeg": "image/jpeg", "webp": "image/webp",
 
 _FOLDER = "images"
 _SWEEP_SECONDS = 3600
-_STORED = re.compile(rf"[0-9a-f]{{32}}\.({'|'.join(CONTENT_TYPES)})")
+_STORED = re.compile(rf"([0-9a-f]{{32}})([0-9a-f]{{16}})?\.({'|'.join(CONTENT_TYPES)})")
 _DRAFT = ".draft-"
 # The last keeps a pipe from blocking. Windows has only the first.
 _READING = sum(getattr(os, flag, 0) for flag in ("O_BINARY", "O_NOFOLLOW", "O_NONBLOCK"))
@@ -42,21 +44,27 @@ class Gallery:
         """Raises now what would otherwise be raised once an image is computed."""
         await asyncio.to_thread(state_folder, _FOLDER)
 
-    async def save(self, content: bytes, suffix: str) -> str:
-        """Gives the file's name."""
-        name = f"{secrets.token_hex(16)}.{suffix}"
+    async def save(self, content: bytes, suffix: str, client: Client) -> str:
+        """Gives the file's name, which opens it only for this client."""
+        random = secrets.token_hex(16)
+        name = f"{random}{_seal(random, client)}.{suffix}"
         await asyncio.to_thread(self._write, name, content)
         self._sweeper = self._sweeper or asyncio.create_task(self._sweep())
         return name
 
-    async def read(self, name: str) -> bytes:
+    async def read(self, name: str, client: Client) -> bytes:
         """A file that `save` made."""
         if not _STORED.fullmatch(name):
             raise _no_such_image()
-        return await self.read_any(name)
+        return await self.read_any(name, client)
 
-    async def read_any(self, name: str) -> bytes:
-        """Any plain file that lies directly in the folder."""
+    async def read_any(self, name: str, client: Client) -> bytes:
+        """Any plain file that lies directly in the folder, unless it is another client's."""
+        # In lower case, for the file system may not tell the two apart.
+        if stored := _STORED.fullmatch(name.lower()):
+            random, seal, _ = stored.groups()
+            if not (seal == _seal(random, client) if seal else client.inherits):
+                raise _no_such_image()
         try:
             return await asyncio.to_thread(self._read, name)
         except (OSError, ValueError):
@@ -108,6 +116,10 @@ class Gallery:
                     path.unlink(missing_ok=True)
                 except OSError as error:
                     log.warning("Cannot delete an old file in %s: %s", self.folder, error.strerror)
+
+
+def _seal(random: str, client: Client) -> str:
+    return hashlib.sha256(f"{client.id}:{random}".encode()).hexdigest()[:16]
 
 
 def _no_such_image() -> NoSuchImage:

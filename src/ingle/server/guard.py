@@ -4,29 +4,33 @@ import hashlib
 import hmac
 import ipaddress
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 from typing import Literal, TypeAlias
 
 from starlette.datastructures import Headers
 
 from ingle.errors import SettingsError
+from ingle.server.keys import Client
 from ingle.server.refusals import Forbidden, Unauthorized
 from ingle.settings import Settings
 
 Access: TypeAlias = Literal["open", "key", "admin"]
 
 _ORIGIN = re.compile(r"\*|null|[^/]+://[^/]+/?")
+_OF_A_PROXY = ("forwarded", "x-forwarded-for", "x-real-ip")
 
 
 class Guard:
-    def __init__(self, settings: Settings, api_key: str | None, loopback: bool) -> None:
+    def __init__(self, settings: Settings, api_keys: Sequence[str] | None, loopback: bool) -> None:
         _check_lists(settings)
         self._loopback = loopback
         self._hosts = _patterns(map(_name_in, (settings.host, *settings.allowed_hosts)))
         self._origins = _patterns(origin.rstrip("/") for origin in settings.allowed_origins)
-        self._api_key = _digest(api_key) if api_key else None
-        self._admin_key = _digest(settings.admin_key) if settings.admin_key else None
+        self._no_auth = settings.no_auth
+        keys = enumerate(api_keys or ())
+        self._clients = [Client(_digest(key), inherits=place == 0) for place, key in keys]
+        self._admins = [Client(_digest(settings.admin_key))] if settings.admin_key else []
 
     def check_source(self, headers: Headers) -> dict[str, str]:
         """Refuses what a foreign web page sent. Returns the CORS headers for the response."""
@@ -57,20 +61,27 @@ class Guard:
                 "To allow them, add that origin to --allowed-origins."
             )
         # A page that came in by rebinding does not know the key.
-        if not own and self._api_key is None:
+        if not own and not self._clients:
             raise _foreign_host(name)
         return {}
 
-    def check_key(self, headers: Headers, access: Access) -> None:
-        needs_admin = access == "admin" and self._admin_key is not None
-        if not needs_admin and (access == "open" or self._api_key is None):
-            return
+    def check_key(self, headers: Headers, access: Access) -> Client:
+        if access == "open":
+            return Client()
         scheme, _, token = headers.get("authorization", "").partition(" ")
         sent = (token.strip() if scheme.lower() == "bearer" else "", headers.get("x-api-key", ""))
         offered = [_digest(key) for key in sent if key]
-        if _holds(offered, self._admin_key):
-            return
-        if not _holds(offered, self._api_key):
+        if admin := _holder(offered, self._admins):
+            return admin
+        needs_admin = access == "admin" and self._admins
+        if not needs_admin and not self._clients:
+            if not self._no_auth and any(name in headers for name in _OF_A_PROXY):
+                raise Forbidden(
+                    "This request came through a proxy, and the server asks for no key. "
+                    "Start it with --api-key, or with --no-auth if the proxy checks who calls."
+                )
+            return Client()
+        if not (client := _holder(offered, self._clients)):
             wanted = "admin key" if needs_admin else "API key"
             raise Unauthorized(
                 f"The {wanted} is {'wrong' if offered else 'missing'}. "
@@ -78,6 +89,7 @@ class Guard:
             )
         if needs_admin:
             raise Forbidden("Only the key given as --admin-key may do this.")
+        return client
 
 
 def preflight_headers(headers: Headers) -> dict[str, str]:
@@ -131,10 +143,13 @@ def _matches(text: str, patterns: list[str]) -> bool:
     return any(fnmatchcase(text, pattern) for pattern in patterns)
 
 
-def _digest(key: str) -> bytes:
+def _digest(key: str) -> str:
     # Digests are all of one length, so comparing them does not even tell a key's length.
-    return hashlib.sha256(key.encode()).digest()
+    return hashlib.sha256(f"ingle client {key}".encode()).hexdigest()
 
 
-def _holds(offered: list[bytes], key: bytes | None) -> bool:
-    return key is not None and any(hmac.compare_digest(one, key) for one in offered)
+def _holder(offered: list[str], clients: list[Client]) -> Client | None:
+    holders = (
+        client for one in offered for client in clients if hmac.compare_digest(one, client.id)
+    )
+    return next(holders, None)

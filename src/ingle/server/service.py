@@ -13,7 +13,7 @@ from ingle.models.pool import Pool
 from ingle.server.app import App
 from ingle.server.connections import Connection, allow_many
 from ingle.server.guard import Guard
-from ingle.server.keys import api_key
+from ingle.server.keys import api_keys
 from ingle.server.listener import Listener
 from ingle.server.presence import Presence, present
 from ingle.settings import Settings
@@ -30,10 +30,12 @@ class Service:
         self._settings = settings
         self._pool = pool
         self._listener = listener
-        self._key = api_key(settings, listener.loopback)
+        keys = api_keys(settings, listener.loopback)
+        self._key = keys[0] if keys else None
+        """For this user's own commands."""
         self._stopping = asyncio.Event()
         self._hurrying = asyncio.Event()
-        guard = Guard(settings, self._key, listener.loopback)
+        guard = Guard(settings, keys, listener.loopback)
         config = uvicorn.Config(
             App(pool, guard, self.stop, settings.allow_image_urls),
             http=Connection,

@@ -110,7 +110,8 @@ class Preparation:
         closing = [
             end for end in self._message_ends(tokens[:common]) if end > common - _OPENING_TOKENS
         ]
-        length = outside(first.spans, closing[-1] if closing else max(0, common - 1))
+        certain = closing[-1] if closing else max(0, common - 1)
+        length = outside(first.spans, turn.job.realm.last_cut(tokens, certain))
         return Job(
             prompt=tokens[:length],
             max_tokens=0,

@@ -126,7 +126,7 @@ def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
     if load.disk_cache_bytes:
         try:
             root = state_folder(FOLDER_NAME)
-            name = model_folder_name(root, load.model.name, backend.state_key)
+            name = model_folder_name(root, load.model.name, load.model.path, backend.state_key)
             disk = DiskTier(root, name, load.disk_cache_bytes, load.files.is_intact)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)

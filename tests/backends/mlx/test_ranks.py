@@ -26,7 +26,8 @@ NO_END = {"logit_bias": {"2": -100}}
 def assert_matches_one_process(server, folder, prompts, **fields):
     """Gives the reply's cached tokens."""
     logits = plain_pass(folder)
-    reply = server.reply(COMPLETIONS, prompt=prompts, max_tokens=5, logprobs=1, **fields)
+    fields |= {"max_tokens": 5, "logprobs": 1, "cache_salt": "exact"}
+    reply = server.reply(COMPLETIONS, prompt=prompts, **fields)
     for prompt, choice in zip(prompts, reply["choices"], strict=True):
         tokens, expected = list(prompt), []
         for _ in choice["logprobs"]["token_logprobs"]:

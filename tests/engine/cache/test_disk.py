@@ -210,9 +210,9 @@ def test_reused_entries_leave_one_offs_their_part_and_a_small_share_needs_a_full
 
 
 def test_a_models_folder_depends_on_its_key_and_not_on_its_name(tmp_path):
-    first = model_folder_name(tmp_path, "small", "ab" * 32)
-    assert model_folder_name(tmp_path, "Org/Small-Instruct", "ab" * 32) == first
-    assert model_folder_name(tmp_path, "small", "cd" * 32) != first
+    first = model_folder_name(tmp_path, "small", tmp_path / "m", "ab" * 32)
+    assert model_folder_name(tmp_path, "Org/Small-Instruct", tmp_path / "m", "ab" * 32) == first
+    assert model_folder_name(tmp_path, "small", tmp_path / "m", "cd" * 32) != first
 
 
 def test_the_files_are_private(start, folder):

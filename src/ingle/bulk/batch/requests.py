@@ -63,8 +63,8 @@ class Requests:
         return True
 
     def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
-        guard = Guard(Settings(), api_key=None, loopback=True)
-        app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls)
+        guard = Guard(Settings(), api_keys=None, loopback=True)
+        app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls, is_private=True)
         return lambda row: host.submit(partial(_answer, app, row, *self._request(row)))
 
     def failure(self, row: Row, error: IngleError) -> Result:

@@ -5,10 +5,12 @@ token. A walk compares a prompt with the block so named, and wherever the two pa
 block, goes back to the last cut and hashes on to the next name. So a prefix is stored once, and
 costs the same to find in any size of cache. And since storing takes the same walk, nothing in the
 cache, not even its size, depends on how much of a piece a guess had right.
+
+State that ends between two cuts, as a reply's does, gets a short block of its own. That is named by
+all that is known of its piece. So the end of a guess is no place for another prompt to resume at.
 """
 
 import hashlib
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ingle.engine.realm import Realm
@@ -38,11 +40,10 @@ class Names:
         self._tokens = tokens
         self._hashed = 0
 
-    def at(self, position: int, limit: int) -> Iterator[str]:
-        """First that of a block that goes on to `limit`, then of those that end before any cut."""
-        self._hash.update(self._tokens[self._hashed : position])
-        self._hashed = position
-        for end in range(self.realm.next_cut(self._tokens, position, limit), position, -1):
-            named = self._hash.copy()
-            named.update(self._tokens[position:end].tobytes() + bytes([end - position]))
-            yield named.hexdigest()[:32]
+    def at(self, start: int, end: int) -> str:
+        """That of a block whose first piece is this range."""
+        self._hash.update(self._tokens[self._hashed : start])
+        self._hashed = start
+        named = self._hash.copy()
+        named.update(self._tokens[start:end].tobytes() + bytes([end - start]))
+        return named.hexdigest()[:32]

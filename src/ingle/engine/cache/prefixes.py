@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, replace
 
 from ingle.cache_format import (
@@ -76,12 +76,17 @@ class PrefixCache:
         self, realm: Realm, tokens: Tokens, limit: int | None = None, *, background: bool = False
     ) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume, up to `limit`."""
-        # The tokens beyond the limit count too, for they may complete a piece.
-        whole = self._walk(Names(self._key, realm, tokens), tokens, len(tokens))
-        tokens = tokens[:limit]
-        links = path = [link for link in whole if link.start < len(tokens)]
-        if path and path[-1].end > len(tokens):
-            path[-1] = replace(path[-1], end=len(tokens))
+        if self._disk and self._disk.was_cleared():
+            for entry in self._ram.entries():
+                self._ram.remove(entry.name)
+        names, length = Names(self._key, realm, tokens), len(tokens) if limit is None else limit
+        links = path = self._walk(names, tokens, length)
+        last = path[-1] if path else ROOT
+        # Only for reading. If a store went this way, it would show whose guess it had met.
+        if last.end < length:
+            ends = realm.open_ends(tokens, last.end)
+            path += filter(None, [self._next_link(names, tokens, length, last, ends)])
+        tokens = tokens[:length]
         if self._runner.limits.needs_checkpoints:
             links = self._back_to_checkpoint(path, tokens)
         return Hit(tokens, links, path, self.checkpoints.lineage(path, background=background))
@@ -190,7 +195,7 @@ class PrefixCache:
     def flush(self, timeout: float) -> None:
         """Before the process ends: write what waits, and the best checkpoints that only RAM has."""
         deadline = time.monotonic() + timeout
-        if not self._disk or not self._disk.flush(timeout):
+        if not self._disk or self._disk.was_cleared() or not self._disk.flush(timeout):
             return
         for name in self._ram.best_checkpoints(_CHECKPOINTS_AT_EXIT):
             for entry, parent in self._ram.ancestry(name, until=self._disk.holds):
@@ -214,7 +219,8 @@ class PrefixCache:
         while (start := last.end) < length:
             # Aligned ends let blocks that were stored at different times fit together.
             end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
-            last = Link(next(names.at(start, end)), last.name, start, end)
+            end = cut if (cut := names.realm.last_cut(tokens, end)) > start else end
+            last = Link(names.at(start, names.realm.next_cut(tokens, start)), last.name, start, end)
             snapshot, uses = self._runner.save(slot, start, end), use(tag, end) if tag else b""
             entry = Entry(last.name, start, tokens[start:end], snapshot, bytearray(uses))
             self.checkpoints.measure_block(entry)
@@ -269,23 +275,24 @@ class PrefixCache:
 
     def _walk(self, names: Names, tokens: Tokens, length: int, first: Link = ROOT) -> list[Link]:
         links: list[Link] = []
-        position, parent = first.start, first.parent
-        while position < length:
-            for name in names.at(position, length):
-                if held := self._tokens(name):
-                    break
-            else:
-                break
-            wanted = tokens[position : min(length, position + BLOCK_TOKENS)]
-            end = position + common_prefix(held, wanted)
-            # A block ends at a cut, or where a whole prompt or reply did.
-            if end < position + len(held):
-                end = names.realm.last_cut(tokens, end)
-            if end <= position:
-                break
-            links.append(Link(name, parent, position, end))
-            position, parent = end, name
+        last: Link | None = Link(first.parent, "", first.start, first.start)
+        while last and last.end < length:
+            ends = names.realm.piece_ends(tokens, last.end)
+            if last := self._next_link(names, tokens, length, last, ends):
+                links.append(last)
         return links
+
+    def _next_link(
+        self, names: Names, tokens: Tokens, length: int, last: Link, piece_ends: Iterable[int]
+    ) -> Link | None:
+        start = last.end
+        for piece_end in piece_ends:
+            if held := self._tokens(name := names.at(start, piece_end)):
+                # The tokens beyond `length` count too, for they may complete a piece.
+                end = start + common_prefix(held, tokens[start : start + BLOCK_TOKENS])
+                end = names.realm.last_cut(tokens, end) if end > piece_end else end
+                return Link(name, last.name, start, min(end, length)) if end > start else None
+        return None
 
     def _back_to_checkpoint(self, links: list[Link], tokens: Tokens) -> list[Link]:
         for index in reversed(range(len(links))):

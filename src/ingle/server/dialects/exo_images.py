@@ -18,6 +18,7 @@ from ingle.server.dialects.exo import error_with_detail
 from ingle.server.dialects.painting import PaintFields, follow, url_of
 from ingle.server.gallery import CONTENT_TYPES, Gallery
 from ingle.server.images import image_from
+from ingle.server.keys import Client
 from ingle.server.refusals import NoSuchImage
 from ingle.types import Image, Paint, Progress
 
@@ -61,7 +62,9 @@ def routes(gallery: Gallery) -> list[Route]:
                     continue
                 images = [
                     {
-                        "url": url_of(call, await gallery.save(image.file, task.format)),
+                        "url": url_of(
+                            call, await gallery.save(image.file, task.format, call.client)
+                        ),
                         "content_type": CONTENT_TYPES[task.format],
                         "seed": image.seed,
                     }
@@ -75,7 +78,7 @@ def routes(gallery: Gallery) -> list[Route]:
     async def show(call: Call) -> None:
         """An image or an animation that this server made."""
         name = call.http.path_params["name"]
-        content = await gallery.read(name)
+        content = await gallery.read(name, call.client)
         kind = CONTENT_TYPES[name.rpartition(".")[2]]
         call.headers |= {"cache-control": "private, max-age=3600", "accept-ranges": "bytes"}
         if part := _wanted_bytes(call.http.headers.get("range", ""), len(content)):
@@ -87,10 +90,10 @@ def routes(gallery: Gallery) -> list[Route]:
     async def animate(call: Call) -> None:
         """Makes an MP4 in which the prompt is typed out and the image sharpens from a blur."""
         body = await call.read(AnimationRequest, lambda body: body)
-        image = await _picture(gallery, body.replacement_image_path)
+        image = await _picture(gallery, body.replacement_image_path, call.client)
         await gallery.check()
         video, warnings = await animator.render(image, body.device_name, body.prompt)
-        name = await gallery.save(video, "mp4")
+        name = await gallery.save(video, "mp4", call.client)
         places = {"output_path": str(gallery.folder / name), "url": url_of(call, name)}
         await call.send_json({"status": "success", **places, "warnings": warnings})
 
@@ -112,14 +115,14 @@ def _wanted_bytes(header: str, size: int) -> range | None:
     return range(size)[int(match[1]) : int(match[2] or size) + 1] if match else None
 
 
-async def _picture(gallery: Gallery, place: str) -> Image:
+async def _picture(gallery: Gallery, place: str, client: Client) -> Image:
     if place[:5].lower() == "data:":
         return await asyncio.to_thread(image_from, place, _PICTURE)
     # Only the text is compared, so that no answer tells what exists elsewhere.
     own = _OWN_URL.fullmatch(place)
     name = own[1] if own else place.removeprefix(f"{gallery.folder}{os.sep}")
     try:
-        return Image(await gallery.read_any(name), _PICTURE)
+        return Image(await gallery.read_any(name, client), _PICTURE)
     except NoSuchImage:
         raise InvalidRequest(
             f"{_PICTURE} must be a data URL, or a plain file in this server's image folder.",

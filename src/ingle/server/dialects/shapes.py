@@ -70,7 +70,7 @@ class CacheFields(Fields):
     cache: bool = True
     """False keeps nothing of this request."""
     cache_salt: str = ""
-    """Only requests with the same salt share cached prompts."""
+    """Only requests with the same salt share cached prompts. With one, they do so to the token."""
 
 
 def only_hosted_tools() -> InvalidRequest:

@@ -115,7 +115,7 @@ async def _answer(call: Call, gallery: Gallery, body: ImageRequest, task: Paint)
     async def described(image: Painting) -> dict[str, Any]:
         entry: dict[str, Any] = {"seed": image.seed}
         if stores:
-            entry["url"] = url_of(call, await gallery.save(image.file, task.format))
+            entry["url"] = url_of(call, await gallery.save(image.file, task.format, call.client))
         if body.stream or body.response_format != "url":
             entry["b64_json"] = (await asyncio.to_thread(base64.b64encode, image.file)).decode()
         return entry

@@ -14,7 +14,9 @@ from ingle.errors import InvalidRequest
 from ingle.home import state_folder, state_path
 from ingle.server import limits
 from ingle.server.dialects.openai.responses import store
+from ingle.server.dialects.openai.responses.items import new_id
 from ingle.server.dialects.openai.responses.store import FILE_NAME, ResponseStore, StoreError
+from ingle.server.keys import Client
 from ingle.server.refusals import NotStored
 from tests.support.responses import RESPONSES, SET_LAMP, calling, post, respond, stream, told
 from tests.support.scripted_worker import script, scripted_model
@@ -122,18 +124,18 @@ def test_a_damaged_file_fails_before_any_work_and_only_what_needs_it(server):
         file_of(server).write_bytes(sound)
 
 
-def save(key, previous=None, size=10):
+def save(key, previous=None, size=10, owner=""):
     response = {"id": key, "previous_response_id": previous, "output": []}
-    asyncio.run(ResponseStore().save(response, [{"id": key, "text": "x" * size}]))
+    asyncio.run(ResponseStore().save(response, [{"id": key, "text": "x" * size}], Client(owner)))
 
 
 def conversation(key):
-    return [item["id"] for item in asyncio.run(ResponseStore().conversation(key))]
+    return [item["id"] for item in asyncio.run(ResponseStore().conversation(key, Client()))]
 
 
 def assert_gone(key):
     with pytest.raises(NotStored):
-        asyncio.run(ResponseStore().response(key))
+        asyncio.run(ResponseStore().response(key, Client()))
 
 
 def test_a_conversation_expires_only_from_its_end(monkeypatch):
@@ -161,6 +163,32 @@ def test_the_oldest_conversations_make_room(monkeypatch):
     assert (conversation("newer"), conversation("next")) == (["newer"], ["start", "next"])
 
 
+def test_a_client_that_stores_much_pushes_out_only_its_own(monkeypatch):
+    monkeypatch.setattr(store, "KEEP_BYTES", 400_000)
+    save("modest", size=100_000)
+    for number in range(6):
+        save(str(number), size=100_000, owner="greedy")
+    assert conversation("modest") == ["modest"]
+    assert state_path(FILE_NAME).stat().st_size <= 400_000
+
+
+def test_no_deleted_text_stays_in_the_files_free_space():
+    def text(number):
+        return f"<{number}>" * (1 + number**3 % 2000)
+
+    async def fill_and_thin():
+        responses = ResponseStore()
+        for number in range(40):
+            response = {"id": str(number), "previous_response_id": None, "output": []}
+            await responses.save(response, [{"id": "a", "text": text(number)}], Client())
+        for number in range(0, 40, 2):
+            await responses.delete(str(number), Client())
+
+    asyncio.run(fill_and_thin())
+    left = b"".join(path.read_bytes() for path in state_path().iterdir())
+    assert [n for n in range(40) if b"<%d>" % n in left] == list(range(1, 40, 2))
+
+
 def test_a_chain_is_stored_once_and_is_bounded(monkeypatch):
     for turn in range(20):
         save(str(turn), str(turn - 1) if turn else None, size=50_000)
@@ -169,8 +197,9 @@ def test_a_chain_is_stored_once_and_is_bounded(monkeypatch):
     monkeypatch.setattr(limits, "BODY_BYTES", 500_000)
     with pytest.raises(InvalidRequest, match="new conversation"):
         conversation("19")
+    save(issued := new_id("item"), size=50_000)
     with pytest.raises(InvalidRequest, match="new conversation"):
-        asyncio.run(ResponseStore().items(["0"] * 20))
+        asyncio.run(ResponseStore().items([issued] * 20, Client()))
 
 
 def test_stored_items_count_against_the_limit_on_values(monkeypatch):
@@ -183,7 +212,7 @@ def test_stored_items_count_against_the_limit_on_values(monkeypatch):
 def test_a_newer_file_is_refused_and_left_alone():
     path = state_folder() / FILE_NAME
     with closing(sqlite3.connect(path)) as database:
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     before = path.read_bytes()
     with pytest.raises(StoreError, match="newer Ingle"):
         save("any")

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -14,6 +15,7 @@ from ingle.server.dialects.openai.responses.events import Events
 from ingle.server.dialects.openai.responses.request import Plan, ResponseRequest
 from ingle.server.dialects.openai.responses.store import ResponseStore
 from ingle.server.job import Job
+from ingle.server.keys import Client
 from ingle.server.refusals import UnknownRoute
 
 
@@ -36,11 +38,12 @@ class Handlers:
         unenforced = (name for name, tool in plan.tools.items() if tool.has_unenforced_grammar)
         call.report("x-ingle-unenforced-grammars", unenforced)
         events = Events(plan, fields.model or "", fields.stream)
+        request = replace(plan.request, cache_tag=events.response["id"] if fields.stored else "")
         try:
             waiting = events if fields.stream else None
             async with (
-                call.start(fields.model, [plan.request], waiting) as job,
-                aclosing(self._texts(job, events, plan)) as texts,
+                call.start(fields.model, [request], waiting) as job,
+                aclosing(self._texts(job, events, plan, call.client)) as texts,
             ):
                 if fields.stream:
                     await call.stream_texts(texts, events)
@@ -65,18 +68,21 @@ class Handlers:
         """A stored response."""
         if call.http.query_params.get("stream", "false").lower() != "false":
             raise InvalidRequest("stream is not supported for a stored response.", param="stream")
-        await call.send_json(await self._store.response(call.http.path_params["id"]))
+        await call.send_json(await self._store.response(call.http.path_params["id"], call.client))
 
     async def delete(self, call: Call) -> None:
-        """Erases a stored response. Those after it can then be read, but not continued."""
+        """Erases a response from store and cache. Later ones can be read, but not continued."""
         key = call.http.path_params["id"]
-        await self._store.delete(key)
+        # The cache first, so that the client can try again if that fails. The prompts of later
+        # responses hold this one's text, and will not be needed again.
+        await call.pool.erase(await self._store.with_sequels(key, call.client))
+        await self._store.delete(key, call.client)
         await call.send_json({"id": key, "object": "response.deleted", "deleted": True})
 
     async def list_input(self, call: Call) -> None:
         """The items before a stored response's output, by `order`, `after` and `limit`."""
         page = checked(_Page, dict(call.http.query_params))
-        items = await self._store.inputs(call.http.path_params["id"])
+        items = await self._store.inputs(call.http.path_params["id"], call.client)
         if page.order == "desc":
             items.reverse()
         if page.after is not None:
@@ -93,17 +99,19 @@ class Handlers:
     async def _read(self, call: Call) -> tuple[ResponseRequest, Plan]:
         fields, references = await call.read(ResponseRequest, lambda one: (one, one.references()))
         previous = fields.previous_response_id
-        earlier = [] if previous is None else await self._store.conversation(previous)
-        referenced = await self._store.items(references) if references else {}
+        earlier = [] if previous is None else await self._store.conversation(previous, call.client)
+        referenced = await self._store.items(references, call.client) if references else {}
         return fields, await asyncio.to_thread(fields.plan, earlier, referenced)
 
-    async def _texts(self, job: Job, events: Events, plan: Plan) -> AsyncGenerator[str, None]:
+    async def _texts(
+        self, job: Job, events: Events, plan: Plan, client: Client
+    ) -> AsyncGenerator[str, None]:
         yield events.begin(job)
         async for batch in job.batches():
             yield "".join(events.add(event, job) for event in batch)
         # Before the last event, since a client may continue the moment it has that.
         if events.response["store"]:
-            await self._store.save(events.response, plan.inputs)
+            await self._store.save(events.response, plan.inputs, client)
         yield events.end()
 
 

@@ -218,7 +218,8 @@ def _resolved(item: Json, param: str, referenced: Mapping[str, Json]) -> Json:
         return item
     if item["id"] not in referenced:
         raise InvalidRequest(
-            f"{param} refers to {item['id'][:128]!r}, which is not stored. Send the item itself.",
+            f"{param} refers to {item['id'][:128]!r}, which is not stored, or is an id that "
+            "a client chose. Send the item itself.",
             param=param,
         )
     return referenced[item["id"]]

@@ -2,10 +2,12 @@
 
 A response holds only its own items and names the one before it, so a conversation is stored
 once. Only a response that nothing continues can expire, so no conversation loses its start.
+To any client but its owner, a response does not exist.
 """
 
 import asyncio
 import json
+import re
 import sqlite3
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -17,6 +19,7 @@ from ingle.errors import IngleError, InvalidRequest
 from ingle.home import state_folder, state_path
 from ingle.server import limits
 from ingle.server.body import parse_json
+from ingle.server.keys import Client
 from ingle.server.refusals import NotStored
 
 Json: TypeAlias = dict[str, Any]
@@ -26,9 +29,8 @@ FILE_NAME = "responses.sqlite"
 KEEP_SECONDS = 30 * 24 * 3600
 KEEP_BYTES = 2**30
 
-_VERSION = 1
 _LOCK_SECONDS = 30
-_SCHEMA = (
+_FIRST_VERSION = (
     "CREATE TABLE responses (id TEXT PRIMARY KEY, previous TEXT, saved REAL, body TEXT)",
     "CREATE INDEX responses_by_previous ON responses (previous)",
     "CREATE INDEX responses_by_age ON responses (saved, id)",
@@ -36,11 +38,25 @@ _SCHEMA = (
         response TEXT REFERENCES responses ON DELETE CASCADE, position INTEGER,
         id TEXT, is_output INTEGER, body TEXT, PRIMARY KEY (response, position))""",
     "CREATE INDEX items_by_id ON items (id)",
-    f"PRAGMA user_version = {_VERSION}",
 )
-_OLDEST_END = """
-    SELECT id, saved FROM responses AS one
-    WHERE NOT EXISTS (SELECT 1 FROM responses WHERE previous = one.id) ORDER BY saved LIMIT 1"""
+_SECOND_VERSION = (
+    "ALTER TABLE responses ADD COLUMN owner TEXT",  # the first recorded none
+    "ALTER TABLE responses ADD COLUMN bytes INTEGER",
+    """UPDATE responses SET bytes = length(body)
+        + (SELECT total(length(body)) FROM items WHERE response = responses.id)""",
+    "CREATE INDEX responses_by_owner ON responses (owner, saved, bytes)",
+)
+_VERSIONS = _FIRST_VERSION, _SECOND_VERSION
+_OWNED = "(owner = ? OR (owner IS NULL AND ?))"
+_ENDS = """
+    SELECT id FROM responses AS one
+    WHERE NOT EXISTS (SELECT 1 FROM responses WHERE previous = one.id)"""
+_BY_SIZE = "SELECT owner FROM responses GROUP BY owner ORDER BY sum(bytes) DESC"
+_WITH_SEQUELS = """
+    WITH RECURSIVE later (id) AS (
+        VALUES (?) UNION SELECT responses.id FROM responses JOIN later ON previous = later.id)
+    SELECT id FROM later"""
+_ISSUED_ID = re.compile(r"item_[0-9a-f]{48}")
 
 
 class StoreError(IngleError):
@@ -61,54 +77,71 @@ class ResponseStore:
         """Raises now what would otherwise be raised once a reply is computed."""
         await self._run(lambda _: None)
 
-    async def save(self, response: Json, inputs: Sequence[Json]) -> None:
+    async def save(self, response: Json, inputs: Sequence[Json], client: Client) -> None:
         """Returns once it is on disk."""
 
         def work(database: sqlite3.Connection) -> None:
             key, body = response["id"], json.dumps(response | {"output": []})
-            row = (key, response["previous_response_id"], time.time(), body)
-            database.execute("INSERT INTO responses VALUES (?, ?, ?, ?)", row)
-            rows = (
+            rows = [
                 (key, position, item["id"], position >= len(inputs), json.dumps(item))
                 for position, item in enumerate([*inputs, *response["output"]])
-            )
+            ]
+            size = len(body) + sum(len(row[-1]) for row in rows)
+            row = (key, response["previous_response_id"], time.time(), body, client.id, size)
+            database.execute("INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?)", row)
             database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?)", rows)
             _expire(database)
 
         await self._run(work)
 
-    async def response(self, key: str) -> Json:
-        return await self._run(lambda database: _response(database, key))
+    async def response(self, key: str, client: Client) -> Json:
+        return await self._run(lambda database: _response(database, key, client))
 
-    async def delete(self, key: str) -> None:
-        def work(database: sqlite3.Connection) -> None:
-            if not database.execute("DELETE FROM responses WHERE id = ?", (key,)).rowcount:
+    async def with_sequels(self, key: str, client: Client) -> list[str]:
+        """Its id, and those of all responses that go on from it."""
+
+        def work(database: sqlite3.Connection) -> list[str]:
+            if not _owns(database, key, client):
                 raise _not_stored(key)
+            return [found for (found,) in database.execute(_WITH_SEQUELS, (key,))]
 
-        await self._run(work)
+        return await self._run(work)
 
-    async def inputs(self, key: str) -> list[Json]:
+    async def delete(self, key: str, client: Client) -> None:
+        query = f"DELETE FROM responses WHERE id = ? AND {_OWNED}"
+        await self._run(lambda database: database.execute(query, (key, client.id, client.inherits)))
+
+    async def inputs(self, key: str, client: Client) -> list[Json]:
         """All items that came before the response's output."""
 
         def work(database: sqlite3.Connection) -> list[Json]:
-            outputs = len(_response(database, key)["output"])
-            items = _conversation(database, key)
+            outputs = len(_response(database, key, client)["output"])
+            items = _conversation(database, key, client)
             return items[: len(items) - outputs]
 
         return await self._run(work)
 
-    async def conversation(self, key: str) -> list[Json]:
+    async def conversation(self, key: str, client: Client) -> list[Json]:
         """All items up to the end of the response's output."""
-        return await self._run(lambda database: _conversation(database, key))
+        return await self._run(lambda database: _conversation(database, key, client))
 
-    async def items(self, keys: Iterable[str]) -> Mapping[str, Json]:
-        """Those that are stored. Clients choose the ids of inputs, so an output goes first."""
-        query = "SELECT body FROM items WHERE id = ? ORDER BY is_output DESC, rowid DESC LIMIT 1"
+    async def items(self, keys: Iterable[str], client: Client) -> Mapping[str, Json]:
+        """Those that are stored under an id that Ingle gave them.
+
+        An id that a client chose may be guessed. And whatever came later under an id is a copy.
+        """
+        query = f"""
+            SELECT items.body FROM items JOIN responses ON response = responses.id
+            WHERE items.id = ? AND (is_output OR ?) AND {_OWNED}
+            ORDER BY is_output DESC, items.rowid LIMIT 1"""
 
         def work(database: sqlite3.Connection) -> dict[str, Json]:
-            budget = _Budget("input")
-            rows = ((key, database.execute(query, (key,)).fetchone()) for key in keys)
-            return {key: budget.read(row[0]) for key, row in rows if row}
+            budget, items = _Budget("input"), {}
+            for key in keys:
+                asked = key, bool(_ISSUED_ID.fullmatch(key)), client.id, client.inherits
+                if row := database.execute(query, asked).fetchone():
+                    items[key] = budget.read(row[0])
+            return items
 
         return await self._run(work)
 
@@ -142,11 +175,11 @@ def _transact(work: Callable[[sqlite3.Connection], T]) -> T:
 
 def _prepare(database: sqlite3.Connection) -> None:
     version = _number(database, "user_version")
-    if version == 0:
-        for statement in _SCHEMA:
-            database.execute(statement)
-    elif version != _VERSION:
+    if version > len(_VERSIONS):
         raise _unusable(f"a newer Ingle wrote it, in version {version} of the format")
+    for number, statements in enumerate(_VERSIONS[version:], version + 1):
+        for statement in (*statements, f"PRAGMA user_version = {number}"):
+            database.execute(statement)
 
 
 def _expire(database: sqlite3.Connection) -> None:
@@ -154,34 +187,48 @@ def _expire(database: sqlite3.Connection) -> None:
         pages = _number(database, "page_count") - _number(database, "freelist_count")
         return pages * _number(database, "page_size")
 
-    while oldest := database.execute(_OLDEST_END).fetchone():
-        if oldest[1] > time.time() - KEEP_SECONDS and size() <= KEEP_BYTES:
+    def delete_oldest(condition: str, value: object) -> int:
+        oldest = f"{_ENDS} AND {condition} ORDER BY saved LIMIT 1"
+        return database.execute(f"DELETE FROM responses WHERE id = ({oldest})", (value,)).rowcount
+
+    while delete_oldest("saved < ?", time.time() - KEEP_SECONDS):
+        pass
+    while size() > KEEP_BYTES:
+        # Whoever has stored most makes room, so that no client can push another's out.
+        owners = database.execute(_BY_SIZE).fetchall()
+        if not any(delete_oldest("owner IS ?", owner) for (owner,) in owners):
             return
-        database.execute("DELETE FROM responses WHERE id = ?", oldest[:1])
 
 
 def _number(database: sqlite3.Connection, pragma: str) -> int:
     return int(database.execute(f"PRAGMA {pragma}").fetchone()[0])
 
 
-def _response(database: sqlite3.Connection, key: str) -> Json:
-    row = database.execute("SELECT body FROM responses WHERE id = ?", (key,)).fetchone()
-    if row is None:
+def _owns(database: sqlite3.Connection, key: str, client: Client) -> bool:
+    query = f"SELECT 1 FROM responses WHERE id = ? AND {_OWNED}"
+    return bool(database.execute(query, (key, client.id, client.inherits)).fetchone())
+
+
+def _response(database: sqlite3.Connection, key: str, client: Client) -> Json:
+    if not _owns(database, key, client):
         raise _not_stored(key)
+    row = database.execute("SELECT body FROM responses WHERE id = ?", (key,)).fetchone()
     query = "SELECT body FROM items WHERE response = ? AND is_output ORDER BY position"
     output = [json.loads(body) for (body,) in database.execute(query, (key,))]
     return {**json.loads(row[0]), "output": output}
 
 
-def _conversation(database: sqlite3.Connection, last: str) -> list[Json]:
+def _conversation(database: sqlite3.Connection, last: str, client: Client) -> list[Json]:
     param = "previous_response_id"
+    if not _owns(database, last, client):
+        raise PreviousNotFound(_not_stored(last).message, param=param)
     items: list[Json] = []
     budget, key = _Budget(param), last
     while key is not None:
         row = database.execute("SELECT previous FROM responses WHERE id = ?", (key,)).fetchone()
         if row is None:
             lost = f"{last!r} continues {key!r}, which was deleted. Send the conversation as input."
-            raise PreviousNotFound(_not_stored(key).message if key == last else lost, param=param)
+            raise PreviousNotFound(lost, param=param)
         query = "SELECT body FROM items WHERE response = ? ORDER BY position DESC"
         items += (budget.read(body) for (body,) in database.execute(query, (key,)))
         key = row[0]
@@ -209,7 +256,8 @@ class _Budget:
 
 def _not_stored(key: str) -> NotStored:
     return NotStored(
-        f"No response {key[:128]!r} is stored. It may have expired, or have had `store: false`."
+        f"No response {key[:128]!r} is stored. It may have expired, have had `store: false`, "
+        "or have been made with another API key."
     )
 
 
