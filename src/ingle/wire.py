@@ -123,6 +123,10 @@ class Refusal:
     shortage: str
     most: Memory
     """What could be had if the other models made way."""
+    beside: Memory
+    """If all made way but those that would come straight back."""
+    free: Memory
+    """If none did."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -116,7 +116,9 @@ def test_a_model_that_can_never_fit_is_refused_at_once_and_evicts_nobody():
     Tenant(budget).claim(300)
     assert Tenant(budget, "huge").claim(2048).answer == wire.Refusal(
         "huge needs 2.00 GiB of memory, but --max-memory allows 1000 MiB.",
-        Memory(1000 * MIB, 2**62),
+        most=Memory(1000 * MIB, 2**62),
+        beside=Memory(1000 * MIB, 2**62),
+        free=Memory(400 * MIB, 2**62),
     )
     assert not idle.told_to_go
 

@@ -160,7 +160,27 @@ def _gpt_oss():
     return sketch
 
 
+def _dense(layers, width, heads, kv_heads, head, inner, words, context=2**17):
+    """Other models' dimensions, in Llama's architecture."""
+    sketch = _sketch("llama", layers, width, heads, kv_heads, head, words, context)
+    sketch.keys |= {"feed_forward_length": inner, "rope.dimension_count": head}
+    sketch.add(Type.Q4_K, token_embd=(words, width))
+    sketch.add(Type.Q6_K, output=(words, width))
+    queries, keys = heads * head, kv_heads * head
+    for layer in range(layers):
+        sketch.add(Type.Q4_K, layer, attn_q=(queries, width), attn_output=(width, queries))
+        sketch.add(Type.Q4_K, layer, attn_k=(keys, width), attn_v=(keys, width))
+        sketch.add(Type.F32, layer, attn_norm=width, ffn_norm=width)
+        sketch.add_feed_forward(_q4_k_m(layer), layer, width, inner)
+    return sketch
+
+
 SKETCHES = {
+    "embedder": lambda: _dense(6, 512, 8, 8, 64, 1536, 30522, context=512),
+    "llama-3.2-3b": lambda: _dense(28, 3072, 24, 8, 128, 8192, 128256),
+    "other-3b": lambda: SKETCHES["llama-3.2-3b"](),
+    "phi-3-mini": lambda: _dense(32, 3072, 32, 32, 96, 8192, 32064),
+    "qwen3-4b": lambda: _dense(36, 2560, 32, 8, 128, 9728, 151936, context=40960),
     "qwen3.5-4b": lambda: _qwen35(32, 2560, 4, 9216, tied=True),
     "qwen3.5-9b": lambda: _qwen35(32, 4096, 4, 12288),
     "qwen3.6-35b-a3b": lambda: _qwen35(40, 2048, 2, 512, experts=256),

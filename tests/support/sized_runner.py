@@ -5,6 +5,7 @@ import zlib
 
 import numpy as np
 
+from ingle.backends.contract import NoRoom
 from ingle.engine.runner import Limits
 from ingle.engine.tokens import pack
 from ingle.types import Memory
@@ -18,7 +19,9 @@ class SpareMemory:
     def __init__(self, spare):
         self.spare = spare
 
-    def claim(self, least, wanted):
+    def claim(self, least, wanted, gpu_free=None):
+        if least.host > self.spare:
+            raise NoRoom("There is too little memory.", Memory(self.spare))
         granted = min(wanted.host, least.host + (self.spare - least.host) // 3)
         self.spare -= granted
         return Memory(granted)

@@ -10,10 +10,16 @@ from tests.support.sized_runner import SpareMemory
 
 @pytest.mark.parametrize(
     ("options", "checkpoint", "budget"),
-    [({}, 200, 3000), ({}, 400, 4000), ({}, 900, 5000), ({"prompt_cache_bytes": 3000}, 900, 3000)],
+    [
+        ({}, 200, 3000),
+        ({}, 400, 4000),
+        ({}, 900, 8100),
+        ({}, 2000, 8100),
+        ({"prompt_cache_bytes": 3000}, 900, 3000),
+    ],
 )
-def test_the_default_grows_to_hold_ten_checkpoints_but_by_a_third_of_what_is_left_at_most(
-    options, checkpoint, budget
+def test_the_default_grows_to_hold_ten_checkpoints_or_warns_that_it_cannot(
+    options, checkpoint, budget, caplog
 ):
     room = SpareMemory(9000)
     ram = ram_tier(ModelOptions(**options), room)
@@ -22,3 +28,6 @@ def test_the_default_grows_to_hold_ten_checkpoints_but_by_a_third_of_what_is_lef
         ram.add(Entry(name, 0, pack([1]), bytes(checkpoint - 4)), name[0])
     wait_until(lambda: ram.budget == budget)
     assert room.spare == 9000 - budget
+    if checkpoint == 2000:
+        wait_until(lambda: "room for only 4 checkpoints" in caplog.text)
+    assert len(caplog.messages) == (checkpoint == 2000)

@@ -35,9 +35,22 @@ from ingle.types import (
 
 AGENT_CONTEXT = 32768
 """The context that a model aims for, since a coding agent's first prompt has 20,000 tokens."""
+SHORT_CONTEXT = 8192
+"""A model settles for so little, if more would cost much of the GPU or reloads without end."""
 LEAST_CONTEXT = 4096
 """For this much, a model may take all the memory that there is."""
 UNLIMITED = 2**62
+CACHED_CHECKPOINTS = 10
+"""The RAM cache should hold those of eight chats, their system prompt, and the turn under way."""
+
+
+@dataclass(frozen=True, slots=True)
+class Headroom:
+    """As in `wire.Refusal`."""
+
+    most: Memory
+    beside: Memory
+    free: Memory
 
 
 class NoRoom(DoesNotFit):
@@ -48,12 +61,15 @@ class NoRoom(DoesNotFit):
         advice: str = "Try a smaller model or --context.",
         *,
         lacks_nodes: bool = False,
+        beside: Memory | None = None,
+        free: Memory | None = None,
     ) -> None:
         super().__init__(f"{shortage} {advice}", lacks_nodes=lacks_nodes)
         self.shortage = shortage
         self.advice = advice
         self.most = most
         """The largest claim that would be granted without paging."""
+        self.headroom = Headroom(most, beside or most, free or most)
 
 
 class Room(Protocol):
@@ -67,13 +83,14 @@ class Room(Protocol):
     def release(self, memory: Memory) -> None: ...
 
 
-def most_of(room: Room, gpu_free: int | None = None) -> Memory:
-    """What could be had if all other models made way. A refusal tells that, and evicts nobody."""
+def headroom_of(room: Room, gpu_free: int | None = None) -> Headroom:
+    """What could be had. A refusal tells that, and evicts nobody."""
     everything = Memory(UNLIMITED, UNLIMITED)
     try:
-        return room.claim(everything, everything, gpu_free)
+        granted = room.claim(everything, everything, gpu_free)
     except NoRoom as refusal:
-        return refusal.most
+        return refusal.headroom
+    return Headroom(granted, granted, granted)
 
 
 def left_free(spare: int, options: ModelOptions) -> int:
@@ -88,9 +105,15 @@ def affordable_context(
     room: Room, fixed: Memory, per_token: Memory, options: ModelOptions, gpu_free: int | None = None
 ) -> int:
     """The tokens that other models should make way for, if a model lies on one device."""
-    spare = most_of(room, gpu_free) - fixed
-    usable = spare.gpu if per_token.gpu else spare.host - left_free(spare.host, options)
-    return min(AGENT_CONTEXT, usable // max(1, per_token.host + per_token.gpu))
+
+    def tokens_in(memory: Memory) -> int:
+        spare = memory - fixed
+        usable = spare.gpu if per_token.gpu else spare.host - left_free(spare.host, options)
+        return min(AGENT_CONTEXT, usable // max(1, per_token.host + per_token.gpu))
+
+    headroom = headroom_of(room, gpu_free)
+    beside = tokens_in(headroom.beside)
+    return beside if beside >= SHORT_CONTEXT else tokens_in(headroom.most)
 
 
 @runtime_checkable

@@ -1,6 +1,7 @@
 """Shares the machine's memory among the models. Workers estimate, and this decides."""
 
 import logging
+import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum, auto
@@ -15,6 +16,8 @@ _UNKNOWN = 2**62
 # Beyond its least, a claim gets one part in so many of what is spare. The rest is for later
 # models, and on the host for other programs too.
 _HOST_PARTS, _GPU_PARTS = 3, 2
+_REGULARS_PARTS = 16  # the model that it has evicted will be back
+_RECENT_SECONDS = 300
 
 
 class Phase(Enum):
@@ -58,6 +61,9 @@ class Budget:
 
     A later claim, as for a draft model, passes that queue. It never waits for a tenant that
     is itself waiting, so no two can wait for each other.
+
+    A regular is a model that came back soon after an eviction, and evicted another in turn. Lest
+    that go on, it gets little beyond its least, and the others are told what fits beside it.
     """
 
     def __init__(self, limit: int | None) -> None:
@@ -65,6 +71,8 @@ class Budget:
         self._gpu = _UNKNOWN
         self._held: dict[Tenant, Memory] = {}
         self._wishes: list[_Wish] = []
+        self._evicted_at: dict[str, float] = {}
+        self._regulars: set[Tenant] = set()
 
     def held(self, tenant: Tenant) -> Memory:
         return self._held.get(tenant, Memory())
@@ -102,7 +110,7 @@ class Budget:
         allowed = Memory(self._limit or real, self._gpu_after(claim))
         usable = Memory(min(allowed.host, real), allowed.gpu)
         if not allowed.covers(claim.least):
-            return wire.Refusal(self._shortage(name, claim.least, allowed, []), usable)
+            return self._refusal(self._shortage(name, claim.least, allowed, []), usable, [])
         staying = self._held.keys() - self._leavers(claim.least, usable, [])
         return wire.Grant(_granted(claim, usable - self._sum(staying)))
 
@@ -114,6 +122,7 @@ class Budget:
     def forget(self, tenant: Tenant) -> None:
         """Its process has ended."""
         self._held.pop(tenant, None)
+        self._regulars.discard(tenant)
         self._wishes = [wish for wish in self._wishes if wish.tenant is not tenant]
         self.review()
 
@@ -136,14 +145,30 @@ class Budget:
             most = allowed - self._sum(staying)
             if not most.covers(wish.claim.least):
                 shortage = self._shortage(wish.tenant.name, wish.claim.least, most, staying)
-                self._answer(wish, wire.Refusal(shortage, usable - self._sum(staying)))
+                self._answer(wish, self._refusal(shortage, usable, staying))
             elif wish in first and (in_the_way or self._is_loading()):
                 continue
             elif leavers := self._leavers(wish.claim.least, usable, staying):
                 in_the_way += leavers
+                self._note_eviction(wish.tenant, leavers)
             else:
                 self._grant(wish, usable - self._sum(self._held))
         return in_the_way
+
+    def _note_eviction(self, newcomer: Tenant, leavers: list[Tenant]) -> None:
+        if evicted := [each.name for each in leavers if each.phase is not Phase.ENDING]:
+            if _is_recent(self._evicted_at.get(newcomer.name, 0)):
+                self._regulars.add(newcomer)
+            self._evicted_at |= dict.fromkeys(evicted, time.time())
+
+    def _would_return(self, tenant: Tenant) -> bool:
+        is_used = tenant.phase is not Phase.IDLE or _is_recent(tenant.last_used)
+        return tenant in self._regulars and is_used
+
+    def _refusal(self, shortage: str, usable: Memory, staying: list[Tenant]) -> wire.Refusal:
+        alive = [each for each in self._held if each.phase is not Phase.ENDING]
+        groups = staying, {*staying, *filter(self._would_return, alive)}, {*staying, *alive}
+        return wire.Refusal(shortage, *(usable - self._sum(group) for group in groups))
 
     def _real(self, tenants: Iterable[Tenant]) -> int:
         return machine.memory_for_models(sum(tenant.private_bytes for tenant in tenants))
@@ -179,7 +204,10 @@ class Budget:
     def _leavers(self, least: Memory, usable: Memory, staying: list[Tenant]) -> list[Tenant]:
         """Those who must go: everybody, less those who can stay, the most wanted first."""
         others = [tenant for tenant in self._held if tenant not in staying]
-        others.sort(key=lambda tenant: (tenant.phase.value, tenant.last_used), reverse=True)
+        others.sort(
+            key=lambda each: (each.phase.value, self._would_return(each), each.last_used),
+            reverse=True,
+        )
         spare, leavers = usable - self._sum(staying), []
         for tenant in others:
             held = self._held[tenant]
@@ -192,7 +220,7 @@ class Budget:
         return leavers
 
     def _grant(self, wish: _Wish, spare: Memory) -> None:
-        granted = _granted(wish.claim, spare)
+        granted = _granted(wish.claim, spare, is_regular=wish.tenant in self._regulars)
         self._held[wish.tenant] = self.held(wish.tenant) + granted
         log.debug("%s gets %s of %s", wish.tenant.name, granted, wish.claim.wanted)
         self._answer(wish, wire.Grant(granted))
@@ -214,8 +242,13 @@ class Budget:
         return f"{name} needs {'a further ' if staying else ''}{sizes}."
 
 
-def _granted(claim: wire.Claim, spare: Memory) -> Memory:
+def _is_recent(moment: float) -> bool:
+    return time.time() - moment < _RECENT_SECONDS
+
+
+def _granted(claim: wire.Claim, spare: Memory, *, is_regular: bool = False) -> Memory:
     spare, more = spare - claim.least, claim.wanted - claim.least
+    host_parts, gpu_parts = [_REGULARS_PARTS] * 2 if is_regular else [_HOST_PARTS, _GPU_PARTS]
     return claim.least + Memory(
-        min(more.host, spare.host // _HOST_PARTS), min(more.gpu, spare.gpu // _GPU_PARTS)
+        min(more.host, spare.host // host_parts), min(more.gpu, spare.gpu // gpu_parts)
     )

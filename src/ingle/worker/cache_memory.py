@@ -2,17 +2,17 @@
 
 import logging
 import threading
+from contextlib import suppress
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room
+from ingle.backends.contract import CACHED_CHECKPOINTS, NoRoom, Room, headroom_of
 from ingle.engine.cache.ram import RamTier
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
 
 log = logging.getLogger(__name__)
 
-_CHECKPOINTS = 10  # of eight chats, their system prompt, and the turn under way
-_MOST_GROWTH = 5 / 3  # the first claim gets a third of what is spare, and this a third of the rest
+_MOST_OF_FREE = 0.9  # the rest is for other programs
 
 
 def ram_tier(options: ModelOptions, room: Room) -> RamTier:
@@ -46,19 +46,30 @@ class _Growth:
     def __init__(self, ram: RamTier, room: Room) -> None:
         self._ram = ram
         self._room = room
-        self._asked = ram.budget
-        self._most = int(ram.budget * _MOST_GROWTH)
+        self._largest = 0
+        self._has_warned = False
         self._lock = threading.Lock()
 
     def fit(self, checkpoint_bytes: int) -> None:
-        wanted = min(self._most, _CHECKPOINTS * checkpoint_bytes)
-        if wanted > self._asked:
-            self._asked = wanted
-            # Not in the step loop: another claim may be waiting for a model to make way.
-            threading.Thread(target=self._grow, args=[wanted], daemon=True).start()
+        if checkpoint_bytes > self._largest:
+            self._largest = checkpoint_bytes
+            if CACHED_CHECKPOINTS * checkpoint_bytes > self._ram.budget:
+                # Not in the step loop: another claim may be waiting for a model to make way.
+                threading.Thread(target=self._grow, daemon=True).start()
 
-    def _grow(self, wanted: int) -> None:
+    def _grow(self) -> None:
         with self._lock:
-            if wanted > self._ram.budget:
-                more = Memory(wanted - self._ram.budget)
-                self._ram.budget += self._room.claim(Memory(), more).host
+            ram, size = self._ram, self._largest
+            most = int(_MOST_OF_FREE * (ram.budget + headroom_of(self._room).free.host))
+            if (more := min(most, CACHED_CHECKPOINTS * size) - ram.budget) > 0:
+                with suppress(NoRoom):
+                    ram.budget += self._room.claim(Memory(more), Memory(more)).host
+            if ram.budget // size < CACHED_CHECKPOINTS - 1 and not self._has_warned:
+                self._has_warned = True
+                log.warning(
+                    "The RAM cache has room for only %d checkpoints of %s, and a chat needs one. "
+                    "More chats in turn will compute tokens again. A smaller --context or "
+                    "--decode-concurrency would leave more.",
+                    ram.budget // size,
+                    machine.size_text(size),
+                )

@@ -30,7 +30,8 @@ class PoolRoom:
             own = Memory(0 if self._has_claimed else self._process)
             answer = self._ask(wire.Claim(least + own, wanted + own, gpu_free))
             if isinstance(answer, wire.Refusal):
-                raise NoRoom(answer.shortage, answer.most - own)
+                beside, free = answer.beside - own, answer.free - own
+                raise NoRoom(answer.shortage, answer.most - own, beside=beside, free=free)
             assert isinstance(answer, wire.Grant)
             self._has_claimed = True
             return answer.memory - own

@@ -54,16 +54,17 @@ def test_what_the_options_name_comes_before_the_aim():
     assert least_cells(14, draft_model="small") == least_cells(14, adapter_path="a") == 16384
 
 
-def test_the_last_layers_leave_the_gpu_for_the_aim():
-    plans = [fitted(64, gpu) for gpu in (24, 13, 10, 6, 0.5)]
+def test_up_to_a_quarter_of_the_layers_leave_the_gpu_for_the_aim():
+    plans = [fitted(64, gpu) for gpu in (24, 13, 11, 10, 6, 0.5)]
     assert [(plan.gpu_layers, plan.layout.cells) for plan in plans] == [
         (33, 65536),
         (33, 32768),
-        (24, 34816),
+        (27, 32768),
+        (33, 8192),
         (13, 39936),
         (0, 65536),
     ]
-    assert fitted(64, 10, context=8192).gpu_layers == 33
+    assert fitted(64, 10, context=32768).gpu_layers == 24
 
 
 def test_gpu_layers_is_exact_and_moves_no_experts():
@@ -73,12 +74,12 @@ def test_gpu_layers_is_exact_and_moves_no_experts():
 
 
 def test_experts_leave_before_layers_do_and_no_more_than_needed():
-    plans = [fitted(64, gpu, footprint=MIXTURE) for gpu in (13, 10, 7, 4)]
+    plans = [fitted(64, gpu, footprint=MIXTURE) for gpu in (13, 10, 7, 5.5)]
     assert [(plan.gpu_layers, plan.host_experts) for plan in plans] == [
         (33, 0),
         (33, 15),
         (33, 28),
-        (19, 32),
+        (28, 32),
     ]
     assert fitted(64, 24, footprint=MIXTURE, cpu_moe=True).host_experts == 32
 

@@ -1,95 +1,24 @@
 """Plans for full-size models: the real survey, fitting and budget, on made-up machines."""
 
-import functools
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import pytest
 
-from ingle import machine, wire
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import devices, planning
 from ingle.backends.ggml.devices import Gpu
-from ingle.backends.ggml.model import outline_of
-from ingle.backends.ggml.planning import Planner, plan_context
-from ingle.models.budget import Budget, Phase
+from ingle.backends.ggml.planning import plan_context
+from ingle.models.budget import Phase
 from ingle.settings import ModelOptions
 from ingle.types import Memory
-from ingle.worker.room import PoolRoom
-from tests.models.test_budget import Tenant
-from tests.support.full_size import SKETCHES, hole
+from tests.support.desk import GIB, MIB, Computer, Desk, mac, pc
 
-MIB, GIB = 2**20, 2**30
 AIM = 32768
 
 
-@dataclass(frozen=True)
-class Computer:
-    available: float
-    """GiB of host memory, as psutil gives it."""
-    gpus: tuple[Gpu, ...] = ()
-    working_set: int | None = None
-
-
-def pc(*cards, available=28):
-    """A desktop takes 600 MiB of each card."""
-    sizes = enumerate((int(size * GIB) for size in cards), 1)
-    return Computer(available, tuple(Gpu("card", n - 600 * MIB, n, handle=at) for at, n in sizes))
-
-
-def mac(memory, available):
-    size = memory * GIB * 3 // 4 if memory > 36 else memory * GIB * 2 // 3
-    return Computer(available, (Gpu("Apple", size, size, True, handle=1),), size)
-
-
-@pytest.fixture(scope="module")
-def files(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("full_size")
-    return functools.cache(lambda name: SKETCHES[name]().write(folder / f"{name}.gguf"))
-
-
 @pytest.fixture
-def desk(files, monkeypatch, tmp_path):
-    return Desk(files, monkeypatch, hole(tmp_path / "projector.gguf", 920_000_000))
-
-
-class Desk:
-    def __init__(self, files, monkeypatch, projector):
-        self.files, self._patch, self.projector = files, monkeypatch, projector
-
-    def use(self, computer, limit=None):
-        self.budget, self.gpus = Budget(limit), list(computer.gpus)
-        self._patch.setattr(machine, "free_memory", lambda: int(computer.available * GIB))
-        self._patch.setattr(machine, "metal_working_set", lambda: computer.working_set)
-        self._patch.setattr(devices, "gpus", lambda: self.gpus)
-        # The made-up devices cannot hold an outline.
-        self._patch.setattr(
-            planning, "outline_of", lambda path, header, _: outline_of(path, header)
-        )
-        return self
-
-    def room(self):
-        self.tenant = tenant = Tenant(self.budget)
-
-        def send(report):
-            if isinstance(report, wire.Claim):
-                self.budget.ask(tenant, report, room.receive)
-            elif isinstance(report, wire.Release):
-                self.budget.release(tenant, report.memory)
-            else:
-                room.receive(wire.Offers(()))
-
-        room = PoolRoom(send)
-        room._process = 100 * MIB
-        return room
-
-    def plan(self, name, sees=False, **options):
-        projector = self.projector if sees else None
-        self.planner = Planner(self.files(name), ModelOptions(**options), self.room(), projector)
-        self.planned = self.planner.plan()
-        self.planner.log_shortfalls(plan := self.planned.plan)
-        assert self.budget.held(self.tenant) == self.planned.memory + Memory(100 * MIB)
-        return plan
+def desk(tmp_path, monkeypatch):
+    return Desk(tmp_path, monkeypatch)
 
 
 @pytest.mark.parametrize(
@@ -191,3 +120,73 @@ def test_a_forecast_may_ignore_what_else_is_on_the_gpu(desk):
     with pytest.raises(NoRoom, match="GPU memory"):
         plan_context(path, options, desk.room())
     assert plan_context(path, options, desk.room(), idle_gpus=True) > AIM
+
+
+@pytest.mark.parametrize(
+    ("name", "card", "cells", "gpu_layers"),
+    [("phi-3-mini", 8, 12288, 33), ("qwen3-4b", 6, 17408, 37), ("qwen3-4b", 4, 8192, 29)],
+)
+def test_a_context_is_shortened_before_many_layers_leave(
+    desk, caplog, name, card, cells, gpu_layers
+):
+    plan = desk.use(pc(card)).plan(name)
+    assert (plan.layout.cells, plan.gpu_layers) == (cells, gpu_layers)
+    fallen = re.search(r"--context 32768, with (\d+) of (\d+) layers on the CPU", caplog.text)
+    assert desk.use(pc(card)).plan(name, context=AIM).gpu_layers == int(fallen[2]) - int(fallen[1])
+
+
+def test_a_refusal_names_the_least_that_the_host_needs_beside_the_gpu(desk):
+    with pytest.raises(NoRoom, match=r"needs 10\.70 GiB of memory.* 11\.24 GiB of GPU memory"):
+        desk.use(pc(12, available=10)).plan("qwen3.6-35b-a3b")
+    assert desk.use(pc(12, available=10.71)).plan("qwen3.6-35b-a3b").gpu_layers == 41
+
+
+@pytest.mark.parametrize(
+    ("name", "computer"),
+    [("gemma-4-31b", mac(48, 20)), ("gemma-4-26b", mac(32, 12)), ("qwen3.5-4b", mac(8, 4.5))],
+)
+def test_ten_checkpoints_come_before_a_context_beyond_the_aim(desk, name, computer):
+    layout = desk.use(computer).plan(name, sees=True).layout
+    assert layout.cells >= AIM
+    assert desk.budget.free().host >= 10 * desk.planner.footprint.checkpoint(layout) > 0
+
+
+@pytest.mark.parametrize(
+    ("chat", "card", "evicts"), [("gpt-oss-20b", 12, True), ("qwen3.5-9b", 8, False)]
+)
+def test_an_embedder_goes_to_the_cpu_and_leaves_a_chat_model_its_gpu(desk, chat, card, evicts):
+    desk.use(pc(card))
+    for name in [chat, "embedder"] * 3:
+        desk.ask(name)
+    [(_, cells), embedder] = desk.loads
+    assert (cells >= AIM, embedder) == (True, ("embedder", 0))
+
+    desk.use(pc(card))
+    for name in ["embedder", chat] * 3:
+        desk.ask(name)
+    on_gpu, (_, cells), *again = desk.loads
+    assert (on_gpu, cells >= AIM) == (("embedder", 7), True)
+    assert again == [("embedder", 0)] * evicts
+
+
+@pytest.mark.parametrize("computer", [Computer(10), pc(12)])
+def test_two_models_that_take_turns_come_to_stay_and_the_first_keeps_its_aim(
+    desk, caplog, computer
+):
+    desk.use(computer)
+    for name in ["llama-3.2-3b", "other-3b"] * 5:
+        desk.ask(name)
+    *full, (_, second) = desk.loads
+    assert [cells >= AIM for _, cells in full] == [True] * 3
+    assert second >= 8192
+    assert (
+        "layers, which will run on the CPU" if computer.gpus else f"only {second} tokens"
+    ) in caplog.text
+
+
+def test_no_context_is_cut_for_a_model_that_has_gone_out_of_use(desk):
+    desk.use(Computer(10))
+    for name in ("llama-3.2-3b", "other-3b", "llama-3.2-3b"):
+        desk.ask(name)
+    desk.tenant.last_used -= 600
+    assert desk.plan("other-3b").layout.cells >= AIM

@@ -5,7 +5,7 @@ of the real ones, so a KiB here stands for a MiB.
 """
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pytest
 
@@ -14,6 +14,7 @@ from ingle.engine.cache.entry import is_block
 from ingle.engine.tokens import common_prefix, pack
 from ingle.settings import ModelOptions, Settings
 from ingle.worker.cache_memory import ram_tier
+from tests.support.desk import Desk, mac
 from tests.support.engine import Engine, sequence
 from tests.support.sized_runner import SizedRunner, SpareMemory
 
@@ -131,18 +132,28 @@ def slow(*values):
 
 
 @pytest.mark.parametrize(
-    ("model", "history"),
+    ("model", "computer", "history"),
     [
-        ("qwen3.5-4b", "as generated"),
-        slow("qwen3.5-4b", "rendered anew"),
-        slow("qwen3.5-4b", "rendered anew while idle"),
-        slow("gemma-4-e4b", "as generated"),
-        slow("gemma-4-26b", "as generated"),
-        *(slow("gemma-4-31b", history) for history in HISTORIES),
+        ("qwen3.5-4b", mac(8, 4.5), "as generated"),
+        slow("qwen3.5-4b", mac(8, 4.5), "rendered anew"),
+        slow("qwen3.5-4b", mac(8, 4.5), "rendered anew while idle"),
+        slow("gemma-4-e4b", None, "as generated"),
+        slow("gemma-4-26b", mac(32, 12), "as generated"),
+        *(slow("gemma-4-31b", mac(48, 20), history) for history in HISTORIES),
     ],
 )
-def test_eight_chats_of_thirty_turns_compute_little_twice(model, history, tmp_path):
-    engine, system = start(SHAPES[model], tmp_path), words(600, "system")
+def test_eight_chats_of_thirty_turns_compute_little_twice(
+    model, computer, history, tmp_path, monkeypatch
+):
+    """With what the real planner leaves on a machine that just holds the model."""
+    shape = SHAPES[model]
+    if computer:
+        desk = Desk(tmp_path, monkeypatch).use(computer)
+        layout = desk.plan(model, sees=True).layout
+        checkpoint = desk.planner.footprint.checkpoint(layout)
+        assert shape.checkpoint_bytes == pytest.approx(checkpoint / 2**10, rel=0.01)
+        shape = replace(shape, spare=desk.budget.free().host / 2**30)
+    engine, system = start(shape, tmp_path / "cache"), words(600, "system")
     chats = [Chat(name, system, **HISTORIES[history]) for name in range(8)]
     for _ in range(30):
         for chat in chats:

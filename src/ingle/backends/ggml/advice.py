@@ -49,6 +49,9 @@ def advice(fitting: Fitting, capacity: Capacity, parameters: int) -> str:
         f"Its weights take {size_text(footprint.weights)}, and a context of {layout.cells} "
         f"tokens {size_text(footprint.state(layout))}."
     )
+    leanest = fitting.leanest(capacity)
+    if leanest and leanest.gpu_layers and not footprint.gpu_shares_host_memory:
+        sizes += f" It would also use {size_text(footprint.of(leanest).gpu)} of GPU memory."
     way_out = f"It would fit with {', or '.join(ways)}." if ways else "Choose a smaller model."
     return f"{sizes} {way_out}"
 
@@ -58,10 +61,10 @@ def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
     cells, slots = plan.layout.cells, plan.layout.slots
     if cells < fitting.aim:
         log.warning(
-            "Memory allows a context of only %d tokens, where an agent may need %d. "
-            "A smaller model or --kv-type would allow more.",
+            "Memory allows a context of only %d tokens, where an agent may need %d. %s",
             cells,
             AGENT_CONTEXT,
+            _way_to_the_aim(fitting, capacity, plan),
         )
     elif cells < wanted.cells:
         log.info("Memory allows %d of %d tokens of context.", cells, wanted.cells)
@@ -85,6 +88,17 @@ def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
         )
     elif projector and plan.gpu_layers and plan.projector == "host":
         log.warning("Images will be encoded on the CPU, to leave the GPU's memory to the context.")
+
+
+def _way_to_the_aim(fitting: Fitting, capacity: Capacity, plan: Plan) -> str:
+    ways = "A smaller model or --kv-type would allow more."
+    if not (longer := fitting.least_plan(fitting.aim, capacity)):
+        return ways
+    if longer.gpu_layers < plan.gpu_layers:
+        cost = f"{_fallen_to_cpu(fitting, longer)} on the CPU"
+    else:
+        cost = "less room for the cache and for other models"
+    return f"{ways} So would --context {fitting.aim}, with {cost}."
 
 
 def _fallen_to_cpu(fitting: Fitting, plan: Plan) -> str | None:

@@ -6,7 +6,14 @@ from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal
 
-from ingle.backends.contract import AGENT_CONTEXT, LEAST_CONTEXT, left_free
+from ingle.backends.contract import (
+    AGENT_CONTEXT,
+    CACHED_CHECKPOINTS,
+    LEAST_CONTEXT,
+    SHORT_CONTEXT,
+    UNLIMITED,
+    left_free,
+)
 from ingle.backends.ggml.footprint import Footprint, Plan
 from ingle.settings import ModelOptions
 from ingle.types import Memory
@@ -14,6 +21,7 @@ from ingle.types import Memory
 _CELL_STEP = 1024
 _SLOTS = 4, 3, 2
 """What a model starts from. With one, a long reply would hold up every other request."""
+_LAYERS_FOR_THE_AIM = 1 / 4  # the share of them that may leave the GPU
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +59,19 @@ class Fitting:
     def smallest(self) -> Plan:
         return self._offloads(self.sized(self.contexts[-1], 1))[-1]
 
+    @property
+    def cache_bytes(self) -> int:
+        """What the RAM cache needs, as far as that is known."""
+        if self.options.prompt_cache_size == 0:
+            return 0
+        if self.options.prompt_cache_bytes is not None:
+            return self.options.prompt_cache_bytes
+        return CACHED_CHECKPOINTS * self.footprint.checkpoint(self.wanted.layout)
+
+    def leanest(self, capacity: Capacity) -> Plan | None:
+        """The plan that fills the GPU and leaves the least to the host, however much that is."""
+        return self._placed(self.sized(self.contexts[-1], 1), capacity.with_host(UNLIMITED))
+
     def sized(self, cells: int, slots: int = _SLOTS[0]) -> Plan:
         return _sized(self.wanted, cells, min(slots, self.wanted.layout.slots))
 
@@ -64,8 +85,25 @@ class Fitting:
         for plan in chain(self.plans_for(large, modest), self.plans_for(small, capacity)):
             yield self._with_projector(plan, "host", modest)
 
+    def plan_beside(self, beside: Capacity, alone: Capacity) -> Plan | None:
+        """Beside the models that would come straight back. None if that costs too much."""
+        if beside == alone or not (plan := next(self.least_plans(beside), None)):
+            return None
+        best = next(self.least_plans(alone), plan)
+        is_long_enough = plan.layout.cells >= min(SHORT_CONTEXT, best.layout.cells)
+        return plan if is_long_enough and self._keeps_most_layers(plan, best) else None
+
     def plans_for(self, contexts: list[int], capacity: Capacity) -> Iterator[Plan]:
-        return filter(None, (self.least_plan(cells, capacity) for cells in contexts))
+        """Beyond a short context, only the aim is worth layers of the GPU, and not many."""
+        short = self._placed(self.sized(SHORT_CONTEXT), capacity.with_host(UNLIMITED))
+        for plan in filter(None, (self.least_plan(cells, capacity) for cells in contexts)):
+            if (
+                self.options.context
+                or not short
+                or plan.gpu_layers >= short.gpu_layers
+                or (plan.layout.cells == self.aim and self._keeps_most_layers(plan, short))
+            ):
+                yield plan
 
     def least_plan(self, cells: int, capacity: Capacity) -> Plan | None:
         """It has fewer slots if that keeps it whole on the GPU.
@@ -89,15 +127,17 @@ class Fitting:
         projector = "gpu" if least.gpu_layers else least.projector
         return replace(least, layout=self.wanted.layout, projector=projector)
 
-    def grow(self, plan: Plan, capacity: Capacity) -> Plan:
-        """Spends what is spare: on the aim, a few slots and the projector; then half of the rest
-        on slots; then on the context, and on slots again."""
+    def grow(self, plan: Plan, capacity: Capacity, for_cache: int = 0) -> Plan:
+        """Spends what is spare: on the aim, a few slots and the projector; then `for_cache` stays
+        free; then half of the rest goes on slots; then on the context, and on slots again."""
         most = self.wanted.layout
         plan = self._more_cells(plan, self.aim, capacity)
         plan = self._more_slots(plan, min(_SLOTS[0], most.slots), capacity)
         if plan.gpu_layers:
             plan = self._with_projector(plan, "gpu", capacity)
         spare = capacity.memory - self.footprint.of(plan)
+        capacity = capacity.with_host(capacity.memory.host - min(for_cache, spare.host))
+        spare -= Memory(for_cache)
         half = replace(capacity, memory=capacity.memory - Memory(spare.host // 2, spare.gpu // 2))
         plan = self._more_slots(plan, most.slots, half)
         plan = self._more_cells(plan, most.cells, capacity)
@@ -113,6 +153,9 @@ class Fitting:
         """With its layers split among the GPUs. None if it does not fit."""
         split = self._on_gpus(plan, capacity)
         return split if split and capacity.memory.covers(self.footprint.of(split)) else None
+
+    def _keeps_most_layers(self, plan: Plan, of: Plan) -> bool:
+        return of.gpu_layers - plan.gpu_layers <= _LAYERS_FOR_THE_AIM * self.wanted.gpu_layers
 
     def _with_projector(
         self, plan: Plan, place: Literal["gpu", "host"], capacity: Capacity

@@ -64,6 +64,11 @@ class Footprint:
     def state(self, layout: Layout) -> int:
         return sum(size for size, _ in self._states(layout))
 
+    def checkpoint(self, layout: Layout) -> int:
+        """What the prefix cache keeps of one sequence, beside its blocks."""
+        window = 0 if layout.in_order else min(self.window, layout.cells)
+        return self.per_slot + window * self.per_window_cell
+
     def of(self, plan: Plan) -> Memory:
         compute = self._compute(plan.layout)
         whole = self.weights + self.state(plan.layout) + self.overhead

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, most_of
+from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, headroom_of
 from ingle.backends.ggml import devices, splitting
 from ingle.backends.ggml.advice import advice, log_shortfalls
 from ingle.backends.ggml.devices import Gpu
@@ -113,26 +113,35 @@ class Planner:
     def _claim(self) -> Planned:
         gpus = self._gpus_now()
         gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
-        most = most_of(self._room, gpu_free)
-        self._capacity = self._bounded(most, _if_all_made_way(gpus, most.gpu))
-        for least in self._candidates():
+        headroom, refusals = headroom_of(self._room, gpu_free), {}
+        self._capacity, beside = (
+            self._bounded(memory, _if_others_made_way(gpus, memory.gpu))
+            for memory in (headroom.most, headroom.beside)
+        )
+        for least in self._candidates(beside):
             # It may grow onto every GPU, each with buffers of its own. What is left goes back.
             fullest = self.footprint.of(self._fitting.fullest(least))
             wanted = Memory(fullest.host, fullest.gpu * len(gpus))
+            needed = self.footprint.of(least)
             try:
-                granted = self._room.claim(self.footprint.of(least), wanted, gpu_free)
-                return self._spend(least, granted)
+                granted = self._room.claim(needed, wanted, gpu_free)
             except NoRoom as error:
-                refusal = error
-        raise refusal
+                refusals[needed.host] = error
+            else:
+                before = headroom.free if headroom.free.covers(needed) else headroom.most
+                return self._spend(least, granted, left=before - granted)
+        raise refusals[min(refusals)]
 
-    def _candidates(self) -> Iterator[Plan]:
+    def _candidates(self, beside: Capacity) -> Iterator[Plan]:
         fitting, smallest = self._fitting, self._fitting.smallest
+        if sharing := fitting.plan_beside(beside, self._capacity):
+            yield sharing
         yield from fitting.least_plans(self._capacity)
         # --max-memory may allow more than there is. The model then runs from its mapped file.
         paging = self._capacity.with_host(UNLIMITED)
         if self._most_host == UNLIMITED:
             yield from fitting.plans_for(fitting.small_contexts, paging)
+            yield from filter(None, [fitting.leanest(paging)])
         placed = fitting.within(smallest, paging)
         if not placed and self.footprint.of(smallest).gpu <= paging.memory.gpu:
             # The budget knows only the GPUs' sum, and would grant it.
@@ -141,12 +150,13 @@ class Planner:
             raise NoRoom(shortage, self._capacity.memory)
         yield placed or smallest
 
-    def _spend(self, least: Plan, granted: Memory) -> Planned:
+    def _spend(self, least: Plan, granted: Memory, left: Memory) -> Planned:
         fitting = self._fitting
         # Only now does it show on which GPUs the other models have made way.
         capacity = self._bounded(granted, [gpu.free for gpu in self._gpus_now()])
         others = fitting.plans_for(fitting.contexts, capacity)
-        plan = fitting.grow(fitting.within(least, capacity) or next(others, least), capacity)
+        start = fitting.within(least, capacity) or next(others, least)
+        plan = fitting.grow(start, capacity, for_cache=max(0, fitting.cache_bytes - left.host))
         needed = self.footprint.of(plan)
         self._room.release(granted - needed)
         used = zip(self._gpus, plan.split, strict=False)
@@ -174,7 +184,7 @@ def plan_context(
     return Planner(path, options, room, projector, idle_gpus=idle_gpus).plan().plan.layout.cells
 
 
-def _if_all_made_way(gpus: list[Gpu], most: int) -> list[int]:
+def _if_others_made_way(gpus: list[Gpu], most: int) -> list[int]:
     """The budget knows only the sum. Other models are taken to lie where memory is in use."""
     held = max(0, most - sum(gpu.free for gpu in gpus))
     in_use = sum(gpu.total - gpu.free for gpu in gpus) or 1

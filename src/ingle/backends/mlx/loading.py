@@ -12,7 +12,7 @@ import mlx.core as mx
 from mlx.utils import tree_flatten
 from mlx_lm import utils
 
-from ingle.backends.contract import Room, affordable_context
+from ingle.backends.contract import AGENT_CONTEXT, Room, affordable_context
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.mlx.caches import Anatomy
@@ -137,5 +137,6 @@ def _fit(
     spare -= (slots - 1) * per_slot
     capacity = fewest + spare // per_token if per_token else slots * context
     if capacity < context:
-        log.info("Memory allows a context of %d of %d tokens.", capacity, context)
+        level = logging.WARNING if capacity < AGENT_CONTEXT else logging.INFO
+        log.log(level, "Memory allows a context of %d of %d tokens.", capacity, context)
     return Size(min(context, capacity), slots, capacity), granted

@@ -9,7 +9,7 @@ import torch
 import transformers
 
 from ingle import machine
-from ingle.backends.contract import Backend, Room, affordable_context
+from ingle.backends.contract import AGENT_CONTEXT, Backend, Room, affordable_context
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
@@ -106,7 +106,8 @@ def _fit(
         slots = min(slots, 1 + (granted - least) // 2 // per_slot)
     cells = min(context, (granted - slots * per_slot) // per_cell)
     if granted < wanted:
-        log.info("Memory allows %d sequences and %d of %d tokens.", slots, cells, context)
+        level = logging.WARNING if cells < min(context, AGENT_CONTEXT) else logging.INFO
+        log.log(level, "Memory allows %d sequences and %d of %d tokens.", slots, cells, context)
     return Limits(cells, slots, step_tokens, slots + _LONGEST_DRAFT, _LONGEST_DRAFT), granted
 
 

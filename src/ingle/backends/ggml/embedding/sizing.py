@@ -5,7 +5,7 @@ import re
 from dataclasses import replace
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room
+from ingle.backends.contract import NoRoom, Room, headroom_of
 from ingle.backends.ggml import devices, runner
 from ingle.backends.ggml.embedding.embedder import LAST, RANK, Layout
 from ingle.backends.ggml.footprint import Plan
@@ -24,6 +24,8 @@ _SHORTEST = 512
 _LEAST_ENCODER_STEP = 128
 # Without --context, an embedder that could take a book must still leave room for a chat model.
 _DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
+_SMALL_WEIGHT_BYTES = GIB
+"""Such an embedder is quick enough on a CPU, so it evicts no model from a GPU."""
 _NO_STATE = runner.Layout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
 
 
@@ -51,6 +53,11 @@ def fit(
         return footprint.of(Plan(_NO_STATE, gpu_layers, host_experts))
 
     gpu_layers = wanted_layers = min(options.gpu_layers or layers, layers) if gpus else 0
+    if gpus and not options.gpu_layers:
+        headroom = headroom_of(room, gpu_free)
+        spare = headroom.free if weights.weights <= _SMALL_WEIGHT_BYTES else headroom.beside
+        while gpu_layers and memory(layouts[0], gpu_layers).gpu > spare.gpu:
+            gpu_layers -= 1
     while True:
         try:
             least, most = (memory(layouts[end], gpu_layers) for end in (0, -1))
@@ -65,7 +72,8 @@ def fit(
         log.info("A text may have %d tokens. --context allows %d.", layout.longest, wanted.longest)
     if gpu_layers < wanted_layers:
         log.warning(
-            "The GPU has room for only %d of %d layers. The rest run on the CPU, more slowly.",
+            "The GPU has room for only %d of %d layers. The rest run on the CPU, more slowly. "
+            "Other models would make way for --gpu-layers.",
             gpu_layers,
             layers,
         )
