@@ -1,13 +1,17 @@
 import os
 import select
 import signal
+import socket
 import subprocess
 
 import pytest
 import typer
 
-from ingle.cli import app
-from ingle.settings import ModelOptions
+from ingle.cli import app, speakers
+from ingle.errors import EngineError
+from ingle.models import listing
+from ingle.server.presence import Presence
+from ingle.settings import ModelOptions, Settings
 from tests.support.hub import put_in_cache
 from tests.support.images import file_of, plain
 from tests.support.scripted_worker import script, scripted_model
@@ -161,3 +165,15 @@ def test_a_chat_in_a_terminal_remembers_and_ctrl_c_stops_only_the_reply(server):
         process.kill()
         os.close(ours)
         os.close(theirs)
+
+
+@pytest.mark.anyio
+async def test_a_server_that_is_slow_to_answer_gets_no_second_copy_beside_it(monkeypatch):
+    assert speakers._ASKING_SECONDS > listing.MODEL_SECONDS
+    monkeypatch.setattr(speakers, "_ASKING_SECONDS", 0.1)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        server = Presence(f"http://127.0.0.1:{silent.getsockname()[1]}", None, None, ".")
+        monkeypatch.setattr(speakers, "running_servers", lambda: [server])
+        with pytest.raises(EngineError, match="did not answer"):
+            async with speakers.speaker_for(Settings(), "org/name", alone=False):
+                pass

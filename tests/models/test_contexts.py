@@ -1,7 +1,17 @@
+from pathlib import Path
+
+import psutil
 import pytest
 
+from ingle import wire
+from ingle.errors import DoesNotFit
 from ingle.models import forecasts, listing
+from ingle.models.budget import Budget
+from ingle.models.contexts import Contexts
 from ingle.models.pool import WORKER_COMMAND
+from ingle.settings import ModelOptions
+from ingle.types import ModelSource
+from tests.models.test_budget import MIB, Tenant
 from tests.support.models import tiny_folder
 
 pytestmark = pytest.mark.anyio
@@ -43,3 +53,36 @@ async def test_without_a_forecast_it_is_listed_with_the_most(model, make_pool, m
         pool = make_pool(context=context)
         await pool.listing.foresee(model)
         assert (await pool.model(model)).context_length == (context or TRAINED)
+
+
+async def test_a_forecast_outlasts_noise_and_its_own_process(monkeypatch, tmp_path):
+    async def ask(self, question):
+        asked.append(question)
+        return wire.Forecast(4096)
+
+    async def enter(self):
+        free[0] -= 600 * MIB
+        return self
+
+    async def leave(self, *_):
+        free[0] += 600 * MIB
+
+    free, asked, budget = [10_000 * MIB], [], Budget(None)
+    monkeypatch.setattr("ingle.machine.memory_for_models", lambda in_use: free[0])
+    for name, method in {"ask": ask, "__aenter__": enter, "__aexit__": leave}.items():
+        monkeypatch.setattr(forecasts.Forecaster, name, method)
+    Tenant(budget).claim(9900)
+    contexts, question = Contexts(budget), wire.Foresee(ModelSource("m", tmp_path), ModelOptions())
+    for change, forecasts_made in [(0, 1), (100, 1), (-150, 1), (2000, 2), (0, 2)]:
+        free[0] += change * MIB
+        await contexts.refresh([question], 5)
+        assert len(asked) == forecasts_made
+
+
+async def test_a_refused_conversion_leaves_no_process_behind(model):
+    question = wire.Foresee(ModelSource("tiny", Path(model)), ModelOptions())
+    before = psutil.Process().children()
+    async with forecasts.Forecaster(Budget(MIB)) as forecaster:
+        with pytest.raises(DoesNotFit):
+            await forecaster.ask(question)
+        assert psutil.Process().children() == before

@@ -81,6 +81,16 @@ async def test_deleting_ends_a_download_and_tells_those_who_wait(library, cache)
     assert not list(cache.glob("models--*"))
 
 
+@pytest.mark.parametrize(("pulled", "deleted"), [("a/c", "a/c:Q8_0"), ("a/c:Q8_0", "a/c")])
+async def test_deleting_ends_the_download_of_the_same_file(hub, library, pulled, deleted):
+    hub.publish("a/c", {"t-Q8_0.gguf": WEIGHTS, "t-F16.gguf": WEIGHTS[::-1]})
+    hub.stalls |= {"t-Q8_0.gguf", "t-F16.gguf"}
+    same, other = await library.pull(pulled), await library.pull("a/c:F16")
+    await asyncio.gather(half_way(same), half_way(other))
+    assert await library.delete(deleted) == 2048
+    assert (same.running, library.downloads) == (False, [other])
+
+
 async def test_only_repos_and_catalogue_names_are_pulled(hub, library):
     with pytest.raises(ModelNotFound, match=r"Did you mean llama-3\.2-1b\?"):
         await library.pull("llama3.2:1b")

@@ -15,6 +15,7 @@ import httpx2
 
 from ingle.cli.options import SETTINGS
 from ingle.errors import EngineError, IngleError
+from ingle.models import listing
 from ingle.models.names import Names, hub_name
 from ingle.models.pool import Pool
 from ingle.server.presence import Presence, running_servers
@@ -24,7 +25,7 @@ from ingle.types import Accepted, Chat, Event, Finished, Message, Reasoning, Req
 REQUEST_FIELDS = {name: name for name, one in SETTINGS.items() if one.option.group == "Sampling"}
 """The settings that a request can take to a server, each with its field."""
 REQUEST_FIELDS |= {"temp": "temperature", "chat_template_args": "chat_template_kwargs"}
-_ASKING_SECONDS = 5
+_ASKING_SECONDS = listing.MODEL_SECONDS + 10
 
 
 class Speaker(Protocol):
@@ -157,6 +158,12 @@ async def _describe(client: httpx2.AsyncClient, name: str) -> dict[str, Any]:
 async def _get(client: httpx2.AsyncClient, path: str) -> dict[str, Any]:
     try:
         response = await client.get(path, timeout=_ASKING_SECONDS)
+    except httpx2.TimeoutException:
+        # It may have the model, and a second copy would lie outside its budget.
+        raise EngineError(
+            f"The server at {client.base_url} did not answer in {_ASKING_SECONDS:g} s. "
+            "Try again, or stop it."
+        ) from None
     except httpx2.TransportError:
         return {}
     return response.json() if response.is_success else {}

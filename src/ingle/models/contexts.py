@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from dataclasses import dataclass
-from math import isclose
 from pathlib import Path
 
 from ingle import wire
@@ -13,8 +12,8 @@ from ingle.models.details import stamp_of
 from ingle.models.forecasts import Forecaster, NoForecast
 from ingle.types import Memory
 
-_DRIFT = 0.1
-"""A forecast holds until free memory has changed by this share."""
+_DRIFT = 0.05
+"""A forecast holds until free memory has changed by this share of the whole budget."""
 
 log = logging.getLogger(__name__)
 
@@ -42,11 +41,12 @@ class Contexts:
 
     async def refresh(self, questions: list[wire.Foresee], seconds: float) -> None:
         """These come before earlier questions. What takes longer goes on, for the next caller."""
-        free, future = self._budget.free(), asyncio.get_running_loop().create_future
+        free, most = self._budget.free(), self._budget.most()
+        future = asyncio.get_running_loop().create_future
         asked = {
             question.model.path: self._asked.get(question.model.path) or (question, future())
             for question in questions
-            if not self._holds(question, free)
+            if not self._holds(question, free, most)
         }
         if asked:
             self._asked = asked | self._asked
@@ -59,24 +59,25 @@ class Contexts:
             self._work.cancel()
             await asyncio.wait([self._work])
 
-    def _holds(self, question: wire.Foresee, free: Memory) -> bool:
+    def _holds(self, question: wire.Foresee, free: Memory, most: Memory) -> bool:
         known = self._known.get(question.model.path)
         return (
             known is not None
             and (known.question, known.stamp) == (question, stamp_of(question.model.path))
-            and isclose(known.free.host, free.host, rel_tol=_DRIFT)
-            and isclose(known.free.gpu, free.gpu, rel_tol=_DRIFT)
+            and abs(known.free.host - free.host) <= _DRIFT * most.host
+            and abs(known.free.gpu - free.gpu) <= _DRIFT * most.gpu
         )
 
     async def _answer_all(self) -> None:
         # More may be asked while the process ends.
         while self._asked:
+            free = self._budget.free()  # before the process takes some
             async with Forecaster(self._budget) as forecaster:
                 while self._asked:
-                    await self._answer(next(iter(self._asked)), forecaster)
+                    await self._answer(next(iter(self._asked)), free, forecaster)
 
-    async def _answer(self, path: Path, forecaster: Forecaster) -> None:
-        (question, done), free, context = self._asked[path], self._budget.free(), None
+    async def _answer(self, path: Path, free: Memory, forecaster: Forecaster) -> None:
+        (question, done), context = self._asked[path], None
         try:
             context = (await forecaster.ask(question)).context_length
         except (IngleError, NoForecast) as error:

@@ -43,11 +43,13 @@ class Forecaster:
             status = await self._end()
             fault = describe_exit(status) if isinstance(error, EOFError) else f"failed: {error!r}"
             raise NoForecast(f"its process {fault}") from error
-        if isinstance(answer, wire.LoadFailed):
-            raise answer.error
-        if answer.converted_bytes:
+        if question.model.path.is_dir() and (
+            isinstance(answer, wire.LoadFailed) or answer.converted_bytes
+        ):
             # It keeps the converter's memory, which would count against the next model.
             await self._end()
+        if isinstance(answer, wire.LoadFailed):
+            raise answer.error
         return answer
 
     async def _converse(self, question: wire.Foresee) -> wire.Forecast | wire.LoadFailed:

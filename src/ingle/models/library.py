@@ -12,7 +12,6 @@ from ingle.models import bars, folders, store
 from ingle.models.budget import Budget
 from ingle.models.details import Details, read_details
 from ingle.models.download import Download
-from ingle.models.files import DEFAULT_TAG
 from ingle.models.names import (
     HubName,
     Names,
@@ -194,10 +193,14 @@ class Library:
         return Preflight(self._budget, options, self.may_split)
 
     async def _forget_downloads(self, repo: HubName) -> bool:
-        def tagged(name: HubName) -> HubName:
-            return replace(name, tag=name.tag or DEFAULT_TAG)
-
-        same = [key for key in self._downloads if tagged(key) == tagged(repo)]
+        # Only the repo's listing tells which file a name without a tag means.
+        weights = await asyncio.to_thread(store.weights_of, repo)
+        same = [
+            key
+            for key, download in self._downloads.items()
+            if replace(key, tag=repo.tag) == repo
+            and (key == repo or weights & {file.path for file in download.progress.files})
+        ]
         downloads = [self._downloads.pop(key) for key in same]
         were_running = any(download.running for download in downloads)
         await asyncio.gather(*(download.cancel() for download in downloads))

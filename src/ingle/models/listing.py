@@ -14,7 +14,7 @@ from ingle.models.names import Names
 from ingle.models.reports import ModelEntry
 from ingle.types import ModelInfo, ModelSource
 
-_LIST_SECONDS, _MODEL_SECONDS = 1.5, 20
+_LIST_SECONDS, MODEL_SECONDS = 1.5, 20
 """How long an answer waits for forecasts."""
 
 
@@ -44,7 +44,7 @@ class Listing:
     async def foresee(self, name: str) -> None:
         """Likewise for one model. Whoever then asks for its entry hears what is wrong with it."""
         with suppress(IngleError):
-            await self._foresee([await self._library.resolve(name, "model")], _MODEL_SECONDS)
+            await self._foresee([await self._library.resolve(name, "model")], MODEL_SECONDS)
 
     async def _foresee(self, sources: list[ModelSource], seconds: float) -> None:
         questions = [

@@ -76,6 +76,15 @@ def chosen_files(
         return None
 
 
+def weights_of(name: HubName) -> set[str]:
+    """The paths of its weights in the repo, whether they have arrived or not."""
+    repo, paths = RepoFolder(name.repo), set[str]()
+    for snapshot in repo.snapshots(name.revision):
+        if chosen := chosen_files(repo.listing(snapshot.name), files_in(snapshot), name.tag, True):
+            paths.update(chosen.weights)
+    return paths
+
+
 def _is_whole(snapshot: Path, chosen: ModelFiles, present: set[str], listed: bool) -> bool:
     if not present.issuperset((*chosen.weights, *chosen.needed)):
         return False
