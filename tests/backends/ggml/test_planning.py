@@ -184,6 +184,13 @@ def test_two_models_that_take_turns_come_to_stay_and_the_first_keeps_its_aim(
     ) in caplog.text
 
 
+def test_a_model_that_fills_a_mac_comes_to_leave_room_for_an_embedder(desk):
+    desk.use(mac(32, 12))
+    for name in ["qwen3.6-35b-a3b", "embedder"] * 4:
+        desk.ask(name)
+    assert (len(desk.loads), len(desk.loaded)) == (5, 2)
+
+
 def test_no_context_is_cut_for_a_model_that_has_gone_out_of_use(desk):
     desk.use(Computer(10))
     for name in ("llama-3.2-3b", "other-3b", "llama-3.2-3b"):

@@ -90,7 +90,7 @@ class Fitting:
         if beside == alone or not (plan := next(self.least_plans(beside), None)):
             return None
         best = next(self.least_plans(alone), plan)
-        is_long_enough = plan.layout.cells >= min(SHORT_CONTEXT, best.layout.cells)
+        is_long_enough = plan.layout.cells >= best.layout.cells * SHORT_CONTEXT // AGENT_CONTEXT
         return plan if is_long_enough and self._keeps_most_layers(plan, best) else None
 
     def plans_for(self, contexts: list[int], capacity: Capacity) -> Iterator[Plan]:
