@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import Protocol, TypeVar, runtime_checkable
+from typing import Protocol, TypeVar
 
 from ingle.errors import IngleError, InvalidRequest
 from ingle.machine import size_text
@@ -23,7 +23,6 @@ _LEAST_LOAN = 4 * 2**20
 T = TypeVar("T")
 
 
-@runtime_checkable
 class SpareMemory(Protocol):
     """The part of the memory budget that no model holds."""
 
@@ -58,11 +57,13 @@ class Quota:
         token = _current.set(self)
         self._turn_began = time.monotonic()
         try:
+            self._check_wanted()
             return work()
         except _Stopped as stopped:
             raise stopped.error from None
         finally:
             _current.reset(token)
+            self.free(self._allocated)
 
     def free(self, kept: int = 0) -> None:
         """What `run` allocated counts until this is called."""
@@ -76,11 +77,14 @@ class Quota:
             return
         self._seconds += turn
         if self._seconds > SECONDS:
-            raise self._refusal(f"was not prepared after {SECONDS:g} s")
+            raise self._refusal(f"takes more than {SECONDS:g} s to prepare")
         self._pause()
+        self._check_wanted()
+        self._turn_began = time.monotonic()
+
+    def _check_wanted(self) -> None:
         if self.cancelled:
             raise self._refusal("is no longer wanted")
-        self._turn_began = time.monotonic()
 
     def _require(self, size: int) -> None:
         total = self._allocated + size

@@ -111,6 +111,8 @@ class Claim:
     least: Memory
     wanted: Memory
     gpu_free: int | None = None
+    spare_only: bool = False
+    """No model makes way for it, so the answer comes at once."""
 
 
 @dataclass(frozen=True, slots=True)

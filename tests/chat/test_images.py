@@ -2,7 +2,6 @@
 
 import pytest
 
-from ingle.chat import images
 from ingle.chat.template import CHATML
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.server.images import joined
@@ -135,14 +134,12 @@ def test_trimming_drops_images_with_their_turns():
     assert len(prompt.spans) == 21
 
 
-def test_an_image_is_read_once_while_it_is_recent(monkeypatch):
-    vision = ScriptedVision()
-    prompts = builder(vision=vision)
+def test_an_image_is_read_once_while_it_is_recent():
+    prompts = builder(vision=ScriptedVision(), image_bytes=250_000)  # two of these images
 
     def media(image, **fields):
         return prompts.build(Request(Chat((saying(image),)), **fields)).spans[0].media
 
-    monkeypatch.setattr(images, "REMEMBERED_BYTES", 250_000)  # two of these images
     red, green = media(RED), media(GREEN)
     assert media(BLUE, cache=False) is not media(BLUE, cache=False)
     assert media(RED) is red

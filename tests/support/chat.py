@@ -90,10 +90,14 @@ def result(text, id="c1"):
     return Message("tool", text, tool_call_id=id)
 
 
-def builder(template=CHATML, vocabulary=None, context=100_000, vision=None, **options):
+def builder(
+    template=CHATML, vocabulary=None, context=100_000, vision=None, image_bytes=2**28, **options
+):
     templates = {"default": template} if isinstance(template, str) else template
     vocabulary = vocabulary or ByteVocabulary()
-    return PromptBuilder(vocabulary, templates, ModelOptions(**options), context, vision)
+    return PromptBuilder(
+        vocabulary, templates, ModelOptions(**options), context, vision, image_bytes
+    )
 
 
 def build(prompts, *messages, max_tokens=None, **chat):

@@ -1,5 +1,6 @@
 """How the texts of several requests share an embedder's steps."""
 
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import numpy as np
@@ -31,7 +32,7 @@ class Rig:
         self.embedder, self.updates = Scripted(), []
         parts = {"vocabulary": backend.vocabulary, "framing": backend.framing}
         scripted = SimpleNamespace(embedder=self.embedder, **parts)
-        self.service = measuring.MeasuringService(scripted, self.updates.append)
+        self.service = measuring.MeasuringService(scripted, None, self.updates.append)
 
     def ask(self, request, *lengths):
         texts = tuple("a " * (length - 2) for length in lengths)
@@ -45,8 +46,16 @@ class Rig:
 
 @pytest.fixture
 def rig(tmp_path, monkeypatch):
-    at_once = SimpleNamespace(submit=lambda work, command: work(command))
-    monkeypatch.setattr(measuring, "ThreadPoolExecutor", lambda *_: at_once)
+    def at_once(_request, _caller, work):
+        future = Future()
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+        return future
+
+    preparers = SimpleNamespace(submit=at_once, end=lambda _: None)
+    monkeypatch.setattr(measuring, "Preparers", lambda *_: preparers)
     with opened(tiny_bert(tmp_path / "model")) as model:
         yield Rig(model.backend)
 

@@ -43,7 +43,7 @@ class Guides:
         control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
         self._spellings = Spellings(tuple(spelled.values()), tuple(control))
 
-    def guide(self, structure: Structure) -> Guide | None:
+    def guide(self, structure: Structure, salt: str = "") -> Guide | None:
         """None if any reply will do."""
         if not structure.needs_grammar:
             return None
@@ -51,7 +51,7 @@ class Guides:
         if not self._vocabulary.end_tokens:
             raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
         try:
-            guide: Guide = self._grammars.guide(reply_grammar(structure, self._spellings))
+            guide: Guide = self._grammars.guide(reply_grammar(structure, self._spellings), salt)
         except GrammarError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
         if any(form.has_free_names for form in structure.forms):

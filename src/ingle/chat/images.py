@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from ingle import quota
 from ingle.chat.pictures import decode
 from ingle.chat.vision import Vision
 from ingle.engine.media import Media
@@ -91,7 +92,8 @@ class ImageReader:
     May be used from several threads.
     """
 
-    def __init__(self, vision: Vision | None, longest: int) -> None:
+    def __init__(self, vision: Vision | None, longest: int, most_bytes: int) -> None:
+        self._most_bytes = most_bytes
         self._vision = vision
         self._longest = longest
         self._recent: OrderedDict[_Key, Reading] = OrderedDict()
@@ -114,6 +116,8 @@ class ImageReader:
 
     def _reading(self, image: Image, request: Request) -> Reading:
         assert isinstance(image.source, bytes), "the server fetches URLs"
+        quota.check()
+        quota.allocate(len(image.source))
         key = request.cache_salt, image.detail, hashlib.sha256(image.source).digest()
         with self._lock:
             reading = self._recent.get(key)
@@ -123,6 +127,7 @@ class ImageReader:
     def _read(self, image: Image) -> Reading:
         assert self._vision, "a model that cannot see has refused the request"
         picture = decode(image, self._longest)
+        quota.allocate(picture.pixels.nbytes)
         try:
             pieces = tuple(self._vision.read(picture))
         except InvalidRequest as error:
@@ -136,6 +141,6 @@ class ImageReader:
             reading = self._recent.setdefault(key, reading)
             self._recent.move_to_end(key)
             size = sum(each.size for each in self._recent.values())
-            while size > REMEMBERED_BYTES:
+            while size > self._most_bytes:
                 size -= self._recent.popitem(last=False)[1].size
         return reading

@@ -4,12 +4,14 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from ingle import quota
 from ingle.chat.tokenizer import Tokenizer
 from ingle.chat.vocabulary import Vocabulary
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.types import Embed, Rerank
 
 _PLACEHOLDER = re.compile(r"\{(query|document)\}")
+_TOKEN_BYTES = 40  # an integer, and its place in a tuple
 _COUNTED = 16
 """An overlong text is counted up to this many times the limit."""
 
@@ -97,4 +99,5 @@ class Passages:
             )
         if not size and not allow_empty:
             raise InvalidRequest(f"{param} is empty, which this model cannot take.", param=param)
+        quota.allocate(size * _TOKEN_BYTES)
         return passage

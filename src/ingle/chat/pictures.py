@@ -10,12 +10,14 @@ import PIL.Image
 from PIL import ExifTags, ImageCms
 from PIL.Image import Transpose
 
+from ingle import quota
 from ingle.chat.vision import Picture
 from ingle.errors import InvalidRequest
 from ingle.types import Image
 
 MEGAPIXELS = 100
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
+_OPAQUE_MODES = ("L", "RGB", "CMYK")
 _UPRIGHT = {
     2: Transpose.FLIP_LEFT_RIGHT,
     3: Transpose.ROTATE_180,
@@ -39,7 +41,10 @@ def decode(image: Image, longest: int) -> Picture:
     """The first frame: upright, in sRGB, on white, and at most `longest` pixels on each side."""
     assert isinstance(image.source, bytes), "the server fetches URLs"
     try:
-        with PIL.Image.open(io.BytesIO(_readable(image.source)), formats=_FORMATS) as file:
+        with (
+            quota.stage(image.param, image.param),
+            PIL.Image.open(_Checked(_readable(image.source)), formats=_FORMATS) as file,
+        ):
             if file.width * file.height > MEGAPIXELS * 10**6:
                 raise PIL.Image.DecompressionBombError
             pixels = np.asarray(_as_shown(file, longest))
@@ -58,8 +63,17 @@ def decode(image: Image, longest: int) -> Picture:
     raise InvalidRequest(f"{image.param} {complaint}.", param=image.param)
 
 
+class _Checked(io.BytesIO):
+    """Pillow decodes a file as it reads it, so this is where it can be stopped."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        quota.check()
+        return super().read(size)
+
+
 def _readable(file: bytes) -> bytes:
     """Mends what viewers overlook and Pillow refuses."""
+    quota.allocate(2 * len(file))
     if file.startswith(_JPEG_START) and not file.endswith(_JPEG_END):
         # Some cameras leave out the end marker. Adding one would also pass a file that is cut off,
         # so the decoder only gets the few bytes that it reads ahead.
@@ -72,6 +86,7 @@ def _without_texts(png: bytes) -> bytes:
     start = len(_PNG_START)
     kept = bytearray(png[:start])
     while start < len(png):
+        quota.check()
         kind = png[start + 4 : start + 8]
         end = start + 12 + int.from_bytes(png[start : start + 4])  # with length, kind and checksum
         if kind not in _PNG_TEXTS:
@@ -83,8 +98,11 @@ def _without_texts(png: bytes) -> bytes:
 def _as_shown(file: PIL.Image.Image, longest: int) -> PIL.Image.Image:
     scale = min(1, longest / max(file.size))
     width, height = (max(1, round(side * scale)) for side in file.size)
+    # A progressive JPEG's coefficients are all kept, whatever the size that it is decoded at.
+    coefficients = 2 * len(file.getbands()) * file.width * file.height
     # A JPEG can be decoded at a fraction of its size, in a fraction of the time.
     drafted = file.draft(None, (width * _CAREFUL_FACTOR, height * _CAREFUL_FACTOR))
+    quota.allocate(_decoded_bytes(file) + coefficients * bool(file.info.get("progressive")))
     file.load()
     scaled = _opaque(file).resize(
         (width, height),
@@ -97,6 +115,14 @@ def _as_shown(file: PIL.Image.Image, longest: int) -> PIL.Image.Image:
     return shown if turn is None else shown.transpose(turn)
 
 
+def _decoded_bytes(file: PIL.Image.Image) -> int:
+    """The most that decoding, `_opaque` and scaling hold at once."""
+    decoding = 16 if file.format == "WEBP" else 1 if file.mode in ("1", "L", "P") else 4
+    is_opaque = file.mode in _OPAQUE_MODES and not file.has_transparency_data
+    copies = 0 if is_opaque else 4 if file.mode == "RGBA" else 8
+    return file.width * file.height * (decoding + copies + 1)
+
+
 def _opaque(image: PIL.Image.Image) -> PIL.Image.Image:
     """With eight bits a channel: grey, RGB or CMYK."""
     if image.mode.startswith("I"):
@@ -107,7 +133,7 @@ def _opaque(image: PIL.Image.Image) -> PIL.Image.Image:
             grey[levels == clear] = 255
         return PIL.Image.fromarray(grey)
     if not image.has_transparency_data:
-        return image if image.mode in ("L", "RGB", "CMYK") else image.convert("RGB")
+        return image if image.mode in _OPAQUE_MODES else image.convert("RGB")
     layer = image if image.mode == "RGBA" else image.convert("RGBA")
     # Windows declares an alpha channel in screenshots, and leaves it at zero.
     if image.format == "BMP" and layer.getchannel("A").getbbox() is None:

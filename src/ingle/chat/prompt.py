@@ -9,7 +9,7 @@ from ingle.chat.abilities import probe
 from ingle.chat.escaping import Escaper
 from ingle.chat.formats.table import GENERIC, HERMES
 from ingle.chat.guides import marker_tokens
-from ingle.chat.images import MARK, SHOWN, Album, ImageReader
+from ingle.chat.images import MARK, REMEMBERED_BYTES, SHOWN, Album, ImageReader
 from ingle.chat.instructions import with_schema_shown
 from ingle.chat.renderer import Renderer
 from ingle.chat.structure import Structure, chat_structure, constrained
@@ -57,8 +57,9 @@ class PromptBuilder:
         options: ModelOptions,
         context: int,
         vision: Vision | None = None,
+        image_bytes: int = REMEMBERED_BYTES,
     ) -> None:
-        self._images = ImageReader(vision, options.image_size)
+        self._images = ImageReader(vision, options.image_size, image_bytes)
         self._vocabulary = vocabulary
         self._options = options
         self._context = context

@@ -2,10 +2,12 @@
 
 import contextlib
 import secrets
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from ingle import quota
 from ingle.chat.abilities import Abilities
 from ingle.chat.conversation import adapt
 from ingle.chat.escaping import Escaper
@@ -24,6 +26,7 @@ from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, ToolCall
 
 _RESERVED = ("messages", "tools")
+_COPIES = 4  # that are made of a prompt's text on its way to tokens
 _TELLING_LENGTH = 40
 
 
@@ -63,7 +66,9 @@ class Renderer:
 
     def render(self, chat: Chat) -> str:
         """The text, still escaped: every marker in it is the template's own."""
-        return self._left_open(chat) if chat.prefill else self._whole(chat)
+        text = self._left_open(chat) if chat.prefill else self._whole(chat)
+        quota.require(_COPIES * sys.getsizeof(text))
+        return text
 
     def _left_open(self, chat: Chat) -> str:
         """Up to the end of the last message's text. Only the template knows what leads to it."""
@@ -143,6 +148,7 @@ class Renderer:
         return self._escaper.trust(self.calls.write(escaped))
 
     def _escape(self, message: Mapping[str, Any]) -> dict[str, Any]:
+        quota.check()
         escaped: dict[str, Any] = self._escaper.escape(message, own_levels=3)
         if message["role"] == "assistant":
             escaped["content"] = self._escaper.escape_reply(message["content"], self._thought_tags)

@@ -1,13 +1,13 @@
 """Finds stop strings in text that arrives piece by piece."""
 
+from bisect import bisect_left
 from collections.abc import Iterable
 
 
 class StopScanner:
     def __init__(self, stops: Iterable[str], include: bool = False) -> None:
         self._include = include
-        # Shortest first: of two that begin at the same place, that one is complete first.
-        self._stops = sorted({stop for stop in stops if stop}, key=len)
+        self._stops = sorted({stop for stop in stops if stop})
         self._openings = {stop[0] for stop in self._stops}
         self._held = ""
         self.matched: str | None = None
@@ -17,12 +17,15 @@ class StopScanner:
         if self.matched is not None:
             return ""
         text = self._held + text
-        for start, character in enumerate(text):
-            if character in self._openings:
-                self.matched = next((s for s in self._stops if text.startswith(s, start)), None)
-                if self.matched is not None:
-                    self._held = ""
-                    return text[: start + len(self.matched) * self._include]
+        if not self._openings.isdisjoint(text):
+            # Only one that ends in the new text can match.
+            new = len(self._held) + 1
+            found = ((text.find(stop, max(0, new - len(stop))), stop) for stop in self._stops)
+            # Of two that begin at the same place, the shorter is complete first, and sorts first.
+            start, self.matched = min((one for one in found if one[0] >= 0), default=(0, None))
+            if self.matched is not None:
+                self._held = ""
+                return text[: start + len(self.matched) * self._include]
         safe = next((at for at in range(len(text)) if self._may_begin(text, at)), len(text))
         self._held = text[safe:]
         return text[:safe]
@@ -33,4 +36,7 @@ class StopScanner:
         return held
 
     def _may_begin(self, text: str, at: int) -> bool:
-        return text[at] in self._openings and any(s.startswith(text[at:]) for s in self._stops)
+        if text[at] not in self._openings:
+            return False
+        place = bisect_left(self._stops, rest := text[at:])
+        return place < len(self._stops) and self._stops[place].startswith(rest)

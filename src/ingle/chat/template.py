@@ -10,11 +10,14 @@ import jinja2
 from jinja2 import nodes
 from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
-from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from ingle import quota
+from ingle.chat.sandbox import Sandbox
 from ingle.editors import saved_text
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
+
+_MOST_BYTES = 256 * 2**20
 
 CHATML = (
     "{% for message in messages %}"
@@ -47,7 +50,7 @@ class Template:
         """`variables` hold for every rendering: `bos_token` and the like."""
         self.source = source
         self._variables = variables
-        self._compiled = _ENVIRONMENT.from_string(source)
+        self._compiled = _ENVIRONMENT.from_string(_ENVIRONMENT.metered(source))
 
     def render(
         self,
@@ -59,7 +62,8 @@ class Template:
         context = {"add_generation_prompt": True, "documents": None, **self._variables}
         context |= {**(variables or {}), "messages": messages, "tools": tools}
         try:
-            return self._compiled.render(context)
+            with quota.stage("The model's chat template", "messages", _MOST_BYTES):
+                return self._compiled.render(context)
         except Exception as error:  # a template is a program, and can raise anything
             reason = " ".join(str(error).split())[:500] or type(error).__name__
             raise InvalidRequest(
@@ -111,13 +115,6 @@ def _is_jinja(text: str) -> bool:
     return "{{" in text or "{%" in text
 
 
-class _Sandbox(ImmutableSandboxedEnvironment):
-    def is_safe_attribute(self, obj: Any, attr: str, value: Any) -> bool:
-        # Unlike transformers, because Kimi K2's template keeps its call ids in a queue.
-        queueing = type(obj) is list and attr in ("append", "pop")
-        return queueing or super().is_safe_attribute(obj, attr, value)
-
-
 class _GenerationTag(Extension):
     """`{% generation %}` marks the assistant's words for training. Here it only prints them."""
 
@@ -146,7 +143,7 @@ def _raise_exception(message: str) -> NoReturn:
     raise jinja2.TemplateError(message)
 
 
-_ENVIRONMENT = _Sandbox(
+_ENVIRONMENT = Sandbox(
     trim_blocks=True, lstrip_blocks=True, extensions=[_GenerationTag, loopcontrols]
 )
 _ENVIRONMENT.filters["tojson"] = _to_json

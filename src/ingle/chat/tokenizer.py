@@ -5,13 +5,14 @@ import os.path
 import re
 from collections.abc import Callable, Iterable, Iterator
 
+from ingle import quota
 from ingle.chat.vocabulary import Pipeline, Vocabulary
 
 CHUNK = 4096
 """The most characters that are merged at once. Over a long run of one kind of character,
 llama.cpp's regular expressions overflow the stack."""
-_PIPELINE_CHUNK = 2**18
-"""The tokenizers library has no such limit. This one bounds the work on a text that is too long."""
+_PIPELINE_CHUNK = 2**16
+"""The tokenizers library has no such limit. This one bounds the time and memory of one call."""
 
 # The end of a word or number, across which tokenizers do not merge. The first is the safest.
 _LAST_SEAMS = (
@@ -74,6 +75,7 @@ class Tokenizer:
         """
         tokens: list[int] = []
         for run in self._runs(text, restore, first=first):
+            quota.check()
             tokens += run
             if limit is not None and len(tokens) > limit:
                 break

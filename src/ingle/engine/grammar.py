@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 from llguidance import LLMatcher
@@ -22,12 +23,14 @@ _CACHED_GRAMMARS = 32
 _QUICK_SECONDS = 0.02  # of CPU time, for one token
 _THREADS = 2
 
+_Key: TypeAlias = tuple[Grammar, str]
+
 
 @dataclass(eq=False, slots=True)
 class _Compiled:
     """Copies of `start` share one lexer, so only one of them can work at a time."""
 
-    grammar: Grammar
+    key: _Key
     start: LLMatcher
     is_slow: bool = False
     work: Future[Outlook] | None = None
@@ -42,28 +45,29 @@ class Grammars:
         self.threads = None if blocks else ThreadPoolExecutor(_THREADS, "grammar")
         self.wary_until = 0.0
         """A grammar shows only in use that it is slow. No two may show it in a row in the loop."""
-        self._compiled: OrderedDict[Grammar, _Compiled] = OrderedDict()
+        self._compiled: OrderedDict[_Key, _Compiled] = OrderedDict()
         self._lock = threading.Lock()
 
-    def guide(self, grammar: Grammar) -> "GrammarGuide":
-        """A guide at the start of `grammar`. Raises `GrammarError`."""
+    def guide(self, grammar: Grammar, salt: str = "") -> "GrammarGuide":
+        """A guide at the start of `grammar`. Salts share nothing. Raises `GrammarError`."""
+        key = grammar, salt
         with self._lock:
-            compiled = self._compiled.get(grammar)
-        compiled = compiled or self._compile(grammar)
+            compiled = self._compiled.get(key)
+        compiled = compiled or self._compile(key)
         with self._lock:
-            self._compiled[grammar] = compiled
-            self._compiled.move_to_end(grammar)
+            self._compiled[key] = compiled
+            self._compiled.move_to_end(key)
             if len(self._compiled) > _CACHED_GRAMMARS:
                 self._compiled.popitem(last=False)
         return GrammarGuide(compiled, self)
 
-    def renew(self, grammar: Grammar) -> _Compiled:
+    def renew(self, key: _Key) -> _Compiled:
         with self._lock:
-            self._compiled.pop(grammar, None)
-        return self._compile(grammar)
+            self._compiled.pop(key, None)
+        return self._compile(key)
 
-    def _compile(self, grammar: Grammar) -> _Compiled:
-        return _Compiled(grammar, compile_grammar(self.lexicon.tokenizer, grammar))
+    def _compile(self, key: _Key) -> _Compiled:
+        return _Compiled(key, compile_grammar(self.lexicon.tokenizer, key[0]))
 
 
 class GrammarGuide:
@@ -128,7 +132,7 @@ class GrammarGuide:
     def _look(self) -> Outlook:
         outlook = self._timed(math.inf)
         if outlook is None and self._is_shared:
-            self._compiled, self._is_shared = self._grammars.renew(self._compiled.grammar), False
+            self._compiled, self._is_shared = self._grammars.renew(self._compiled.key), False
             self._matcher = Matcher(self._compiled.start, self._grammars.lexicon)
             outlook = self._timed(math.inf)
         if outlook is None:

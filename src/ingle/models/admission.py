@@ -1,5 +1,6 @@
 """The bound on a model's queue."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,21 +9,29 @@ from ingle.settings import ModelOptions
 
 
 class Admission:
-    """Counts the requests in flight and refuses those beyond the queue."""
+    """Counts the calls in flight and refuses those beyond the queue."""
 
     def __init__(self, options: ModelOptions) -> None:
-        self.count = 0
+        self._calls: Counter[object] = Counter()
         self._limit = options.decode_concurrency + options.max_queue
 
+    @property
+    def count(self) -> int:
+        return len(self._calls)
+
     @contextmanager
-    def enter(self) -> Iterator[None]:
-        if self.count >= self._limit:
+    def enter(self, call: str = "") -> Iterator[None]:
+        """The requests of one `call` take one place."""
+        key = call or object()
+        if key not in self._calls and self.count >= self._limit:
             raise Overloaded(
                 f"{self.count} requests are running or waiting. Try again soon, "
                 "or start the server with a larger --max-queue."
             )
-        self.count += 1
+        self._calls[key] += 1
         try:
             yield
         finally:
-            self.count -= 1
+            self._calls[key] -= 1
+            if not self._calls[key]:
+                del self._calls[key]

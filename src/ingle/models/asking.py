@@ -38,4 +38,4 @@ async def asking(
         # Only the load tells whether a Modelfile names an adapter.
         return wire.Generate(number, task, draft, supervisor.plan.adapters.resolve(task.adapter))
 
-    return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft)
+    return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft, task.call)

@@ -190,6 +190,8 @@ class Budget:
         return any(tenant.phase is Phase.LOADING for tenant in self._held)
 
     def _staying(self, wish: _Wish) -> list[Tenant]:
+        if wish.claim.spare_only:
+            return list(self._held)
         if wish.tenant not in self._held:
             return []
         waiting = {other.tenant for other in self._wishes}

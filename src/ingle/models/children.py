@@ -16,7 +16,9 @@ def child_environment() -> dict[str, str]:
     shared = _without_secrets()
     # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
     # weights and state, which is quicker on huge pages.
-    return {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"} | shared | {"OPENBLAS_NUM_THREADS": "1"}
+    defaults = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    # malloc would keep a large image's smaller blocks after they are freed.
+    return defaults | shared | {"OPENBLAS_NUM_THREADS": "1", "PILLOW_BLOCK_SIZE": "1024m"}
 
 
 def download_environment() -> dict[str, str]:

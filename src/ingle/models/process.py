@@ -31,6 +31,7 @@ __all__ = ["Answers", "WorkerProcess", "child_environment", "describe_exit"]
 
 Answers = asyncio.Queue[wire.Answer]
 
+_LARGE_BYTES = 16 * 2**20
 _SECONDS_TO_STOP = 10
 """A worker that is told to stop may still be writing its cache to disk."""
 
@@ -73,6 +74,8 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._answers: dict[int, Answers] = {}
         self._unfinished_choices: dict[int, int] = {}
         self._when_over: dict[int, Callable[[], None]] = {}
+        self._large: dict[int, bytes] = {}
+        """The frames of large requests that have no answer yet. Only the first has been sent."""
         self._silence = silence.Silence()
         self.waits_for_room = False
         self._protected: set[ModelSource] = set()
@@ -144,7 +147,11 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self.failure:
             raise self.failure
         request = next(self._ids)
-        self._send(command(request))
+        if len(frame := wire.frame(command(request))) > _LARGE_BYTES:
+            self._large[request] = frame
+        if request not in self._large or len(self._large) == 1:
+            self._write(frame)
+        del frame
         answers = self._answers[request] = Answers()
         self._unfinished_choices[request] = choices
         self._when_over[request] = when_over
@@ -154,6 +161,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             if request in self._answers:
                 self._forget(request)
                 self._send(wire.Cancel(request))
+                self._send_next_large(request)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -203,8 +211,18 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._owner.on_end()
 
     def _send(self, command: wire.Command) -> None:
+        self._write(wire.frame(command))
+
+    def _write(self, frame: bytes) -> None:
         if not self._input.is_closing():
-            self._input.write(wire.frame(command))
+            self._input.write(frame)
+
+    def _send_next_large(self, after: int) -> None:
+        """One at a time, or they would fill the worker's memory, and the pipe that all share."""
+        was_sent = next(iter(self._large), None) == after
+        self._large.pop(after, None)
+        if was_sent and self._large and not self.failure:
+            self._write(next(iter(self._large.values())))
 
     def _receive(self, report: wire.Report) -> None:
         match report:
@@ -240,6 +258,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if (answers := self._answers.get(request)) is None:
             return
         answers.put_nowait(event)
+        self._send_next_large(request)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
         if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked, Painted, wire.Erased)):
             self._unfinished_choices[request] -= 1

@@ -127,9 +127,10 @@ class Supervisor:
         keep_alive: float | None = None,
         choices: int = 1,
         draft: ModelSource | None = None,
+        call: str = "",
     ) -> AsyncIterator[tuple[ModelInfo, Answers]]:
         """The model may go once it has answered, however slowly the answers are read."""
-        with self._admission.enter(), ExitStack() as stay:
+        with self._admission.enter(call), ExitStack() as stay:
             worker, info = await self._enter(stay, keep_alive)
             if capability not in info.capabilities:
                 raise InvalidRequest(

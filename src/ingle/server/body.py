@@ -6,6 +6,8 @@ import json.scanner
 import math
 import re
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -74,7 +76,15 @@ async def translate_body(body: bytearray, fields: type[F], translate: Callable[[
     def work() -> T:
         return translate(checked(fields, parse_json(body)))
 
-    return work() if len(body) < _SMALL_BYTES else await asyncio.to_thread(work)
+    if len(body) < _SMALL_BYTES:
+        return work()
+    return await asyncio.wrap_future(_parser(len(body).bit_length() // 3).submit(work))
+
+
+@cache
+def _parser(_magnitude: int) -> ThreadPoolExecutor:
+    """A body waits only for those of about its size, and is dropped if its client leaves first."""
+    return ThreadPoolExecutor(1, "body")
 
 
 def parse_json(text: bytearray | str, field: str | None = None) -> Any:

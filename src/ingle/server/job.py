@@ -1,6 +1,8 @@
 """Runs the requests of one HTTP call, and hands their events on in batches."""
 
 import asyncio
+import secrets
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -13,6 +15,7 @@ Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished
 """An event that belongs to one choice."""
 
 KEEPALIVE_SECONDS = 5.0
+_BATCH_WEIGHT = 256  # events, and tokens with logprobs
 
 
 class Job:
@@ -34,7 +37,7 @@ class Job:
         self._on_first_token: Callable[[], None] | None = on_first_token
         self._unaccepted = self._unfinished = len(requests)
         self._computed = [0] * len(requests)
-        self._events: list[Piece | Progress] = []
+        self._events: deque[Piece | Progress] = deque()
         self._error: Exception | None = None
         self._changed = asyncio.Event()
         self._silent = True
@@ -50,6 +53,9 @@ class Job:
     ) -> AsyncIterator["Job"]:
         """Enters once every request is accepted. Leaving cancels what still runs."""
         job = cls(requests, on_first_token)
+        if len(requests) > 1:
+            call = secrets.token_hex(8)
+            requests = [replace(request, call=call) for request in requests]
         followers = [
             asyncio.create_task(job._follow(pool, model, request, index))
             for index, request in enumerate(requests)
@@ -70,14 +76,24 @@ class Job:
         """Ends when all choices have finished. Raises a failure after the events before it."""
         while True:
             if self._events:
-                batch, self._events, self._silent = self._events, [], False
+                batch, self._silent = self._take_batch(), False
                 yield batch
+                if self._events:
+                    await asyncio.sleep(0)
             elif self._error:
                 raise self._error
             elif not self._unfinished:
                 return
             else:
                 await self._change()
+
+    def _take_batch(self) -> list[Piece | Progress]:
+        """What has piled up for a slow reader must not take the event loop for long."""
+        batch, weight = [], 0
+        while self._events and weight < _BATCH_WEIGHT:
+            batch.append(event := self._events.popleft())
+            weight += 1 + (len(event.logprobs) if isinstance(event, Text) else 0)
+        return batch
 
     async def _change(self) -> None:
         self._changed.clear()

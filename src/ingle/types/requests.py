@@ -149,3 +149,5 @@ class Request:
     """Seconds for which the model then stays loaded. None leaves it to the settings."""
     include_stop: bool = False
     """Whether the answer keeps the stop string that ended it."""
+    call: str = ""
+    """Requests that came in one call have one such name, and get one call's share of a model."""

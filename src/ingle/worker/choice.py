@@ -15,6 +15,8 @@ from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogpro
 from ingle.worker.checking import Checking
 from ingle.worker.next_turn import Turn
 
+_ECHO_TOKENS = 128
+
 
 @dataclass(frozen=True, slots=True)
 class Retrying:
@@ -50,18 +52,18 @@ class Choice:
         self._reply = reply
         self._vocabulary = vocabulary
         self._echo = echo
+        self._echoed_tokens = 0
         self._queued = self._seated = self._prompt_done = time.perf_counter()
         self._done: int | None = None
 
     def take(self, outcome: Computed | Generated | Ended) -> list[Event]:
         if isinstance(outcome, Computed):
             return self._progress(outcome.done) if self.sequence is self._first else []
-        events = self._echoed() if self._echo is not None else []
         if isinstance(outcome, Ended):
-            return self._sent(events + self._finish(outcome.reason))
+            return self._sent(self._finish(outcome.reason))
         logprob = self._logprob(outcome.token, outcome.score) if outcome.score else None
         made = self._reply.add(outcome.token, logprob)
-        events += self._retrying.checking.pass_on(made, outcome.token) if self._retrying else made
+        events = self._retrying.checking.pass_on(made, outcome.token) if self._retrying else made
         return self._sent(events + self._finish("stop") if self._reply.stopped else events)
 
     def check(self) -> None:
@@ -101,14 +103,24 @@ class Choice:
         self._done, self._prompt_done = done, time.perf_counter()
         return [Progress(done, len(self.sequence.job.prompt))] if self._index == 0 else []
 
-    def _echoed(self) -> list[Event]:
+    @property
+    def owes_echo(self) -> bool:
+        """If so, `echoed` must be called before it takes a token or its end."""
+        return self._echo is not None
+
+    def echoed(self) -> list[Event]:
+        """The next part of the echo. With logprobs, all of it would stall the loop for seconds."""
         text, self._echo = self._echo or "", None
-        job = self.sequence.job
+        job, start = self.sequence.job, self._echoed_tokens
         if not job.score_prompt:
             return [Text(self._index, text)]
+        self._echoed_tokens = end = start + _ECHO_TOKENS
+        if end < len(job.prompt) - 1:
+            self._echo = ""
         first = TokenLogprob(job.prompt[0], self._vocabulary.piece(job.prompt[0]), None)
-        others = map(self._logprob, job.prompt[1:], self.sequence.prompt_scores)
-        return [Text(self._index, text, (first, *others))]
+        tokens, scores = job.prompt[start + 1 : end + 1], self.sequence.prompt_scores[start:end]
+        others = tuple(map(self._logprob, tokens, scores))
+        return [Text(self._index, text, others if start else (first, *others))]
 
     def _logprob(self, token: int, score: Score) -> TokenLogprob:
         piece = self._vocabulary.piece

@@ -4,8 +4,9 @@ import queue
 import time
 from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,10 +15,11 @@ from ingle import wire
 from ingle.backends.contract import EmbeddingBackend
 from ingle.chat.passages import Passage, Passages
 from ingle.errors import EngineError, InvalidRequest
+from ingle.quota import SpareMemory
 from ingle.types import Embed, Embedded, Ranked, Rerank, Stats
+from ingle.worker.preparers import Preparers
 from ingle.worker.service import failure
 
-_PREPARING_THREADS = 4
 _STATS_SECONDS = 0.25
 
 
@@ -38,12 +40,16 @@ class _Abandoned(Exception):
 class MeasuringService:
     """`receive` is called by the thread that reads commands. Only `run` touches the model."""
 
-    def __init__(self, backend: EmbeddingBackend, send: Callable[[wire.Report], None]) -> None:
+    def __init__(
+        self, backend: EmbeddingBackend, memory: SpareMemory, send: Callable[[wire.Report], None]
+    ) -> None:
         self._embedder = backend.embedder
         self._passages = Passages(backend.vocabulary, backend.framing, backend.embedder.longest)
         self._send = send
-        self._preparers = ThreadPoolExecutor(_PREPARING_THREADS, "prepare")
-        self._prepared: queue.SimpleQueue[_Job] = queue.SimpleQueue()
+        self._prepared: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        """None only asks for a sign of life."""
+        show_life = partial(self._prepared.put, None)
+        self._preparers = Preparers(memory, lambda: bool(self._jobs), show_life)
         self._wanted: set[int] = set()
         self._jobs: deque[_Job] = deque()
         """Each has a passage waiting. The first is the next to give one."""
@@ -52,10 +58,11 @@ class MeasuringService:
 
     def receive(self, command: wire.Measure | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
-            self._wanted.discard(command.id)
+            self._forget(command.id)
         else:
             self._wanted.add(command.id)
-            self._preparers.submit(self._prepare, command)
+            preparing = self._preparers.submit(command.id, command.id, partial(self._job, command))
+            preparing.add_done_callback(partial(self._on_prepared, command.id))
 
     def run(self) -> None:
         while True:
@@ -64,29 +71,36 @@ class MeasuringService:
     def step(self) -> None:
         """Waits for work if there is none."""
         while not self._jobs or not self._prepared.empty():
-            self._jobs.append(self._prepared.get())
+            if job := self._prepared.get():
+                self._jobs.append(job)
+            else:
+                self._send(wire.Update([]))
         batch = self._pack()
         self._report(self._compute(batch) if batch else [])
 
-    def _prepare(self, command: wire.Measure) -> None:
-        if command.id not in self._wanted:
-            return
+    def _job(self, command: wire.Measure) -> _Job:
         task, width = command.task, self._embedder.width
+        if isinstance(task, Embed) and not 0 < (task.dimensions or width) <= width:
+            raise InvalidRequest(
+                f"dimensions must be from 1 to {width} for this model.", param="dimensions"
+            )
+        passages = self._passages.of(task)
+        return _Job(command.id, task, passages, deque(dict.fromkeys(passages)))
+
+    def _on_prepared(self, request: int, preparing: Future[_Job]) -> None:
         try:
-            if isinstance(task, Embed) and not 0 < (task.dimensions or width) <= width:
-                raise InvalidRequest(
-                    f"dimensions must be from 1 to {width} for this model.", param="dimensions"
-                )
-            passages = self._passages.of(task)
-            job = _Job(command.id, task, passages, deque(dict.fromkeys(passages)))
-            if passages:
+            if (job := preparing.result()).passages:
                 self._prepared.put(job)
                 return
-            answer = _answer(job, width)
+            answer = _answer(job, self._embedder.width)
         except Exception as error:
             answer = failure(error)
-        self._wanted.discard(command.id)
-        self._send(wire.Update([(command.id, answer)]))
+        self._forget(request)
+        self._send(wire.Update([(request, answer)]))
+
+    def _forget(self, request: int) -> None:
+        self._wanted.discard(request)
+        self._preparers.end(request)
 
     def _pack(self) -> list[tuple[_Job, Passage]]:
         """A passage from each request in turn, so that a small one never waits for a large one."""
@@ -126,7 +140,8 @@ class MeasuringService:
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
         """Also when nothing has ended, because the server restarts a worker that stays silent."""
-        self._wanted.difference_update([request for request, _ in answers])
+        for request, _ in answers:
+            self._forget(request)
         self._jobs = deque(job for job in self._jobs if job.id in self._wanted)
         now = time.monotonic()
         if answers or not self._jobs or now - self._reported >= _STATS_SECONDS:

@@ -5,12 +5,14 @@ import secrets
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import PIL.Image
 
 from ingle import wire
 from ingle.backends.contract import Painter
 from ingle.chat.pictures import decode
+from ingle.quota import Quota, SpareMemory
 from ingle.types import Paint, Painted, Painting, Progress, Stats
 from ingle.worker.service import failure
 
@@ -25,9 +27,16 @@ class _Abandoned(BaseException):
 class PaintingService:
     """`receive` is called by the thread that reads commands. The pool bounds the queue."""
 
-    def __init__(self, painter: Painter, longest: int, send: Callable[[wire.Report], None]) -> None:
+    def __init__(
+        self,
+        painter: Painter,
+        longest: int,
+        memory: SpareMemory,
+        send: Callable[[wire.Report], None],
+    ) -> None:
         self._painter = painter
         self._longest = longest
+        self._memory = memory
         self._send = send
         self._changed = threading.Condition()
         self._tasks: dict[int, Paint] = {}
@@ -57,10 +66,15 @@ class PaintingService:
             self._report(answers)
 
     def _paint(self, request: int, task: Paint) -> Painted:
+        def check_wanted() -> None:
+            if request not in self._tasks:
+                raise _Abandoned
+
         start = None
         if task.image:
             longest = max(self._longest, *task.size) if task.size else self._longest
-            start = PIL.Image.fromarray(decode(task.image, longest).pixels)
+            picture = Quota(self._memory, check_wanted).run(partial(decode, task.image, longest))
+            start = PIL.Image.fromarray(picture.pixels)
         first = secrets.randbelow(_SEEDS - task.count) if task.seed is None else task.seed
         paintings: list[Painting] = []
         warnings: list[str] = []
@@ -68,8 +82,7 @@ class PaintingService:
 
         def on_step(done: int, total: int) -> None:
             nonlocal steps
-            if request not in self._tasks:
-                raise _Abandoned
+            check_wanted()
             steps = done
             remaining = total * (task.count - len(paintings))
             if done or not paintings:

@@ -1,7 +1,8 @@
-"""Makes a request ready for the step loop. It runs on other threads, so it may take its time."""
+"""Makes a request ready for the step loop. It runs on another thread, under a quota."""
 
 from functools import partial
 
+from ingle import quota
 from ingle.backends.contract import Backend
 from ingle.chat.guides import Guides
 from ingle.chat.images import refuse_images
@@ -23,10 +24,14 @@ from ingle.worker.draft_models import DraftModels
 from ingle.worker.next_turn import Turn
 
 _OPENING_TOKENS = 8  # of a message, before its text
+_MOST_ECHOED_LOGPROBS = 4_000_000
 
 
 class Preparation:
-    def __init__(self, backend: Backend, options: ModelOptions, drafts: DraftModels) -> None:
+    def __init__(
+        self, backend: Backend, options: ModelOptions, drafts: DraftModels, image_bytes: int
+    ) -> None:
+        """`image_bytes` is the memory for recent images."""
         self._backend = backend
         self._vocabulary = backend.vocabulary
         self._options = options
@@ -34,7 +39,12 @@ class Preparation:
         self.adapters = Adapters(backend)
         self._context = backend.runner.limits.cells
         self._prompts = PromptBuilder(
-            backend.vocabulary, backend.templates, options, self._context, backend.vision
+            backend.vocabulary,
+            backend.templates,
+            options,
+            self._context,
+            backend.vision,
+            image_bytes,
         )
         self._guides = Guides(backend.vocabulary, self._prompts.markers, blocks=False)
         self._defaults = Defaults(options, backend.sampling)
@@ -49,9 +59,10 @@ class Preparation:
         request = self._defaults.fill(request)
         self._check_tokens(request)
         prompt = self._build(request)
-        if draft:
-            self._drafts.ensure(draft)
-        changes = self.adapters.get(adapter) if adapter else None
+        with quota.untimed():
+            if draft:
+                self._drafts.ensure(draft)
+            changes = self.adapters.get(adapter) if adapter else None
         tokens = pack(prompt.tokens)
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
         room = self._context - len(tokens)
@@ -62,8 +73,13 @@ class Preparation:
         goes_on = request.cache and request.choices == 1 and self._backend.runner.limits.reusable
         needs_check = any(form.needs_check for form in prompt.structure.forms)
         prompt_scores: list[Score] = []
-        choices = []
+        if echo and request.top_logprobs is not None:
+            _check_echo(request.choices * len(tokens) * (1 + request.top_logprobs))
+        # Each choice has its own copy of the tokens, and of the biases.
+        quota.allocate(request.choices * (4 * len(tokens) + 12 * len(request.sampling.logit_bias)))
+        choices, caller = [], request.call or object()
         for index in range(request.choices):
+            quota.check()
             begin = partial(self._begin, request, prompt, index)
             sampler, guide, reply = begin(1)
             job = Job(
@@ -84,6 +100,7 @@ class Preparation:
                 draft_tokens=_first_set(request.num_draft_tokens, self._options.num_draft_tokens),
                 draft_model=draft.name if draft else None,
                 adapter=changes,
+                caller=caller,
             )
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
@@ -99,7 +116,7 @@ class Preparation:
         draw = index + (tries - 1) * request.choices
         sampler = Sampler(sampling, len(prompt.tokens), draw, self._vocabulary.end_tokens)
         reply = Reply(self._vocabulary, prompt, request, index)
-        return sampler, self._guides.guide(prompt.structure), reply
+        return sampler, self._guides.guide(prompt.structure, request.cache_salt), reply
 
     def foresee(self, turn: Turn) -> Job:
         """What the chat's next prompt will begin with, whatever its new message says."""
@@ -152,6 +169,15 @@ class Preparation:
         end_tokens = self._vocabulary.end_tokens
         ends = [position for position, token in enumerate(tokens, 1) if token in end_tokens]
         return (*ends[:1], *ends[-2:])
+
+
+def _check_echo(logprobs: int) -> None:
+    if logprobs > _MOST_ECHOED_LOGPROBS:
+        raise InvalidRequest(
+            f"The echo would hold {logprobs:,} logprobs, and may hold {_MOST_ECHOED_LOGPROBS:,}. "
+            "Ask for fewer choices or alternatives.",
+            param="logprobs",
+        )
 
 
 def _is_in_tool_loop(chat: Chat) -> bool:

@@ -4,6 +4,7 @@ import gc
 import logging
 import os
 import pickle
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NoReturn
@@ -88,6 +89,8 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
         pipes.abort(LoadError(error.message))
     service = started.service
     pipes.before_exit.append(started.before_exit)
+    # A step gives up the interpreter many times, and each time waits so long for a preparation.
+    sys.setswitchinterval(0.0002)
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
     pipes.send(wire.Loaded(started.info))
     try:

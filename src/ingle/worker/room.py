@@ -2,15 +2,21 @@
 
 import queue
 import threading
+import time
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property
 
 import psutil
 
-from ingle import wire
+from ingle import quota, wire
 from ingle.backends.contract import NoRoom
+from ingle.errors import InvalidRequest, Overloaded
+from ingle.machine import size_text
 from ingle.types import Loan, Memory, Offer, Share
+
+_PATIENCE_SECONDS = 30
+_RETRY_SECONDS = 0.05
 
 
 class PoolRoom:
@@ -19,6 +25,8 @@ class PoolRoom:
         self._answers: queue.SimpleQueue[wire.Verdict] = queue.SimpleQueue()
         self._lock = threading.Lock()
         self._has_claimed = False
+        self._lent = 0
+        self._lending = threading.Lock()
 
     @cached_property
     def _process(self) -> int:
@@ -38,6 +46,44 @@ class PoolRoom:
 
     def release(self, memory: Memory) -> None:
         self._send(wire.Release(memory))
+
+    def take_spare(self, size: int, subject: str, held: int = 0) -> None:
+        """See `quota.SpareMemory`."""
+        needs = f"{subject} needs {size_text(held + size)} of memory to be prepared"
+        patience = time.monotonic() + _PATIENCE_SECONDS
+        while time.monotonic() < patience:
+            # Another claim may be waiting for a model to make way.
+            if self._lock.acquire(timeout=_RETRY_SECONDS):
+                try:
+                    most = self._lend(size)
+                finally:
+                    self._lock.release()
+                if most is None:
+                    return
+                if held + size > most:
+                    raise InvalidRequest(
+                        f"{needs}, but the models leave {size_text(most)}. Send less, unload "
+                        "another model, or use a larger --max-memory or a smaller --context."
+                    )
+                time.sleep(_RETRY_SECONDS)
+            quota.check()
+        raise Overloaded(f"{needs}, which other requests are using. Try again soon.")
+
+    def give_back(self, size: int) -> None:
+        with self._lending:
+            self._lent -= size
+            self.release(Memory(size))
+
+    def _lend(self, size: int) -> int | None:
+        """None if it is lent. Otherwise, how much there is for all requests together."""
+        if (lent := self._lent) + size > quota.MOST_BYTES:
+            return quota.MOST_BYTES
+        answer = self._ask(wire.Claim(Memory(size), Memory(size), spare_only=True))
+        if isinstance(answer, wire.Refusal):
+            return answer.most.host + lent
+        with self._lending:
+            self._lent += size
+        return None
 
     def offers(self) -> tuple[Offer, ...]:
         with self._lock:

@@ -3,23 +3,29 @@
 import logging
 import queue
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import TypeAlias
 
 from ingle import wire
 from ingle.engine.scheduler import Scheduler
-from ingle.engine.sequence import Generated, Outcome, Sequence
+from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
 from ingle.errors import EngineError, IngleError
-from ingle.types import Encoded, Event, Failed, ModelSource
+from ingle.quota import SpareMemory
+from ingle.types import Accepted, Encoded, Event, Failed, ModelSource
 from ingle.worker.choice import Choice
 from ingle.worker.next_turn import NextTurns
 from ingle.worker.outbox import Outbox
 from ingle.worker.preparation import Preparation
+from ingle.worker.preparers import Preparers
 
 log = logging.getLogger(__name__)
 
-_PREPARING_THREADS = 4
+_ECHO_SECONDS = 0.01  # after each step
+
+_Prepared: TypeAlias = tuple[Accepted | Encoded, list[Choice]]
 
 
 class Service:
@@ -30,13 +36,13 @@ class Service:
         scheduler: Scheduler,
         preparation: Preparation,
         default_draft: ModelSource | None,
+        memory: SpareMemory,
         send: Callable[[wire.Report], None],
     ) -> None:
         self._scheduler = scheduler
         self._preparation = preparation
         self._default_draft = default_draft
         self._send = send
-        self._preparers = ThreadPoolExecutor(_PREPARING_THREADS, "prepare")
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wanted: set[int] = set()
         """Requests that are neither cancelled nor over, also those still being prepared."""
@@ -47,18 +53,25 @@ class Service:
         self._outbox = Outbox(send, scheduler.stats, self._put_into_words)
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         wake = partial(self._inbox.put, lambda: None)
-        self._next_turns = NextTurns(scheduler, preparation.foresee, wake)
+        # Through the loop, so that no sign of life comes from one that hangs.
+        show_life = partial(self._inbox.put, partial(send, wire.Update([])))
+        self._preparers = Preparers(memory, lambda: scheduler.busy, show_life)
+        self._next_turns = NextTurns(
+            scheduler, lambda turn: self._preparers.run(partial(preparation.foresee, turn)), wake
+        )
 
     def receive(self, command: wire.Generate | wire.Encode | wire.Erase | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
-            self._wanted.discard(command.id)
+            self._forget(command.id)
             self._inbox.put(partial(self._close, command.id))
         elif isinstance(command, wire.Erase):
             self._inbox.put(partial(self._erase, command))
         else:
             self._wanted.add(command.id)
             self._inbox.put(self._next_turns.give_way)
-            self._preparers.submit(self._prepare, command)
+            caller, work = command.request.call or command.id, partial(self._prepare, command)
+            preparing = self._preparers.submit(command.id, caller, work)
+            preparing.add_done_callback(partial(self._on_prepared, command.id))
 
     def stop(self, timeout: float) -> None:
         """From another thread, before the process ends: let the cache have what is computed."""
@@ -75,12 +88,12 @@ class Service:
 
     def run(self) -> None:
         while True:
-            while not (self._scheduler.busy and self._inbox.empty()):
+            while not ((self._scheduler.busy or self._outcomes) and self._inbox.empty()):
                 self._outbox.flush()
                 self._take_command()
             outcomes = self._scheduler.step()
             self._outcomes += outcomes
-            if not self._can_wait(outcomes):
+            if not (self._scheduler.busy and self._can_wait(outcomes)):
                 self._put_into_words()
             self._outbox.end_step(idle=not self._requests)
 
@@ -110,29 +123,42 @@ class Service:
 
     def _put_into_words(self) -> None:
         outcomes, self._outcomes = self._outcomes, []
+        echo_until, echoed = time.monotonic() + _ECHO_SECONDS, set()
         for sequence, outcome in outcomes:
-            if owner := self._owners.get(sequence):
-                self._outbox.add(owner[0], self._take(*owner, outcome))
+            if not (owner := self._owners.get(sequence)):
+                continue
+            request, choice = owner
+            if choice.owes_echo and isinstance(outcome, Generated | Ended):
+                while choice.owes_echo and (request not in echoed or time.monotonic() < echo_until):
+                    echoed.add(request)
+                    self._outbox.add(request, choice.echoed())
+                if choice.owes_echo:
+                    self._outcomes.append((sequence, outcome))
+                    continue
+            self._outbox.add(request, self._take(request, choice, outcome))
 
-    def _prepare(self, command: wire.Generate | wire.Encode) -> None:
-        if command.id not in self._wanted:
-            return
-        answer: Encoded | Failed
+    def _prepare(self, command: wire.Generate | wire.Encode) -> _Prepared:
+        if isinstance(command, wire.Encode):
+            return self._preparation.encode(command.request), []
+        draft = command.draft or self._default_draft
+        return self._preparation.prepare(command.request, draft, command.adapter)
+
+    def _on_prepared(self, request: int, preparing: Future[_Prepared]) -> None:
+        answer: Accepted | Encoded | Failed
         try:
-            if isinstance(command, wire.Generate):
-                draft = command.draft or self._default_draft
-                accepted, choices = self._preparation.prepare(
-                    command.request, draft, command.adapter
-                )
-                self._send(wire.Update([(command.id, accepted)]))
-                self._inbox.put(partial(self._open, command.id, choices))
-                return
-            answer = self._preparation.encode(command.request)
+            answer, choices = preparing.result()
         except Exception as error:
-            answer = failure(error)
-        self._wanted.discard(command.id)
-        self._send(wire.Update([(command.id, answer)]))
-        self._inbox.put(self._next_turns.give_way)  # the quiet spell begins only now
+            answer, choices = failure(error), []
+        self._send(wire.Update([(request, answer)]))
+        if choices:
+            self._inbox.put(partial(self._open, request, choices))
+        else:
+            self._forget(request)
+            self._inbox.put(self._next_turns.give_way)  # the quiet spell begins only now
+
+    def _forget(self, request: int) -> None:
+        self._wanted.discard(request)
+        self._preparers.end(request)
 
     def _erase(self, command: wire.Erase) -> None:
         self._next_turns.erase(command.tags)
@@ -192,7 +218,7 @@ class Service:
             self._scheduler.cancel(choice.sequence)
 
     def _close(self, request: int) -> None:
-        self._wanted.discard(request)
+        self._forget(request)
         self._next_turns.give_way()
         if checker := self._checkers.pop(request, None):
             checker.shutdown(wait=False, cancel_futures=True)

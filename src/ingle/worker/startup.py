@@ -16,11 +16,13 @@ from ingle.backends.contract import (
     PaintingBackend,
 )
 from ingle.cache_folder import FOLDER_NAME, model_folder_name
+from ingle.chat.images import REMEMBERED_BYTES
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError
 from ingle.home import state_folder
+from ingle.quota import Quota
 from ingle.types import Memory, ModelInfo
 from ingle.worker.cache_memory import ram_tier
 from ingle.worker.conversing import ConversationService
@@ -65,10 +67,10 @@ def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Starte
         case EmbeddingBackend(embedder=embedder, key=key, placement=placement) as embedding:
             capability = "rerank" if embedder.ranks else "embedding"
             info = ModelInfo(embedder.longest, _fingerprint(load, key), (capability,), placement)
-            return Started(MeasuringService(embedding, send), info)
+            return Started(MeasuringService(embedding, room, send), info)
         case PaintingBackend(painter, longest_prompt, key, placement):
             info = ModelInfo(longest_prompt, _fingerprint(load, key), ("image",), placement)
-            return Started(PaintingService(painter, load.options.image_size, send), info)
+            return Started(PaintingService(painter, load.options.image_size, room, send), info)
 
 
 def _fingerprint(load: wire.Load, key: str) -> str:
@@ -82,6 +84,7 @@ def _scheduled(
     options, limits = load.options, backend.runner.limits
     if load.adapters:
         _claim_adapters(load, room)
+    image_bytes = room.claim(Memory(), Memory(REMEMBERED_BYTES)).host if backend.vision else 0
     cache = _cache(load, backend, room)
     scheduler = Scheduler(
         backend.runner,
@@ -93,13 +96,15 @@ def _scheduled(
     drafts = DraftModels(backend, options, opener, room, scheduler.drafting.models)
     if load.draft:
         drafts.ensure(load.draft)
-    preparation = Preparation(backend, options, drafts)
+    # It tries the chat template out, which may never end.
+    trial = Quota(room, pause=lambda: None)
+    preparation = trial.run(lambda: Preparation(backend, options, drafts, image_bytes))
     for adapter in load.adapters:
         preparation.adapters.get(adapter)
     capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
     fingerprint = _fingerprint(load, backend.state_key)
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
-    service = Service(scheduler, preparation, load.draft, send)
+    service = Service(scheduler, preparation, load.draft, room, send)
 
     def before_exit() -> None:
         if load.disk_cache_bytes:

@@ -61,7 +61,7 @@ def test_with_all_experts_on_the_host_gpt_oss_has_its_whole_context(desk, caplog
         (pc(24), "gpu", ""),
         (pc(8), "host", "encoded on the CPU"),
         (pc(available=12), "host", ""),
-        (pc(available=7.5), None, "loaded for each image"),
+        (pc(available=7.5), None, "The first image will load it"),
     ],
 )
 def test_the_projector_goes_where_the_context_leaves_room(desk, caplog, computer, place, words):

@@ -14,10 +14,11 @@ from ingle.backends.ggml import binding, mtmd
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.opening import open_model
 from ingle.backends.ggml.parts import Part
+from ingle.backends.ggml.vision import memory_for
 from ingle.chat.pictures import decode
-from ingle.errors import EngineError
+from ingle.errors import EngineError, InvalidRequest
 from ingle.settings import ModelOptions
-from ingle.types import Image, ModelSource
+from ingle.types import Image, Memory, ModelSource
 from tests.support.engine import Engine
 from tests.support.images import file_of
 from tests.support.models import tiny_vision_gguf
@@ -286,15 +287,20 @@ def test_the_projector_is_in_the_claim_for_memory(sources):
     assert seeing_claim.host - blind_claim.host > source.projector.stat().st_size
 
 
-def test_a_projector_that_has_no_room_is_loaded_for_each_image(source, eyes, caplog):
+def test_the_first_image_claims_a_projector_that_had_no_room_or_is_refused(source, eyes, caplog):
     wanted = eyes.answer(text(5), noise(), text(3))
     options = ModelOptions(threads=1, context=2048, decode_concurrency=1)
     with closing(open_model(replace(source, projector=None), options, Unbounded())) as blind:
         room = Limited(blind.placement.memory)
     with closing(open_model(source, options, room)) as backend:
-        assert "loaded for each image" in caplog.text
+        assert "The first image will load it" in caplog.text
+        room.most = Memory()
+        with pytest.raises(InvalidRequest, match=r"no room for the projector.*--context"):
+            Eyes(backend).answer(text(5), noise(), text(3))
+        room.most = Memory(memory_for(source.projector))
         assert Eyes(backend).answer(text(5), noise(), text(3)) == wanted
-        assert backend.vision._projector._context is None
+        room.most = Memory()
+        assert Eyes(backend).answer(text(5), noise(), text(3)) == wanted
 
 
 @pytest.mark.parametrize("fault", ["cut off", "mismatch"])

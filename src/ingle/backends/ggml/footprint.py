@@ -22,7 +22,7 @@ class Plan:
     host_experts: int = 0
     """So many of the first layers keep their experts on the host."""
     projector: Literal["gpu", "host"] | None = None
-    """Where it stays. With None it is loaded for each image, and no memory is held for it."""
+    """Where it stays. With None, the first image claims memory for it."""
     split: tuple[int, ...] = ()
     """How many of `gpu_layers` each GPU has. Without it, one has all."""
 

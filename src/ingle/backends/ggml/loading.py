@@ -15,7 +15,7 @@ from ingle.backends.ggml.header import Header
 from ingle.backends.ggml.model import Model, OutOfMemory, without_vocabulary
 from ingle.backends.ggml.planning import Planned, Planner
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.vision import GgmlVision, open_vision
+from ingle.backends.ggml.vision import GgmlVision, LateVision, open_vision
 from ingle.engine.runner import BLOCK_TOKENS
 from ingle.settings import ModelOptions
 from ingle.types import Placement
@@ -32,7 +32,7 @@ class Opened:
     state_key: str
     """Stands for everything but the tokens that computed state depends on."""
     placement: Placement
-    vision: GgmlVision | None
+    vision: GgmlVision | LateVision | None
 
 
 def open_model(
@@ -47,17 +47,22 @@ def open_model(
     planned = planner.plan()
     for _ in range(_RETRIES):
         try:
-            return _load(path, options, projector, planner, planned)
+            return _load(path, options, room, projector, planner, planned)
         except OutOfMemory as error:
             if not (smaller := planner.smaller(planned, on_host=error.on_host)):
                 raise
             log.warning("An allocation failed (%s). Trying with less memory.", error.cause)
             planned = smaller
-    return _load(path, options, projector, planner, planned)
+    return _load(path, options, room, projector, planner, planned)
 
 
 def _load(
-    path: Path, options: ModelOptions, projector: Path | None, planner: Planner, planned: Planned
+    path: Path,
+    options: ModelOptions,
+    room: Room,
+    projector: Path | None,
+    planner: Planner,
+    planned: Planned,
 ) -> Opened:
     header, footprint, cpu_kernels = planner.header, planner.footprint, kernels.in_use()
     plan, needed, split = planned.plan, planned.memory, planned.split
@@ -90,10 +95,11 @@ def _load(
         )
         undo.callback(model.close)
         encoder = gpus[0][0] if gpus and plan.projector == "gpu" else None
-        if vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
+        vision: GgmlVision | LateVision | None
+        if projector and not plan.projector:
+            vision = LateVision(projector, model, options, room, model_on_gpu=bool(gpus))
+        elif vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
             undo.callback(vision.close)
-            if not plan.projector:
-                vision.load_on_demand()
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
         if gpus:
             layout = replace(layout, on_gpu=True, in_order=False)

@@ -44,8 +44,7 @@ class Projector:
     ) -> None:
         self._lib = lib = model.library
         self._path, self._model, self._on_gpu = path, model, on_gpu
-        self._lock = threading.RLock()
-        self._on_demand = False
+        self._lock = threading.Lock()
         self._width = lib.llama_model_n_embd_inp(model.handle)
         self._after_node = EvalCallback(_make_way)
         self._params = params = lib.mtmd_context_params_default()
@@ -67,15 +66,10 @@ class Projector:
             self._lib.mtmd_free(self._context)
             self._context = None
 
-    def load_on_demand(self) -> None:
-        """From now on it holds memory only while it works."""
-        self._on_demand = True
-        self.close()
-
     def lay_out(self, width: int, height: int) -> list[int | Cut]:
         """The markers and the cuts of any image of this size. That needs no pixels."""
         pieces: list[int | Cut] = []
-        with self._loaded(), self._chunks(width, height, None) as chunks:
+        with self._chunks(width, height, None) as chunks:
             for index, chunk in enumerate(chunks):
                 if self._lib.mtmd_input_chunk_get_type(chunk) == _TEXT_CHUNK:
                     count = ctypes.c_size_t()
@@ -90,7 +84,7 @@ class Projector:
         """A row for each cell."""
         pixels = np.ascontiguousarray(pixels)
         height, width, _ = pixels.shape
-        with self._lock, self._loaded(), self._chunks(width, height, pixels.ctypes.data) as chunks:
+        with self._lock, self._chunks(width, height, pixels.ctypes.data) as chunks:
             with contextlib.nullcontext() if self._on_gpu else CORES:
                 failed = self._lib.mtmd_encode_chunk(self._context, chunks[cut.index])
             if failed:
@@ -107,21 +101,6 @@ class Projector:
         if self._on_gpu:
             check_allocation(str(path), cause)
         raise LoadError(cause.rpartition("error: ")[2].partition(" hint:")[0])
-
-    @contextlib.contextmanager
-    def _loaded(self) -> Iterator[None]:
-        if not self._on_demand:
-            yield
-            return
-        with self._lock:
-            try:
-                self._context = self._load()
-            except LoadError as error:
-                raise EngineError(f"Cannot load {self._path}: {error.message}") from error
-            try:
-                yield
-            finally:
-                self.close()
 
     def _positions(self, chunk: int) -> NDArray[np.int32]:
         cells = range(self._lib.mtmd_input_chunk_get_n_tokens(chunk))

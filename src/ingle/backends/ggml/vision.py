@@ -2,10 +2,13 @@
 
 import hashlib
 import logging
+import threading
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
-from ingle import machine
+from ingle import machine, quota
+from ingle.backends.contract import NoRoom, Room
 from ingle.backends.ggml import files
 from ingle.backends.ggml.header import read_header
 from ingle.backends.ggml.model import Model, OutOfMemory
@@ -16,8 +19,9 @@ from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from ingle.chat.vision import Picture
 from ingle.engine.media import Media
-from ingle.errors import LoadError
+from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
+from ingle.types import Memory
 
 log = logging.getLogger(__name__)
 
@@ -49,9 +53,56 @@ def open_vision(
         return None
 
 
+class LateVision:
+    """For a projector that the plan has no room for. The first image claims its memory."""
+
+    def __init__(
+        self, path: Path, model: Model, options: ModelOptions, room: Room, *, model_on_gpu: bool
+    ) -> None:
+        self.part_cells = options.prefill_step_size
+        self._path = path
+        self._room = room
+        self._open = partial(
+            GgmlVision, path, model, options, model_on_gpu, None, steps_are_fixed=True
+        )
+        self._vision: GgmlVision | None = None
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        if self._vision:
+            self._vision.close()
+
+    def read(self, picture: Picture) -> list[int | Media]:
+        with quota.untimed(), self._lock:
+            self._vision = self._vision or self._load()
+        return self._vision.read(picture)
+
+    def _load(self) -> "GgmlVision":
+        needed = Memory(memory_for(self._path))
+        try:
+            self._room.claim(needed, needed)
+        except NoRoom as error:
+            raise InvalidRequest(
+                f"there is no room for the projector, which reads images. {error.shortage} "
+                "Start the server with a smaller --context or a larger --max-memory."
+            ) from None
+        try:
+            return self._open()
+        except LoadError as error:
+            self._room.release(needed)
+            raise InvalidRequest(f"{self._path.name} cannot be used ({error.message}).") from None
+
+
 class GgmlVision:
     def __init__(
-        self, path: Path, model: Model, options: ModelOptions, model_on_gpu: bool, gpu: int | None
+        self,
+        path: Path,
+        model: Model,
+        options: ModelOptions,
+        model_on_gpu: bool,
+        gpu: int | None,
+        *,
+        steps_are_fixed: bool = False,
     ) -> None:
         """`gpu` is the device that encodes, or None for the CPU."""
         header, size = read_header(path), path.stat().st_size
@@ -76,6 +127,8 @@ class GgmlVision:
         if projector.causal:
             most = options.prefill_step_size
             cells = most if model_on_gpu else min(most, _PART_CELLS_ON_CPU)
+        elif steps_are_fixed:
+            cells = options.prefill_step_size
         else:
             largest = projector.lay_out(options.image_size, options.image_size)
             cells = max(options.prefill_step_size, *cells_of(largest))
@@ -87,9 +140,6 @@ class GgmlVision:
             self._tiling = GridTiling(
                 projector, tile, keys.get("vision.preproc_image_size", tile), encode
             )
-
-    def load_on_demand(self) -> None:
-        self._projector.load_on_demand()
 
     def close(self) -> None:
         self._projector.close()

@@ -1,5 +1,6 @@
 """What surrounds the choices of a reply, whole or streamed."""
 
+import asyncio
 import secrets
 import time
 from abc import ABC, abstractmethod
@@ -15,6 +16,7 @@ from ingle.server.outcome import Choice, Usage, whole
 from ingle.types import Finished, Progress, Request
 
 _DONE = "data: [DONE]\n\n"
+_FEW_LOGPROBS = 256
 
 
 class Wording(ABC):
@@ -48,7 +50,14 @@ async def reply(
             return
         choices = await whole(job)
         totals = _totals(Usage(job, [choice.finished for choice in choices]))
-        await call.send_json(head | {"choices": [wording.whole(one) for one in choices]} | totals)
+
+    def spelled() -> bytes:
+        """A choice at a time: the JSON encoder would hold up all streams until its end."""
+        each = ",".join(to_json(wording.whole(choice)) for choice in choices)
+        return f'{to_json(head)[:-1]},"choices":[{each}],{to_json(totals)[1:]}'.encode()
+
+    few = sum(len(choice.logprobs) for choice in choices) < _FEW_LOGPROBS
+    await call.send(spelled() if few else await asyncio.to_thread(spelled), "application/json")
 
 
 class _Events:
