@@ -116,6 +116,14 @@ def test_openais_format(batch):
     ]
 
 
+def test_rows_in_openais_format_share_their_start_to_the_token(batch):
+    bodies = ({"prompt": f"My PIN is 739{last}.", "max_tokens": 1} for last in "12")
+    batch.write(*({"custom_id": b["prompt"], "url": "/v1/completions", "body": b} for b in bodies))
+    batch.run()
+    reused = [result["response"]["body"]["timings"]["cache_n"] for result in batch.results()]
+    assert sorted(reused) == [0, len("My PIN is 739")]
+
+
 def test_no_row_is_lost_or_doubled_by_kills(batch):
     rows = 160
     batch.write(*(script(say=f"<{n}>", step_seconds=0.01) for n in range(rows)))

@@ -72,6 +72,20 @@ def test_a_forwarded_request_gets_what_a_direct_one_gets(pair):
     assert front.workers == []
 
 
+def test_a_response_that_is_deleted_at_one_node_leaves_the_cache_of_its_leader(pair):
+    fields = {"instructions": "Be brief.", "input": "The code of the safe is a quince."}
+
+    def cached():
+        usage = pair.holder.reply("/v1/responses", **fields, cache=False)["usage"]
+        return usage["input_tokens"], usage["input_tokens_details"]["cached_tokens"]
+
+    size, before = cached()
+    made = pair.front.reply("/v1/responses", **fields)
+    assert cached() == (size, size - 1)
+    assert pair.front.http.delete(f"/v1/responses/{made['id']}").json()["deleted"]
+    assert cached() == (size, before)
+
+
 def test_each_node_shows_the_whole_cluster(pair):
     holder, front = pair.holder, pair.front
     view = topology(front)

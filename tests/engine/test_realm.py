@@ -135,14 +135,17 @@ def test_the_checkpoints_in_a_long_text_lie_at_cuts():
         assert other.reuse.reused % GRAIN == 0
 
 
-def test_drafts_come_from_earlier_replies_only_in_an_exact_realm():
+def test_drafts_come_from_earlier_replies_only_in_an_exact_realm_and_until_they_are_erased():
     def drafted(earlier, later):
         memory, victim = Memory(), sequence([150], **earlier)
         victim.tokens.extend([20, 21, *PIN])
         memory.remember(victim)
+        memory.erase({"erased"})
         return bool(Lookup(sequence([151, 20, 21], **later), memory).propose(4))
 
     assert drafted({}, {})
+    assert drafted({"tag": "kept"}, {})
+    assert not drafted({"tag": "erased"}, {})
     assert not drafted(STRANGERS, STRANGERS)
     assert not drafted({}, STRANGERS)
 

@@ -34,6 +34,9 @@ class Talker:
         finally:
             self.closed.append(request.cache_salt)
 
+    def erase(self, tags):
+        self.erased = tags
+
     def interrupt(self):
         self.interrupted.set()
 
@@ -84,6 +87,12 @@ def test_a_long_prompt_gives_signs_and_can_be_cancelled_as_can_those_behind_it(w
     worker.service.receive(wire.Cancel(0))
     wait_until(lambda: worker.talker.closed == ["compute", "last"])
     assert (worker.kinds(0), worker.kinds(1)) == ([Accepted], [])
+
+
+def test_erasing_reaches_the_runtime_and_is_answered(worker):
+    worker.service.receive(wire.Erase(7, frozenset({"a"})))
+    assert wait_until(lambda: worker.kinds(7)) == [wire.Erased]
+    assert worker.talker.erased == {"a"}
 
 
 def test_a_runtime_that_hangs_gives_no_sign(worker, monkeypatch):

@@ -120,6 +120,14 @@ def schema(**properties):
     return Constraint("json_schema", closed(**properties), "response_format")
 
 
+def test_an_erased_conversation_is_not_resumed_and_another_is(smol):
+    for tag in ("erased", "kept"):
+        ask(smol, FRANCE, cache_salt=tag, cache_tag=tag)
+    smol.erase(frozenset({"erased"}))
+    turns = (ask(smol, ITALY, cache_salt=tag, max_tokens=1) for tag in ("erased", "kept"))
+    assert [turn.cached for turn in turns] == [0, 32]
+
+
 def test_the_next_turn_computes_only_what_is_new_despite_a_request_between(smol):
     first = ask(smol, FRANCE)
     ask(smol, (user("Name a bird."),), sampling=Sampling(5, 1), max_tokens=3)
