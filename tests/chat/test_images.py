@@ -146,3 +146,6 @@ def test_an_image_is_read_once_while_it_is_recent():
     assert media(RED, cache_salt="other") is not red
     assert media(RED) is red
     assert media(GREEN) is not green
+    assert media(RED, cache_tag="deleted") is red
+    prompts.images.erase(frozenset({"deleted"}))
+    assert media(RED) is not red

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 import time
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 
@@ -146,11 +146,13 @@ def test_an_id_that_a_client_chose_opens_nothing_and_replaces_nothing(server):
     assert inputs([{"type": "item_reference", "id": issued["id"]}]) == [issued]
 
 
-def lingers(server, text):
+def lingers(server, text, within="**/*"):
     """A token is a byte in this model."""
-    files = [path for path in (server.folder / "home").rglob("*") if path.is_file()]
-    forms = text.encode(), pack(list(text.encode())).tobytes()
-    return any(form in path.read_bytes() for path in files for form in forms)
+    forms, contents = (text.encode(), pack(list(text.encode())).tobytes()), []
+    for path in (server.folder / "home").glob(within):
+        with suppress(FileNotFoundError, IsADirectoryError):  # the worker may be writing
+            contents.append(path.read_bytes())
+    return any(form in content for content in contents for form in forms)
 
 
 @pytest.mark.parametrize("loaded", [True, False])
@@ -177,6 +179,5 @@ def test_deleting_a_response_erases_what_only_it_used(server, loaded):
     assert (cached(secret), cached(public)) == (shared, whole)
     assert not lingers(server, "Medlar")
     assert not lingers(server, "raldeM")
-    cache = b"".join(path.read_bytes() for path in server.folder.glob("home/prefix-cache/*/*/*"))
-    held = [word for word in (b"Damson", b"Sloe", b"Rowan") if pack(list(word)).tobytes() in cache]
-    assert held == [b"Rowan"]
+    words = "Damson", "Sloe", "Rowan"
+    assert [word for word in words if lingers(server, word, "prefix-cache/**/*")] == ["Rowan"]

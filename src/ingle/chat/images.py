@@ -96,7 +96,8 @@ class ImageReader:
         self._most_bytes = most_bytes
         self._vision = vision
         self._longest = longest
-        self._recent: OrderedDict[_Key, Reading] = OrderedDict()
+        self._recent: OrderedDict[_Key, tuple[Reading, str]] = OrderedDict()
+        """Each with the tag of the last request that held it."""
         self._lock = threading.Lock()
 
     def marked(self, chat: Chat, request: Request) -> tuple[Chat, Album]:
@@ -114,15 +115,20 @@ class ImageReader:
         messages = tuple(with_marks(each) if each.images else each for each in chat.messages)
         return replace(chat, messages=messages), album
 
+    def erase(self, tags: frozenset[str]) -> None:
+        with self._lock:
+            for key in [key for key, (_, tag) in self._recent.items() if tag in tags]:
+                del self._recent[key]
+
     def _reading(self, image: Image, request: Request) -> Reading:
         assert isinstance(image.source, bytes), "the server fetches URLs"
         quota.check()
         quota.allocate(len(image.source))
         key = request.cache_salt, image.detail, hashlib.sha256(image.source).digest()
         with self._lock:
-            reading = self._recent.get(key)
-        reading = reading or self._read(image)
-        return self._remember(key, reading) if request.cache else reading
+            known = self._recent.get(key)
+        reading = known[0] if known else self._read(image)
+        return self._remember(key, reading, request.cache_tag) if request.cache else reading
 
     def _read(self, image: Image) -> Reading:
         assert self._vision, "a model that cannot see has refused the request"
@@ -135,12 +141,12 @@ class ImageReader:
         cells = sum(1 if isinstance(piece, int) else piece.cells for piece in pieces)
         return Reading(pieces, cells, picture.pixels.nbytes + cells * _BYTES_PER_CELL)
 
-    def _remember(self, key: _Key, reading: Reading) -> Reading:
+    def _remember(self, key: _Key, reading: Reading, tag: str) -> Reading:
         """Gives the first reading, if two threads made one, so that it is encoded once."""
         with self._lock:
-            reading = self._recent.setdefault(key, reading)
-            self._recent.move_to_end(key)
-            size = sum(each.size for each in self._recent.values())
+            reading, _ = self._recent.pop(key, (reading, tag))
+            self._recent[key] = reading, tag
+            size = sum(each.size for each, _ in self._recent.values())
             while size > self._most_bytes:
-                size -= self._recent.popitem(last=False)[1].size
+                size -= self._recent.popitem(last=False)[1][0].size
         return reading

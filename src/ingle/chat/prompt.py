@@ -59,7 +59,7 @@ class PromptBuilder:
         vision: Vision | None = None,
         image_bytes: int = REMEMBERED_BYTES,
     ) -> None:
-        self._images = ImageReader(vision, options.image_size, image_bytes)
+        self.images = ImageReader(vision, options.image_size, image_bytes)
         self._vocabulary = vocabulary
         self._options = options
         self._context = context
@@ -94,7 +94,7 @@ class PromptBuilder:
     def build(self, request: Request) -> Prompt:
         limit = self._options.max_tokens if request.max_tokens is None else request.max_tokens
         if isinstance(request.prompt, Chat):
-            chat, album = self._images.marked(request.prompt, request)
+            chat, album = self.images.marked(request.prompt, request)
             prompt, param = self._from_chat(chat, request.constraint, album, limit), "messages"
         else:
             prompt, param = self._from_completion(request.prompt), "prompt"

@@ -141,6 +141,10 @@ class Preparation:
             spans=tuple(span for span in first.spans if span.end <= length),
         )
 
+    def erase(self, tags: frozenset[str]) -> None:
+        """Quick, for the step loop calls it."""
+        self._prompts.images.erase(tags)
+
     def _build(self, request: Request) -> Prompt:
         if self._backend.vision is None:
             refuse_images(request, self._backend.placement.backend)

@@ -162,6 +162,7 @@ class Service:
 
     def _erase(self, command: wire.Erase) -> None:
         self._next_turns.erase(command.tags)
+        self._preparation.erase(command.tags)
         answer = wire.Update([(command.id, wire.Erased())])
         self._scheduler.erase(command.tags, partial(self._send, answer))
 

@@ -21,6 +21,7 @@ from tests.support.sized_runner import SizedRunner, SpareMemory
 MIB, GIB = 2**10, 2**20
 DISK = Settings().disk_cache_bytes // 2**10
 END, START, SYSTEM, USER, ASSISTANT, THINK, WORD = range(7)
+WITHOUT_SALT = {"message_ends": frozenset({END})}  # as most requests come
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ def ask(engine, history, answer=(), thought=(), **job):
     """Gives the number of the prompt's tokens that were computed."""
     prompt, reply = [*history, START, ASSISTANT], [THINK if thought else WORD, *thought, *answer]
     guide, end = Dictation([*reply, END]), frozenset({END})
+    job = WITHOUT_SALT | job
     each = sequence(prompt, 9999, guide=guide, end_tokens=end, boundaries=ends(prompt), **job)
     assert engine.run(each) == [[*reply, END]]
     return len(prompt) - each.reuse.reused
@@ -111,7 +113,7 @@ class Chat:
         self.seen = [*self.history, START, ASSISTANT, *([] if self.thinks else [WORD, *text])]
         self.history += message(ASSISTANT, [WORD, *text])
         if self.idles:
-            expected = sequence(self.history, 0, background=True)
+            expected = sequence(self.history, 0, background=True, **WITHOUT_SALT)
             engine.run(expected)
             self.computed += len(self.history) - expected.reuse.reused
             self.unseen += len(self.history) - len(self.seen)
@@ -262,7 +264,7 @@ def test_tool_loops_that_were_rendered_anew_leave_no_checkpoints_behind(idles):
             chat.turn(engine, in_tool_loop=True)
         chat.history = asked + message(ASSISTANT, words(50, number))
         if idles:
-            engine.run(sequence(chat.history, 0, background=True))
+            engine.run(sequence(chat.history, 0, background=True, **WITHOUT_SALT))
     assert chat.turn(engine) == 65 + 53 * (not idles)
     assert len(checkpoints_in(engine)) <= 4
 
@@ -279,7 +281,8 @@ def test_a_bulk_job_keeps_its_system_prompt_in_ram_and_writes_little(tmp_path):
     engine, system = start(QWEN, tmp_path), message(SYSTEM, words(2000, "system"))
     ask(engine, system + message(USER, words(100, "first")))
     for row in range(100):
-        each = sequence([*system, *message(USER, words(100, row)), START], 1, boundaries=(2003,))
+        prompt = [*system, *message(USER, words(100, row)), START]
+        each = sequence(prompt, 1, boundaries=(2003,), **WITHOUT_SALT)
         engine.run(each)
         assert (each.reuse.ram, each.reuse.disk) == (2003, 0)
     assert sum(file.size for file in cache_files(tmp_path)) < DISK / 16
