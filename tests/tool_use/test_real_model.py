@@ -130,6 +130,9 @@ def test_forced_calls_over_the_corpus(quick, part):
                 return "too long"
             assert "cannot enforce `" in error["message"]
             return "refused"
+        if response.status_code == 422:
+            assert "` fails at #" in response.json()["error"]["message"]
+            return "never fitted"
         assert response.status_code == 200, response.text
         [choice] = response.json()["choices"]
         assert not choice["message"]["content"]

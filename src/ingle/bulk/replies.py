@@ -77,8 +77,8 @@ class Series:
         """Raises what would be wrong with every request, such as the schema."""
         self._host = host
         self._request = replace(request, cache=False)
-        # With logprobs, since a first token that the schema forces would need nothing computed.
-        trial = replace(request, max_tokens=1, top_logprobs=0 if request.constraint else None)
+        # No token at all, since a first one that the schema forces would need nothing computed.
+        trial = replace(request, max_tokens=0)
         # Twice, because a recurrent model keeps its state only where it has seen two prompts part.
         for stand_in in "a1":
             host.wait(self._submit(trial, opening + stand_in))
