@@ -127,6 +127,14 @@ def test_the_instruction_is_computed_once(model):
     assert min(error.reply.cached_tokens for error in cut) > len(instruction)
 
 
+def test_a_schemas_descriptions_are_computed_once_too(model):
+    class Tide(BaseModel):
+        feet: int = Field(description="The height of the water. " * 8)
+
+    cut = list(model.map("Read it.", list("wxyz"), schema=Tide, errors="return", max_tokens=1))
+    assert min(error.reply.cached_tokens for error in cut) > 200
+
+
 def test_in_a_running_event_loop_and_from_threads(model):
     def say(n):
         return model.chat(script(say=str(n))).text
