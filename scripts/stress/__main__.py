@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.stress import description, disk, growth, kills, limits, load, readers
+from scripts.stress import description, disk, growth, kills, limits, load, neighbours, readers
 from scripts.stress.bench import Bench
 
 PARTS = {
@@ -14,6 +14,7 @@ PARTS = {
     "kills": kills.run,
     "disk": disk.run,
     "readers": readers.run,
+    "neighbours": neighbours.run,
     "limits": limits.run,
     "growth": growth.run,
     "description": description.run,
