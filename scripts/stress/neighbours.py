@@ -63,7 +63,9 @@ def _beside_a_reply():
     yield Neighbours("256 long stop strings", [_chat(guided_regex="a{9999}", stop=stops, n=16)])
     yield Neighbours("four prompts of two million spaces", [_chat(" " * 1_999_999)] * 4)
     counted = "/v1/messages/count_tokens"
-    yield Neighbours("the same, to be counted", [_chat(" " * 1_999_999, model="m")] * 4, counted)
+    yield Neighbours(
+        "the same, to be counted", [_chat(" " * 1_999_999, model="default_model")] * 4, counted
+    )
     yield Neighbours("four bodies of 95 MiB", [_chat("word " * 19 * 2**20)] * 4)
     yield Neighbours("four bodies of a million values", [_chat(other=[0.5] * 999_000)] * 4)
     for what, text in (("loop", ""), ("fill memory", "word")):

@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from copy import copy
 from typing import Protocol, TypeVar
 
 from ingle.errors import IngleError, InvalidRequest
@@ -60,7 +61,8 @@ class Quota:
             self._check_wanted()
             return work()
         except _Stopped as stopped:
-            raise stopped.error from None
+            # The error itself would close a cycle, which keeps all that the work has allocated.
+            raise copy(stopped.error) from None
         finally:
             _current.reset(token)
             self.free(self._allocated)

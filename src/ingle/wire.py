@@ -100,6 +100,15 @@ Answer: TypeAlias = Event | Encoded | Embedded | Ranked | Painted | Erased
 
 
 @dataclass(frozen=True, slots=True)
+class Piece:
+    """Of a large command's pickle. Other commands may come between its pieces."""
+
+    id: int
+    data: bytes
+    is_last: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Cancel:
     id: int
 
@@ -198,6 +207,6 @@ Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Erase | Cancel 
 Report: TypeAlias = Loaded | LoadFailed | Forecast | Update | Claim | Release | Canvass | Borrow
 
 
-def frame(message: Command | Report) -> bytes:
+def frame(message: Command | Piece | Report) -> bytes:
     body = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
     return FRAME_LENGTH.pack(len(body)) + body

@@ -213,6 +213,7 @@ def test_the_latest_grammars_are_compiled_once(monkeypatch):
     monkeypatch.setattr(
         grammar_module, "compile_grammar", lambda *given: compiled.append(given[1]) or real(*given)
     )
+    monkeypatch.setattr(grammar_module, "_CACHED_SECONDS", 3600)
     shared = grammars()
     numbered = [Grammar(f"start: {json.dumps(str(number))}") for number in range(100)]
     for grammar in numbered:
@@ -220,6 +221,13 @@ def test_the_latest_grammars_are_compiled_once(monkeypatch):
         shared.guide(grammar)
     shared.guide(numbered[0])
     assert compiled == [ANYTHING, *numbered, numbered[0]]
+
+    # Of those that were costly, and so are large, only the last stays.
+    monkeypatch.setattr(grammar_module, "_CACHED_SECONDS", 0)
+    compiled.clear()
+    for grammar in (ANYTHING, ANYTHING, numbered[0]):
+        shared.guide(grammar)
+    assert compiled == [numbered[0]]
 
 
 def budget(tokens, openings=()):

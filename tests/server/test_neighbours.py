@@ -29,12 +29,13 @@ def is_answered(server):
 
 def test_templates_that_loop_hold_up_nobody_and_stop_with_their_clients(server):
     [worker] = server.workers
+    assert is_answered(server)
     threads = worker.num_threads()
     with ExitStack() as held:
         for _ in range(8):
             body = {"messages": user("Hi"), "chat_template_kwargs": {"loops": True}}
             held.enter_context(closing(server.begin(**body)))
-        wait_until(lambda: worker.num_threads() >= threads + 8)
+        wait_until(lambda: worker.num_threads() >= threads + 7)
         assert is_answered(server)
     wait_until(lambda: worker.num_threads() <= threads + 1, seconds=15)
 

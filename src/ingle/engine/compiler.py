@@ -23,6 +23,7 @@ _LIMITS = partial(
 )
 _USUAL_FUEL, _MOST_FUEL = 1_000_000, 10_000_000
 _OUT_OF_FUEL = re.compile("fuel exhausted|too big")
+_COSTLY_BYTES = 128 * 2**20
 _costly = threading.Lock()
 # llguidance would spell out forced text before each mask, with no limit on its length.
 _UNFORCED = '%llguidance {"no_forcing": true}\nstart: @main'
@@ -71,7 +72,7 @@ def one_line(error: str) -> str:
 
 
 def _fuelled(work: Callable[..., _T], source: str, error_of: Callable[[_T], str]) -> _T:
-    """With all its fuel a grammar takes seconds and 100 MB and cannot be stopped, so one does."""
+    """With all its fuel a grammar takes seconds and cannot be stopped, so one at a time gets it."""
     quota.check()
     result = _with_room(partial(work, limits=_LIMITS(initial_lexer_fuel=_USUAL_FUEL)), source)
     if not _OUT_OF_FUEL.search(error_of(result)):
@@ -81,6 +82,7 @@ def _fuelled(work: Callable[..., _T], source: str, error_of: Callable[[_T], str]
         while not _costly.acquire(timeout=quota.TURN_SECONDS):
             quota.check()
     try:
+        quota.require(_COSTLY_BYTES)
         return _with_room(partial(work, limits=_LIMITS(initial_lexer_fuel=_MOST_FUEL)), source)
     finally:
         _costly.release()

@@ -20,6 +20,7 @@ from ingle.engine.runner import Logits
 from ingle.errors import EngineError
 
 _CACHED_GRAMMARS = 32
+_CACHED_SECONDS = 1.0  # a lexer holds about 100 MB for each second that went into it
 _QUICK_SECONDS = 0.02  # of CPU time, for one token
 _THREADS = 2
 
@@ -32,6 +33,8 @@ class _Compiled:
 
     key: _Key
     start: LLMatcher
+    seconds: float
+    """Of its compiling, and of its slow masks."""
     is_slow: bool = False
     work: Future[Outlook] | None = None
 
@@ -57,8 +60,9 @@ class Grammars:
         with self._lock:
             self._compiled[key] = compiled
             self._compiled.move_to_end(key)
-            if len(self._compiled) > _CACHED_GRAMMARS:
-                self._compiled.popitem(last=False)
+            older = list(self._compiled.values())[:-1]
+            while len(older) >= _CACHED_GRAMMARS or sum(o.seconds for o in older) > _CACHED_SECONDS:
+                del self._compiled[older.pop(0).key]
         return GrammarGuide(compiled, self)
 
     def renew(self, key: _Key) -> _Compiled:
@@ -67,7 +71,9 @@ class Grammars:
         return self._compile(key)
 
     def _compile(self, key: _Key) -> _Compiled:
-        return _Compiled(key, compile_grammar(self.lexicon.tokenizer, key[0]))
+        began = time.monotonic()
+        start = compile_grammar(self.lexicon.tokenizer, key[0])
+        return _Compiled(key, start, time.monotonic() - began)
 
 
 class GrammarGuide:
@@ -145,5 +151,7 @@ class GrammarGuide:
             outlook = self._matcher.outlook(self._taken, began + seconds)
         except OutOfTime:
             outlook = None
-        self._compiled.is_slow = time.thread_time() - began > _QUICK_SECONDS
+        compiled, took = self._compiled, time.thread_time() - began
+        compiled.is_slow = took > _QUICK_SECONDS
+        compiled.seconds += took * compiled.is_slow
         return None if self._matcher.error else outlook

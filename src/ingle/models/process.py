@@ -14,6 +14,7 @@ from ingle.errors import EngineError, IngleError, LoadError
 from ingle.models import claims, silence
 from ingle.models.children import child_environment, describe_exit
 from ingle.models.contents import files_of
+from ingle.models.sending import Sender
 from ingle.types import (
     Embedded,
     Encoded,
@@ -31,7 +32,6 @@ __all__ = ["Answers", "WorkerProcess", "child_environment", "describe_exit"]
 
 Answers = asyncio.Queue[wire.Answer]
 
-_LARGE_BYTES = 16 * 2**20
 _SECONDS_TO_STOP = 10
 """A worker that is told to stop may still be writing its cache to disk."""
 
@@ -74,8 +74,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._answers: dict[int, Answers] = {}
         self._unfinished_choices: dict[int, int] = {}
         self._when_over: dict[int, Callable[[], None]] = {}
-        self._large: dict[int, bytes] = {}
-        """The frames of large requests that have no answer yet. Only the first has been sent."""
+        self._sender = Sender(self._write)
         self._silence = silence.Silence()
         self.waits_for_room = False
         self._protected: set[ModelSource] = set()
@@ -147,11 +146,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if self.failure:
             raise self.failure
         request = next(self._ids)
-        if len(frame := wire.frame(command(request))) > _LARGE_BYTES:
-            self._large[request] = frame
-        if request not in self._large or len(self._large) == 1:
-            self._write(frame)
-        del frame
+        self._sender.send(request, command(request))
         answers = self._answers[request] = Answers()
         self._unfinished_choices[request] = choices
         self._when_over[request] = when_over
@@ -161,7 +156,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             if request in self._answers:
                 self._forget(request)
                 self._send(wire.Cancel(request))
-                self._send_next_large(request)
+                self._sender.forget(request)
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.SubprocessTransport, transport)
@@ -170,6 +165,12 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         else:
             self._send(self._load)
             self._check_silence()
+
+    def pause_writing(self) -> None:
+        self._sender.set_full(True)
+
+    def resume_writing(self) -> None:
+        self._sender.set_full(False)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         received, header = self._received, wire.FRAME_LENGTH
@@ -217,13 +218,6 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if not self._input.is_closing():
             self._input.write(frame)
 
-    def _send_next_large(self, after: int) -> None:
-        """One at a time, or they would fill the worker's memory, and the pipe that all share."""
-        was_sent = next(iter(self._large), None) == after
-        self._large.pop(after, None)
-        if was_sent and self._large and not self.failure:
-            self._write(next(iter(self._large.values())))
-
     def _receive(self, report: wire.Report) -> None:
         match report:
             # Whatever it holds was computed before this look at the files.
@@ -258,7 +252,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         if (answers := self._answers.get(request)) is None:
             return
         answers.put_nowait(event)
-        self._send_next_large(request)
+        self._sender.forget(request)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
         if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked, Painted, wire.Erased)):
             self._unfinished_choices[request] -= 1

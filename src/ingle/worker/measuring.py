@@ -88,13 +88,14 @@ class MeasuringService:
         return _Job(command.id, task, passages, deque(dict.fromkeys(passages)))
 
     def _on_prepared(self, request: int, preparing: Future[_Job]) -> None:
-        try:
-            if (job := preparing.result()).passages:
-                self._prepared.put(job)
-                return
-            answer = _answer(job, self._embedder.width)
-        except Exception as error:
+        answer: wire.Answer
+        if error := preparing.exception():
             answer = failure(error)
+        elif (job := preparing.result()).passages:
+            self._prepared.put(job)
+            return
+        else:
+            answer = _answer(job, self._embedder.width)
         self._forget(request)
         self._send(wire.Update([(request, answer)]))
 

@@ -5,11 +5,14 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
+from copy import copy
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from ingle.errors import IngleError
 from ingle.quota import TURN_SECONDS, Quota, SpareMemory
 
 _LONG_SECONDS = 0.4
@@ -32,10 +35,10 @@ class _Task:
     def __init__(self, line: _Line, memory: SpareMemory, pause: Callable[["_Task"], None]) -> None:
         self.line = line
         self.quota = Quota(memory, lambda: pause(self))
-        self.future: Future[Any] = Future()
+        self.is_over = False
         self.unstarted: threading.Thread | None = None
         self.resumed, self.paused = threading.Event(), threading.Event()
-        self.turn_began = 0.0
+        self.turn_began = time.monotonic()
 
 
 class Preparers:
@@ -58,29 +61,36 @@ class Preparers:
         self._ready: queue.PriorityQueue[tuple[int, int, int, _Task]] = queue.PriorityQueue()
         self._numbers = count()
         self._arrived = threading.Event()
+        self._when_alone = ThreadPoolExecutor(1, "prepare")
+        """Spares the usual request the wait for a turn and for a new thread."""
         threading.Thread(target=self._give_turns, name="turns", daemon=True).start()
 
     def submit(self, request: Hashable, caller: Hashable, work: Callable[[], T]) -> Future[T]:
         """What the work allocates counts until the request's `end`."""
+        future: Future[T] = Future()
         with self._lock:
             line = self._lines.setdefault(caller, _Line(caller, next(self._numbers)))
             task = _Task(line, self._memory, self._pause)
-            task.unstarted = threading.Thread(target=self._run, args=[task, work], daemon=True)
+            run = partial(self._run, task, work, future)
             self._by_request.setdefault(request, []).append(task)
             line.tasks.append(task)
+            if len(line.tasks) == len(self._lines) == 1:
+                self._when_alone.submit(run)
+                return future
+            task.unstarted = threading.Thread(target=run, daemon=True)
             if len(line.tasks) == 1:
                 self._queue(task)
         self._arrived.set()
-        return task.future
+        return future
 
     def end(self, request: Hashable) -> None:
         """Stops whatever work of the request is left."""
         with self._lock:
-            tasks = self._by_request.pop(request, [])
-        for task in tasks:
-            task.quota.cancelled = True
-            task.resumed.set()
-            task.future.add_done_callback(lambda _, task=task: task.quota.free())  # type: ignore[misc]
+            for task in self._by_request.pop(request, []):
+                task.quota.cancelled = True
+                task.resumed.set()
+                if task.is_over:
+                    task.quota.free()
 
     def run(self, work: Callable[[], T]) -> T:
         """For work that belongs to no request."""
@@ -114,7 +124,7 @@ class Preparers:
         if thread:
             thread.start()
         task.resumed.set()
-        if not task.future.done():
+        if not task.is_over:
             task.paused.wait(2 * TURN_SECONDS)
         return task.line.seconds
 
@@ -126,14 +136,18 @@ class Preparers:
             task.paused.set()
             task.resumed.wait()
 
-    def _run(self, task: _Task, work: Callable[[], Any]) -> None:
+    def _run(self, task: _Task, work: Callable[[], T], future: Future[T]) -> None:
         try:
-            task.future.set_result(task.quota.run(work))
+            future.set_result(task.quota.run(work))
         except Exception as error:
-            task.future.set_exception(error)
+            # A traceback would keep the request in memory until the next collection.
+            future.set_exception(copy(error) if isinstance(error, IngleError) else error)
         line = task.line
         line.seconds += time.monotonic() - task.turn_began
         with self._lock:
+            task.is_over = True
+            if task.quota.cancelled:
+                task.quota.free()
             line.tasks.popleft()
             if line.tasks:
                 self._queue(line.tasks[0])

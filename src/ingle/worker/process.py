@@ -26,9 +26,19 @@ class Pipes:
         self._output = os.fdopen(os.dup(1), "wb")
         os.dup2(2, 1)
         self._lock = threading.Lock()
+        self._begun: dict[int, bytearray] = {}
         self.before_exit: list[Callable[[], None]] = []
 
     def receive(self) -> Any:
+        while isinstance(message := self._receive_frame(), wire.Piece):
+            self._begun.setdefault(message.id, bytearray()).extend(message.data)
+            if message.is_last:
+                return pickle.loads(self._begun.pop(message.id))
+        if isinstance(message, wire.Cancel):
+            self._begun.pop(message.id, None)
+        return message
+
+    def _receive_frame(self) -> Any:
         (length,) = wire.FRAME_LENGTH.unpack(self._read(wire.FRAME_LENGTH.size))
         return pickle.loads(self._read(length))
 
@@ -75,6 +85,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
                 else:
                     assert service, "the server sends no work until the model is loaded"
                     service.receive(command)
+                del command  # it may be large, and the next one long in coming
         except Exception:
             log.exception("The worker cannot read its commands.")
             pipes.exit(1)

@@ -145,10 +145,8 @@ class Service:
 
     def _on_prepared(self, request: int, preparing: Future[_Prepared]) -> None:
         answer: Accepted | Encoded | Failed
-        try:
-            answer, choices = preparing.result()
-        except Exception as error:
-            answer, choices = failure(error), []
+        error = preparing.exception()
+        answer, choices = (failure(error), []) if error else preparing.result()
         self._send(wire.Update([(request, answer)]))
         if choices:
             self._inbox.put(partial(self._open, request, choices))
@@ -227,7 +225,7 @@ class Service:
             self._end(choice)
 
 
-def failure(error: Exception) -> Failed:
+def failure(error: BaseException) -> Failed:
     if isinstance(error, IngleError):
         return Failed(error)
     log.error("A request failed.", exc_info=error)
