@@ -3,7 +3,7 @@
 import io
 import secrets
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
@@ -39,33 +39,38 @@ class PaintingService:
         self._memory = memory
         self._send = send
         self._changed = threading.Condition()
-        self._tasks: dict[int, Paint] = {}
-        """In the order of their arrival, so the first is the one that runs."""
+        self._tasks: dict[int, Iterator[Painted | None]] = {}
+        """The first is the one that runs. After each image it goes to the end."""
 
     def receive(self, command: wire.Draw | wire.Cancel) -> None:
         with self._changed:
             if isinstance(command, wire.Cancel):
                 self._tasks.pop(command.id, None)
             else:
-                self._tasks[command.id] = command.task
+                self._tasks[command.id] = self._paint(command.id, command.task)
                 self._changed.notify()
 
     def run(self) -> None:
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._tasks)
-                request, task = next(iter(self._tasks.items()))
+                request, work = next(iter(self._tasks.items()))
             self._report([])
             answers: list[tuple[int, wire.Answer]] = []
             with suppress(_Abandoned):
                 try:
-                    answers.append((request, self._paint(request, task)))
+                    if painted := next(work):
+                        answers.append((request, painted))
                 except Exception as error:
                     answers.append((request, failure(error)))
-            self.receive(wire.Cancel(request))
+            with self._changed:
+                if self._tasks.pop(request, None) and not answers:
+                    self._tasks[request] = work
             self._report(answers)
 
-    def _paint(self, request: int, task: Paint) -> Painted:
+    def _paint(self, request: int, task: Paint) -> Iterator[Painted | None]:
+        """Gives None between its images."""
+
         def check_wanted() -> None:
             if request not in self._tasks:
                 raise _Abandoned
@@ -89,11 +94,13 @@ class PaintingService:
                 self._report([(request, Progress(earlier_steps + done, earlier_steps + remaining))])
 
         for seed in range(first, first + task.count):
+            if paintings:
+                yield None
             image, notes = self._painter.paint(task, start, seed, on_step)
             paintings.append(Painting(_file(image, task), seed, image.size))
             warnings += notes
             earlier_steps += steps
-        return Painted(tuple(paintings), tuple(dict.fromkeys(warnings)))
+        yield Painted(tuple(paintings), tuple(dict.fromkeys(warnings)))
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
         held = len(self._tasks)

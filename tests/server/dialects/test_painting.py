@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+from contextlib import closing
 from http.client import HTTPConnection
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from threading import Thread
@@ -214,3 +215,14 @@ def test_leaving_cancels_the_running_and_the_queued(server):
     running.close()
     wait_until(lambda: server.metric("ingle_running") == 0)
     assert stored(server) == before
+
+
+def test_a_request_for_many_images_takes_turns_with_others(server):
+    connection = HTTPConnection(server.url.removeprefix("http://"), timeout=60)
+    body = {"prompt": "slowly", "steps": 20, "n": 10}
+    connection.request("POST", EXO, json.dumps(body), {"x-api-key": KEY})
+    with closing(connection), connection.getresponse() as response:
+        response.readline()
+        assert server.http.post(GENERATIONS, json={"prompt": "quickly"}).status_code == 200
+        assert server.metric("ingle_running") == 1
+    wait_until(lambda: server.metric("ingle_running") == 0)
