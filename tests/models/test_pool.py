@@ -21,6 +21,7 @@ from ingle.errors import (
 from ingle.models.library import Library
 from ingle.models.pool import WORKER_COMMAND
 from ingle.models.process import WorkerProcess
+from ingle.models.sending import Sender
 from ingle.models.reports import Health
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.hub import put_in_cache
@@ -270,9 +271,9 @@ async def test_a_load_reads_the_options_once_and_beside_the_loop(make_pool, monk
 async def test_requests_get_the_adapter_of_the_modelfile_as_it_was_loaded(
     make_pool, model, tmp_path, monkeypatch
 ):
-    sent, send = [], WorkerProcess._send
+    sent, send, send_request = [], WorkerProcess._send, Sender.send
 
-    def without_adapters(worker, command):
+    def without_adapters(command):
         """The scripted backend has none."""
         if isinstance(command, wire.Load):
             sent.append([adapter.path for adapter in command.adapters])
@@ -280,9 +281,12 @@ async def test_requests_get_the_adapter_of_the_modelfile_as_it_was_loaded(
         elif isinstance(command, wire.Generate):
             sent.append([command.adapter.path] if command.adapter else [])
             command = replace(command, adapter=None)
-        send(worker, command)
+        return command
 
-    monkeypatch.setattr(WorkerProcess, "_send", without_adapters)
+    monkeypatch.setattr(WorkerProcess, "_send", lambda to, what: send(to, without_adapters(what)))
+    monkeypatch.setattr(
+        Sender, "send", lambda to, number, what: send_request(to, number, without_adapters(what))
+    )
     pool, weights = make_pool(model=None), Path(model).read_text()
     put_in_ollama(tmp_path / "ollama", "tiny/latest", model=weights)
     with pytest.raises(InvalidRequest, match="no adapter 'absent'"):

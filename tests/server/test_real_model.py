@@ -138,7 +138,7 @@ def test_a_seed_repeats_a_sample_and_no_seed_does_not(smol):
     def sample(seed):
         return text_of(smol.reply(messages=SAGA, temperature=1.5, max_tokens=6, seed=seed))
 
-    seeded = [sample(seed) for seed in (0, 0, -1, -1, 2**64 - 1)]
+    seeded = [sample(seed) for seed in (0, 0, -2, -2, 2**64 - 1)]
     assert seeded[0] == seeded[1]
     assert seeded[2] == seeded[3]
     assert len(set(seeded)) > 1

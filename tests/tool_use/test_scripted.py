@@ -204,9 +204,9 @@ def test_a_schema_that_does_not_compile_is_refused_before_any_token(server, stre
 
 
 def test_a_grammar_that_fails_in_mid_reply_fails_that_request_alone(server):
-    endless = 'start: ("a" | "b") rest\nrest: "c" rest'
+    dead_end = 'start: ("aa" | "bb") "c" rest\nrest: rest'
     other = server.begin(messages=user(script(say="Hm.</think>Fine.", step_seconds=0.02)))
-    response = server.post(messages=user("Hi."), guided_grammar=endless, **NO_THOUGHT)
+    response = server.post(messages=user("Hi."), guided_grammar=dead_end, **NO_THOUGHT)
     assert "The grammar failed" in error_of(response, 500)["message"]
     assert text_of(json.load(other.getresponse())) == "Fine."
     other.close()
