@@ -5,6 +5,7 @@ import functools
 import math
 import os
 import platform
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -71,6 +72,12 @@ def memory_limit(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int |
 
 def total_memory() -> int:
     return memory_limit() or int(psutil.virtual_memory().total)
+
+
+def return_freed_memory() -> None:
+    """glibc keeps what was freed amid its heap until it is asked."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def size_text(count: int) -> str:

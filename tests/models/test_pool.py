@@ -21,8 +21,8 @@ from ingle.errors import (
 from ingle.models.library import Library
 from ingle.models.pool import WORKER_COMMAND
 from ingle.models.process import WorkerProcess
-from ingle.models.sending import Sender
 from ingle.models.reports import Health
+from ingle.models.sending import Sender
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.hub import put_in_cache
 from tests.support.pool import is_worker, scripted, text_of, until, workers

@@ -16,7 +16,8 @@ def child_environment() -> dict[str, str]:
     shared = _without_secrets()
     # numpy's idle BLAS threads would take turns with the engine's. And each step reads all
     # weights and state, which is quicker on huge pages.
-    defaults = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1"}
+    # Each further arena would keep up to 64 MiB that some request once needed.
+    defaults = {"GLIBC_TUNABLES": "glibc.malloc.hugetlb=1:glibc.malloc.arena_max=2"}
     # malloc would keep a large image's smaller blocks after they are freed.
     return defaults | shared | {"OPENBLAS_NUM_THREADS": "1", "PILLOW_BLOCK_SIZE": "1024m"}
 

@@ -5,6 +5,7 @@ import json
 import json.scanner
 import math
 import re
+import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -21,6 +22,7 @@ from ingle.server.refusals import TooLarge
 _SMALL_BYTES = 32 * 1024
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _SLICE = 2**20
+_BYTES_A_SECOND_OF_REST = 2**27
 
 T = TypeVar("T")
 F = TypeVar("F", bound="Fields")
@@ -78,7 +80,11 @@ async def translate_body(body: bytearray, fields: type[F], translate: Callable[[
 
     if len(body) < _SMALL_BYTES:
         return work()
-    return await asyncio.wrap_future(_parser(len(body).bit_length() // 3).submit(work))
+    parser = _parser(len(body).bit_length() // 3)
+    parsing = parser.submit(work)
+    # A long string keeps the interpreter until it is parsed, so the loop needs time after each.
+    parser.submit(time.sleep, len(body) / _BYTES_A_SECOND_OF_REST)
+    return await asyncio.wrap_future(parsing)
 
 
 @cache

@@ -12,7 +12,7 @@ import psutil
 from ingle import quota, wire
 from ingle.backends.contract import NoRoom
 from ingle.errors import InvalidRequest, Overloaded
-from ingle.machine import size_text
+from ingle.machine import return_freed_memory, size_text
 from ingle.types import Loan, Memory, Offer, Share
 
 _PATIENCE_SECONDS = 30
@@ -26,6 +26,7 @@ class PoolRoom:
         self._lock = threading.Lock()
         self._has_claimed = False
         self._lent = 0
+        self._held_by_waiters: dict[object, int] = {}
         self._lending = threading.Lock()
 
     @cached_property
@@ -50,10 +51,15 @@ class PoolRoom:
     def take_spare(self, size: int, subject: str, held: int = 0) -> None:
         """See `quota.SpareMemory`."""
         needs = f"{subject} needs {size_text(held + size)} of memory to be prepared"
-        patience = time.monotonic() + _PATIENCE_SECONDS
-        while time.monotonic() < patience:
-            # Another claim may be waiting for a model to make way.
-            if self._lock.acquire(timeout=_RETRY_SECONDS):
+        if not held:
+            return_freed_memory()
+        patience, waiter = time.monotonic() + _PATIENCE_SECONDS, object()
+        try:
+            while time.monotonic() < patience:
+                quota.check()
+                # Another claim may be waiting for a model to make way.
+                if not self._lock.acquire(timeout=_RETRY_SECONDS):
+                    continue
                 try:
                     most = self._lend(size)
                 finally:
@@ -65,11 +71,16 @@ class PoolRoom:
                         f"{needs}, but the models leave {size_text(most)}. Send less, unload "
                         "another model, or use a larger --max-memory or a smaller --context."
                     )
+                self._held_by_waiters[waiter] = held
+                if held and sum(list(self._held_by_waiters.values())) >= self._lent:
+                    break  # they would wait for each other
                 time.sleep(_RETRY_SECONDS)
-            quota.check()
+        finally:
+            self._held_by_waiters.pop(waiter, None)
         raise Overloaded(f"{needs}, which other requests are using. Try again soon.")
 
     def give_back(self, size: int) -> None:
+        return_freed_memory()
         with self._lending:
             self._lent -= size
             self.release(Memory(size))

@@ -1,0 +1,58 @@
+"""Requests borrow what the models leave of the budget."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from ingle import wire
+from ingle.errors import InvalidRequest, Overloaded
+from ingle.types import Memory
+from ingle.worker.room import PoolRoom
+from tests.support.server import wait_until
+
+
+class Pool:
+    def __init__(self, spare):
+        self.spare, self.refusals = spare, 0
+        self.room = PoolRoom(self.hear)
+
+    def hear(self, report):
+        if isinstance(report, wire.Release):
+            self.spare += report.memory.host
+        elif report.spare_only and report.least.host <= self.spare:
+            self.spare -= report.least.host
+            self.room.receive(wire.Grant(report.least))
+        else:
+            self.refusals += 1
+            self.room.receive(wire.Refusal("", *[Memory(self.spare)] * 3))
+
+
+def test_a_loan_waits_for_others_unless_it_could_never_be_had():
+    pool = Pool(100)
+    pool.room.take_spare(60, "One")
+    with pytest.raises(InvalidRequest, match=r"Two needs .* --max-memory"):
+        pool.room.take_spare(101, "Two")
+    with ThreadPoolExecutor() as threads:
+        waiting = threads.submit(pool.room.take_spare, 100, "Three")
+        wait_until(lambda: pool.refusals > 2)
+        pool.room.give_back(60)
+        waiting.result()
+    assert pool.spare == 0
+
+
+def test_of_two_that_wait_for_each_other_one_gives_up():
+    pool = Pool(100)
+
+    def grow():
+        try:
+            pool.room.take_spare(30, "It", held=40)
+        except Overloaded:
+            pool.room.give_back(40)
+            return False
+        return True
+
+    pool.room.take_spare(80, "Both")
+    with ThreadPoolExecutor() as threads:
+        first = threads.submit(grow)
+        wait_until(lambda: pool.refusals)
+        assert sorted([threads.submit(grow).result(10), first.result(10)]) == [False, True]
