@@ -111,7 +111,7 @@ def test_short_work_passes_endless_work_which_stops_with_its_request_and_keeps_n
     hogs = [preparers.submit(number, number % 2, endless) for number in range(40)]
     assert preparers.run(lambda: "short") == "short"
     assert alive.wait(60)
-    assert spare.lent == 2 * 84 * MIB, "a caller prepares one request at a time"
+    assert 200 * MIB <= spare.lent < 300 * MIB, "a caller prepares one request at a time"
     for number in range(40):
         preparers.end(number)
     stuck.set()

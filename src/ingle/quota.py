@@ -70,7 +70,7 @@ class Quota:
     def free(self, kept: int = 0) -> None:
         """What `run` allocated counts until this is called."""
         self._allocated = kept
-        if (surplus := self._borrowed - max(0, kept - _UNCOUNTED_BYTES)) > 0:
+        if (surplus := self._borrowed - _loan_for(kept)) > 0:
             self._borrowed -= surplus
             self._memory.give_back(surplus)
 
@@ -92,7 +92,7 @@ class Quota:
         total = self._allocated + size
         if total > self._most:
             raise self._refusal(f"needs more than {size_text(self._most)} of memory")
-        if (lacking := total - _UNCOUNTED_BYTES - self._borrowed) > 0:
+        if (lacking := _loan_for(total) - self._borrowed) > 0:
             loan = max(lacking, _LEAST_LOAN)
             try:
                 with untimed():
@@ -104,6 +104,11 @@ class Quota:
 
     def _refusal(self, what: str) -> _Stopped:
         return _Stopped(InvalidRequest(f"{self._subject} {what}.", param=self._param))
+
+
+def _loan_for(size: int) -> int:
+    """With an eighth more, for what the allocator wastes and the estimates miss."""
+    return size + size // 8 if size > _UNCOUNTED_BYTES else 0
 
 
 _current: ContextVar[Quota | None] = ContextVar("quota", default=None)
