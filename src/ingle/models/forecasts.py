@@ -39,10 +39,12 @@ class Forecaster:
         try:
             async with asyncio.timeout(_SECONDS):
                 answer = await self._converse(question)
-        except (OSError, EOFError, pickle.UnpicklingError) as error:
-            status = await self._end()
-            fault = describe_exit(status) if isinstance(error, EOFError) else f"failed: {error!r}"
-            raise NoForecast(f"its process {fault}") from error
+        except (OSError, pickle.UnpicklingError) as error:
+            await self._end()
+            raise NoForecast(f"its process failed: {error!r}") from error
+        if isinstance(answer, int):
+            await self._end()
+            raise NoForecast(f"its process {describe_exit(answer)}")
         if question.model.path.is_dir() and (
             isinstance(answer, wire.LoadFailed) or answer.converted_bytes
         ):
@@ -52,13 +54,17 @@ class Forecaster:
             raise answer.error
         return answer
 
-    async def _converse(self, question: wire.Foresee) -> wire.Forecast | wire.LoadFailed:
+    async def _converse(self, question: wire.Foresee) -> wire.Forecast | wire.LoadFailed | int:
+        """The answer, or the exit status of a child that gave none."""
         child = self._child = self._child or await self._start()
         assert child.stdin and child.stdout
         child.stdin.write(wire.frame(question))
         while True:
-            header = await child.stdout.readexactly(wire.FRAME_LENGTH.size)
-            body = await child.stdout.readexactly(*wire.FRAME_LENGTH.unpack(header))
+            try:
+                header = await child.stdout.readexactly(wire.FRAME_LENGTH.size)
+                body = await child.stdout.readexactly(*wire.FRAME_LENGTH.unpack(header))
+            except EOFError:
+                return await child.wait()  # kill() would reap it first, and lose the status
             match report := pickle.loads(body):
                 case wire.Claim():
                     verdict = self._budget.foresee(question.model.name, report, question.at_best)
@@ -78,13 +84,11 @@ class Forecaster:
             start_new_session=True,
         )
 
-    async def _end(self) -> int:
-        child, self._child, status = self._child, None, 0
+    async def _end(self) -> None:
+        child, self._child = self._child, None
         if child:
             with suppress(ProcessLookupError):
                 child.kill()
             await child.communicate()
-            status = await child.wait()
         if self._scratch:
             self._scratch.cleanup()
-        return status
