@@ -8,12 +8,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ingle.home import source_key, state_path
+from ingle.home import source_key, state_folder, state_path
+from ingle.watch import stamp
 
 FOLDER_NAME = "prefix-cache"
 LIFETIME_SECONDS = 7 * 24 * 3600
 PARTIAL_SUFFIX = ".partial"
 _ABANDONED_SECONDS = 600
+_STAMP = f"{FOLDER_NAME}.cleared"
 
 
 @dataclass(frozen=True, order=True, slots=True)
@@ -62,16 +64,29 @@ def sweep(root: Path, budget: int) -> int:
 
 def clear(root: Path) -> None:
     """Safe while servers run: they take a missing file for a miss, and make folders anew."""
-    if root.exists():
-        _stamp(root).touch(0o600)
+    state_folder()  # a server without a disk cache may not have made it
+    state_path(_STAMP).touch(0o600)
     _delete(root)
 
 
-def cleared_at(root: Path) -> int:
-    """Changes with each `clear`. A worker then drops its RAM too, or it would write that back."""
-    with contextlib.suppress(OSError):
-        return _stamp(root).stat().st_mtime_ns
-    return 0
+class ClearWatch:
+    """Tells a worker of each `clear`, so that it drops what it keeps in RAM too."""
+
+    def __init__(self) -> None:
+        self._path = state_path(_STAMP)
+        self._seen = stamp(self._path)
+
+    def was_cleared(self) -> bool:
+        """Since the last call."""
+        before, self._seen = self._seen, stamp(self._path)
+        return self._seen not in (None, before)
+
+
+class EveryTag:
+    """To erase all requests, also those that have no tag."""
+
+    def __contains__(self, tag: object) -> bool:
+        return True
 
 
 def clear_model(model: str, weights: Path) -> int:
@@ -90,10 +105,6 @@ def _delete(root: Path) -> int:
         with contextlib.suppress(OSError):  # a server has just written to it
             Path(folder).rmdir()
     return sum(file.size for file in files)
-
-
-def _stamp(root: Path) -> Path:
-    return root.with_name(f"{root.name}.cleared")
 
 
 def _readable(model: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from ingle.cluster import messages as say
+from ingle.cluster.host import Holdings
 from ingle.cluster.pool import ClusterPool
 from ingle.cluster.secret import VARIABLE
 from ingle.errors import (
@@ -20,12 +21,13 @@ from ingle.models.contents import digest_of
 from ingle.models.nodes import ModelKey
 from ingle.models.process import WorkerProcess
 from ingle.models.tasks import Loading
-from ingle.settings import GIB, Settings
+from ingle.settings import GIB, ModelOptions, Settings
 from ingle.types import Chat, Completion, Finished, Message, ModelSource, Request, Text
 from tests.support.cluster import SECRET, open_port
 from tests.support.hub import running_hub
 from tests.support.pool import scripted, text_of, until, workers
 from tests.support.scripted_worker import COMMAND, scripted_model
+from tests.support.stores import put_in_ollama
 
 pytestmark = pytest.mark.anyio
 
@@ -108,7 +110,11 @@ async def test_any_node_answers_for_the_one_that_holds_the_model(start):
         await text_of(b, model=str(path))
     async with b.mesh.open(a.id, say.KIND) as link:
         await link.send(
-            say.Ask(ModelKey(str(path), digest_of(ModelSource("spare", path))), Loading(), True)
+            say.Ask(
+                ModelKey(str(path), digest_of(ModelSource("spare", path), ModelOptions())),
+                Loading(),
+                True,
+            )
         )
         await link.receive(say.Refused)
 
@@ -269,3 +275,12 @@ async def test_files_of_one_name_and_two_sizes_are_two_models(start):
     with pytest.raises(LoadError, match="another file"):
         await b.load("main")
     assert here(a) == ["main"]
+
+
+@pytest.mark.parametrize("layer", ["adapter", "system"])
+async def test_a_modelfile_is_part_of_what_a_model_is(start, tmp_path, layer):
+    holdings, keys = Holdings(await start()), []
+    for layers in ({}, {layer: "one"}, {layer: "two"}, {layer: "one"}):
+        put_in_ollama(tmp_path / "ollama", "otter/latest", model="weights", **layers)
+        keys.append(await holdings.key(await holdings.pool.library.resolve("otter", "model")))
+    assert [keys.index(key) for key in keys] == [0, 1, 2, 1]

@@ -11,6 +11,7 @@ import pytest
 from ingle.errors import EngineError, LoadError
 from ingle.models.contents import digest_of, files_of
 from ingle.models.pool import WORKER_COMMAND
+from ingle.settings import ModelOptions
 from ingle.types import Completion, Finished, ModelSource, Request, Sampling
 from ingle.watch import Watch
 from ingle.worker.adapters import Adapters
@@ -115,9 +116,22 @@ def test_a_digest_sees_one_changed_matrix_of_a_large_model_wherever_it_lies(tmp_
             if changed_at:
                 file.seek(changed_at)
                 file.write(b"\1" * 2**20)
-        return digest_of(ModelSource("a", tmp_path / name))
+        return digest_of(ModelSource("a", tmp_path / name), ModelOptions())
 
     assert digest("a.gguf") == digest("b.gguf") != digest("c.gguf", 3_000_000_001)
+
+
+def test_a_digest_sees_the_default_adapter_wherever_it_lies(tmp_path):
+    def digest(name, weights="one", config="{}"):
+        (folder := tmp_path / name).mkdir()
+        (folder / "adapter_model.safetensors").write_text(weights)
+        (folder / "adapter_config.json").write_text(config)
+        (folder / "README.md").write_text(name)
+        return digest_of(
+            ModelSource("a", tmp_path / "a.gguf"), ModelOptions(adapter_path=str(folder))
+        )
+
+    assert digest("a") == digest("b") not in (digest("c", weights="two"), digest("d", config="[]"))
 
 
 def test_an_adapter_that_changes_while_it_is_read_is_not_used(tmp_path):

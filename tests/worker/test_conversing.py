@@ -5,7 +5,9 @@ import pytest
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
+from ingle.cache_folder import FOLDER_NAME, clear
 from ingle.errors import EngineError
+from ingle.home import state_path
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Failed, Finished, Placement, Request, Sampling, Stats, Text
 from ingle.worker import conversing
@@ -93,6 +95,13 @@ def test_erasing_reaches_the_runtime_and_is_answered(worker):
     worker.service.receive(wire.Erase(7, frozenset({"a"})))
     assert wait_until(lambda: worker.kinds(7)) == [wire.Erased]
     assert worker.talker.erased == {"a"}
+
+
+def test_a_clear_of_the_cache_erases_every_conversation(worker):
+    clear(state_path(FOLDER_NAME))
+    worker.ask("")
+    wait_until(lambda: worker.talker.closed)
+    assert all(tag in worker.talker.erased for tag in ("", "any"))
 
 
 def test_a_runtime_that_hangs_gives_no_sign(worker, monkeypatch):

@@ -188,3 +188,23 @@ def test_the_cache_outlives_a_swap_and_a_kill_until_it_is_cleared(models, tmp_pa
     with serving(tmp_path, *flags(models, "--disk-cache-bytes", 0)) as server:
         assert ask(server, **fields)[1]["cache_n"] == 0
     assert entries(tmp_path) == 0
+
+
+def test_a_clear_reaches_a_server_that_has_no_disk_cache(models, tmp_path):
+    with serving(tmp_path, *flags(models, "--disk-cache-bytes", 0)) as server:
+
+        def reused():
+            return ask(server, messages=talk("Name a lake."))[1]["cache_n"] > 0
+
+        assert [reused(), reused()] == [False, True]
+        ingle_cache(tmp_path, "clear")
+        assert [reused(), reused()] == [False, True]
+
+
+@pytest.mark.slow
+def test_a_server_that_stops_after_a_clear_writes_nothing_back(models, tmp_path):
+    with serving(tmp_path, "--model", models["lfm2"], "--threads", 1) as server:
+        ask(server, messages=talk("Name a lake."))
+        wait_until(lambda: entries(tmp_path) >= 2)
+        ingle_cache(tmp_path, "clear")
+    assert entries(tmp_path) == 0

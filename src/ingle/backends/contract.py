@@ -3,7 +3,7 @@
 Each is a module, or a package with a module `opening`, whose `open_model` is an Opener.
 """
 
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Container, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, TypeAlias, runtime_checkable
@@ -183,7 +183,7 @@ class Talker(Protocol):
 
     def encode(self, request: Request) -> Encoded: ...
 
-    def erase(self, tags: frozenset[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         """Keep nothing of the requests that had one of these as their `cache_tag`."""
 
     def interrupt(self) -> None:

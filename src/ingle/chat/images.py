@@ -8,7 +8,7 @@ import re
 import secrets
 import threading
 from collections import OrderedDict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
@@ -115,7 +115,7 @@ class ImageReader:
         messages = tuple(with_marks(each) if each.images else each for each in chat.messages)
         return replace(chat, messages=messages), album
 
-    def erase(self, tags: frozenset[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         with self._lock:
             for key in [key for key, (_, tag) in self._recent.items() if tag in tags]:
                 del self._recent[key]

@@ -33,7 +33,8 @@ class Holdings:
         # A loaded model outlives its files. Changed ones are loaded again at its next request.
         is_led = source.path in self._keys and self.pool.leads(source.path)
         if not is_led or await asyncio.to_thread(source.path.exists):
-            digest = await asyncio.to_thread(digest_of, source)
+            options = self.pool.library.options  # those of a Modelfile too
+            digest = await asyncio.to_thread(lambda: digest_of(source, options(source)))
             self._keys[source.path] = ModelKey(source.name, digest)
         return self._keys[source.path]
 

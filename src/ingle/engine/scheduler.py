@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
+from ingle.cache_folder import EveryTag
 from ingle.engine import decoding
 from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.drafts.drafting import Drafting
@@ -86,6 +87,12 @@ class Scheduler:
         self._settle()
         self.drafting.erase(tags)
         self._cache.erase(tags, done)
+
+    def clear(self) -> None:
+        """Forget all jobs that have ended."""
+        self._settle()
+        self.drafting.erase(EveryTag())
+        self._cache.clear_ram()
 
     def step(self) -> list[tuple[Sequence, Outcome]]:
         # The last step's state is saved only now, so that its tokens did not wait for that.

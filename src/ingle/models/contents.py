@@ -7,10 +7,13 @@ import xxhash
 
 from ingle.errors import LoadError
 from ingle.models import files, pipelines
+from ingle.models.adapters import Adapters
+from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 from ingle.watch import Stamp, stamp
 
 _SAMPLES, _SAMPLE_BYTES = 4096, 2**16
+_ADAPTER_FILES = "adapter_config.json", "adapter*.safetensors", "*.gguf"
 
 
 def files_of(source: ModelSource) -> list[Path]:
@@ -25,13 +28,27 @@ def files_of(source: ModelSource) -> list[Path]:
     return [path / name for name in sorted((*chosen.weights, *chosen.companions))]
 
 
-def digest_of(source: ModelSource) -> str:
-    """The same on every machine that has these files.
+def digest_of(source: ModelSource, options: ModelOptions) -> str:
+    """The same on every machine that has these files, default adapter and system prompt.
 
     Reading all of a large model would hold up its first request for minutes. The samples lie
     closer than its large matrices are long, and up to 256 MiB they leave no gap.
     """
-    return _digest(tuple((path, seen) for path in files_of(source) if (seen := stamp(path))))
+    default = Adapters(options).resolve(None)
+    adapter = _digest_files(_adapter_files(default.path)) if default else ""
+    parts = _digest_files(files_of(source)), adapter, options.system_prompt or ""
+    return xxhash.xxh3_128_hexdigest(ascii(parts).encode())
+
+
+def _adapter_files(path: Path) -> list[Path]:
+    """Without the notes and checkpoints that training leaves beside them."""
+    if path.is_dir():
+        return sorted(file for kind in _ADAPTER_FILES for file in path.glob(kind))
+    return [path, path.parent / "adapter_config.json"] if path.suffix == ".safetensors" else [path]
+
+
+def _digest_files(paths: list[Path]) -> str:
+    return _digest(tuple((path, seen) for path in paths if (seen := stamp(path))))
 
 
 @lru_cache(maxsize=512)

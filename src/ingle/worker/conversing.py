@@ -10,6 +10,7 @@ from typing import TypeAlias
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
+from ingle.cache_folder import ClearWatch, EveryTag
 from ingle.settings import ModelOptions
 from ingle.types import Finished
 from ingle.worker.defaults import Defaults
@@ -34,6 +35,7 @@ class ConversationService:
         self._talker = backend.talker
         self._defaults = Defaults(options, backend.sampling)
         self._send = send
+        self._clears = ClearWatch()
         self._queue: queue.SimpleQueue[tuple[_Work, float]]
         self._queue = queue.SimpleQueue()
         self._lock = threading.Lock()
@@ -65,6 +67,8 @@ class ConversationService:
             self._send_stats()
 
     def _serve(self, command: _Work, waited: float) -> None:
+        if self._clears.was_cleared():
+            self._talker.erase(EveryTag())
         if isinstance(command, wire.Erase):
             self._talker.erase(command.tags)
             self._report(command.id, wire.Erased())

@@ -7,7 +7,7 @@ would have to compute the answer again before its own message.
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Container, Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 
@@ -96,7 +96,7 @@ class NextTurns:
                 self._turns.remove(earlier)
         self._turns.append(turn)
 
-    def erase(self, tags: Set[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         self.give_way()
         self._turns = deque((turn for turn in self._turns if turn.job.tag not in tags), _MOST_CHATS)
 

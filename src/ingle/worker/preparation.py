@@ -1,5 +1,6 @@
 """Makes a request ready for the step loop. It runs on another thread, under a quota."""
 
+from collections.abc import Container
 from functools import partial
 
 from ingle import quota
@@ -141,7 +142,7 @@ class Preparation:
             spans=tuple(span for span in first.spans if span.end <= length),
         )
 
-    def erase(self, tags: frozenset[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         """Quick, for the step loop calls it."""
         self._prompts.images.erase(tags)
 

@@ -6,10 +6,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import partial
 from typing import TypeAlias
 
 from ingle import wire
+from ingle.cache_folder import ClearWatch, EveryTag
 from ingle.engine.scheduler import Scheduler
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
 from ingle.errors import EngineError, IngleError
@@ -37,11 +39,13 @@ class Service:
         preparation: Preparation,
         default_draft: ModelSource | None,
         memory: SpareMemory,
+        clears: ClearWatch,
         send: Callable[[wire.Report], None],
     ) -> None:
         self._scheduler = scheduler
         self._preparation = preparation
         self._default_draft = default_draft
+        self._clears = clears
         self._send = send
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wanted: set[int] = set()
@@ -104,11 +108,15 @@ class Service:
             timeout = self._next_turns.advance()
             if self._scheduler.busy:
                 return
-        try:
+        command = None
+        with suppress(queue.Empty):
             command = self._inbox.get(timeout=timeout)
-        except queue.Empty:
-            return
-        command()
+        if self._clears.was_cleared():
+            self._next_turns.erase(EveryTag())
+            self._preparation.erase(EveryTag())
+            self._scheduler.clear()
+        if command:
+            command()
 
     def _can_wait(self, outcomes: list[tuple[Sequence, Outcome]]) -> bool:
         """Whether these need not become text until it is sent.

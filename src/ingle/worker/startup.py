@@ -15,7 +15,7 @@ from ingle.backends.contract import (
     Opener,
     PaintingBackend,
 )
-from ingle.cache_folder import FOLDER_NAME, model_folder_name
+from ingle.cache_folder import FOLDER_NAME, ClearWatch, model_folder_name
 from ingle.chat.images import REMEMBERED_BYTES
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
@@ -104,12 +104,14 @@ def _scheduled(
     capabilities = ("chat", "completion", "tools", *(("vision",) if backend.vision else ()))
     fingerprint = _fingerprint(load, backend.state_key)
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
-    service = Service(scheduler, preparation, load.draft, room, send)
+    clears = ClearWatch()
+    service = Service(scheduler, preparation, load.draft, room, clears, send)
 
     def before_exit() -> None:
         if load.disk_cache_bytes:
             service.stop(_LAST_STEP_SECONDS)
-            cache.flush(_FLUSH_SECONDS)
+            if not clears.was_cleared():
+                cache.flush(_FLUSH_SECONDS)
 
     return Started(service, info, before_exit)
 

@@ -118,12 +118,13 @@ def test_files_of_another_version_go_since_they_name_no_user():
     assert not old.exists()
 
 
-@pytest.mark.parametrize("then", ["request", "exit"])
-def test_after_a_clear_a_worker_writes_nothing_back(then):
+def test_after_a_clear_nothing_is_left_to_reuse_to_draft_from_or_to_write_back():
     engine = start(checkpoints=True)
-    engine.run(sequence([777, *range(100, 140)]))
+    engine.run(secret := sequence([777, *range(100, 140)], draft_tokens=2))
+    memory = engine.scheduler.drafting._memory
+    assert memory.replies(secret.job)
     clear(state_folder(FOLDER_NAME))
-    if then == "request":
-        engine.run(sequence([555]))
+    engine.scheduler.clear()
     engine.cache.flush(30)
-    assert 777 not in held(engine if then == "request" else start())
+    assert not held(engine)
+    assert not memory.replies(secret.job)

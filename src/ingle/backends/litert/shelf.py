@@ -1,6 +1,6 @@
 """Conversations that are kept, so that their next turn computes only what is new."""
 
-from collections.abc import Hashable
+from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -50,7 +50,7 @@ class Shelf:
         while self._kept:
             self._kept.pop().conversation.close()
 
-    def erase(self, tags: frozenset[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         for kept in [kept for kept in self._kept if kept.tag in tags]:
             self._kept.remove(kept)
             kept.conversation.close()

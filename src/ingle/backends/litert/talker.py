@@ -5,7 +5,7 @@ import io
 import re
 import threading
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Container, Generator, Iterator
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass, replace
 from typing import Any
@@ -99,7 +99,7 @@ class LiteRtTalker:
             raise fields.refusal(prompt.images[0].param, what)
         return Encoded(prompt.text, tuple(self._prompts.encode(prompt.text)))
 
-    def erase(self, tags: frozenset[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         self._shelf.erase(tags)
 
     def interrupt(self) -> None:

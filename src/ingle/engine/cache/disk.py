@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ingle.cache_folder import cleared_at, sweep
+from ingle.cache_folder import sweep
 from ingle.cache_format import Damaged, checkpoint_position, read_uses, write_uses
 from ingle.engine.cache.entry import Entry
 from ingle.engine.cache.files import file_size, read_entry, read_tokens, write_entry
@@ -79,7 +79,6 @@ class DiskTier:
         self._chores: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._size = self._written_since_sweep = 0
         self._failing = False
-        self._cleared_at = cleared_at(root)
         self._chores.put(self._sweep)
         threading.Thread(target=self._work, name="cache-writer", daemon=True).start()
 
@@ -87,11 +86,6 @@ class DiskTier:
     def is_sound(self) -> bool:
         """Whether what it accepts is likely to be written."""
         return not self._failing
-
-    def was_cleared(self) -> bool:
-        """Since the last call."""
-        before, self._cleared_at = self._cleared_at, cleared_at(self._root)
-        return before != self._cleared_at
 
     def holds(self, name: str) -> bool:
         return self.tokens(name) is not None

@@ -76,9 +76,6 @@ class PrefixCache:
         self, realm: Realm, tokens: Tokens, limit: int | None = None, *, background: bool = False
     ) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume, up to `limit`."""
-        if self._disk and self._disk.was_cleared():
-            for entry in self._ram.entries():
-                self._ram.remove(entry.name)
         names, length = Names(self._key, realm, tokens), len(tokens) if limit is None else limit
         links = path = self._walk(names, tokens, length)
         last = path[-1] if path else ROOT
@@ -192,10 +189,14 @@ class PrefixCache:
         else:
             done()
 
+    def clear_ram(self) -> None:
+        for entry in self._ram.entries():
+            self._ram.remove(entry.name)
+
     def flush(self, timeout: float) -> None:
         """Before the process ends: write what waits, and the best checkpoints that only RAM has."""
         deadline = time.monotonic() + timeout
-        if not self._disk or self._disk.was_cleared() or not self._disk.flush(timeout):
+        if not self._disk or not self._disk.flush(timeout):
             return
         for name in self._ram.best_checkpoints(_CHECKPOINTS_AT_EXIT):
             for entry, parent in self._ram.ancestry(name, until=self._disk.holds):

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, deque
-from collections.abc import Callable, Set
+from collections.abc import Callable, Container
 from itertools import accumulate
 from statistics import median_low
 
@@ -78,7 +78,7 @@ class Drafting:
         for model in list(self.models.values()):  # another thread may be adding one
             model.release(sequence)
 
-    def erase(self, tags: Set[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         self._memory.erase(tags)
         for model in list(self.models.values()):
             model.erase(tags)

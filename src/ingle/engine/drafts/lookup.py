@@ -5,7 +5,7 @@ index to be built or kept.
 """
 
 from collections import deque
-from collections.abc import Iterable, Set
+from collections.abc import Container, Iterable
 
 from ingle.engine.drafts.odds import Guess, Odds
 from ingle.engine.sequence import Job, Sequence
@@ -44,7 +44,7 @@ class Memory:
         texts = (text for salt, _, text in self._replies if salt == job.salt)
         return "".join(texts)[-_REMEMBERED_TOKENS:] if job.realm.is_exact else ""
 
-    def erase(self, tags: Set[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         kept = (reply for reply in self._replies if reply[1] not in tags)
         self._replies = deque(kept, _REMEMBERED_REPLIES)
 

@@ -1,6 +1,6 @@
 """Drafts from a small model with the same vocabulary."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -109,7 +109,7 @@ class DraftModel:
                 if not sequence.job.keep:
                     self._clear(lane)
 
-    def erase(self, tags: Set[str]) -> None:
+    def erase(self, tags: Container[str]) -> None:
         for lane in self._lanes:
             if lane.sequence is None and lane.tag in tags:
                 self._clear(lane)

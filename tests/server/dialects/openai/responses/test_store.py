@@ -87,6 +87,68 @@ def test_deleting_erases_and_nothing_goes_on_without_its_start(server):
     assert (error["code"], first["id"] in error["message"]) == ("previous_response_not_found", True)
 
 
+def reused(server, **fields):
+    return respond(server, cache=False, **fields)["usage"]["input_tokens_details"]["cached_tokens"]
+
+
+def abort(server, **fields):
+    """Hangs up after the first delta, and gives the response's id."""
+    body = {"stream": True, "max_output_tokens": 400, **fields}
+    with server.http.stream("POST", RESPONSES, json=body) as answer:
+        lines = answer.iter_lines()
+        key = next(line for line in lines if "resp_" in line).split('"id":"')[1].split('"')[0]
+        next(line for line in lines if "output_text.delta" in line)
+        assert server.http.delete(f"{RESPONSES}/{key}").status_code == 404  # while it runs
+    return key
+
+
+@pytest.mark.parametrize("deleted", [("try",), ("retry",), ("retry", "try")])
+def test_an_aborted_try_serves_its_retry_and_can_be_erased(server, deleted):
+    fields = {"input": script(step_seconds=0.01, say="la " * 200), "cache_salt": str(deleted)}
+    keys = {"try": abort(server, **fields)}
+    if "retry" in deleted:
+        retry = respond(server, store=True, **fields)
+        usage, keys["retry"] = retry["usage"], retry["id"]
+        assert usage["input_tokens_details"]["cached_tokens"] == usage["input_tokens"] - 1
+    else:
+        assert reused(server, **fields)
+    error_of(server.http.get(f"{RESPONSES}/{keys['try']}"), 404)
+    error_of(post(server, previous_response_id=keys["try"], input="More."))
+    for which in deleted:
+        server.openai.responses.delete(keys[which])
+        assert reused(server, **fields) == 0
+
+
+def test_a_delete_takes_only_its_clients_tries_that_are_over():
+    async def run():
+        responses, ann, bob = ResponseStore(), Client("ann"), Client("bob")
+        for key, client in (("first", ann), ("second", ann), ("bobs", bob)):
+            async with responses.attempt(key, client):
+                pass
+        with pytest.raises(NotStored):
+            await responses.cache_tags("bobs", ann)
+        async with responses.attempt("running", ann):
+            assert set(await responses.cache_tags("first", ann)) == {"first", "second"}
+        await responses.delete("first", ["first", "second"], ann)
+        assert set(await responses.cache_tags("running", ann)) == {"running"}
+
+    asyncio.run(run())
+
+
+@pytest.mark.parametrize("way", ["previous_response_id", "item_reference"])
+def test_an_unstored_request_keeps_no_deleted_text_in_the_cache(server, way):
+    first = respond(server, input="Marker damson.", store=True, cache_salt=way)
+    items = server.http.get(f"{RESPONSES}/{first['id']}/input_items").json()["data"]
+    if way == "item_reference":
+        fields = {"input": [{"type": way, "id": item["id"]} for item in items] + user("More.")}
+    else:
+        fields = {"input": "More.", way: first["id"]}
+    respond(server, cache_salt=way, **fields)
+    assert reused(server, input="Marker damson.", cache_salt=way)
+    server.openai.responses.delete(first["id"])
+    assert reused(server, input="Marker damson.", cache_salt=way) == 0
+
+
 @pytest.mark.parametrize("fields", [{"store": False}, {"store": None, "cache": False}])
 def test_what_is_not_to_be_kept_is_not(server, fields):
     respond(server, input="Hi", store=True)
@@ -182,7 +244,7 @@ def test_no_deleted_text_stays_in_the_files_free_space():
             response = {"id": str(number), "previous_response_id": None, "output": []}
             await responses.save(response, [{"id": "a", "text": text(number)}], Client())
         for number in range(0, 40, 2):
-            await responses.delete(str(number), Client())
+            await responses.delete(str(number), [], Client())
 
     asyncio.run(fill_and_thin())
     left = b"".join(path.read_bytes() for path in state_path().iterdir())

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from contextlib import aclosing, nullcontext
 from dataclasses import replace
 from typing import Annotated, Literal
 
@@ -31,17 +31,19 @@ class Handlers:
 
     async def create(self, call: Call) -> None:
         """Answers an input, which may continue a stored response."""
-        fields, plan = await self._read(call)
-        if fields.stored:
-            await self._store.check()
+        fields, plan, has_references = await self._read(call)
         call.report(IGNORED_TOOLS, plan.ignored_tools)
         unenforced = (name for name, tool in plan.tools.items() if tool.has_unenforced_grammar)
         call.report("x-ingle-unenforced-grammars", unenforced)
         events = Events(plan, fields.model or "", fields.stream)
-        request = replace(plan.request, cache_tag=events.response["id"] if fields.stored else "")
+        # Stored text must be erasable wherever it goes, also if this response is not stored.
+        has_own_tag, key = fields.stored or has_references, events.response["id"]
+        tag = key if has_own_tag else fields.previous_response_id or ""
+        request = replace(plan.request, cache_tag=tag)
         try:
             waiting = events if fields.stream else None
             async with (
+                self._store.attempt(key, call.client) if has_own_tag else nullcontext(),
                 call.start(fields.model, [request], waiting) as job,
                 aclosing(self._texts(job, events, plan, call.client)) as texts,
             ):
@@ -59,7 +61,7 @@ class Handlers:
 
     async def count(self, call: Call) -> None:
         """How many tokens the prompt of a response would have."""
-        fields, plan = await self._read(call)
+        fields, plan, _ = await self._read(call)
         encoded = await call.encode(fields.model, plan.request)
         counted = {"object": "response.input_tokens", "input_tokens": len(encoded.tokens)}
         await call.send_json(counted)
@@ -75,8 +77,9 @@ class Handlers:
         key = call.http.path_params["id"]
         # The cache first, so that the client can try again if that fails. The prompts of later
         # responses hold this one's text, and will not be needed again.
-        await call.pool.erase(await self._store.with_sequels(key, call.client))
-        await self._store.delete(key, call.client)
+        tags = await self._store.cache_tags(key, call.client)
+        await call.pool.erase(tags)
+        await self._store.delete(key, tags, call.client)
         await call.send_json({"id": key, "object": "response.deleted", "deleted": True})
 
     async def list_input(self, call: Call) -> None:
@@ -96,12 +99,13 @@ class Handlers:
         ends = {"first_id": first, "last_id": last, "has_more": len(items) > len(data)}
         await call.send_json({"object": "list", "data": data, **ends})
 
-    async def _read(self, call: Call) -> tuple[ResponseRequest, Plan]:
+    async def _read(self, call: Call) -> tuple[ResponseRequest, Plan, bool]:
+        """With whether it refers to stored items."""
         fields, references = await call.read(ResponseRequest, lambda one: (one, one.references()))
         previous = fields.previous_response_id
         earlier = [] if previous is None else await self._store.conversation(previous, call.client)
         referenced = await self._store.items(references, call.client) if references else {}
-        return fields, await asyncio.to_thread(fields.plan, earlier, referenced)
+        return fields, await asyncio.to_thread(fields.plan, earlier, referenced), bool(referenced)
 
     async def _texts(
         self, job: Job, events: Events, plan: Plan, client: Client

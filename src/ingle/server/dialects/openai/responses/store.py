@@ -3,6 +3,9 @@
 A response holds only its own items and names the one before it, so a conversation is stored
 once. Only a response that nothing continues can expire, so no conversation loses its start.
 To any client but its owner, a response does not exist.
+
+A row is made before the model runs, since a try that never finishes leaves its prompt in the cache
+too. Its body is null until the response is saved, or empty once the try is erased from the cache.
 """
 
 import asyncio
@@ -10,9 +13,9 @@ import json
 import re
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 from typing import Any, TypeAlias, TypeVar
 
 from ingle.errors import IngleError, InvalidRequest
@@ -56,6 +59,8 @@ _WITH_SEQUELS = """
     WITH RECURSIVE later (id) AS (
         VALUES (?) UNION SELECT responses.id FROM responses JOIN later ON previous = later.id)
     SELECT id FROM later"""
+_UNFINISHED = f"SELECT id FROM responses WHERE body IS NULL AND {_OWNED}"
+_ROW_BYTES = 256
 _ISSUED_ID = re.compile(r"item_[0-9a-f]{48}")
 
 
@@ -72,10 +77,19 @@ class ResponseStore:
 
     def __init__(self) -> None:
         self._thread = ThreadPoolExecutor(1, "response-store")
+        self._running: set[str] = set()
 
-    async def check(self) -> None:
-        """Raises now what would otherwise be raised once a reply is computed."""
-        await self._run(lambda _: None)
+    @asynccontextmanager
+    async def attempt(self, key: str, client: Client) -> AsyncIterator[None]:
+        """Notes a try. A store that is unusable raises now, before a reply is computed."""
+        query = "INSERT INTO responses VALUES (?, NULL, ?, NULL, ?, ?)"
+        self._running.add(key)
+        try:
+            row = key, time.time(), client.id, _ROW_BYTES
+            await self._run(lambda database: database.execute(query, row))
+            yield
+        finally:
+            self._running.remove(key)
 
     async def save(self, response: Json, inputs: Sequence[Json], client: Client) -> None:
         """Returns once it is on disk."""
@@ -88,7 +102,7 @@ class ResponseStore:
             ]
             size = len(body) + sum(len(row[-1]) for row in rows)
             row = (key, response["previous_response_id"], time.time(), body, client.id, size)
-            database.execute("INSERT INTO responses VALUES (?, ?, ?, ?, ?, ?)", row)
+            database.execute("REPLACE INTO responses VALUES (?, ?, ?, ?, ?, ?)", row)
             database.executemany("INSERT INTO items VALUES (?, ?, ?, ?, ?)", rows)
             _expire(database)
 
@@ -97,19 +111,34 @@ class ResponseStore:
     async def response(self, key: str, client: Client) -> Json:
         return await self._run(lambda database: _response(database, key, client))
 
-    async def with_sequels(self, key: str, client: Client) -> list[str]:
-        """Its id, and those of all responses that go on from it."""
+    async def cache_tags(self, key: str, client: Client) -> list[str]:
+        """What goes with a response: itself, its sequels, and its client's unfinished tries.
+
+        Nothing tells which response took the place of a try, for a client may edit its prompt.
+        """
+        owner = client.id, client.inherits
+        query = f"SELECT body FROM responses WHERE id = ? AND {_OWNED}"
 
         def work(database: sqlite3.Connection) -> list[str]:
-            if not _owns(database, key, client):
+            row = database.execute(query, (key, *owner)).fetchone()
+            if not row or (not row[0] and key in self._running):
                 raise _not_stored(key)
-            return [found for (found,) in database.execute(_WITH_SEQUELS, (key,))]
+            tags = [found for (found,) in database.execute(_WITH_SEQUELS, (key,))]
+            tries = [found for (found,) in database.execute(_UNFINISHED, owner)]
+            return tags + [found for found in tries if found not in self._running]
 
         return await self._run(work)
 
-    async def delete(self, key: str, client: Client) -> None:
-        query = f"DELETE FROM responses WHERE id = ? AND {_OWNED}"
-        await self._run(lambda database: database.execute(query, (key, client.id, client.inherits)))
+    async def delete(self, key: str, erased: Iterable[str], client: Client) -> None:
+        """`erased` are the tags that are out of the cache."""
+
+        def work(database: sqlite3.Connection) -> None:
+            query = "UPDATE responses SET body = '' WHERE id = ? AND body IS NULL"
+            database.executemany(query, ((tag,) for tag in erased))
+            query = f"DELETE FROM responses WHERE id = ? AND {_OWNED}"
+            database.execute(query, (key, client.id, client.inherits))
+
+        await self._run(work)
 
     async def inputs(self, key: str, client: Client) -> list[Json]:
         """All items that came before the response's output."""
@@ -205,7 +234,7 @@ def _number(database: sqlite3.Connection, pragma: str) -> int:
 
 
 def _owns(database: sqlite3.Connection, key: str, client: Client) -> bool:
-    query = f"SELECT 1 FROM responses WHERE id = ? AND {_OWNED}"
+    query = f"SELECT 1 FROM responses WHERE id = ? AND body != '' AND {_OWNED}"
     return bool(database.execute(query, (key, client.id, client.inherits)).fetchone())
 
 
