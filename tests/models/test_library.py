@@ -2,7 +2,7 @@ import pytest
 
 from ingle.errors import LoadError, ModelNotFound, SettingsError
 from ingle.models.library import Library
-from ingle.models.names import Names
+from ingle.models.names import Names, misspelt
 from ingle.settings import Settings
 from tests.support.hub import put_in_cache
 
@@ -76,11 +76,27 @@ async def test_options_of_a_model_that_is_away_get_a_warning(caplog):
     assert warning.startswith("The settings for /mnt/vole.gguf fit no model.")
 
 
-@pytest.mark.parametrize("name", ["otter-1b", "pet"])
+@pytest.mark.parametrize("name", ["otter-1b", "Otter_1B", "pet"])
 async def test_options_that_miss_their_model_stop_the_start(name):
     models = library(models={name: {"context": 64}}, alias=("pet=acme/Otter-1B",))
     with pytest.raises(SettingsError, match='Name it "acme/Otter-1B"'):
         await models.download_required()
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("llama3.2:1b", "llama3.2:3b"),
+        ("qwen2.5-coder:7b-base", "qwen2.5-coder:7b"),
+        ("qwen2.5vl:7b", "qwen2.5:7b"),
+        ("gemma3n", "gemma3"),
+        ("otter-1.5b", "otter-15b"),
+        ("acme/qwen3:8b", "qwen3:8b"),
+        ("/mnt/a/otter.gguf", "/mnt/b/otter.gguf"),
+    ],
+)
+def test_a_sibling_is_no_misspelling(one, other):
+    assert misspelt(one, [other]) is misspelt(other, [one]) is None
 
 
 async def test_a_catch_all_alias_leaves_held_models_alone():

@@ -204,10 +204,17 @@ def _to_pull(name: str) -> str:
 
 
 def misspelt(name: str, known: list[str]) -> str | None:
-    """The model whose name this all but is."""
-    by_short_name = {_short(model): model for model in known if model != name}
-    near = get_close_matches(_short(name), by_short_name, n=1, cutoff=0.9)
-    return by_short_name[near[0]] if near else None
+    """The model whose name this is, but for capitals, punctuation or the organisation.
+
+    One letter or digit more may be another model, as `gemma3n` is beside `gemma3`.
+    """
+
+    def spelling(model: str) -> list[str]:
+        # With an organisation or a tag, a name is whole.
+        words = model.lower() if "/" in name or ":" in name else _short(model)
+        return re.findall(r"\d+|[^\W_]|[:/@]", words)
+
+    return next((one for one in known if one != name and spelling(one) == spelling(name)), None)
 
 
 def _guess(name: str, known: list[str]) -> str:
