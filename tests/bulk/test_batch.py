@@ -185,6 +185,19 @@ def test_an_output_goes_on_only_as_it_was_begun(batch):
     assert "Name another output" in refusal(PROMPT)
 
 
+@pytest.mark.parametrize("flag", ["utf-8-sig", "cp1252"])
+def test_format_1_named_the_encoding_of_the_byte_order_mark(batch, flag):
+    batch.input.write_text('{"text": "é"}\n{"text": "b"}\n', encoding="utf-8-sig")
+    job = batch.folder / "out.jsonl.job"
+    flags = "--prompt=" + script(say="a") + "{{ text }}", f"--encoding={flag}"
+    assert batch.run(*flags)[0] == 0
+    terms = json.loads(job.read_text())["terms"] | {"--encoding": "utf-8"}
+    job.write_text(json.dumps({"format": 1, "terms": terms}))
+    batch.output.write_text(f"{json.dumps(batch.results()[0])}\n")
+    assert batch.run(*flags)[0] == 0
+    assert [one["input"]["text"] for one in batch.results()] == ["é", "b"]
+
+
 def test_an_output_of_format_1_goes_on_from_its_first_misread_row(batch):
     batch.input.write_text('{"text": "a", "n": 1}\n{"text": "b", "n": null}\n', encoding="utf-16")
     job = batch.folder / "out.jsonl.job"

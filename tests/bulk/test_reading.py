@@ -102,7 +102,9 @@ def test_a_header_as_a_mac_or_a_web_page_spells_it(read):
     ],
 )
 def test_a_tsv_file_whose_quotes_are_text_has_a_row_for_each_line(read, texts, name):
-    for header, row in (("id\ttext", "1\t{}"), ("text\tid", "{}\t1"), ("a\ttext\tb", "1\t{}\t")):
+    whole = ("id\ttext", "1\t{}"), ("text\tid", "{}\t1"), ("a\ttext\tb", "1\t{}\t")
+    short = ("id\ttext\tnote", "1\t{}"), ("text\tid\tnote", "{}\t1")
+    for header, row in whole + short:
         assert list(read("\n".join([header, *map(row.format, texts)]), name).values()) == texts
 
 
@@ -113,6 +115,10 @@ def test_a_tsv_file_that_a_spreadsheet_wrote(read, texts, column):
     for text in ("text", *texts):
         writer.writerow(text if place == column else text[0] + str(place) for place in range(3))
     assert list(read(content.getvalue(), "in.tsv").values()) == texts
+
+
+def test_a_tsv_cell_of_indented_lines(read):
+    assert read('id\ttext\tn\n1\t"if a:\n\tb"\t2\n', "in.tsv") == {2: "if a:\n\tb"}
 
 
 def test_a_list_whose_quotes_are_text(read):
@@ -128,9 +134,44 @@ def test_a_title_is_no_header_though_it_names_a_column(read, title, prompt):
     ]
 
 
+@pytest.mark.parametrize(
+    ("title", "table", "prompt"),
+    [
+        ("Feedback", "id,feedback,stars,note\n1,a,2\n2,b,3", "{{ feedback }}"),
+        ("Feedback", "name,feedback,note\nAl,a\nJo,b", "{{ feedback }}"),
+        ("Feedback,2026", "id,feedback\n1,good", "{{ feedback }}"),
+        ("Feedback,2026", "ID,Feedback\n1,good", "{{ feedback }}"),
+        ("Report", "id,text,2024\n1,a,3\n2,b,4", "{{ record }}"),
+        ("Report", ",text,score\n0,a,3\n1,b,4", "{{ record }}"),
+        ("sep=;", "name;city\nAl;Rome", "{{ record }}"),
+    ],
+)
+def test_other_titles(read, title, table, prompt):
+    clean = [*read(table, prompt=prompt).values()]
+    assert len(clean) == table.count("\n")
+    assert [*read(f"{title}\n{table}", prompt=prompt).values()] == clean
+
+
+@pytest.mark.parametrize(
+    ("content", "prompt"),
+    [
+        ("name\nSmith,John\nDoe,Jane\nRoe,Al", "{{ record }}"),
+        ("Report\n,text,city\na,b,c\nd,e,f", "{{ record }}"),
+        ("tags\nred,green\nhtml,tags,css\na,b,c\nd,e,f", "{{ tags }}"),
+        ("Tags\nred,green\nhtml,tags,css\na,b,c\nd,e,f", "{{ tags }}"),
+        ("Feedback,2026\nname,feedback\nAl,good", "{{ feedback }}"),
+    ],
+)
+def test_a_line_that_may_be_a_header_or_a_row_is_not_guessed(read, content, prompt):
+    with pytest.raises(BadFile, match=r"may be line 1 or line [23]\."):
+        read(content, prompt=prompt)
+
+
 def test_a_row_is_no_header_though_it_names_a_column(read):
     assert read("Type,Text\ntext,a\nimage,b\n") == {2: "a", 3: "b"}
     assert read("text\nSorry, text\nb\n") == {2: "Sorry, text", 3: "b"}
+    assert len(read('name\n"Smith,John"\n"Doe,Jane"\n', prompt="{{ record }}")) == 2
+    assert len(read("price\n1,50\n2,75\n3,10\n", prompt="{{ record }}")) == 3
 
 
 @pytest.mark.parametrize("name", ["Name (last, first)", "a,b,c", "x|y|z"])
@@ -150,6 +191,19 @@ def test_a_comma_too_many_marks_a_row_though_its_last_cell_is_empty(read, header
     assert table == {3: "Fine", 4: "Bad"}
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "id,text,note,\n1,Good, but it broke,\n2,ok,,",
+        "id,text,note\n1,Costs 1,200 dollars,\n2,Paid 3,400 for it,\n3,ok,",
+    ],
+)
+def test_so_it_does_where_the_header_or_most_rows_are_as_wide(read, content):
+    *faults, last = read(content).values()
+    assert {fault.partition(",")[0] for fault in faults} == {"The row has 4 cells"}
+    assert last == "ok"
+
+
 @pytest.mark.parametrize("rows", ["1,Good,but it broke,\n", "1,Good, but it broke,\n" * 2])
 def test_so_it_does_where_no_row_is_whole(read, rows):
     assert all("4 cells" in fault for fault in read(f"id,text,note\n{rows}").values())
@@ -159,7 +213,9 @@ def test_so_it_does_where_no_row_is_whole(read, rows):
     ("expression", "text"),
     [
         ('null ~ ": "', ": "),
-        ('null + ": " ~ null | upper ~ null | trim ~ null[:9] ~ null | truncate(9)', ": "),
+        ("null | upper ~ null | trim ~ null | truncate(9)", ""),
+        ('null.title | default("x") ~ null["title"] | default("y")', "xy"),
+        ('[null, yes] ~ ""', "[null, true]"),
         ('"%s|" % null ~ "{}|{}".format(null, yes)', "||true"),
         ('list | join("/") ~ " " ~ list', 'é//false ["é", null, false]'),
         ('object ~ "" ~ object.a', '{"a": null}'),
@@ -175,6 +231,14 @@ def test_a_value_is_spelled_alike_within_an_expression(expression, text):
     record = {"null": None, "yes": True, "list": ["é", None, False], "object": {"a": None}}
     rendered = Template(f"{{{{ {expression} }}}}{{% if yes %}}{{% endif %}}").render(record)
     assert rendered == text
+
+
+@pytest.mark.parametrize(
+    "source", ['{{ post.title ~ "!" }}', "{% if post.title %}a{% endif %}", "{{ post * 2 }}"]
+)
+def test_null_has_no_fields_and_is_no_number(source):
+    with pytest.raises(BadRow, match=r"no field 'title'|'Null' and 'int'"):
+        Template(source + "{{ id }}").render({"post": None, "id": 1})
 
 
 @pytest.mark.parametrize(
@@ -225,6 +289,8 @@ def test_a_bad_row_is_marked_and_the_rest_are_read(read):
         ("Reviews\nid,body\n1,a\n", "in.csv", "no such column. Line 2 names 'id', 'body'"),
         ('id\ttext\n1\t"a\nb"\n2\t"cut', "in.tsv", "line 4: the quotes"),
         ('text\n"a\nb"\n', "in.tsv", "lines 2 to 3 are within one pair of quotes"),
+        ('text\n"Hello\nplain\nit is 5"\nz', "in.txt", "lines 2 to 4 are within one pair"),
+        ('id\ttext\tn\n1\t"a\n2\tb\n3\t5"\tc', "in.tsv", "lines 2 to 4 are within one pair"),
         ("text,text\na,b\n", "in.csv", "two columns named 'text'"),
         ("", "in.csv", "no header"),
         ('[{"text": "a"}]', "in.json", r"jq -c '\.\[\]'"),

@@ -1,6 +1,7 @@
 """A table's header and delimiter. The prompt's fields and the rows beneath show which they are."""
 
 import csv
+import re
 import unicodedata
 from collections.abc import Iterable, Set
 from dataclasses import dataclass
@@ -12,6 +13,9 @@ NO_DELIMITER = "\0"
 """No line holds it. With one column, a comma in a row is text, whether or not it is in quotes."""
 _DELIMITERS = ",;\t|"
 _LINES_ABOVE, _LINES_BENEATH = 20, 20
+_NUMBER = re.compile(r"[-+]?\d[\d.,:/ -]*")
+"""Or a date."""
+_EXCELS_HINT = re.compile(r"sep=.\n")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,13 +27,32 @@ class Header:
     cells: list[str]
     width: int
     """With the empty cells at its end."""
-    fits_rows: bool
-    """Whether the delimiter gives most rows beneath a cell for each name."""
+    rows: list[list[str]]
+    """The first few beneath it."""
+
+    @property
+    def fits_rows(self) -> bool:
+        """Whether the delimiter gives most rows a cell for each name."""
+        return len(self.cells) > 1 and self.most_rows_have(len(self.cells))
+
+    @property
+    def heads_numbers(self) -> bool:
+        """Whether it has a word where all the rows have numbers, and so is not one of them."""
+        for index, name in enumerate(self.cells):
+            column = [
+                cell for row in self.rows if index < len(row) and (cell := row[index].strip())
+            ]
+            if column and all(map(_NUMBER.fullmatch, column)) and not _NUMBER.fullmatch(name):
+                return True
+        return False
 
     @property
     def is_spaced(self) -> bool:
         """Whether a space follows each delimiter, as people type it."""
         return 0 < self.text.count(self.delimiter) == self.text.count(f"{self.delimiter} ")
+
+    def most_rows_have(self, cells: int) -> bool:
+        return 2 * sum(len(row) >= cells for row in self.rows) > len(self.rows)
 
     def names(self, fields: Set[str]) -> list[str]:
         """A field that is no column may be one that is spelled a little differently."""
@@ -53,16 +76,23 @@ def find_header(file: TextFile, fields: Set[str]) -> tuple[Header, int]:
     lines = [
         max(_readings(top, line), key=merit)
         for line, text in enumerate(top[: _LINES_ABOVE + 1])
-        if text.strip(f'{_DELIMITERS}" \n').strip()
+        if text.strip(f'{_DELIMITERS}" \n').strip() and not _EXCELS_HINT.fullmatch(text)
     ]
     if not lines:
         raise BadFile(f"{file.path} has no header row.")
     if not (candidates := [one for one in lines if one.has(fields)]):
         raise _lacking(file, lines, fields)
     header = candidates[0]
-    for later in candidates[1:]:
-        if _is_title_above(header, later, fields):
-            header = later
+    if rival := next((one for one in candidates[1:] if _is_rival(header, one, fields)), None):
+        between = lines[lines.index(header) + 1 : lines.index(rival)]
+        if not _is_title(header, between, rival, fields):
+            raise BadFile(
+                f"The header of {file.path} may be line {header.line + 1} or line "
+                f"{rival.line + 1}. Delete any title above the header, and put quotes around "
+                f"each cell that holds {rival.delimiter!r}. If there is neither, spell the "
+                "prompt's fields as the header does."
+            )
+        header = rival
     if twice := sorted(field for field in fields if header.names(fields).count(field) > 1):
         raise BadFile(f"{file.path} has two columns named {twice[0]!r}. Rename one.")
     return header, lines.index(header)
@@ -73,21 +103,36 @@ def _readings(lines: list[str], line: int) -> Iterable[Header]:
         rows = csv.reader(lines[line:], delimiter=delimiter, skipinitialspace=True)
         cells = next(rows)
         if len(cells) > 1 or delimiter == NO_DELIMITER:
-            names = stripped(cells)
-            fits = [1 < len(names) <= len(row) for row in rows if stripped(row)]
-            yield Header(line, lines[line], delimiter, names, len(cells), 2 * sum(fits) > len(fits))
+            beneath = list(filter(stripped, rows))
+            yield Header(line, lines[line], delimiter, stripped(cells), len(cells), beneath)
 
 
-def _is_title_above(first: Header, later: Header, fields: Set[str]) -> bool:
-    """A title may be the name of a column too. But it is narrower than its table, or is prose."""
-    if not later.fits_rows:
+def _rank(line: Header) -> tuple[int, bool, bool]:
+    """A title is narrower than its table, or is prose, or holds a date."""
+    return len(line.cells), not line.is_spaced, not any(map(_NUMBER.fullmatch, line.cells))
+
+
+def _is_rival(first: Header, later: Header, fields: Set[str]) -> bool:
+    """Whether the later line could be the header, and the first a title."""
+    is_alone = len(first.cells) == 1
+    if later.cells == first.cells or len(later.cells) < max(len(first.cells), 2):
+        return False
+    if not (later.fits_rows or (is_alone and later.most_rows_have(2))):
         return False
     if fields:
-        return (len(later.cells), not later.is_spaced) > (len(first.cells), not first.is_spaced)
+        return _rank(later) > _rank(first) or later.heads_numbers
     # No field tells a header from a row here, so the later line must look like names.
-    are_names = not later.is_spaced and all(cell[:1].isalpha() for cell in later.cells)
-    is_wider = len(later.cells) > len(first.cells)
-    return are_names and is_wider and (len(first.cells) == 1 or first.is_spaced)
+    are_names = not later.is_spaced and not all(map(_NUMBER.fullmatch, later.cells))
+    return are_names and len(later.cells) > len(first.cells) and (is_alone or first.is_spaced)
+
+
+def _is_title(first: Header, between: list[Header], rival: Header, fields: Set[str]) -> bool:
+    """Whether anything shows that the rival is no row. A wrong guess would lose rows."""
+    if rival.heads_numbers:
+        return _rank(rival) > _rank(first)
+    is_prose = [len(one.cells) == 1 or one.is_spaced for one in (first, *between)]
+    is_exact = fields <= set(rival.cells) and not fields <= set(first.cells)
+    return is_exact and all(is_prose) and not rival.is_spaced
 
 
 def _lacking(file: TextFile, lines: list[Header], fields: Set[str]) -> BadFile:

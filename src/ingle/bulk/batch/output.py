@@ -114,9 +114,6 @@ class Output:
             case {"format": int(version)} if version > FORMAT_VERSION:
                 raise BadFile(f"A newer Ingle began {self.path}. Upgrade to go on with it.")
             case {"format": int(version), "terms": dict(before)}:
-                if version == 1 and before.get("--encoding") == "utf-16":
-                    # That format named what the byte order mark said, and not the flag.
-                    before["--encoding"] = terms["--encoding"]
                 if changed := [k for k in {**terms, **before} if terms.get(k) != before.get(k)]:
                     raise BadFile(
                         f"{self.path} was begun with another {' and '.join(changed)}. "

@@ -1,7 +1,6 @@
 """The rows of a CSV or TSV file."""
 
 import csv
-from collections import Counter
 from collections.abc import Iterator, Set
 from itertools import islice
 
@@ -20,7 +19,7 @@ class Table:
         self._header, self.skipped = find_header(file, fields)
         self._names = self._header.names(fields)
         self._is_quoted = self._has_quoting()
-        self._padded_width = self._usual_width()
+        self._padded_width = self._least_width()
 
     def rows(self) -> Iterator[Row]:
         return (self._row(lines.start, cells) for lines, cells in self._read(self._is_quoted))
@@ -61,33 +60,37 @@ class Table:
             return True
         if stripped(header.text.split(header.delimiter)) != header.cells:
             return True
-        quoted, end, joined, is_broken = 0, 0, None, False
+        quoted, end, doubtful, is_broken = 0, 0, None, False
         try:
             for lines, cells in self._read(is_quoted=True):
                 quoted, end = quoted + self._score(cells), lines.stop
-                joined = joined or (lines if len(lines) > 1 else None)
+                if len(lines) > 1 and (is_list or any(map(_looks_like_rows, cells))):
+                    if self._score(cells) < 0:
+                        return False
+                    doubtful = doubtful or lines
         except _BadQuotes:
             is_broken = True
-        if is_list:
-            if joined and not is_broken and path.suffix.lower() == ".tsv":
-                raise BadFile(
-                    f"{path}, lines {joined.start} to {joined[-1]} are within one pair of quotes. "
-                    "If they are one row, give the file the ending .csv. If not, remove the quotes."
-                )
-            return not is_broken
         rows = self._read(is_quoted=False)
         plain = sum(self._score(cells) for lines, cells in rows if lines.start < end)
-        return quoted > plain if is_broken else quoted >= plain
+        if is_broken:
+            return not is_list and quoted > plain
+        if not is_list and quoted < plain:
+            return False
+        if doubtful:
+            raise BadFile(
+                f"{path}, lines {doubtful.start} to {doubtful[-1]} are within one pair of quotes. "
+                "If they are one row, save the file as .csv. If not, remove the quotes."
+            )
+        return True
 
     def _score(self, cells: list[str]) -> int:
         return 1 if len(cells) >= len(self._names) >= len(stripped(cells)) else -1
 
-    def _usual_width(self) -> int | None:
+    def _least_width(self) -> int | None:
         """Some programs end each row with a delimiter, and the header with none."""
         rows = islice(self._read(self._is_quoted), _ROWS_SAMPLED)
-        widths = Counter(len(cells) for _, cells in rows)
-        most = max(widths.total() / 2, 1)
-        return next((width for width, count in widths.items() if count > most), None)
+        widths = [len(cells) for _, cells in rows if len(cells) >= len(self._names)]
+        return min(widths) if len(widths) > 1 else None
 
     def _row(self, line: int, cells: list[str]) -> Row:
         names, record = self._names, {}
@@ -111,9 +114,13 @@ class Table:
         if len(words) > len(self._names):
             return False
         is_prose = any(cell.startswith(" ") for cell in cells[1 : len(words)])
-        return len(cells) == self._header.width or (
-            len(cells) == self._padded_width and not is_prose
-        )
+        return len(cells) in (self._header.width, self._padded_width) and not is_prose
+
+
+def _looks_like_rows(cell: str) -> bool:
+    """Whether it has a tab for each line end, other than tabs that indent."""
+    first, *rest = cell.split("\n")
+    return 0 < len(rest) <= ("\t" in first) + sum("\t" in line.lstrip("\t") for line in rest)
 
 
 class _BadQuotes(BadFile):

@@ -37,7 +37,7 @@ def _as_text(value: object) -> object:
     """As the input spells it, and not as Python does. Null is an empty cell."""
     if isinstance(value, str | jinja2.Undefined):
         return value
-    return "" if value is None else as_json(value, ensure_ascii=False)
+    return "" if plain(value) is None else as_json(value, ensure_ascii=False)
 
 
 def _on_plain(test: Any) -> Callable[..., bool]:

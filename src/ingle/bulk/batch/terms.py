@@ -27,7 +27,8 @@ def terms_of(
     file: TextFile, model: ModelSource, options: ModelOptions, own: Mapping[str, object]
 ) -> dict[str, str]:
     """A digest for each. What is unset is left out, so that a new option changes no old terms."""
-    terms = {"INPUT": file.digest(), "--encoding": file.encoding, "MODEL": _sample(model.path)}
+    terms = {"INPUT": file.digest(), "--encoding": file.used_encoding()}
+    terms["MODEL"] = _sample(model.path)
     defaults = asdict(ModelOptions())
     for name, value in asdict(options).items():
         if name not in _FREE and value != defaults[name]:

@@ -11,6 +11,7 @@ from ingle.editors import saved_lines, saved_text
 from ingle.errors import IngleError
 
 _CHUNK_BYTES = 2**16
+_MARKS = {codecs.BOM_UTF8: "utf-8", codecs.BOM_UTF16_LE: "utf-16", codecs.BOM_UTF16_BE: "utf-16"}
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip file. Save it as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "a workbook. Save it as CSV",
@@ -45,6 +46,11 @@ class TextFile:
     def digest(self) -> str:
         self._file.seek(0)
         return hashlib.file_digest(self._file, "sha256").hexdigest()
+
+    def used_encoding(self) -> str:
+        """A byte order mark comes before the encoding that was named."""
+        start = next(self._chunks(), b"")
+        return next((_MARKS[mark] for mark in _MARKS if start.startswith(mark)), self.encoding)
 
     def lines(self) -> Iterator[str]:
         """Each line end is a line feed, whatever the file has."""

@@ -7,20 +7,27 @@ import json
 from typing import Any
 
 
-class _Null(str):
-    """An empty cell, which also equals `none`."""
+class Null:
+    """Is `none` but for its text. As a `str` it would have a `title`, and could be multiplied."""
 
-    __hash__ = str.__hash__
+    def __str__(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        return "null"
+
+    def __len__(self) -> int:
+        return 0
 
     def __eq__(self, other: object) -> bool:
-        return other is None or super().__eq__(other) is True
+        return other is None or isinstance(other, Null)
 
-    def __ne__(self, other: object) -> bool:
-        return not self == other
+    def __hash__(self) -> int:
+        return hash(None)
 
 
 class _AsJson:
-    def __str__(self) -> str:
+    def __repr__(self) -> str:
         return as_json(self, ensure_ascii=False)
 
 
@@ -36,7 +43,7 @@ class _Object(_AsJson, dict[str, Any]): ...
 def spelled(value: Any) -> Any:
     match value:
         case None:
-            return _Null()
+            return Null()
         case bool():
             return _Boolean(value)
         case list():
@@ -49,7 +56,7 @@ def spelled(value: Any) -> Any:
 def plain(value: Any) -> Any:
     """Undoes `spelled`."""
     match value:
-        case _Null():
+        case Null():
             return None
         case _Boolean():
             return bool(value)
