@@ -5,8 +5,10 @@ from string import ascii_lowercase
 
 import pytest
 
+from ingle.types import Finished, Text, Tool, ToolCallDelta
+from ingle.worker.checking import Checking
 from tests.support.chat import CAPABLE
-from tests.support.guided import record
+from tests.support.guided import model, record
 from tests.support.scripted_worker import script, scripted_model
 from tests.support.server import error_of, serving, text_of, user
 
@@ -19,8 +21,8 @@ SET = {"type": "array", "items": {"type": "integer"}, "uniqueItems": True}
 def server(tmp_path_factory):
     folder = tmp_path_factory.mktemp("checking")
     markers = ("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>")
-    model = scripted_model(folder / "m", template=THINKING, markers=markers)
-    with serving(folder, "--model", model, scripted=True) as running:
+    path = scripted_model(folder / "m", template=THINKING, markers=markers)
+    with serving(folder, "--model", path, scripted=True) as running:
         yield running
 
 
@@ -86,6 +88,28 @@ def test_only_a_strict_tool_fails_on_a_call_that_never_fits(server):
     [call] = reply["choices"][0]["message"]["tool_calls"]
     assert call["function"]["arguments"] == '{"a": [1, 1]}'
     assert reply["timings"]["discarded_n"] > 0
+
+
+@pytest.mark.parametrize(
+    ("last", "reason", "sent"),
+    [
+        ("[4, 4]", "tool_calls", "[1, 1]"),
+        ("[4, 5]", "tool_calls", "[4, 5]"),
+        ("[4", "length", "[1, 1]"),
+    ],
+)
+def test_a_call_that_is_not_strict_is_one_that_fits_or_else_the_first(last, reason, sent):
+    checking = Checking(model().structure(Tool("f", None, record(a=SET))))
+    for number, value in enumerate(["[1, 1]", "[2, 2]", "[3, 3]", last]):
+        if number:
+            assert not checking.accepts()
+            checking.start_over()
+            assert checking.pass_on([Text(0, "Again.")], 1) == []
+        assert checking.pass_on([ToolCallDelta(0, 0, f'{{"a": {value}}}', "c", "f")], 2) == []
+        ended = checking.end([Finished(0, reason if value == last else "tool_calls", 1)])
+    assert ended or checking.accepts()
+    *_, call, end = checking.held
+    assert (call.arguments, end.reason) == (f'{{"a": {sent}}}', "tool_calls")
 
 
 def test_a_tool_may_have_phps_empty_parameters(server):

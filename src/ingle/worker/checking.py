@@ -1,6 +1,7 @@
 """Holds back the part of a reply that its grammar does not vouch for, until a validator does."""
 
-from dataclasses import replace
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 from ingle.chat.schemas.validator import CheckFailed, find_fault
 from ingle.chat.structure import Structure
@@ -10,6 +11,17 @@ from ingle.types import Event, Finished, Sampling, Text, ToolCallDelta
 TRIES = 4
 _TEMPERATURES = (0.8, 1.1, 1.4)
 _LEAST_SHARE = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class _Part:
+    """A call's arguments, or the answer."""
+
+    schema: str
+    text: str
+    subject: str
+    param: str | None
+    strict: bool
 
 
 class Checking:
@@ -24,6 +36,8 @@ class Checking:
         """How many of them lead up to the last event that was sent."""
         self.held: list[Event] = []
         self.tries = 1
+        self._fallback: tuple[list[Event], int] | None = None
+        """The events and length of the first try whose only faults are in calls not `strict`."""
 
     def pass_on(self, events: list[Event], token: int) -> list[Event]:
         """Those of one token's events that may be sent now: all or none."""
@@ -39,6 +53,8 @@ class Checking:
         is_cut = any(isinstance(event, Finished) and event.reason == "length" for event in events)
         must_wait = self._must_wait(events) and not is_cut
         self.held += events
+        if is_cut and self._fallback:
+            self._fall_back(*self._fallback)
         return [] if must_wait else self.held
 
     def start_over(self) -> int:
@@ -48,7 +64,8 @@ class Checking:
         return discarded
 
     def _must_wait(self, events: list[Event]) -> bool:
-        return bool(self.held) or any(map(self._needs_check, events))
+        # Nothing of a further try is sent early, since an earlier one may yet take its place.
+        return self.tries > 1 or bool(self.held) or any(map(self._needs_check, events))
 
     def _needs_check(self, event: Event) -> bool:
         if isinstance(event, ToolCallDelta):
@@ -57,40 +74,50 @@ class Checking:
 
     def accepts(self) -> bool:
         """Takes its time. Raises `InvalidOutput` if it must refuse, and may not try again."""
-        calls: dict[int, tuple[str, list[str]]] = {}
-        for event in self.held:
-            if isinstance(event, ToolCallDelta) and event.name in self._tools:
-                calls[event.index] = (event.name, [])
-            if isinstance(event, ToolCallDelta) and event.index in calls:
-                calls[event.index][1].append(event.arguments)
-        is_last = self.tries == TRIES
-        # An agent can tell its model of a faulty call, so it gets one unless it asked for `strict`.
-        tools = [(self._tools[name], "".join(pieces)) for name, pieces in calls.values()]
-        for tool, text in tools:
-            if tool.strict or not is_last:
-                subject = f"call of {tool.name!r}"
-                if not self._fits(tool.form.whole, text, subject, "tools", tool.strict):
-                    return False
-        if calls or not self._answer:
-            return True
-        text = "".join(event.text for event in self.held if isinstance(event, Text))
-        return self._fits(self._answer.whole, text, "answer", self._structure.answer_param, True)
-
-    def _fits(self, schema: str, text: str, subject: str, param: str | None, strict: bool) -> bool:
-        try:
-            fault = find_fault(schema, text)
-        except CheckFailed as error:
-            if not strict:
-                return True
-            message = f"The {subject} could not be checked: {error}. Simplify its schema."
-            raise InvalidOutput(message, param=param) from None
-        if fault and self.tries == TRIES:
+        faults = [(part, fault) for part in self._parts() if (fault := _fault(part))]
+        grave = [(part, fault) for part, fault in faults if part.strict]
+        if faults and not grave:
+            # An agent can tell its model of a faulty call. Further tries are only wilder.
+            self._fallback = self._fallback or (self.held, len(self.tokens))
+        if not faults or self.tries < TRIES:
+            return not faults
+        if not self._fallback:
+            part, reason = grave[0]
             raise InvalidOutput(
-                f"The model's {subject} did not fit its schema in {TRIES} tries: {fault}. "
+                f"The model's {part.subject} did not fit its schema in {TRIES} tries: {reason}. "
                 "Say in the prompt what is needed, or use a larger model.",
-                param=param,
+                param=part.param,
             )
-        return fault is None
+        self._fall_back(*self._fallback)
+        return True
+
+    def _parts(self) -> Iterator[_Part]:
+        deltas = [event for event in self.held if isinstance(event, ToolCallDelta)]
+        for opening in deltas:
+            if tool := self._tools.get(opening.name or ""):
+                text = "".join(one.arguments for one in deltas if one.index == opening.index)
+                yield _Part(tool.form.whole, text, f"call of {tool.name!r}", "tools", tool.strict)
+        if not deltas and self._answer and self._answer.needs_check:
+            text = "".join(event.text for event in self.held if isinstance(event, Text))
+            yield _Part(self._answer.whole, text, "answer", self._structure.answer_param, True)
+
+    def _fall_back(self, events: list[Event], length: int) -> None:
+        """Holds an earlier try again, with the timings of them all."""
+        end, last = events[-1], self.held[-1]
+        assert isinstance(end, Finished) and isinstance(last, Finished)
+        discarded = last.timings.discarded_tokens + len(self.tokens) - length
+        timings = replace(last.timings, discarded_tokens=discarded)
+        self.held = [*events[:-1], replace(end, timings=timings)]
+
+
+def _fault(part: _Part) -> str | None:
+    try:
+        return find_fault(part.schema, part.text)
+    except CheckFailed as error:
+        if not part.strict:
+            return None
+        message = f"The {part.subject} could not be checked: {error}. Simplify its schema."
+        raise InvalidOutput(message, param=part.param) from None
 
 
 def bolder(sampling: Sampling, tries: int) -> Sampling:
