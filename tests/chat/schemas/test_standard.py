@@ -2,6 +2,7 @@
 
 # ruff: noqa: E501 (a row of a table is one line)
 import json
+from datetime import datetime, time, timedelta
 from enum import IntEnum, StrEnum
 from typing import Annotated, Literal
 
@@ -15,6 +16,7 @@ from tests.support.guided import answer, fits, model, record
 Tide = StrEnum("Tide", ["ebb", "flood"])
 Level = IntEnum("Level", ["low", "high"])
 NUMBER = {"type": "integer"}
+ADDRESS = {"type": "object", "properties": {"city": {"type": "string"}}}
 ZOD_EMAIL = r"^(?!\.)(?!.*\.\.)([A-Za-z0-9_'+\-\.]*)[A-Za-z0-9_+-]@([A-Za-z0-9][A-Za-z0-9\-]*\.)+[A-Za-z]{2,}$"
 
 
@@ -24,6 +26,14 @@ class Cat(BaseModel):
 
 class Dog(BaseModel):
     kind: Literal["dog"] = "dog"
+
+
+class Visit(BaseModel):
+    first_name: str = Field("", pattern=r"^[\w ]+$", max_length=20)
+    letters: str = Field("", pattern=r"^[^\W\d_]\w*$")
+    at: time | None = None
+    when: datetime | None = None
+    lasts: timedelta | None = None
 
 
 def of(annotation):
@@ -53,6 +63,8 @@ def text(pattern, **more):
         (text(r"^\d\d:\d\d$", format="time"), "09:30", "9:30"),
         (text(r"^[\w-.]+\/[^]{x}[[]\ud83d\ude00\Z"), "a-b./\n{x}[😀", "a/"),
         (text(r"^[^]]{,2}$"), "ab", "a]"),
+        ({"type": "array", "items": [NUMBER, {"$ref": "#/items/0"}]}, [1, 2], [1, "2"]),
+        ({"oneOf": [ADDRESS, {"properties": {"zip": NUMBER}}]}, {"zip": 1}, {"city": "a", "zip": 1}),
         ({"properties": dict.fromkeys("abc", True), "required": ["b"], "maxProperties": 2}, {"c": 1, "b": 2}, {"a": 1, "c": 2}),
         ({"properties": dict.fromkeys("abc", True), "minProperties": 2}, {"c": 1, "a": 2}, {"a": 1}),
     ],
@@ -72,6 +84,7 @@ def test_the_grammar_alone_holds_what_an_author_meant(schema, good, bad):
         ("contains", {"type": "array", "contains": {"const": 1}}, [2, 1], [2]),
         ("dependentRequired", {"properties": {"a": {}}, "dependencies": {"a": ["b"]}}, {"a": 1, "b": 2}, {"a": 1}),
         ("oneOf", {"oneOf": [NUMBER, {"type": "number"}]}, 1.5, 1),
+        ("oneOf", {"oneOf": [record(a=NUMBER), record(a={"type": "number"})]}, {"a": 1.5}, {"a": 1}),
         ("pattern", text(r"^(?!admin)[a-z]+$"), "adam", "admins"),
         ("pattern", text(r"^(\w)-\1\b"), "a-a", "a-b"),
         ("pattern", text("(?x)^a  # first\n b$"), "ab", "a b"),
@@ -129,6 +142,40 @@ def test_a_tool_may_ask_for_any_arguments(others):
     speaker = model("Hermes")
     structure = speaker.structure(Tool("f", None, {"additionalProperties": others}))
     assert speaker.accepts(structure, speaker.calls.write([("f", {"a": 1})]))
+
+
+@pytest.mark.parametrize(
+    ("item", "good"),
+    [
+        ({"oneOf": [ADDRESS, {"type": "object", "properties": {"zip": NUMBER}}]}, {"city": "a"}),
+        ({"oneOf": [record(a=NUMBER), {"allOf": [record(a=NUMBER), record(b=NUMBER)]}]}, {"a": 1, "b": 2}),
+        (text("^[[:alpha:]]+[[:space:][:punct:]]+[^[:digit:]]$"), "aB [~x"),
+        (text(r"^\w+$"), "a_1"),
+    ],
+)  # fmt: skip
+def test_the_validator_passes_what_the_grammar_was_meant_to(item, good):
+    assert fits({"type": "array", "items": item, "uniqueItems": True}, [good])
+
+
+@pytest.mark.parametrize(
+    ("name", "good", "bad"),
+    [
+        ("first_name", ["José Müller", "अनिल"], "a-b"),
+        ("letters", ["éa1"], "-a"),
+        ("at", ["12:30:00", "12:30:00Z"], "25:00:00"),
+        ("when", ["2024-02-29T12:30:00", "2024-02-29T12:30:00+01:00"], "2023-02-29T12:30:00"),
+        ("lasts", ["PT1.5S", "-P1D", "P1Y35D", "PT1H30S"], "PT"),
+    ],
+)
+def test_pydantic_gets_what_it_allows_and_others_what_the_standard_does(name, good, bad):
+    schema = of(Visit)
+    for value in good:
+        Visit.model_validate({name: value})
+        assert fits(schema, {name: value})
+        assert not fault_of(answer(schema).answer_form.whole, json.dumps({name: value}))
+    assert not fits(schema, {name: bad})
+    untitled = {key: value for key, value in schema["properties"][name].items() if key != "title"}
+    assert not fits(record(**{name: untitled}), {name: good[0]})
 
 
 def test_a_check_that_would_never_end_is_ended():

@@ -12,6 +12,27 @@ _TOKEN = re.compile(rf"(?s){_ESCAPE}|{_CLASS}|\(\?<?[=!]|\{{(?:\d+,?\d*|,\d+)\}}
 _IN_CLASS = re.compile(rf"(?s)\\[dswDSW]-|-\\[dswDSW]|{_ESCAPE}|\[:[a-z]+:\]|.")
 _RESPELLED = {r"\<": "<", r"\>": ">", r"\0": r"\x00", "{": r"\{", "}": r"\}", "]": r"\]"}
 _ANCHORS = {r"\A": "^", r"\Z": "$", r"\z": "$"}
+# The validator knows none of these.
+_POSIX = {
+    "[:alnum:]": "0-9A-Za-z",
+    "[:alpha:]": "A-Za-z",
+    "[:ascii:]": r"\x00-\x7F",
+    "[:blank:]": r"\t\x20",
+    "[:cntrl:]": r"\x00-\x1F\x7F",
+    "[:digit:]": "0-9",
+    "[:graph:]": r"\x21-\x7E",
+    "[:lower:]": "a-z",
+    "[:print:]": r"\x20-\x7E",
+    "[:punct:]": r"\x21-\x2F\x3A-\x40\x5B-\x60\x7B-\x7E",
+    "[:space:]": r"\x20\x09-\x0D",
+    "[:upper:]": "A-Z",
+    "[:word:]": "_0-9A-Za-z",
+    "[:xdigit:]": "0-9A-Fa-f",
+}
+_UNICODE_WORDS = {
+    r"\w": r"\p{L}\p{M}\p{Nd}\p{Nl}\p{Pc}",
+    r"\W": r"\p{C}\p{S}\p{Z}\p{No}\p{Pd}\p{Ps}\p{Pe}\p{Pi}\p{Pf}\p{Po}",
+}
 _ANYTHING = r"[\s\S]"
 _LOOKAROUNDS = ("(?=", "(?!", "(?<=", "(?<!")
 _BACK_REFERENCE = re.compile(r"\\[1-9]|\\k<\w+>")
@@ -31,6 +52,17 @@ def respelled(pattern: str) -> str:
     return pattern if _VERBOSE.search(pattern) else "".join(map(_token, _TOKEN.findall(pattern)))
 
 
+def with_unicode_words(pattern: str) -> str:
+    """A respelled pattern whose word characters are those of any script, as in pydantic."""
+
+    def widened(token: str) -> str:
+        if token in _UNICODE_WORDS:
+            return f"[{_UNICODE_WORDS[token]}]"
+        return re.sub(r"\\.", lambda escape: _UNICODE_WORDS.get(escape[0], escape[0]), token)
+
+    return "".join(map(widened, _TOKEN.findall(pattern)))
+
+
 def _token(token: str) -> str:
     if token == "[^]":
         return _ANYTHING
@@ -46,7 +78,7 @@ def _member(token: str) -> str:
         return "\\" + token
     if len(token) == 3:  # a dash beside `\w` makes no range
         return token.replace("-", r"\-")
-    return r"\x08" if token == r"\b" else _character(token)
+    return r"\x08" if token == r"\b" else _POSIX.get(token) or _character(token)
 
 
 def _character(token: str) -> str:

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import permutations, product
 from typing import Any
 
 from ingle import quota
@@ -39,7 +40,10 @@ class Reduced:
 
 
 def reduce_schema(standard: Schema, strict: bool) -> Reduced:
-    """If no value fits, it raises `Unenforceable` if `strict`, and leaves out the cause if not."""
+    """If no value fits, it raises `Unenforceable` if `strict`, and leaves out the cause if not.
+
+    In `standard` itself, a `oneOf` that only works with closed records becomes an `anyOf`.
+    """
     reduction = _Reduction(standard, strict)
     return Reduced(reduction.result, reduction.is_whole)
 
@@ -48,7 +52,8 @@ class _Reduction:
     def __init__(self, standard: Schema, strict: bool) -> None:
         self._strict = strict
         self.is_whole = True
-        self._exclusive_unions: list[list[Schema]] = []
+        self._exclusive_unions: list[tuple[Schema, list[Schema]]] = []
+        """Each standard node that has a `oneOf`, and its reduced options."""
         self._required: list[Schema] = []
         """The schemas of required properties, the innermost first."""
         defined = standard.get("$defs", {})
@@ -56,7 +61,14 @@ class _Reduction:
         self.result = self._schema(standard) | ({"$defs": definitions} if definitions else {})
         if not can_end(self.result, definitions):
             raise Unenforceable("$ref", "every value would have to contain itself")
-        self.is_whole &= all(are_disjoint(one, definitions) for one in self._exclusive_unions)
+        parameters = Parameters(self.result)
+        for node, options in self._exclusive_unions:
+            if are_disjoint(options, definitions):
+                continue
+            if _counts_on_closed_records(options, parameters):
+                node["allOf"] = [*node.get("allOf", ()), {"anyOf": node.pop("oneOf")}]
+            else:
+                self.is_whole = False
         if not self._has_value(self.result):
             self._remove_contradictions()
 
@@ -102,7 +114,7 @@ class _Reduction:
             return [{keyword: {name: self._schema(item) for name, item in value.items()}}]
         if keyword in ("allOf", "anyOf", "oneOf", "prefixItems"):
             options = [self._schema(item) for item in value]
-            self._exclusive_unions += [options] if keyword == "oneOf" else []
+            self._exclusive_unions += [(node, options)] if keyword == "oneOf" else []
             return [{keyword.replace("oneOf", "anyOf"): options}]
         if keyword in ("enum", "const"):
             values = [value] if keyword == "const" else value
@@ -139,6 +151,24 @@ class _Reduction:
         elif keyword.startswith("exclusive") and not is_integer:
             value = _past_whole(value, inwards)
         return [{keyword: value}]
+
+
+def _counts_on_closed_records(options: list[Schema], parameters: Parameters) -> bool:
+    """Whether only names that one option does not list set another apart from it.
+
+    The grammar closes records. A validator does not, and would find that such values fit both.
+    """
+    objects = [[s for s in parameters.expand(option) if s.type == "object"] for option in options]
+    for these, those in permutations(objects, 2):
+        quota.check()
+        if any(
+            other.is_record
+            and other.required.keys() <= one.required.keys()
+            and one.names.keys() - other.names.keys()
+            for one, other in product(these, those)
+        ):
+            return True
+    return False
 
 
 def _may_bring_properties(node: Schema) -> bool:

@@ -12,12 +12,13 @@ from typing import TYPE_CHECKING, Any
 
 from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012, specification_with
+from referencing.jsonschema import DRAFT201909, DRAFT202012, specification_with
 
 from ingle import quota
 from ingle.chat.schemas.enforce import json_rule, rule_error
-from ingle.chat.schemas.patterns import anchors, loosened, respelled
+from ingle.chat.schemas.patterns import anchors, loosened, respelled, with_unicode_words
 from ingle.chat.schemas.proofs import REFERENCE, Schema, Unenforceable
+from ingle.chat.schemas.string_formats import PYDANTIC_FORMATS
 
 if TYPE_CHECKING:
     from referencing._core import Resolver
@@ -57,7 +58,10 @@ class _Rewriting:
         self.has_descriptions = False
         self._names: dict[int, str] = {}
         self._unvisited: list[tuple[str, Any, Resolver[Any]]] = []
+        self._is_pydantic = _is_by_pydantic(schema)
         self._draft = specification_with(str(schema.get("$schema")), default=DRAFT202012)
+        if self._draft is DRAFT202012 and '"items": [' in json.dumps(schema):
+            self._draft = DRAFT201909  # the last in which a reference can lead into such a list
         # A registry that is given no way to retrieve fetches nothing.
         resource = self._draft.create_resource(dict(schema))
         resolver: Resolver[Any] = Registry().with_resource("", resource).resolver()
@@ -127,7 +131,7 @@ class _Rewriting:
             return {keyword: self._schema(self._as_names(value, at), at, path)}
         if keyword in ("properties", "patternProperties"):
             named = _mapping(value, "it must be an object")
-            name_of = _pattern if keyword == "patternProperties" else str
+            name_of = self._pattern if keyword == "patternProperties" else str
             schemas = {name_of(k): self._schema(v, at, f"{path}/{k}") for k, v in named.items()}
             marked = [k for k in schemas if _says_required(named.get(k))]
             return {keyword: schemas, "required": marked} if marked else {keyword: schemas}
@@ -140,7 +144,16 @@ class _Rewriting:
                     schema = self._schema(needed, at, f"{path}/{name}")
                     dependencies.setdefault("dependentSchemas", {})[name] = schema
             return dependencies
-        return _assertion(keyword, value, node)
+        if keyword == "pattern":
+            return {keyword: self._pattern(value)}
+        assertion = _assertion(keyword, value, node)
+        if self._is_pydantic and assertion.get("format") in PYDANTIC_FORMATS:
+            return {"pattern": f"^{PYDANTIC_FORMATS[value]}$"}
+        return assertion
+
+    def _pattern(self, value: Any) -> str:
+        pattern = _pattern(value)
+        return with_unicode_words(pattern) if self._is_pydantic else pattern
 
     def _as_names(self, node: Any, resolver: "Resolver[Any]") -> Any:
         """pydantic gives the keys of a `dict[IntEnum, ...]` as numbers, which no name can be."""
@@ -161,6 +174,20 @@ class _Rewriting:
             self._names[id(found.contents)] = f"d{len(self._names)}"
             self._unvisited.append((reference, found.contents, found.resolver))
         return self._names[id(found.contents)]
+
+
+def _is_by_pydantic(schema: Mapping[str, Any]) -> bool:
+    """It names no draft, and makes a field's title from its name."""
+
+    def members(node: Any, keyword: str) -> Mapping[str, Any]:
+        found = node.get(keyword) if isinstance(node, Mapping) else None
+        return found if isinstance(found, Mapping) else {}
+
+    return "$schema" not in schema and any(
+        isinstance(field, Mapping) and field.get("title") == name.title().replace("_", " ").strip()
+        for model in (schema, *members(schema, "$defs").values())
+        for name, field in members(model, "properties").items()
+    )
 
 
 def _lookup(reference: Any, resolver: "Resolver[Any]") -> Any:
@@ -197,8 +224,6 @@ def _assertion(keyword: str, value: Any, node: Mapping[str, Any]) -> Schema:
     elif keyword in ("multipleOf", "divisibleBy"):
         _need(_is_number(value) and value > 0, "it must be a positive number")
         keyword = "multipleOf"
-    elif keyword == "pattern":
-        value = _pattern(value)
     elif keyword == "format":
         is_spelled_out = all(anchors(str(node.get("pattern"))))
         if not isinstance(value, str) or (value in _LOOSELY_USED_FORMATS and is_spelled_out):

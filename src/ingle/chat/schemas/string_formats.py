@@ -1,7 +1,7 @@
 """The values of `format`, as patterns.
 
-Each pattern may be narrower than its format, never wider. They replace llguidance's own, which
-allow 29 February in any year and cannot be used outside JSON.
+Each of `FORMATS` may be narrower than its format, never wider. They replace llguidance's own,
+which allow 29 February in any year and cannot be used outside JSON.
 """
 
 _YEAR = "(?:[1-9][0-9]{3}|0[1-9][0-9]{2}|00[1-9][0-9]|000[1-9])"
@@ -13,7 +13,8 @@ _DAY = (
 )
 _DATE = f"(?:{_YEAR}-{_DAY}|(?:[0-9]{{2}}{_FOURTH}|{_FOURTH}00)-02-29)"
 _CLOCK = "(?:[01][0-9]|2[0-3]):[0-5][0-9]"
-_TIME = rf"{_CLOCK}:[0-5][0-9](?:\.[0-9]{{1,9}})?(?:Z|[+-]{_CLOCK})"
+_FRACTION = r"(?:\.[0-9]{1,9})?"
+_TIME = f"{_CLOCK}:[0-5][0-9]{_FRACTION}(?:Z|[+-]{_CLOCK})"
 
 _N = "[0-9]+"
 _HOURS = f"T(?:{_N}H(?:{_N}M(?:{_N}S)?)?|{_N}M(?:{_N}S)?|{_N}S)"
@@ -65,6 +66,17 @@ FORMATS = {
     "json-pointer": _POINTER,
     "relative-json-pointer": f"(?:0|[1-9][0-9]*)(?:#|{_POINTER})",
 }
+
+_SECONDS = f"(?:{_N}{_FRACTION}S)"
+_ISO_HOURS = f"(?:T(?:{_N}H(?:{_N}M)?{_SECONDS}?|{_N}M{_SECONDS}?|{_SECONDS}))"
+_ISO_DAYS = f"(?:{_N}Y(?:{_N}M)?(?:{_N}D)?|{_N}M(?:{_N}D)?|{_N}[WD])"
+
+PYDANTIC_FORMATS = {
+    "time": f"{_TIME}?",
+    "date-time": f"{_DATE}T{_TIME}?",
+    "duration": f"-?P(?:{_ISO_DAYS}{_ISO_HOURS}?|{_ISO_HOURS})",
+}
+"""What pydantic means by these names: the zone is optional, and a duration is any `timedelta`."""
 
 UNENFORCEABLE_FORMATS = frozenset({"regex", "uri-template"})
 """The rest of those that JSON Schema defines. Any other name is only an annotation."""
