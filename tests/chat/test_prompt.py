@@ -45,6 +45,10 @@ def test_raw_prompts(prompt, expected):
     assert complete(prompt).tokens == expected
 
 
+def test_a_completion_may_do_without_bos():
+    assert complete("a", add_bos=False).tokens == (A,)
+
+
 def test_a_tokenizer_that_adds_no_bos_gets_none():
     assert complete("a", ByteVocabulary()).tokens == (A,)
 

@@ -203,7 +203,8 @@ class PromptBuilder:
             return Prompt(tuple(tokens), self._tokenizer.decode(given))
         if not tokens and vocabulary.bos is not None:
             tokens = [vocabulary.bos]
-        return Prompt(tuple(self._with_bos(tokens)), well_formed(given))
+        tokens = self._with_bos(tokens) if completion.add_bos else tokens
+        return Prompt(tuple(tokens), well_formed(given))
 
     def _encode(self, text: str) -> list[int]:
         return self._tokenizer.encode(text, limit=self._counted)

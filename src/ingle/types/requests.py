@@ -78,6 +78,8 @@ class Completion:
     prompt: str | tuple[int, ...]
     suffix: str | None = None
     echo: bool = False
+    add_bos: bool = True
+    """Whether a text gets the start token, if the model expects one."""
 
 
 @dataclass(frozen=True, slots=True)

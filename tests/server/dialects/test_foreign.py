@@ -32,7 +32,7 @@ ROUTES = {
 # Each field of llama-server and vLLM, with a value that asks for nothing and one that does not.
 VALUES = {
     "grammar": ("", 'root ::= "a"'),
-    "json_schema": (None, LAMP),
+    "json_schema": ({}, LAMP),
     "guided_regex": (None, "a"),
     "structured_outputs": (None, {"choice": ["a"]}),
     "repeat_last_n": (None, 7),
@@ -59,7 +59,7 @@ VALUES = {
     "lora": ([], [{"id": 0, "scale": 1}]),
     "grammar_lazy": (False, True),
     "preserved_tokens": ([], ["<s>"]),
-    "reasoning_format": ("auto", "none"),
+    "reasoning_format": ("parsed", "none"),
     "reasoning_budget_tokens": (-1, 0),
     "thinking_token_budget": (-1, 9),
     "chat_template_kwargs": ({}, {"enable_thinking": False}),
@@ -74,7 +74,9 @@ VALUES = {
     "chat_template": ("", "{{ 1 }}"),
     "return_token_ids": (False, True),
     "extra_params": ({}, {"seed": 1}),
-    "options": ({"num_ctx": 8192}, {"temperature": 0}),
+    "options": ({"num_ctx": 8192, "temperature": None}, {"temperature": 0}),
+    "format": ("", "json"),
+    "stop": ([], ["a"]),
 }
 
 
@@ -108,6 +110,39 @@ def test_repeat_penalty_sees_as_many_tokens_as_in_llama_server(route):
 )
 def test_other_ways_to_switch_thinking_off(given):
     assert ROUTES["chat"](given) == ROUTES["chat"]({"reasoning_effort": "none"})
+
+
+ANY_JSON = {"response_format": {"type": "json_object"}}
+NAMED = {"type": "json_schema", "json_schema": {"schema": LAMP, "description": "A lamp."}}
+
+
+@pytest.mark.parametrize(
+    ("route", "given", "also"),
+    [
+        ("chat", {"temperature": 0.7}, {"options": {"temperature": 0.7}}),
+        ("chat", ANY_JSON, {"format": "json"}),
+        ("chat", {"response_format": NAMED}, {"json_schema": LAMP, "format": "json"}),
+        ("chat", {"json_schema": LAMP}, ANY_JSON),
+        ("chat", {}, {"reasoning": {"effort": "auto"}}),
+        ("completions", {}, {"tool_choice": "none"}),
+        ("messages", {"stop_sequences": ["a"]}, {"stop": "a"}),
+    ],
+)
+def test_a_field_that_says_nothing_new_changes_nothing(route, given, also):
+    assert ROUTES[route](given | also) == ROUTES[route](given)
+
+
+def test_fields_that_disagree_are_refused():
+    with pytest.raises(InvalidRequest, match="format cannot be used together with json_schema"):
+        ROUTES["chat"]({"json_schema": LAMP, "format": {"type": "array"}})
+
+
+def test_fields_in_another_dialects_place():
+    assert ROUTES["options"]({"reasoning_effort": "high"}).prompt.reasoning_effort == "high"
+    assert ROUTES["api/chat"]({"tool_choice": "none"}).prompt.tool_choice == "none"
+    assert not ROUTES["completions"]({"add_special_tokens": False}).prompt.add_bos
+    with pytest.raises(InvalidRequest, match="n_predict is not supported: use max_tokens"):
+        ROUTES["messages"]({"n_predict": 5})
 
 
 def test_an_option_goes_before_the_same_field_beside_it():

@@ -48,14 +48,8 @@ def _is_usual_order(samplers: object) -> bool:
     return not samplers or tuple(name for name in samplers if name in _USUAL_ORDER) == _USUAL_ORDER
 
 
-def _only_load(options: object) -> bool:
-    """Whether these options of Ollama only say how to load the model."""
-    loading = ("num_ctx", "num_batch", "num_gpu", "num_thread", "num_keep", "main_gpu", "use_mmap")
-    return isinstance(options, dict) and all(name in loading for name in options)
-
-
 _CUTOFF = "use top_p or min_p"
-_ELSEWHERE = "it is taken elsewhere, as /docs shows"
+_IN_CHAT = "use /v1/chat/completions, which takes it"
 
 _GENERATION = {
     # Samplers.
@@ -87,11 +81,15 @@ _GENERATION = {
     **_refused("prompt_embeds", "send text or token ids"),
     **_refused("mm_processor_kwargs media_io_kwargs", "use an image's detail, or --image-size"),
     **_refused("extra_params", "send its fields in the body itself"),
-    **_refused("options", "send its fields in the body itself", _only_load),
+    **_refused(
+        "options", "it must be an object", lambda value: isinstance(value, dict) or not value
+    ),
     # What a reply shows.
     **_refused("skip_special_tokens", "replies show no control tokens", _among(True)),
     **_refused("preserved_tokens", "replies show no control tokens"),
-    **_refused("reasoning_format", "a thought has its own field", _among("auto", "deepseek")),
+    **_refused(
+        "reasoning_format", "a thought has its own field", _among("auto", "deepseek", "parsed")
+    ),
     **_refused("n_probs post_sampling_probs logprob_token_ids", "use logprobs and top_logprobs"),
     **_refused(
         "return_tokens return_token_ids return_tokens_as_token_ids", "logprobs have the ids"
@@ -99,17 +97,15 @@ _GENERATION = {
     **_refused("return_prompt_text", "use /v1/chat/token/encode"),
     **_refused("response_fields", "a reply has all its fields"),
     # Those that only some routes take.
-    **_refused("stop tools echo suffix logprobs top_logprobs adapters", _ELSEWHERE),
-    **_refused("grammar json_schema response_format structured_outputs", _ELSEWHERE),
-    **_refused("guided_json guided_regex guided_choice guided_grammar", _ELSEWHERE),
-    **_refused("continue_final_message include_stop_str_in_output", _ELSEWHERE),
-    **_refused("chat_template_kwargs reasoning_effort", _ELSEWHERE),
-    **_refused("tool_choice", _ELSEWHERE, _among("auto")),
-    **_refused("include_reasoning", _ELSEWHERE, _among(True)),
-    **_refused("n n_cmpl best_of", _ELSEWHERE, _among(1)),
-    **_refused("n_predict num_predict", _ELSEWHERE, _among(-1)),
-    **_refused("thinking_budget thinking_budget_tokens", _ELSEWHERE, _among(-1)),
-    **_refused("thinking_token_budget reasoning_budget_tokens", _ELSEWHERE, _among(-1)),
+    **_refused("tools logprobs top_logprobs adapters chat_template_kwargs", _IN_CHAT),
+    **_refused("reasoning_effort continue_final_message include_stop_str_in_output", _IN_CHAT),
+    **_refused("echo suffix", "use /v1/completions"),
+    **_refused("tool_choice", _IN_CHAT, _among("auto", "none")),
+    **_refused("include_reasoning", _IN_CHAT, _among(True)),
+    **_refused("n n_cmpl best_of", "use n on /v1/chat/completions", _among(1)),
+    **_refused("n_predict num_predict", "use max_tokens", _among(-1)),
+    **_refused("thinking_budget thinking_budget_tokens", _IN_CHAT, _among(-1)),
+    **_refused("thinking_token_budget reasoning_budget_tokens", _IN_CHAT, _among(-1)),
 }
 
 _POOLING = {
@@ -135,6 +131,9 @@ class ForeignFields(Fields):
     def _without_foreign(cls, data: object) -> object:
         if not isinstance(data, dict):
             return data
+        options = data.get("options")
+        if isinstance(options, dict) and "options" in cls.foreign.keys() - names_of(cls):
+            data = without_nulls(options) | without_nulls(data)  # Ollama's place for them
         for name, field in cls.foreign.items():
             value = data.get(name)
             if value is not None and name not in names_of(cls) and not field.is_neutral(value):
@@ -149,6 +148,10 @@ class ForeignFields(Fields):
 
 class PoolingFields(ForeignFields):
     foreign = _POOLING
+
+
+def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 @cache

@@ -134,6 +134,8 @@ class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, Cach
     """0 only fills the cache."""
     stream: bool = False
     stop_sequences: Stops = Field(default_factory=list)
+    stop: Stops = Field(default_factory=list)
+    """More of them, under OpenAI's name."""
     output_format: OutputFormat | None = None
     """The older name of `output_config.format`."""
     container: Annotated[Any, unsupported("the server runs no code")] = None
@@ -162,7 +164,7 @@ class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, Cach
             chat,
             self.sampling(),
             self.max_tokens,
-            stop=tuple(filter(None, self.stop_sequences)),
+            stop=tuple(filter(None, dict.fromkeys(self.stop_sequences + self.stop))),
             constraint=self.constraint(),
             cache=self.cache,
             cache_salt=self.cache_salt,

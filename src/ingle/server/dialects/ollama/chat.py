@@ -11,7 +11,7 @@ from ingle.server import limits
 from ingle.server.call import Call
 from ingle.server.dialects.ollama.options import ReplyFields
 from ingle.server.dialects.ollama.replies import reply
-from ingle.server.dialects.openai.conversation import ChatMessage, FunctionTool
+from ingle.server.dialects.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField
 from ingle.server.dialects.prefill import left_open
 from ingle.server.images import image_from
 from ingle.types import Image, Message, Request, Tool
@@ -49,6 +49,7 @@ class OllamaChatRequest(ReplyFields):
     tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
         default_factory=list
     )
+    tool_choice: ToolChoiceField = None
 
     def request(self) -> Request | None:
         if not self.messages:
@@ -58,7 +59,9 @@ class OllamaChatRequest(ReplyFields):
         tools = tuple(
             Tool(f.name, f.description, _schema(f.parameters), f.strict) for f in functions
         )
-        return self.request_for(left_open(self.chat(list(_paired(messages)), tools)))
+        mode, allowed = self.tool_choice.narrowed() if self.tool_choice else ("auto", None)
+        chat = self.chat(list(_paired(messages)), tools)
+        return self.request_for(left_open(replace(chat, tool_choice=mode, allowed_tools=allowed)))
 
 
 def _schema(parameters: dict[str, Any] | None) -> dict[str, Any] | None:

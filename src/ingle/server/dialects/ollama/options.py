@@ -1,13 +1,12 @@
 """The fields that /api/chat and /api/generate share."""
 
-from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
-from pydantic import AliasChoices, Field, PlainValidator, model_validator
+from pydantic import AliasChoices, Field, model_validator
 
 from ingle.errors import InvalidRequest
 from ingle.server import limits
-from ingle.server.dialects.foreign import ForeignFields, names_of
+from ingle.server.dialects.foreign import ForeignFields, names_of, without_nulls
 from ingle.server.dialects.ollama.loading import LoadingFields
 from ingle.server.dialects.openai.constraints import ConstraintFields
 from ingle.server.dialects.openai.conversation import EffortField, TemplateFields
@@ -16,17 +15,9 @@ from ingle.server.dialects.shapes import (
     CacheFields,
     Stops,
 )
-from ingle.types import Chat, Completion, Constraint, Message, Request, Tool
+from ingle.types import Chat, Completion, Message, Request, Tool
 
 _LIMIT_NAMES = AliasChoices("num_predict", "n_predict", "max_completion_tokens", "max_tokens")
-
-
-def _schema(value: object) -> dict[str, Any] | None:
-    if isinstance(value, dict):
-        return value
-    if value not in ("", "json"):
-        raise ValueError("must be 'json' or a JSON Schema")
-    return {"type": "object"} if value else None
 
 
 class Options(SamplingFields):
@@ -40,11 +31,6 @@ class Options(SamplingFields):
 class ReplyFields(LoadingFields, TemplateFields, ConstraintFields, CacheFields, ForeignFields):
     stream: bool = True
     options: Options = Options()
-    format: Annotated[
-        dict[str, Any] | None,
-        PlainValidator(_schema, json_schema_input_type=Literal["json"] | dict[str, Any] | None),
-    ] = None
-    """`json` for any object, or a JSON Schema."""
     reasoning_effort: EffortField = Field(
         None, validation_alias=AliasChoices("think", "reasoning_effort", "enable_thinking")
     )
@@ -57,17 +43,14 @@ class ReplyFields(LoadingFields, TemplateFields, ConstraintFields, CacheFields, 
     @model_validator(mode="before")
     @classmethod
     def _with_stray_options(cls, data: object) -> object:
-        """Takes an option that stands beside `options`, where the other APIs have it."""
+        """Takes an option that stands beside `options`, and a field that stands within it."""
         if not isinstance(data, dict) or not isinstance(options := data.get("options") or {}, dict):
             return data
-        stray = {name: data[name] for name in names_of(Options) & data.keys()}
-        rest = {name: value for name, value in data.items() if name not in stray}
-        given = {name: value for name, value in options.items() if value is not None}
-        return rest | {"options": stray | given}
-
-    def own_constraints(self) -> Iterator[Constraint]:
-        if self.format is not None:
-            yield Constraint("json_schema", self.format, "format")
+        data, options = without_nulls(data), without_nulls(options)
+        outer = {*names_of(TemplateFields), *names_of(ConstraintFields), *cls.foreign} - {"options"}
+        inward = {name: data.pop(name) for name in names_of(Options) & data.keys()}
+        outward = {name: options.pop(name) for name in outer & names_of(cls) & options.keys()}
+        return outward | data | {"options": inward | options}
 
     def chat(self, messages: list[Message], tools: tuple[Tool, ...] = ()) -> Chat:
         return Chat(

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, PlainValidator
+from pydantic import PlainValidator
 
 from ingle.errors import InvalidRequest
 from ingle.server import limits
@@ -38,12 +38,6 @@ def _count_or_flag(value: object) -> int:
     return value
 
 
-def _only_true(value: bool) -> bool:
-    if not value:
-        raise ValueError("cannot be false: send token ids, which run as they are")
-    return value
-
-
 class CompletionRequest(GenerationFields):
     prompt: Annotated[
         list[str | tuple[int, ...]],
@@ -56,8 +50,8 @@ class CompletionRequest(GenerationFields):
     """The text after the gap, for a model that can fill in the middle."""
     echo: bool = False
     """Begin the reply with the prompt, and with its logprobs if any are asked for."""
-    add_special_tokens: Annotated[bool, AfterValidator(_only_true)] = True
-    """Refused unless true."""
+    add_special_tokens: bool = True
+    """False puts no start token before a text."""
     logprobs: Annotated[
         int | None, PlainValidator(_count_or_flag, json_schema_input_type=int | bool | None)
     ] = None
@@ -73,7 +67,10 @@ class CompletionRequest(GenerationFields):
             alternatives = self.alternatives(self.logprobs)
         else:
             alternatives = max(self.logprobs, self.top_logprobs)
-        prompts = [Completion(prompt, self.suffix or None, self.echo) for prompt in self.prompt]
+        prompts = [
+            Completion(prompt, self.suffix or None, self.echo, self.add_special_tokens)
+            for prompt in self.prompt
+        ]
         first = self.request(prompts[0], alternatives)
         return [replace(first, prompt=prompt) for prompt in prompts]
 

@@ -1,9 +1,10 @@
 """The fields that give a reply a form: OpenAI's `response_format`, and other servers' own."""
 
 from collections.abc import Iterator
+from functools import reduce
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field
+from pydantic import BeforeValidator, Field, PlainValidator
 
 from ingle.errors import InvalidRequest
 from ingle.server.body import Fields, parse_json
@@ -18,6 +19,14 @@ def _parsed(value: object) -> object:
         return parse_json(value) if isinstance(value, str) else value
     except InvalidRequest:
         raise ValueError("must be a JSON Schema, or its JSON text") from None
+
+
+def _format(value: object) -> dict[str, Any] | None:
+    if isinstance(value, dict):
+        return value
+    if value not in ("", "json"):
+        raise ValueError("must be 'json' or a JSON Schema")
+    return _ANY_OBJECT if value else None
 
 
 _Schema = Annotated[
@@ -78,7 +87,12 @@ class ConstraintFields(Fields):
     grammar: str = ""
     """The same."""
     json_schema: _Schema | None = None
-    """An empty one means any object."""
+    """An empty one is the same as unset."""
+    format: Annotated[
+        dict[str, Any] | None,
+        PlainValidator(_format, json_schema_input_type=Literal["json"] | dict[str, Any] | None),
+    ] = None
+    """`json` for any object, or a JSON Schema."""
 
     def constraint(self) -> Constraint | None:
         guided = (self.guided_json, self.guided_regex, self.guided_choice, self.guided_grammar)
@@ -90,16 +104,33 @@ class ConstraintFields(Fields):
         ]
         if self.grammar:
             found.append(Constraint("lark", self.grammar, "grammar"))
-        if self.json_schema is not None:
-            found.append(Constraint("json_schema", self.json_schema or _ANY_OBJECT, "json_schema"))
-        if len(found) > 1:
-            first, second = found[0].param, found[1].param
-            raise InvalidRequest(f"{second} cannot be used together with {first}.", param=second)
-        return found[0] if found else None
+        if self.json_schema:
+            found.append(Constraint("json_schema", self.json_schema, "json_schema"))
+        if self.format is not None:
+            found.append(Constraint("json_schema", self.format, "format"))
+        return reduce(_agreed, found) if found else None
 
     def own_constraints(self) -> Iterator[Constraint]:
         """From the fields that only one dialect has."""
         yield from ()
+
+
+def _agreed(one: Constraint, other: Constraint) -> Constraint:
+    """Clients that are written for several servers say the same in the words of each."""
+    if _covers(one, other):
+        return one
+    if _covers(other, one):
+        return other
+    message = f"{other.param} cannot be used together with {one.param}."
+    raise InvalidRequest(message, param=other.param)
+
+
+def _covers(one: Constraint, other: Constraint) -> bool:
+    """Whether `other` asks for the same as `one`, or only for JSON beside its schema."""
+    if isinstance(one.value, dict) and isinstance(other.value, dict):
+        bare = {"description": None}
+        return other.value == _ANY_OBJECT or one.value | bare == other.value | bare
+    return (one.kind, one.value) == (other.kind, other.value)
 
 
 def _given(

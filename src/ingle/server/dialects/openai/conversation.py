@@ -34,7 +34,9 @@ def as_choice(value: object) -> object:
 
 
 def _as_effort(value: object) -> object:
-    return ("medium" if value else "none") if isinstance(value, bool) else value
+    if isinstance(value, bool):
+        return "medium" if value else "none"
+    return None if value in ("auto", "default") else value
 
 
 def _as_budget(value: object) -> object:
@@ -192,6 +194,11 @@ class ToolChoice(Fields):
         return self.type, None
 
 
+ToolChoiceField = Annotated[
+    ToolChoice | None, BeforeValidator(as_choice, json_schema_input_type=Mode | ToolChoice | None)
+]
+
+
 class TemplateFields(Fields):
     """Those that every dialect's conversations take."""
 
@@ -244,13 +251,7 @@ class Conversation(ChatOptions):
     tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
         default_factory=list
     )
-    tool_choice: Annotated[
-        ToolChoice | None,
-        BeforeValidator(
-            as_choice,
-            json_schema_input_type=Literal["auto", "none", "required"] | ToolChoice | None,
-        ),
-    ] = None
+    tool_choice: ToolChoiceField = None
     continue_final_message: Literal[True, False, "content"] = False
     """The reply goes on with the last message, which is the assistant's."""
     add_generation_prompt: bool | None = None
