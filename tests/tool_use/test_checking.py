@@ -5,6 +5,7 @@ from string import ascii_lowercase
 
 import pytest
 
+from ingle.server.dialects.openai.responses.tools import ResponseTool
 from ingle.types import Finished, Text, Tool, ToolCallDelta
 from ingle.worker.checking import Checking
 from tests.support.chat import CAPABLE
@@ -110,6 +111,31 @@ def test_a_call_that_is_not_strict_is_one_that_fits_or_else_the_first(last, reas
     assert ended or checking.accepts()
     *_, call, end = checking.held
     assert (call.arguments, end.reason) == (f'{{"a": {sent}}}', "tool_calls")
+
+
+PATCHES = r"""start: "*** Begin Patch" LF line+ "*** End Patch" LF?
+line: "+" /(.*)/ LF -> added
+%import common.LF
+"""
+
+
+@pytest.mark.parametrize(
+    ("grammar", "text", "passes"),
+    [
+        (PATCHES, "*** Begin Patch\n+é\n+\n*** End Patch\n", True),
+        (PATCHES, "*** Begin Patch\n+a\n", False),
+        ("start: missing", "a", True),
+    ],
+)
+def test_a_custom_tools_input_is_checked_against_its_grammar(grammar, text, passes):
+    custom = {"type": "custom", "name": "f", "format": {"type": "grammar", "definition": grammar}}
+    [offered] = ResponseTool.model_validate(custom).offered("tools")
+    structure = model().structure(offered.tool)
+    assert structure.needs_check
+    checking = Checking(structure)
+    assert checking.pass_on([ToolCallDelta(0, 0, json.dumps({"input": text}), "c", "f")], 1) == []
+    checking.end([Finished(0, "tool_calls", 1)])
+    assert checking.accepts() == passes
 
 
 def test_a_tool_may_have_phps_empty_parameters(server):

@@ -24,6 +24,11 @@ class CallableTool:
     name: str
     form: Form
     strict: bool
+    input_grammar: str | None = None
+
+    @property
+    def needs_check(self) -> bool:
+        return self.form.needs_check or self.input_grammar is not None
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +57,10 @@ class Structure:
     @property
     def forms(self) -> list[Form]:
         return [*(tool.form for tool in self.tools), *filter(None, [self.answer_form])]
+
+    @property
+    def needs_check(self) -> bool:
+        return any(one.needs_check for one in (*self.tools, self.answer_form) if one)
 
     @property
     def calls_lead(self) -> bool:
@@ -197,4 +206,4 @@ def _callable(tool: Tool, calls: CallFormat) -> CallableTool:
         form = form_of(json.dumps(as_object(tool.parameters)), calls.arguments, tool.strict)
     except Unenforceable as error:
         raise InvalidRequest(f"Tool {tool.name!r}: {error}.", param="tools") from None
-    return CallableTool(tool.name, form, tool.strict)
+    return CallableTool(tool.name, form, tool.strict, tool.input_grammar)

@@ -49,6 +49,8 @@ class Tool:
     description: str | None = None
     parameters: Mapping[str, Any] | None = None
     strict: bool = False
+    input_grammar: str | None = None
+    """In Lark, for the argument `input`. It is checked as if the tool were not `strict`."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ class _Part:
     subject: str
     param: str | None
     strict: bool
+    input_grammar: str | None = None
 
 
 class Checking:
@@ -30,7 +31,7 @@ class Checking:
     def __init__(self, structure: Structure) -> None:
         self._structure = structure
         self._answer = structure.answer_form
-        self._tools = {tool.name: tool for tool in structure.tools if tool.form.needs_check}
+        self._tools = {tool.name: tool for tool in structure.tools if tool.needs_check}
         self.tokens: list[int] = []
         self._sent = 0
         """How many of them lead up to the last event that was sent."""
@@ -96,7 +97,9 @@ class Checking:
         for opening in deltas:
             if tool := self._tools.get(opening.name or ""):
                 text = "".join(one.arguments for one in deltas if one.index == opening.index)
-                yield _Part(tool.form.whole, text, f"call of {tool.name!r}", "tools", tool.strict)
+                subject, grammar = f"call of {tool.name!r}", tool.input_grammar
+                strict = tool.strict and grammar is None
+                yield _Part(tool.form.whole, text, subject, "tools", strict, grammar)
         if not deltas and self._answer and self._answer.needs_check:
             text = "".join(event.text for event in self.held if isinstance(event, Text))
             yield _Part(self._answer.whole, text, "answer", self._structure.answer_param, True)
@@ -112,7 +115,7 @@ class Checking:
 
 def _fault(part: _Part) -> str | None:
     try:
-        return find_fault(part.schema, part.text)
+        return find_fault(part.schema, part.text, part.input_grammar)
     except CheckFailed as error:
         if not part.strict:
             return None

@@ -72,7 +72,7 @@ class Preparation:
         chat = request.prompt if isinstance(request.prompt, Chat) else None
         # Nobody knows which of several choices a chat will go on with.
         goes_on = request.cache and request.choices == 1 and self._backend.runner.limits.reusable
-        needs_check = any(form.needs_check for form in prompt.structure.forms)
+        needs_check = prompt.structure.needs_check
         prompt_scores: list[Score] = []
         if echo and request.top_logprobs is not None:
             _check_echo(request.choices * len(tokens) * (1 + request.top_logprobs))

@@ -21,9 +21,9 @@ class CheckFailed(Exception):
     """The validator came to no verdict."""
 
 
-def find_fault(schema: str, text: str) -> str | None:
+def find_fault(schema: str, text: str, input_grammar: str | None = None) -> str | None:
     """Takes a standard schema and a value, both as JSON. The fault names the keyword."""
-    command, question = [sys.executable, "-P", __file__], json.dumps([schema, text])
+    command, question = [sys.executable, "-P", __file__], json.dumps([schema, text, input_grammar])
     run = subprocess.run(command, input=question, capture_output=True, text=True)
     if run.returncode:
         limits = f"{SECONDS} seconds and {_MOST_BYTES >> 20} MiB"
@@ -32,7 +32,7 @@ def find_fault(schema: str, text: str) -> str | None:
     return fault
 
 
-def fault_of(schema: str, text: str) -> str | None:
+def fault_of(schema: str, text: str, input_grammar: str | None = None) -> str | None:
     """The same, in this process and without limits."""
     import jsonschema_rs  # which no worker needs in its memory
 
@@ -47,7 +47,19 @@ def fault_of(schema: str, text: str) -> str | None:
         return fault[:_LONGEST_MESSAGE]
     except (ValueError, RecursionError) as error:
         return str(error)[:_LONGEST_MESSAGE]
-    return None
+    return _input_fault(input_grammar, json.loads(text)["input"]) if input_grammar else None
+
+
+def _input_fault(lark: str, text: str) -> str | None:
+    """A grammar that does not compile finds none, since no further try could fit it."""
+    from llguidance import LLMatcher, LLTokenizer
+
+    matcher = LLMatcher(LLTokenizer("byte"), LLMatcher.grammar_from_lark(lark), log_level=0)
+    if matcher.is_error():
+        return None
+    data = list(text.encode(errors="replace"))
+    fits = matcher.try_consume_tokens(data) == len(data) and matcher.is_accepting()
+    return None if fits else "`input` does not fit its grammar"
 
 
 def _keyword(path: Sequence[str | int]) -> str:

@@ -221,7 +221,7 @@ def test_a_format_is_enforced(server):
 
 def test_a_failure_ends_the_stream_and_completes_no_call(server):
     question = script(say=calling("patch", input="x" * 99), fail_after=80)
-    fields = {"input": question, "tools": [PATCH], "store": True}
+    fields = {"input": question, "tools": [PATCH | {"format": {"type": "text"}}], "store": True}
     *before, error, last = stream(server, max_output_tokens=99, **fields)
     assert "response.output_item.done" not in [event["type"] for event in before]
     response = last["response"]

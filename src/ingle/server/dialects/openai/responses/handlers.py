@@ -33,7 +33,7 @@ class Handlers:
         """Answers an input, which may continue a stored response."""
         fields, plan, has_references = await self._read(call)
         call.report(IGNORED_TOOLS, plan.ignored_tools)
-        unenforced = (name for name, tool in plan.tools.items() if tool.has_unenforced_grammar)
+        unenforced = (name for name, one in plan.tools.items() if one.tool.input_grammar)
         call.report("x-ingle-unenforced-grammars", unenforced)
         events = Events(plan, fields.model or "", fields.stream)
         # Stored text must be erasable wherever it goes, also if this response is not stored.

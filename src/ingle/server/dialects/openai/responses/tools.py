@@ -41,14 +41,13 @@ class Offered:
     kind: Kind
     name: str
     namespace: str | None
-    has_unenforced_grammar: bool = False
 
 
 class InputFormat(Fields):
     type: Literal["text", "grammar"] = "text"
     syntax: Literal["lark", "regex"] = "lark"
     definition: str | None = None
-    """A regex is enforced. A Lark grammar is only shown to the model, as a header says."""
+    """A regex is enforced. A Lark grammar is shown and checked, but an input may still fail it."""
 
 
 class ResponseTool(Fields):
@@ -86,9 +85,7 @@ class ResponseTool(Fields):
             yield Offered(function, "function", self.name, namespace)
         elif self.type == "custom":
             custom = self._custom(shown_name(namespace, self.name), param)
-            form = self.format or InputFormat()
-            is_lark = (form.type, form.syntax) == ("grammar", "lark")
-            yield Offered(custom, "custom", self.name, namespace, is_lark)
+            yield Offered(custom, "custom", self.name, namespace)
         elif namespace is None:
             yield from self._members(param)
         else:
@@ -114,21 +111,23 @@ class ResponseTool(Fields):
 
     def _custom(self, name: str, param: str) -> Tool:
         """Its one argument is the text. A grammar cannot be enforced within a quoted string."""
-        text, rules, form = {"type": "string"}, None, self.format or InputFormat()
+        text, form = {"type": "string"}, self.format or InputFormat()
+        lark = rules = None
         if form.type == "grammar":
             if form.definition is None:
                 raise required(f"{param}.format.definition")
             if form.syntax == "regex":
                 text["pattern"] = f"^(?:{form.definition})$"
             else:
-                rules = f"The text in `input` must fit this Lark grammar:\n{form.definition}"
+                lark = form.definition
+                rules = f"The text in `input` must fit this Lark grammar:\n{lark}"
         parameters = {
             "type": "object",
             "properties": {"input": text},
             "required": ["input"],
             "additionalProperties": False,
         }
-        return Tool(name, _join(self.description, rules), parameters, strict=True)
+        return Tool(name, _join(self.description, rules), parameters, True, lark)
 
 
 Tools = Annotated[
