@@ -199,7 +199,7 @@ def test_short_questions_pass_one_that_has_no_room_whatever_their_max_tokens():
 def test_one_that_has_passed_gives_way_once_its_reply_is_long():
     running = engine(cells=800)
     first, large = sequence(text(200), 20), sequence(text(790, 1), 1)
-    endless, late = sequence(text(2, 2), 600), sequence(text(2, 3), 1)
+    endless, late = sequence(text(2, 2), 600), sequence(text(2, 3), 300)
     running.add(first, large, endless)
     running.step_until(lambda: first.ended)
     running.add(late)
@@ -209,6 +209,22 @@ def test_one_that_has_passed_gives_way_once_its_reply_is_long():
     assert endless.generated == 256
     running.run()
     assert_right(running, first, large, endless, late)
+
+
+def test_what_is_over_sooner_than_an_earlier_passer_may_pass_too_but_not_for_ever():
+    running = engine(cells=800, slots=8, step_tokens=16)
+    first, large = sequence(text(200), 20), sequence(text(790, 1), 1)
+    endless, chat = sequence(text(2, 2), 600), sequence(text(10, 3), 1)
+    running.add(first, large, endless)
+    running.step_until(lambda: first.ended)
+    before = endless.generated
+    running.add(chat)
+    running.step_until(lambda: chat.ended)
+    assert endless.generated - before < 5
+    for seed in range(4, 600):
+        running.add(sequence(text(2, seed), 3))
+        running.step()
+    assert large.computed or large.ended
 
 
 def many(prompts, max_tokens, caller="many"):
@@ -231,6 +247,17 @@ def test_a_call_with_many_choices_gives_up_a_slot_or_room_at_once(needs_checkpoi
     assert choices[0].generated < 20
     running.run()
     assert_right(running, chat, *choices)
+
+
+def test_no_choice_gives_way_to_a_prompt_that_would_not_fit_anyway():
+    running = engine(cells=800, slots=16)
+    first, choices = sequence(text(400), 60), many([text(10, 1)] * 8, 20)
+    running.add(first, *choices)
+    running.step_until(lambda: choices[-1].generated)
+    running.add(large := sequence(text(600, 2), 1))
+    running.run()
+    assert running.scheduler.stats().preemptions == 0
+    assert_right(running, first, large, *choices)
 
 
 def test_two_calls_with_many_choices_share_the_slots_evenly_and_then_keep_them():

@@ -1,5 +1,6 @@
 """Counts the cells that the slots occupy, a shared one once."""
 
+from collections.abc import Iterable
 from itertools import count
 
 
@@ -32,8 +33,11 @@ class CellCount:
 
     def close(self, slot: int) -> None:
         del self._runs[slot]
+        self.used = self.used_by(self._runs)
+
+    def used_by(self, slots: Iterable[int]) -> int:
         longest: dict[int, int] = {}
-        for runs in self._runs.values():
-            for name, cells in runs.items():
+        for slot in slots:
+            for name, cells in self._runs[slot].items():
                 longest[name] = max(cells, longest.get(name, 0))
-        self.used = sum(longest.values())
+        return sum(longest.values())

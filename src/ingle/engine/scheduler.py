@@ -1,6 +1,7 @@
 """The step loop: admit, plan, run, record."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Iterator, Set
 from concurrent import futures
@@ -130,31 +131,38 @@ class Scheduler:
                 self._slots.save(sequence)
 
     def _admit(self) -> None:
-        """What fits may pass one that has no room, until only those that passed are in its way."""
-        running, blocked = self._slots.running, False
+        """What fits may pass one that has no room.
+
+        Once only those that passed are in its way, another must be over sooner than they.
+        """
+        running, blocked, too_long = self._slots.running, False, math.inf
         spare = self._slots.spare_cells
         for sequence in self._waiting.in_turn(running):
             prompts = by_caller(each for each in running if not each.streaming and each.gap > 1)
             is_full = len(running) == self._runner.limits.slots
-            if len(prompts) >= self._prompt_concurrency or (is_full and not self._richer(sequence)):
+            if len(prompts) >= self._prompt_concurrency:
+                return
+            if is_full and not _richer(sequence, running):
                 return
             if sequence.caller in prompts and prompts.total() >= self._prompt_concurrency:
                 continue
-            if blocked and len(sequence.tokens) + min(sequence.remaining, _ROOM_TO_PASS) > spare:
+            needed = len(sequence.tokens) + min(sequence.remaining, _ROOM_TO_PASS)
+            if blocked and (needed > spare or sequence.remaining >= too_long):
                 continue
-            if self._seat(sequence) in (Seating.NO_ROOM, Seating.HELD_BACK) and not blocked:
-                if self._in_the_way(sequence):
-                    return
-                blocked = True
+            seating = self._seat(sequence)
+            # One that is held back waits for an ending, which no newcomer delays.
+            if seating is Seating.NO_ROOM and not blocked:
+                too_long = max(map(_left_to_write, self._in_the_way(sequence)), default=math.inf)
+            blocked |= seating in (Seating.NO_ROOM, Seating.HELD_BACK)
             spare = self._slots.spare_cells
 
     def _seat(self, sequence: Sequence) -> Seating:
         is_new = sequence.reuse is None and not sequence.job.background
         while (seating := self._slots.seat(sequence)) in (Seating.NO_SLOT, Seating.NO_ROOM):
-            overdue = (s for s in self._in_the_way(sequence) if s.generated >= _SHORT_REPLY)
-            if not (other := self._richer(sequence) or next(overdue, None)):
+            others, needs_room = self._giving_way(sequence), seating is Seating.NO_ROOM
+            if not others or (needs_room and not self._slots.fits_without(sequence, others)):
                 break
-            self._preempt(other, hold_back=seating is Seating.NO_ROOM)
+            self._preempt(others[0], hold_back=needs_room)
         if seating is Seating.SEATED:
             self._waiting.remove(sequence)
             self._reused += sequence.computed if is_new else 0
@@ -162,29 +170,27 @@ class Scheduler:
             self._collect(sequence, decoding.force(sequence))
         return seating
 
-    def _first_to_go(self) -> Sequence:
-        """The youngest of the caller that runs the most."""
-        held = by_caller(self._slots.running)
-        return max(reversed(self._slots.running), key=lambda sequence: held[sequence.caller])
-
-    def _richer(self, sequence: Sequence) -> Sequence | None:
-        """One whose caller could give it a slot, and still have no fewer."""
-        held = by_caller(self._slots.running)
-        has_more = max(held.values(), default=0) > held[sequence.caller] + 1
-        return self._first_to_go() if has_more else None
+    def _giving_way(self, sequence: Sequence) -> list[Sequence]:
+        """All that it may preempt, in the order in which they would go."""
+        staying, leaving = list(self._slots.running), []
+        while other := _richer(sequence, staying):
+            staying.remove(other)
+            leaving.append(other)
+        overdue = (each for each in self._in_the_way(sequence) if each.generated >= _SHORT_REPLY)
+        return leaving + [each for each in overdue if each in staying]
 
     def _in_the_way(self, sequence: Sequence) -> list[Sequence]:
         """Those that came later, the youngest first, if without them its call could begin."""
         running = self._slots.running
         later = [each for each in reversed(running) if each.arrival > sequence.arrival]
-        room = self._slots.spare_cells + sum(len(each.tokens) for each in later)
-        could_begin = len(sequence.tokens) <= room and sequence.caller not in by_caller(running)
-        return later if could_begin else []
+        if not later or sequence.caller in by_caller(running):
+            return []
+        return later if self._slots.fits_without(sequence, later) else []
 
     def _plan(self) -> list[Share]:
         running = self._slots.running
         while (spare_cells := self._slots.spare_cells) < 0:
-            self._preempt(self._first_to_go())
+            self._preempt(_first_to_go(running))
         if not (ready := self._ready()):
             return []
         group = [sequence for sequence in ready if sequence.suspect][:1]
@@ -293,7 +299,7 @@ class Scheduler:
     def _recover(self, sequences: list[Sequence], error: Exception) -> None:
         running = self._slots.running
         if isinstance(error, PoolFull) and len(running) > 1:
-            self._preempt(self._first_to_go())
+            self._preempt(_first_to_go(running))
         elif len(sequences) == 1:
             self._fail(sequences[0], error)
         else:
@@ -324,3 +330,20 @@ class Scheduler:
     def _release(self, sequence: Sequence, *, sound: bool = True) -> None:
         self.drafting.release(sequence)
         self._slots.release(sequence, sound=sound)
+
+
+def _first_to_go(running: list[Sequence]) -> Sequence:
+    """The youngest of the caller that runs the most."""
+    held = by_caller(running)
+    return max(reversed(running), key=lambda sequence: held[sequence.caller])
+
+
+def _richer(sequence: Sequence, running: list[Sequence]) -> Sequence | None:
+    """One whose caller could give it a slot, and still have no fewer."""
+    held = by_caller(running)
+    has_more = max(held.values(), default=0) > held[sequence.caller] + 1
+    return _first_to_go(running) if has_more else None
+
+
+def _left_to_write(passer: Sequence) -> int:
+    return min(passer.remaining, _SHORT_REPLY - passer.generated)

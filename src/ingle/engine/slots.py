@@ -63,12 +63,7 @@ class Slots:
             return Seating.HELD_BACK
         if self._is_still_waiting(sequence):
             return Seating.PREFIX_COMING
-        wanted = sequence.reusable if self._limits.reusable else sequence.tokens[:0]
-        relatives = [
-            (sequence.shared_with(other, len(wanted)), other)
-            for other in self.running
-            if other.job.realm == sequence.job.realm
-        ]
+        wanted, relatives = self._wanted(sequence), self._relatives(sequence, self.running)
         # At best it shares this much, so a hopeless case costs no lookup.
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
             return Seating.NO_ROOM
@@ -89,6 +84,13 @@ class Slots:
                     return Seating.HELD_BACK
                 wanted = wanted[:0]
 
+    def fits_without(self, sequence: Sequence, leaving: list[Sequence]) -> bool:
+        staying = [each for each in self.running if each not in leaving]
+        shared = max((n for n, _ in self._relatives(sequence, staying)), default=0)
+        taken = self.cells.used_by(each.slot for each in staying)
+        taken += sum(each.gap for each in staying)
+        return len(sequence.tokens) - shared <= self._limits.cells - taken
+
     def hold_back(self, sequence: Sequence) -> None:
         """It found no room after all, and tries again only when another sequence has ended."""
         self._held_back.add(sequence)
@@ -108,6 +110,17 @@ class Slots:
         sequence.computed, sequence.streaming = 0, False
         if sequence.ended:
             self._held_back.clear()
+
+    def _wanted(self, sequence: Sequence) -> Tokens:
+        return sequence.reusable if self._limits.reusable else sequence.tokens[:0]
+
+    def _relatives(self, sequence: Sequence, among: list[Sequence]) -> _Relatives:
+        most = len(self._wanted(sequence))
+        return [
+            (sequence.shared_with(other, most), other)
+            for other in among
+            if other.job.realm == sequence.job.realm
+        ]
 
     def _find(self, sequence: Sequence, wanted: Tokens) -> Hit:
         job = sequence.job
