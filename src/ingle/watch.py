@@ -3,9 +3,12 @@
 Weights are mapped, so a program that writes over a file changes them under the running model.
 """
 
+import zlib
 from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
+
+_SAMPLES, _SAMPLE_BYTES = 256, 4096
 
 
 class Stamp(NamedTuple):
@@ -14,8 +17,7 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     changed: int
-    """No program can write a file and keep this time. But a new or lost link moves it too."""
-    links: int
+    """No program can write a file and keep this time. But a link, a mode or an owner moves it too."""
 
 
 def stamp(path: Path) -> Stamp | None:
@@ -23,16 +25,35 @@ def stamp(path: Path) -> Stamp | None:
         s = path.stat()
     except OSError:
         return None
-    return Stamp((s.st_dev, s.st_ino), s.st_size, s.st_mtime_ns, s.st_ctime_ns, s.st_nlink)
+    return Stamp((s.st_dev, s.st_ino), s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+
+
+def _checksum(path: Path, size: int) -> int | None:
+    """Of samples, few enough to be read between two tokens. None if it cannot be read."""
+    checksum = 0
+    try:
+        with path.open("rb", buffering=0) as file:
+            for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
+                file.seek(start)
+                checksum = zlib.crc32(file.read(_SAMPLE_BYTES), checksum)
+    except OSError:
+        return None
+    return checksum
 
 
 class Watch:
     def __init__(self, paths: Iterable[Path] = ()) -> None:
         self._stamps: dict[Path, Stamp | None] = {}
+        self._checksums: dict[Path, int | None] = {}
+        self._harmless: dict[Path, Stamp] = {}
+        """The latest stamp under which a file was found to hold what it held."""
         self.add(paths)
 
     def add(self, paths: Iterable[Path]) -> None:
-        self._stamps = {path: stamp(path) for path in paths} | self._stamps
+        for path in paths:
+            if path not in self._stamps:
+                self._stamps[path] = seen = stamp(path)
+                self._checksums[path] = seen and _checksum(path, seen.size)
 
     def is_intact(self) -> bool:
         return all(stamp(path) == then for path, then in self._stamps.items())
@@ -44,10 +65,18 @@ class Watch:
     def overwritten(self) -> Path | None:
         """A file that was written in place. One that was moved over it leaves the mapping whole."""
         for path, then, now in self._differences():
-            is_relinked = now._replace(changed=then.changed, links=then.links) == then
-            if now.file == then.file and not (is_relinked and now.links != then.links):
-                return path
+            if now.file == then.file and now != self._harmless.get(path):
+                if not self._holds_the_same(path, then, now):
+                    return path
+                self._harmless[path] = now
         return None
+
+    def _holds_the_same(self, path: Path, then: Stamp, now: Stamp) -> bool:
+        if now.size != then.size:
+            return False
+        if (checksum := _checksum(path, now.size)) is None:
+            return now.modified == then.modified
+        return checksum == self._checksums[path]
 
     def _differences(self) -> Iterable[tuple[Path, Stamp, Stamp]]:
         for path, then in self._stamps.items():

@@ -94,8 +94,16 @@ def test_what_counts_as_written_over(tmp_path):
         file.write_bytes(b"new")
         os.utime(file, ns=(status.st_atime_ns, status.st_mtime_ns))
 
+    def link_and_unlink(file, _):
+        file.with_suffix(".link").hardlink_to(file)
+        file.with_suffix(".link").unlink()
+
     assert after(copy_with_times) == (True, True)
     assert after(lambda file, _: file.with_suffix(".link").hardlink_to(file)) == (True, False)
+    assert after(link_and_unlink) == (True, False)
+    assert after(lambda file, _: file.touch()) == (True, False)
+    assert after(lambda file, _: file.chmod(0o400)) == (True, False)
+    assert after(lambda file, _: file.chmod(0)) == (True, False)
     assert after(lambda file, _: file.read_bytes()) == (False, False)
     assert after(lambda file, _: file.unlink()) == (False, False)
 
