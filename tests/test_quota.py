@@ -5,13 +5,13 @@ import threading
 import PIL.Image
 import pytest
 
-from ingle import quota
+from ingle import machine, quota
 from ingle.chat.pictures import decode
 from ingle.chat.template import Template
 from ingle.chat.tokenizer import Tokenizer
 from ingle.errors import InvalidRequest
-from ingle.types import Image
-from ingle.worker.preparers import Preparers
+from ingle.types import Image, Placement
+from ingle.worker.preparers import Preparers, takes_every_cpu
 from tests.support.images import file_of
 from tests.support.server import wait_until
 from tests.support.vocabulary import ByteVocabulary
@@ -117,3 +117,13 @@ def test_short_work_passes_endless_work_which_stops_with_its_request_and_keeps_n
     stuck.set()
     assert all("no longer wanted" in hog.exception(60).message for hog in hogs)
     wait_until(lambda: spare.lent == 0)
+
+
+def test_long_work_is_slowed_only_for_a_model_that_takes_every_cpu(monkeypatch):
+    def slows(threads=None, cpus=4, **placement):
+        monkeypatch.setattr(machine, "usable_cores", lambda: 4)
+        monkeypatch.setattr(machine, "usable_cpus", lambda: cpus)
+        return takes_every_cpu(Placement("ggml", layers=9, **placement), threads)
+
+    assert slows() and slows(gpu_layers=8) and slows(gpu_layers=9, host_experts=1)
+    assert not (slows(threads=3) or slows(cpus=8) or slows(gpu_layers=9))

@@ -18,9 +18,14 @@ _FRAMEWORK = "/System/Library/Frameworks/{0}.framework/{0}"
 
 def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     # Hyperthreads share the units that matrix products use, so they would only add waiting.
-    limits = [psutil.cpu_count(logical=False) or os.cpu_count() or 1]
-    if hasattr(os, "sched_getaffinity"):
-        limits.append(len(os.sched_getaffinity(0)))
+    return min(psutil.cpu_count(logical=False) or sys.maxsize, usable_cpus(root, membership))
+
+
+def usable_cpus(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
+    """How many threads can run at once."""
+    limits = [
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    ]
     for group in _groups(root, membership, "cpu"):
         quota = _words(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
         if len(quota) == 2 and quota[0].isdecimal():

@@ -25,7 +25,7 @@ T = TypeVar("T")
 
 
 class SpareMemory(Protocol):
-    """The part of the memory budget that no model holds."""
+    """The part of the memory budget that no model at work needs."""
 
     def take_spare(self, size: int, subject: str, held: int = 0) -> None:
         """Waits a while for others to give theirs back. Raises IngleError, which names `subject`.

@@ -17,7 +17,7 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     changed: int
-    """No program can write a file and keep this time. But a link, a mode or an owner moves it too."""
+    """No program can write a file and keep this time. But a link or a mode moves it too."""
 
 
 def stamp(path: Path) -> Stamp | None:

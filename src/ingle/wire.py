@@ -121,7 +121,7 @@ class Claim:
     wanted: Memory
     gpu_free: int | None = None
     spare_only: bool = False
-    """No model makes way for it, so the answer comes at once."""
+    """Only idle models make way for it, so the answer comes soon."""
 
 
 @dataclass(frozen=True, slots=True)

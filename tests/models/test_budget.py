@@ -69,6 +69,19 @@ def test_the_first_model_leaves_room_for_a_second():
     assert not first.told_to_go
 
 
+def test_only_idle_models_make_way_for_a_loan():
+    budget, answers = Budget(1000 * MIB), []
+    own, busy = loaded(budget, 300, Phase.BUSY), loaded(budget, 300, Phase.BUSY)
+    idle = loaded(budget, 300)
+    for size in (401, 400):
+        assert not idle.told_to_go
+        loan = Memory(size * MIB)
+        budget.ask(own, wire.Claim(loan, loan, spare_only=True), answers.append)
+    assert (idle.told_to_go, busy.told_to_go) == (True, False)
+    budget.forget(idle)
+    assert [type(answer) for answer in answers] == [wire.Refusal, wire.Grant]
+
+
 def test_a_later_claim_waits_for_no_split_model_that_may_wait_on_another_node():
     budget = Budget(1000 * MIB)
     own, split = loaded(budget, 300, Phase.BUSY), loaded(budget, 600, Phase.BUSY)

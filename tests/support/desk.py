@@ -77,10 +77,12 @@ class Desk:
         room._process = 100 * MIB
         return room
 
-    def plan(self, name, sees=False, **options):
+    def plan(self, name, sees=False, has_images=False, **options):
         projector = self.projector if sees else None
         self._room = self.room(name)
-        self.planner = Planner(self.files(name), ModelOptions(**options), self._room, projector)
+        self.planner = Planner(
+            self.files(name), ModelOptions(**options), self._room, projector, has_images=has_images
+        )
         self.planned = self.planner.plan()
         self.planner.log_shortfalls(plan := self.planned.plan)
         assert self.budget.held(self.tenant) == self.planned.memory + Memory(100 * MIB)

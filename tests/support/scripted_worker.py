@@ -48,6 +48,7 @@ def scripted_model(
     vision=False,
     blank=False,
     splits=False,
+    postpones_projector=False,
     **vocabulary,
 ):
     """Write a model's file. `template` may be None. `vocabulary` goes to ByteVocabulary.
@@ -56,7 +57,7 @@ def scripted_model(
     One that `splits` counts as split if it does not fit and another node is there.
     """
     config = {"template": template, "load_seconds": load_seconds, "load_error": load_error}
-    config |= {"memory": memory, "blank": blank, "splits": splits}
+    config |= {"memory": memory, "blank": blank, "splits": splits, "postpones": postpones_projector}
     path.write_text(json.dumps(config | {"vision": vision, "vocabulary": vocabulary}))
     return path
 
@@ -147,8 +148,10 @@ def open_scripted(source, options, room):
     else:
         runner = ScriptedRunner(player.logits, take_time, **limits)
     templates = {"default": config["template"]} if config["template"] else {}
-    key, placement = source.path.name, Placement("scripted", memory, shares=shares)
-    vision = ScriptedVision() if config.get("vision") else None
+    postpones = config.get("postpones", False) and not source.has_images
+    key = source.path.name
+    placement = Placement("scripted", memory, shares=shares, postpones_projector=postpones)
+    vision = ScriptedVision() if config.get("vision") and not postpones else None
     return Backend(runner, vocabulary, templates, Sampling(), key, placement, lambda: None, vision)
 
 

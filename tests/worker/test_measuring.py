@@ -32,7 +32,9 @@ class Rig:
         self.embedder, self.updates = Scripted(), []
         parts = {"vocabulary": backend.vocabulary, "framing": backend.framing}
         scripted = SimpleNamespace(embedder=self.embedder, **parts)
-        self.service = measuring.MeasuringService(scripted, None, self.updates.append)
+        self.service = measuring.MeasuringService(
+            scripted, None, self.updates.append, takes_every_cpu=True
+        )
 
     def ask(self, request, *lengths):
         texts = tuple("a " * (length - 2) for length in lengths)

@@ -5,6 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingle import wire
+from ingle.engine.cache.entry import Entry
+from ingle.engine.cache.ram import RamTier
+from ingle.engine.tokens import pack
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.types import Memory
 from ingle.worker.room import PoolRoom
@@ -15,6 +18,7 @@ class Pool:
     def __init__(self, spare):
         self.spare, self.refusals = spare, 0
         self.room = PoolRoom(self.hear)
+        self.room._process = 0
 
     def hear(self, report):
         if isinstance(report, wire.Release):
@@ -56,3 +60,18 @@ def test_of_two_that_wait_for_each_other_one_gives_up():
         first = threads.submit(grow)
         wait_until(lambda: pool.refusals)
         assert sorted([threads.submit(grow).result(10), first.result(10)]) == [False, True]
+
+
+def test_the_ram_cache_lends_what_is_not_free_and_gets_it_back_first():
+    pool, ram = Pool(1000), RamTier(3000)
+    pool.room.lend_from(ram, lambda work: work())
+    for name in "abc":
+        ram.add(Entry(name, 0, pack([]), bytes(900)), "")
+    pool.room.take_spare(600, "One")
+    assert (pool.spare, ram.room) == (400, 3000)
+    pool.room.take_spare(2400, "Two")
+    assert (pool.spare, ram.room, len(ram.entries())) == (0, 1000, 1)
+    with pytest.raises(InvalidRequest):
+        pool.room.take_spare(4001, "Three")
+    pool.room.give_back(2400)
+    assert (pool.spare, ram.room) == (400, 3000)

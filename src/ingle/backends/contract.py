@@ -39,6 +39,8 @@ SHORT_CONTEXT = 8192
 """A model settles for so little, if more would cost much of the GPU or reloads without end."""
 LEAST_CONTEXT = 4096
 """For this much, a model may take all the memory that there is."""
+PHOTO_BYTES = 256 * 2**20
+"""What decoding a phone's photo of 12 megapixels takes, in the costliest format."""
 UNLIMITED = 2**62
 CACHED_CHECKPOINTS = 10
 """The RAM cache should hold those of eight chats, their system prompt, and the turn under way."""

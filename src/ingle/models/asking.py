@@ -10,7 +10,7 @@ from ingle.models.names import DEFAULT_NAME
 from ingle.models.process import Answers
 from ingle.models.supervisor import Supervisor
 from ingle.models.tasks import Encoding
-from ingle.types import Embed, ModelInfo, Paint, Request, Rerank
+from ingle.types import Chat, Embed, ModelInfo, Paint, Request, Rerank
 
 
 async def asking(
@@ -18,7 +18,8 @@ async def asking(
 ) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
     match task:
         case Encoding():
-            return supervisor.ask(partial(wire.Encode, request=task.request), "chat")
+            encode = partial(wire.Encode, request=task.request)
+            return supervisor.ask(encode, "chat", has_images=_has_images(task.request))
         case Embed():
             measure = partial(wire.Measure, task=task)
             return supervisor.ask(measure, "embedding", task.keep_alive)
@@ -38,4 +39,11 @@ async def asking(
         # Only the load tells whether a Modelfile names an adapter.
         return wire.Generate(number, task, draft, supervisor.plan.adapters.resolve(task.adapter))
 
-    return supervisor.ask(command, "chat", task.keep_alive, task.choices, draft, task.call)
+    return supervisor.ask(
+        command, "chat", task.keep_alive, task.choices, draft, task.call, _has_images(task)
+    )
+
+
+def _has_images(request: Request) -> bool:
+    prompt = request.prompt
+    return isinstance(prompt, Chat) and any(message.images for message in prompt.messages)

@@ -191,7 +191,8 @@ class Budget:
 
     def _staying(self, wish: _Wish) -> list[Tenant]:
         if wish.claim.spare_only:
-            return list(self._held)
+            idle = Phase.ENDING, Phase.IDLE
+            return [each for each in self._held if each is wish.tenant or each.phase not in idle]
         if wish.tenant not in self._held:
             return []
         waiting = {other.tenant for other in self._wishes}

@@ -1,6 +1,7 @@
 """What a model's next worker is told to load."""
 
 import asyncio
+from dataclasses import replace
 
 from ingle import wire
 from ingle.errors import LoadError
@@ -24,6 +25,8 @@ class Plan:
         self.adapters = Adapters(configured)
         """Those of the latest load."""
         self.watches_files = True
+        self.has_images = False
+        """Whether a request has had an image since the latest load began."""
         self._library = library
         self._settings = settings
 
@@ -39,4 +42,5 @@ class Plan:
         watched = [source, *filter(None, [draft])] if self.watches_files else []
         files = await asyncio.to_thread(Watch, (file for one in watched for file in files_of(one)))
         level, disk_bytes = settings.log_level, settings.disk_cache_bytes
+        source, self.has_images = replace(source, has_images=self.has_images), False
         return wire.Load(source, options, draft, level, disk_bytes, self.adapters.all, files)

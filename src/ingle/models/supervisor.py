@@ -20,7 +20,7 @@ from ingle.models.timers import Backoff, KeepAlive
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
 
-_NEW_FILES = "(new files)"
+_RELOAD = "(reload)"
 """In place of a node that needs the model's memory: its own next load does."""
 
 log = logging.getLogger(__name__)
@@ -128,10 +128,17 @@ class Supervisor:
         choices: int = 1,
         draft: ModelSource | None = None,
         call: str = "",
+        has_images: bool = False,
     ) -> AsyncIterator[tuple[ModelInfo, Answers]]:
         """The model may go once it has answered, however slowly the answers are read."""
         with self._admission.enter(call), ExitStack() as stay:
+            self.plan.has_images |= has_images
             worker, info = await self._enter(stay, keep_alive)
+            if has_images and info.placement.postpones_projector:
+                log.info("%s is loaded again, with room for images", self.name)
+                self.make_way(True, _RELOAD)
+                stay.close()
+                worker, info = await self._enter(stay, keep_alive)
             if capability not in info.capabilities:
                 raise InvalidRequest(
                     f"{self.name} lacks the capability `{capability}`. It is for: "
@@ -209,7 +216,7 @@ class Supervisor:
         """
         if self._worker and self.info and (file := self._worker.files.changed()):
             log.info("%s has changed, so %s is loaded again", file, self.name)
-            self.make_way(True, _NEW_FILES)
+            self.make_way(True, _RELOAD)
         await self._door.wait()
         if self._closed:
             raise shutting_down()

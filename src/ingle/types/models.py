@@ -14,6 +14,8 @@ class ModelSource:
     """The GGUF file that lets a GGUF model see."""
     text_only: bool = False
     """It will be given no images, so a backend need not load what sees them."""
+    has_images: bool = False
+    """It has been given one, so what sees them comes before a long context."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,6 +85,8 @@ class Placement:
     """Of a split model, in order. The first is its leader's, which also has the output."""
     host_experts: int = 0
     """So many layers keep their experts off the GPU."""
+    postpones_projector: bool = False
+    """It needs a load with `has_images` to see."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -41,7 +41,12 @@ class MeasuringService:
     """`receive` is called by the thread that reads commands. Only `run` touches the model."""
 
     def __init__(
-        self, backend: EmbeddingBackend, memory: SpareMemory, send: Callable[[wire.Report], None]
+        self,
+        backend: EmbeddingBackend,
+        memory: SpareMemory,
+        send: Callable[[wire.Report], None],
+        *,
+        takes_every_cpu: bool,
     ) -> None:
         self._embedder = backend.embedder
         self._passages = Passages(backend.vocabulary, backend.framing, backend.embedder.longest)
@@ -49,7 +54,7 @@ class MeasuringService:
         self._prepared: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         """None only asks for a sign of life."""
         show_life = partial(self._prepared.put, None)
-        self._preparers = Preparers(memory, lambda: bool(self._jobs), show_life)
+        self._preparers = Preparers(memory, lambda: takes_every_cpu and bool(self._jobs), show_life)
         self._wanted: set[int] = set()
         self._jobs: deque[_Job] = deque()
         """Each has a passage waiting. The first is the next to give one."""

@@ -12,13 +12,20 @@ from functools import partial
 from itertools import count
 from typing import TypeVar
 
+from ingle import machine
 from ingle.errors import IngleError
 from ingle.quota import TURN_SECONDS, Quota, SpareMemory
+from ingle.types import Placement
 
 _LONG_SECONDS = 0.4
 _SIGN_SECONDS = 0.25
 
 T = TypeVar("T")
+
+
+def takes_every_cpu(placement: Placement, threads: int | None) -> bool:
+    is_on_gpu = placement.gpu_layers >= max(1, placement.layers) and not placement.host_experts
+    return not is_on_gpu and (threads or machine.usable_cores()) >= machine.usable_cpus()
 
 
 @dataclass(eq=False, slots=True)
@@ -49,11 +56,14 @@ class Preparers:
     """
 
     def __init__(
-        self, memory: SpareMemory, is_computing: Callable[[], bool], show_life: Callable[[], None]
+        self, memory: SpareMemory, is_crowded: Callable[[], bool], show_life: Callable[[], None]
     ) -> None:
-        """`show_life` is called now and then while long work goes on."""
+        """`is_crowded` tells whether the model computes on every CPU now.
+
+        `show_life` is called now and then while long work goes on.
+        """
         self._memory = memory
-        self._is_computing = is_computing
+        self._is_crowded = is_crowded
         self._show_life = show_life
         self._lock = threading.Lock()
         self._lines: dict[Hashable, _Line] = {}
@@ -111,7 +121,7 @@ class Preparers:
                 if time.monotonic() - last_sign > _SIGN_SECONDS:
                     last_sign = time.monotonic()
                     self._show_life()
-                if self._is_computing():
+                if self._is_crowded():
                     # The model's threads wait for each other, so one without a core stalls all.
                     self._arrived.wait(2 * TURN_SECONDS)
 

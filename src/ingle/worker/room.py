@@ -5,12 +5,13 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import psutil
 
 from ingle import quota, wire
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import NoRoom, headroom_of
+from ingle.engine.cache.ram import RamTier
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.machine import return_freed_memory, size_text
 from ingle.types import Loan, Memory, Offer, Share
@@ -23,11 +24,13 @@ class PoolRoom:
     def __init__(self, send: Callable[[wire.Report], None]) -> None:
         self._send = send
         self._answers: queue.SimpleQueue[wire.Verdict] = queue.SimpleQueue()
-        self._lock = threading.Lock()
+        self._lock = threading.RLock()
         self._has_claimed = False
         self._lent = 0
         self._held_by_waiters: dict[object, int] = {}
         self._lending = threading.Lock()
+        self._cache = RamTier(0)
+        self._trim_cache = self._cache.trim
 
     @cached_property
     def _process(self) -> int:
@@ -48,6 +51,12 @@ class PoolRoom:
     def release(self, memory: Memory) -> None:
         self._send(wire.Release(memory))
 
+    def lend_from(
+        self, cache: RamTier, between_steps: Callable[[Callable[[], None]], None]
+    ) -> None:
+        """A request borrows what is free, then from this cache, and then evicts idle models."""
+        self._cache, self._trim_cache = cache, partial(between_steps, cache.trim)
+
     def take_spare(self, size: int, subject: str, held: int = 0) -> None:
         """See `quota.SpareMemory`."""
         needs = f"{subject} needs {size_text(held + size)} of memory to be prepared"
@@ -65,11 +74,13 @@ class PoolRoom:
                 finally:
                     self._lock.release()
                 if most is None:
+                    if self._cache.size > self._cache.room:
+                        self._trim_cache()
                     return
                 if held + size > most:
                     raise InvalidRequest(
-                        f"{needs}, but the models leave {size_text(most)}. Send less, unload "
-                        "another model, or use a larger --max-memory or a smaller --context."
+                        f"{needs}, but the models at work leave {size_text(most)}. Send less, "
+                        "or use a larger --max-memory or a smaller --context."
                     )
                 self._held_by_waiters[waiter] = held
                 if held and sum(list(self._held_by_waiters.values())) >= self._lent:
@@ -83,17 +94,22 @@ class PoolRoom:
         return_freed_memory()
         with self._lending:
             self._lent -= size
-            self.release(Memory(size))
+            to_cache = min(size, self._cache.lent)
+            self._cache.lent -= to_cache
+            self.release(Memory(size - to_cache))
 
     def _lend(self, size: int) -> int | None:
         """None if it is lent. Otherwise, how much there is for all requests together."""
         if (lent := self._lent) + size > quota.MOST_BYTES:
             return quota.MOST_BYTES
-        answer = self._ask(wire.Claim(Memory(size), Memory(size), spare_only=True))
-        if isinstance(answer, wire.Refusal):
-            return answer.most.host + lent
+        if from_cache := (in_cache := self._cache.room):
+            from_cache = min(in_cache, max(0, size - headroom_of(self).free.host))
+        rest = Memory(size - from_cache)
+        if isinstance(answer := self._ask(wire.Claim(rest, rest, spare_only=True)), wire.Refusal):
+            return answer.most.host + in_cache + lent
         with self._lending:
             self._lent += size
+            self._cache.lent += from_cache
         return None
 
     def offers(self) -> tuple[Offer, ...]:

@@ -41,6 +41,8 @@ class Service:
         memory: SpareMemory,
         clears: ClearWatch,
         send: Callable[[wire.Report], None],
+        *,
+        takes_every_cpu: bool,
     ) -> None:
         self._scheduler = scheduler
         self._preparation = preparation
@@ -59,7 +61,7 @@ class Service:
         wake = partial(self._inbox.put, lambda: None)
         # Through the loop, so that no sign of life comes from one that hangs.
         show_life = partial(self._inbox.put, partial(send, wire.Update([])))
-        self._preparers = Preparers(memory, lambda: scheduler.busy, show_life)
+        self._preparers = Preparers(memory, lambda: takes_every_cpu and scheduler.busy, show_life)
         self._next_turns = NextTurns(
             scheduler, lambda turn: self._preparers.run(partial(preparation.foresee, turn)), wake
         )
@@ -76,6 +78,13 @@ class Service:
             caller, work = command.request.call or command.id, partial(self._prepare, command)
             preparing = self._preparers.submit(command.id, caller, work)
             preparing.add_done_callback(partial(self._on_prepared, command.id))
+
+    def between_steps(self, work: Callable[[], None]) -> None:
+        """From another thread: have the loop do this, and wait for it."""
+        done = threading.Event()
+        self._inbox.put(work)
+        self._inbox.put(done.set)
+        done.wait()
 
     def stop(self, timeout: float) -> None:
         """From another thread, before the process ends: let the cache have what is computed."""

@@ -8,17 +8,20 @@ from typing import Any, Protocol, TypeAlias
 
 from ingle import __version__, wire
 from ingle.backends.contract import (
+    PHOTO_BYTES,
     Backend,
     ConversationBackend,
     EmbeddingBackend,
     NoRoom,
     Opener,
     PaintingBackend,
+    headroom_of,
 )
 from ingle.cache_folder import FOLDER_NAME, ClearWatch, model_folder_name
 from ingle.chat.images import REMEMBERED_BYTES
 from ingle.engine.cache.disk import DiskTier
 from ingle.engine.cache.prefixes import PrefixCache
+from ingle.engine.cache.ram import RamTier
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError
 from ingle.home import state_folder
@@ -30,6 +33,7 @@ from ingle.worker.draft_models import DraftModels
 from ingle.worker.measuring import MeasuringService
 from ingle.worker.painting import PaintingService
 from ingle.worker.preparation import Preparation
+from ingle.worker.preparers import takes_every_cpu
 from ingle.worker.room import PoolRoom
 from ingle.worker.service import Service
 
@@ -67,7 +71,8 @@ def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Starte
         case EmbeddingBackend(embedder=embedder, key=key, placement=placement) as embedding:
             capability = "rerank" if embedder.ranks else "embedding"
             info = ModelInfo(embedder.longest, _fingerprint(load, key), (capability,), placement)
-            return Started(MeasuringService(embedding, room, send), info)
+            crowds = takes_every_cpu(placement, load.options.threads)
+            return Started(MeasuringService(embedding, room, send, takes_every_cpu=crowds), info)
         case PaintingBackend(painter, longest_prompt, key, placement):
             info = ModelInfo(longest_prompt, _fingerprint(load, key), ("image",), placement)
             return Started(PaintingService(painter, load.options.image_size, room, send), info)
@@ -84,8 +89,9 @@ def _scheduled(
     options, limits = load.options, backend.runner.limits
     if load.adapters:
         _claim_adapters(load, room)
-    image_bytes = room.claim(Memory(), Memory(REMEMBERED_BYTES)).host if backend.vision else 0
-    cache = _cache(load, backend, room)
+    image_bytes = _claim_for_recent_images(room) if backend.vision else 0
+    ram = ram_tier(options, room)
+    cache = _cache(load, backend, ram)
     scheduler = Scheduler(
         backend.runner,
         cache,
@@ -105,7 +111,11 @@ def _scheduled(
     fingerprint = _fingerprint(load, backend.state_key)
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
     clears = ClearWatch()
-    service = Service(scheduler, preparation, load.draft, room, clears, send)
+    crowds = takes_every_cpu(backend.placement, options.threads)
+    service = Service(
+        scheduler, preparation, load.draft, room, clears, send, takes_every_cpu=crowds
+    )
+    room.lend_from(ram, service.between_steps)
 
     def before_exit() -> None:
         if load.disk_cache_bytes:
@@ -114,6 +124,12 @@ def _scheduled(
                 cache.flush(_FLUSH_SECONDS)
 
     return Started(service, info, before_exit)
+
+
+def _claim_for_recent_images(room: PoolRoom) -> int:
+    """Unlike the RAM cache they make no way for a request, so they leave room for a photo."""
+    spare = headroom_of(room).free - Memory(PHOTO_BYTES)
+    return room.claim(Memory(), Memory(min(REMEMBERED_BYTES, spare.host))).host
 
 
 def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
@@ -128,7 +144,7 @@ def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
         raise NoRoom(error.shortage, error.most, advice) from None
 
 
-def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
+def _cache(load: wire.Load, backend: Backend, ram: RamTier) -> PrefixCache:
     disk = None
     if load.disk_cache_bytes:
         try:
@@ -137,4 +153,4 @@ def _cache(load: wire.Load, backend: Backend, room: PoolRoom) -> PrefixCache:
             disk = DiskTier(root, name, load.disk_cache_bytes, load.files.is_intact)
         except SettingsError as error:
             log.warning("The disk cache is off. %s", error.message)
-    return PrefixCache(backend.runner, backend.state_key, ram_tier(load.options, room), disk)
+    return PrefixCache(backend.runner, backend.state_key, ram, disk)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import PHOTO_BYTES, NoRoom
 from ingle.backends.ggml.devices import Gpu
 from ingle.backends.ggml.planning import plan_context
 from ingle.models.budget import Phase
@@ -68,6 +68,31 @@ def test_the_projector_goes_where_the_context_leaves_room(desk, caplog, computer
     plan = desk.use(computer).plan("qwen3.5-9b", sees=True)
     assert (plan.projector, plan.layout.cells >= AIM) == (place, True)
     assert words in caplog.text if words else not caplog.text
+
+
+@pytest.mark.parametrize(
+    ("name", "computer"), [("qwen3.5-4b", mac(8, 4.5)), ("qwen3.5-9b", pc(available=8.3))]
+)
+def test_a_context_that_leaves_no_room_for_a_photo_is_shortened_once_there_is_one(
+    desk, name, computer
+):
+    plan = desk.use(computer).plan(name, sees=True)
+    assert plan.layout.cells >= AIM and desk.planner.postpones_projector(plan)
+    plan = desk.use(computer).plan(name, sees=True, has_images=True)
+    assert plan.projector and 8192 <= plan.layout.cells < AIM
+    assert desk.budget.free().host >= PHOTO_BYTES
+
+
+def test_a_context_that_was_asked_for_is_not_shortened_for_a_photo(desk):
+    plan = desk.use(mac(8, 4.5)).plan("qwen3.5-4b", sees=True, context=AIM)
+    assert not plan.projector
+    assert not desk.planner.postpones_projector(plan), "another load would not help"
+
+
+def test_a_plan_grows_only_as_far_as_a_photo_still_has_room(desk):
+    for tenths in range(58, 72, 2):
+        plan = desk.use(Computer(tenths / 10)).plan("qwen3.5-4b", sees=True, prompt_cache_size=0)
+        assert desk.budget.free().host >= PHOTO_BYTES or not plan.projector
 
 
 def test_layers_that_fall_to_the_cpu_get_a_warning_that_names_the_way_back(desk, caplog):

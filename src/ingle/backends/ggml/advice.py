@@ -82,8 +82,8 @@ def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
         )
     if projector and not plan.projector:
         log.warning(
-            "The projector has no room beside the context. The first image will load it if "
-            "%s can be had then. If not, images are refused.",
+            "The projector has no room beside the context. The first image will load it, which "
+            "may shorten the context. If %s cannot be had even so, images are refused.",
             size_text(projector),
         )
     elif projector and plan.gpu_layers and plan.projector == "host":

@@ -10,6 +10,7 @@ from ingle.backends.contract import (
     AGENT_CONTEXT,
     CACHED_CHECKPOINTS,
     LEAST_CONTEXT,
+    PHOTO_BYTES,
     SHORT_CONTEXT,
     UNLIMITED,
     left_free,
@@ -68,6 +69,11 @@ class Fitting:
             return self.options.prompt_cache_bytes
         return CACHED_CHECKPOINTS * self.footprint.checkpoint(self.wanted.layout)
 
+    @property
+    def seeing(self) -> "Fitting":
+        """With the projector before the context."""
+        return replace(self, wanted=replace(self.wanted, projector="host"))
+
     def leanest(self, capacity: Capacity) -> Plan | None:
         """The plan that fills the GPU and leaves the least to the host, however much that is."""
         return self._placed(self.sized(self.contexts[-1], 1), capacity.with_host(UNLIMITED))
@@ -82,8 +88,10 @@ class Fitting:
             spare = capacity.memory.host - self.footprint.of(floor).host
             modest = capacity.with_host(capacity.memory.host - left_free(spare, self.options))
         large = self.contexts[: -len(small)] if floor else []
-        for plan in chain(self.plans_for(large, modest), self.plans_for(small, capacity)):
-            yield self._with_projector(plan, "host", modest)
+        for_images = modest.with_host(min(modest.memory.host, capacity.memory.host - PHOTO_BYTES))
+        large_plans = self.plans_for(large, for_images if self.wanted.projector else modest)
+        for plan in chain(large_plans, self.plans_for(small, capacity)):
+            yield self._with_projector(plan, "host", for_images)
 
     def plan_beside(self, beside: Capacity, alone: Capacity) -> Plan | None:
         """Beside the models that would come straight back. None if that costs too much."""
@@ -127,14 +135,22 @@ class Fitting:
         projector = "gpu" if least.gpu_layers else least.projector
         return replace(least, layout=self.wanted.layout, projector=projector)
 
-    def grow(self, plan: Plan, capacity: Capacity, for_cache: int = 0) -> Plan:
-        """Spends what is spare: on the aim, a few slots and the projector; then `for_cache` stays
-        free; then half of the rest goes on slots; then on the context, and on slots again."""
+    def grow(self, plan: Plan, capacity: Capacity, left: int = UNLIMITED) -> Plan:
+        """Spends what is spare: on the aim, a few slots and the projector; then half of the rest
+        goes on slots; then on the context, and on slots again.
+
+        The host has `left` beyond `capacity`. What that lacks for the cache stays free after the
+        first three, and what it lacks for a photo as soon as there is a projector.
+        """
         most = self.wanted.layout
-        plan = self._more_cells(plan, self.aim, capacity)
-        plan = self._more_slots(plan, min(_SLOTS[0], most.slots), capacity)
+        for_photo = max(0, PHOTO_BYTES - left) if self.footprint.projector else 0
+        for_images = capacity.with_host(capacity.memory.host - for_photo)
+        first = for_images if plan.projector else capacity
+        plan = self._more_cells(plan, self.aim, first)
+        plan = self._more_slots(plan, min(_SLOTS[0], most.slots), first)
         if plan.gpu_layers:
-            plan = self._with_projector(plan, "gpu", capacity)
+            plan = self._with_projector(plan, "gpu", for_images)
+        for_cache = max(for_photo, self.cache_bytes - left)
         spare = capacity.memory - self.footprint.of(plan)
         capacity = capacity.with_host(capacity.memory.host - min(for_cache, spare.host))
         spare -= Memory(for_cache)

@@ -36,14 +36,19 @@ class Opened:
 
 
 def open_model(
-    path: Path, options: ModelOptions, room: Room, projector: Path | None = None
+    path: Path,
+    options: ModelOptions,
+    room: Room,
+    projector: Path | None = None,
+    *,
+    has_images: bool = False,
 ) -> Opened:
     kernels.use(options.kernels)
     if options.deterministic:
         # For weights that are left to ggml: its tiled and repacked products round differently
         # for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    planner = Planner(path, options, room, projector)
+    planner = Planner(path, options, room, projector, has_images=has_images)
     planned = planner.plan()
     for _ in range(_RETRIES):
         try:
@@ -129,6 +134,7 @@ def _load(
     shares = split.shares if split else ()
     layers = len(footprint.layers)
     placement = Placement("ggml", needed, layers, plan.gpu_layers, shares, host_experts)
+    placement = replace(placement, postpones_projector=planner.postpones_projector(plan))
     state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
     return Opened(model, runner, state_key, placement, vision)
 

@@ -20,7 +20,8 @@ def open_model(
     path = converted(source.path, options.quantize) if source.path.is_dir() else source.path
     if embedding := open_embedder(path, options, room):
         return embedding
-    opened = loading.open_model(path, options, room, _projector(source, options))
+    projector = _projector(source, options)
+    opened = loading.open_model(path, options, room, projector, has_images=source.has_images)
     metadata = opened.model.metadata
     templates = {
         key.removeprefix(_TEMPLATE_KEY).lstrip(".") or "default": text

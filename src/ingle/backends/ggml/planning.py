@@ -48,10 +48,14 @@ class Planner:
         projector: Path | None = None,
         *,
         idle_gpus: bool = False,
+        has_images: bool = False,
     ) -> None:
-        """With `idle_gpus`, it plans as if nothing else used them."""
+        """With `idle_gpus`, it plans as if nothing else used them.
+
+        With `has_images`, the projector comes before the context.
+        """
         _check_attention(options)
-        self._room, self._idle_gpus = room, idle_gpus
+        self._room, self._idle_gpus, self._has_images = room, idle_gpus, has_images
         self._most_host, self._capacity = UNLIMITED, Capacity(Memory())
         # The emptiest is filled first, so that a model uses as few as it can.
         self._gpus = gpus = sorted(devices.gpus_for(options), key=lambda gpu: -gpu.free)
@@ -107,6 +111,15 @@ class Planner:
             return None
         return None if on_host and planned.memory.host >= failed.memory.host else planned
 
+    def postpones_projector(self, plan: Plan) -> bool:
+        """Whether the plan lacks it, but one with `has_images` would not."""
+        return not (plan.projector or self._has_images) and self._could_see()
+
+    def _could_see(self) -> bool:
+        return bool(self.footprint.projector) and any(
+            self._fitting.seeing.least_plans(self._capacity)
+        )
+
     def log_shortfalls(self, plan: Plan) -> None:
         log_shortfalls(self._fitting, self._capacity, plan)
 
@@ -118,6 +131,8 @@ class Planner:
             self._bounded(memory, _if_others_made_way(gpus, memory.gpu))
             for memory in (headroom.most, headroom.beside)
         )
+        if self._has_images and self._could_see():
+            self._fitting = self._fitting.seeing
         for least in self._candidates(beside):
             # It may grow onto every GPU, each with buffers of its own. What is left goes back.
             fullest = self.footprint.of(self._fitting.fullest(least))
@@ -156,7 +171,7 @@ class Planner:
         capacity = self._bounded(granted, [gpu.free for gpu in self._gpus_now()])
         others = fitting.plans_for(fitting.contexts, capacity)
         start = fitting.within(least, capacity) or next(others, least)
-        plan = fitting.grow(start, capacity, for_cache=max(0, fitting.cache_bytes - left.host))
+        plan = fitting.grow(start, capacity, left.host)
         needed = self.footprint.of(plan)
         self._room.release(granted - needed)
         used = zip(self._gpus, plan.split, strict=False)

@@ -45,6 +45,8 @@ class RamTier:
 
     def __init__(self, budget: int, conversations: int | None = None) -> None:
         self.budget = budget if conversations != 0 else 0
+        self.lent = 0
+        """The part of the budget that requests have borrowed. Another thread may set it."""
         self._conversations = math.inf if conversations is None else conversations
         self.size = self._dropped = 0
         self._held: dict[str, _Held] = {}
@@ -62,6 +64,10 @@ class RamTier:
     @property
     def enabled(self) -> bool:
         return self.budget > 0
+
+    @property
+    def room(self) -> int:
+        return self.budget - self.lent
 
     def get(self, name: str) -> Entry | None:
         held = self._held.get(name)
@@ -91,7 +97,7 @@ class RamTier:
         self.remove(entry.name)
         if checkpoint_position(entry.name):
             self.on_checkpoint(entry.size)
-        if entry.size > self.budget:
+        if entry.size > self.room:
             return False
         held = self._held[entry.name] = _Held(entry, parent, standing)
         self.size += entry.size
@@ -105,7 +111,7 @@ class RamTier:
         # Any other newcomer joins the queue only afterwards, so that it is the last to go.
         if standing and not standing.head_start:
             self._rank(held)
-        while self.size > self.budget:
+        while self.size > self.room:
             if not self._evict():
                 self.remove(entry.name)
         while len(self._tips) > self._conversations:
@@ -116,6 +122,11 @@ class RamTier:
             self._dropped = 0
             release_free_pages()
         return is_kept
+
+    def trim(self) -> None:
+        while self.size > self.room and self._evict():
+            pass
+        release_free_pages()
 
     def exchange(self, entry: Entry) -> None:
         """It takes the place and the rank of the one with its name."""
