@@ -1,6 +1,7 @@
 """A model that was trained to call tools does so of its own accord."""
 
 import json
+from pathlib import Path
 
 import pytest
 from huggingface_hub import snapshot_download
@@ -82,6 +83,7 @@ def errand_with_openai(server, thinking):
             model="",
             messages=messages,
             tools=for_openai(ERRAND_TOOLS),
+            parallel_tool_calls=False,  # or it guesses the second call before the first's result
             temperature=0,
             reasoning_effort="medium" if thinking else "none",
         )
@@ -108,6 +110,7 @@ def errand_with_anthropic(server, thinking):
             model="claude",
             messages=messages,
             tools=tools,
+            tool_choice={"type": "auto", "disable_parallel_tool_use": True},
             max_tokens=2048,
             thinking={"type": "adaptive" if thinking else "disabled"},
             extra_body={"temperature": 0},
@@ -129,8 +132,14 @@ def errand_with_anthropic(server, thinking):
 def smollm3(tmp_path_factory):
     files = ["*.safetensors", "*.json", "*.jinja"]
     folder = snapshot_download("HuggingFaceTB/SmolLM3-3B", allow_patterns=files)
-    flags = ("--model", folder, "--alias", f"*={folder}", "--context", 4096)
-    with serving(tmp_path_factory.mktemp("smollm3"), *flags, patience=1200) as server:
+    scratch = tmp_path_factory.mktemp("smollm3")
+    # The template prints the date, and greedy replies would change with it.
+    source = Path(folder, "chat_template.jinja").read_text(encoding="utf-8")
+    template = scratch / "template.jinja"
+    fixed = "{% macro strftime_now(form) %}02 January 2027{% endmacro %}"
+    template.write_text(fixed + source, encoding="utf-8")
+    flags = ("--model", folder, "--alias", f"*={folder}", "--chat-template", template)
+    with serving(scratch, *flags, "--context", 4096, patience=1200) as server:
         yield server
 
 

@@ -54,7 +54,7 @@ def places(value, path=()):
 @pytest.mark.parametrize("path", BODIES)
 def test_no_wrong_value_gives_a_500(able, path):
     def status(body):
-        if isinstance(body.setdefault("options", {}), dict):
+        if path != MESSAGES and isinstance(body.setdefault("options", {}), dict):
             body["options"]["num_predict"] = 1
         response = able.http.post(path, content=json.dumps(body))
         assert response.status_code in (200, 400), (body, response.text)
