@@ -80,8 +80,8 @@ test-clients: .venv-clients/.has-all tests/clients/node_modules/.installed
 	.venv-$*/bin/python $(INSTALL) --no-compile --editable '.[test,$*]'
 	@touch $@
 
-.venv-reference/.has-litert: .venv-reference/.has-all tests/support/litert_model.py tests/support/tiny_gemma4.py
-	.venv-reference/bin/python -m tests.support.litert_model
+.venv-reference/.has-litert: .venv-reference/.has-all tests/support/backends/litert_model.py tests/support/backends/tiny_gemma4.py
+	.venv-reference/bin/python -m tests.support.backends.litert_model
 	@touch $@
 
 .venv-native/.has-all: $(SOURCES) $(WHEELS)/.built | .venv-native/bin/python

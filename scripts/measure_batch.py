@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import command, environment, user
+from tests.support.server.process import command, environment, user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 SHARES = (0.01, 0.25, 0.5, 0.75, 0.95)
 """Of the rows. The last leaves time to look before the processes end."""

@@ -6,7 +6,7 @@ python scripts/measure_memory.py MODEL CONTEXT [KV_TYPE] [--fill TOKENS] [--thre
 import argparse
 import asyncio
 
-from ingle.models.pool import Pool
+from ingle.pool.pool import Pool
 from ingle.settings import Settings
 from ingle.types import Completion, Request
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from huggingface_hub.constants import HF_HUB_CACHE
 from PIL import Image
 
-from tests.support.browser import Visit, chromium, expect
-from tests.support.models import smol_folder
-from tests.support.server import serving
+from tests.support.backends.models import smol_folder
+from tests.support.server.browser import Visit, chromium, expect
+from tests.support.server.process import serving
 
 PICTURE = Path(__file__).parents[1] / "docs" / "page.png"
 WIDTH, HEIGHT = 1200, 760

@@ -14,11 +14,11 @@ from unittest.mock import Mock
 
 from ingle.backends.ggml.opening import open_model
 from ingle.chat.tokenizer import Tokenizer
-from ingle.engine.drafts.model import SLOTS, DraftModel
+from ingle.engine.speculative.draft_model import SLOTS, DraftModel
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from tests.support.engine import Engine, sequence
-from tests.support.room import Unbounded
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.engine.driver import Engine, sequence
 
 TOKENS = 96
 QUESTIONS = (

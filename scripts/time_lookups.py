@@ -11,11 +11,11 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from ingle.engine.cache.checkpoints import Lineage
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.prefixes import PrefixCache
-from ingle.engine.cache.ram import RamTier
-from ingle.engine.realm import Realm
+from ingle.engine.kv_cache.checkpoints import Lineage
+from ingle.engine.kv_cache.disk import DiskTier
+from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.prefix_cache import PrefixCache
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.tokens import pack
 
 SHARED_TOKENS, OWN_TOKENS = 2000, 2000

@@ -2,7 +2,9 @@ import signal
 
 import pytest
 
-pytest.register_assert_rewrite("tests.support.runner_contract")
+pytest.register_assert_rewrite(
+    "tests.support.backends.runner_contract", "tests.support.models.fixtures"
+)
 
 # A shell starts background jobs with Ctrl-C ignored, which the tests' children would inherit.
 signal.signal(signal.SIGINT, signal.default_int_handler)

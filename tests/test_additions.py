@@ -4,14 +4,14 @@ import os
 import re
 import shutil
 
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import ROOT, serving
+from tests.support.server.process import ROOT, serving
+from tests.support.worker.scripted_worker import script, scripted_model
 
 BACKEND = """
 from dataclasses import replace
 
 from ingle.types import Placement
-from tests.support.scripted_worker import open_scripted
+from tests.support.worker.scripted_worker import open_scripted
 
 
 def open_model(source, options, room):
@@ -39,7 +39,7 @@ def register(file, table, entry):
 
 def test_each_takes_at_most_one_file_and_one_line(tmp_path):
     copy = shutil.copytree(ROOT / "src/ingle", tmp_path / "copy/ingle")
-    (copy / "server/dialects/toy.py").write_text(documented_dialect())
+    (copy / "server/routes/toy.py").write_text(documented_dialect())
     register(copy / "server/app.py", "_DIALECTS = (", '"toy",')
     (copy / "backends/toy.py").write_text(BACKEND)
     register(copy / "backend_table.py", "BACKENDS = {", '"toy": Needs(reads=("file",)),')

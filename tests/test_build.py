@@ -10,8 +10,8 @@ import zipfile
 import pytest
 
 import hatch_build
-from tests.support.kernel_driver import STRICT
-from tests.support.server import ROOT
+from tests.support.backends.kernel_driver import STRICT
+from tests.support.server.process import ROOT
 
 HERE = hatch_build.TARGETS.get((sys.platform, platform.machine()))
 

@@ -6,15 +6,15 @@ import PIL.Image
 import pytest
 
 from ingle import machine, quota
-from ingle.chat.pictures import decode
-from ingle.chat.template import Template
+from ingle.chat.media.pictures import decode
+from ingle.chat.template.chat_template import Template
 from ingle.chat.tokenizer import Tokenizer
 from ingle.errors import InvalidRequest
 from ingle.types import Image, Placement
 from ingle.worker.preparers import Preparers, takes_every_cpu
+from tests.support.chat.vocabulary import ByteVocabulary
 from tests.support.images import file_of
-from tests.support.server import wait_until
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.server.process import wait_until
 
 MIB = 2**20
 LOOP = "{% set r = range(9999) %}{% for a in r %}{% for b in r %}{% for c in r %}BODY"

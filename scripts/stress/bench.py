@@ -1,8 +1,8 @@
 """What each part works with: a scratch folder, servers in it, and a tally of its checks."""
 
-from tests.support.chat import CAPABLE
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import serving
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.process import serving
+from tests.support.worker.scripted_worker import scripted_model
 
 MARKERS = ("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>")
 

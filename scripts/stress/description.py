@@ -10,7 +10,7 @@ from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.support.hub import listening_hub
+from tests.support.models.hub import listening_hub
 
 _INSIDE = "STRESS_OWN_NETWORK"
 

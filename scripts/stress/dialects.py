@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from tests.support.server import text_of
+from tests.support.server.process import text_of
 
 
 @dataclass(frozen=True)

@@ -2,7 +2,7 @@
 
 from scripts.stress.dialects import DIALECTS, RESPONSES
 from tests.support.disk import small_disk
-from tests.support.server import user
+from tests.support.server.process import user
 
 _MESSAGES = [{"role": "system", "content": "Be brief."}, *user("Name a tree.")]
 

@@ -3,7 +3,7 @@
 import secrets
 
 from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
-from tests.support.server import CHAT, user
+from tests.support.server.process import CHAT, user
 
 MOST_GROWTH = 15
 """Ten, and room for noise. A quadratic cost would give a hundred."""

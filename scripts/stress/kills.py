@@ -9,7 +9,7 @@ import httpx2
 import psutil
 
 from scripts.stress.gauges import have_ended, processes_of
-from tests.support.server import wait_until
+from tests.support.server.process import wait_until
 
 ROUNDS = ("a cache file", "a stored response") * 2
 _OPEN_WHILE_WRITING = {"a cache file": ".partial", "a stored response": ".sqlite-journal"}

@@ -8,8 +8,8 @@ import psutil
 
 from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
 from tests.support.images import plain, showing
-from tests.support.scripted_worker import script
-from tests.support.server import CHAT, COMPLETIONS, user, wait_until
+from tests.support.server.process import CHAT, COMPLETIONS, user, wait_until
+from tests.support.worker.scripted_worker import script
 
 HEADROOM = 512 * 2**20
 MOST_CPU_SECONDS = 3

@@ -10,8 +10,8 @@ from functools import partial
 
 from scripts.stress.dialects import DIALECTS
 from scripts.stress.gauges import anonymous_mib, processes_of
-from tests.support.scripted_worker import script
-from tests.support.server import user, wait_until
+from tests.support.server.process import user, wait_until
+from tests.support.worker.scripted_worker import script
 
 WAVES = 10
 KILLING_WAVES = range(2, 8)

@@ -12,10 +12,10 @@ from itertools import count
 import PIL.Image
 
 from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of
-from tests.support.embedders import minilm_folder
+from tests.support.backends.embedders import minilm_folder
+from tests.support.backends.models import CHATML, smol_gguf, smolvlm_gguf
 from tests.support.images import data_url
-from tests.support.models import CHATML, smol_gguf, smolvlm_gguf
-from tests.support.server import CHAT, COMPLETIONS, serving, user, wait_until
+from tests.support.server.process import CHAT, COMPLETIONS, serving, user, wait_until
 
 MOST_DELAY = 1.0
 MAX_MIB = 1024

@@ -5,7 +5,7 @@ from contextlib import ExitStack, closing
 
 from scripts.stress.dialects import CHAT
 from scripts.stress.gauges import have_ended, processes_of, resident_mib
-from tests.support.server import user, wait_until
+from tests.support.server.process import user, wait_until
 
 NEVER_READING = 8
 TOKENS = 5000

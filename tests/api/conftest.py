@@ -1,8 +1,8 @@
 import pytest
 
 import ingle
-from ingle.models import pool
-from tests.support.scripted_worker import COMMAND, scripted_model
+from ingle.pool import pool
+from tests.support.worker.scripted_worker import COMMAND, scripted_model
 
 
 @pytest.fixture(scope="module")

@@ -3,7 +3,7 @@ import math
 import pytest
 
 import ingle
-from tests.support.embedders import tiny_bert
+from tests.support.backends.embedders import tiny_bert
 
 
 def test_embeddings(tmp_path):

@@ -12,15 +12,15 @@ import pytest
 
 import ingle
 from tests.support.pool import workers
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import environment, wait_until
+from tests.support.server.process import environment, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.usefixtures("scripted_workers")
 
 OPENING = """
 import sys, ingle
 from ingle.models import pool
-from tests.support.scripted_worker import COMMAND, script
+from tests.support.worker.scripted_worker import COMMAND, script
 pool.WORKER_COMMAND = COMMAND
 """
 

@@ -10,8 +10,8 @@ import pytest
 from pydantic import BaseModel, Field, field_validator
 
 import ingle
-from tests.support.scripted_worker import script
-from tests.support.server import user
+from tests.support.server.process import user
+from tests.support.worker.scripted_worker import script
 
 
 class Count(BaseModel):

@@ -2,8 +2,8 @@ import re
 import subprocess
 import sys
 
-from tests.support.models import smol_gguf
-from tests.support.server import ROOT, environment
+from tests.support.backends.models import smol_gguf
+from tests.support.server.process import ROOT, environment
 
 
 def test_the_example_of_the_readme(tmp_path):

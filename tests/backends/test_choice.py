@@ -7,8 +7,8 @@ from ingle.backends.contract import NoRoom
 from ingle.errors import LoadError, Unconvertible
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
-from tests.support.models import tiny_folder, write_json
-from tests.support.room import Unbounded
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_folder, write_json
 
 
 @pytest.fixture

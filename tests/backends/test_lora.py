@@ -3,7 +3,7 @@ import pytest
 
 from ingle.backends.lora import read_lora
 from ingle.errors import LoadError
-from tests.support.adapters import ALPHA, RANK, mlx_adapter, peft_adapter
+from tests.support.backends.adapters import ALPHA, RANK, mlx_adapter, peft_adapter
 
 LAYER = "model.layers.0.mlp.up_proj"
 DOWN, UP = np.ones((RANK, 8), np.float32), np.ones((16, RANK), np.float32)

@@ -16,9 +16,15 @@ from tests.backends.ggml.embedding.test_agreement import (
     reference,
     reference_scores,
 )
-from tests.support.conversion import edit_json
-from tests.support.embedders import WORD_PIECES, mpnet_folder, opened, tiny_bert, tiny_roberta
-from tests.support.models import write_json
+from tests.support.backends.conversion import edit_json
+from tests.support.backends.embedders import (
+    WORD_PIECES,
+    mpnet_folder,
+    opened,
+    tiny_bert,
+    tiny_roberta,
+)
+from tests.support.backends.models import write_json
 
 pytestmark = pytest.mark.reference
 

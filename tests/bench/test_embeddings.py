@@ -3,7 +3,7 @@ import pytest
 from ingle.bench import run
 from ingle.bench.run import Contest, Plan, compare
 from ingle.errors import SettingsError
-from tests.support.embedders import minilm_gguf
+from tests.support.backends.embedders import minilm_gguf
 
 
 def plan(*workloads):

@@ -5,7 +5,7 @@ import pytest
 from ingle.bench import run
 from ingle.bench.extraction import is_record
 from ingle.bench.run import Contest, Plan, compare
-from tests.support.models import smol_gguf
+from tests.support.backends.models import smol_gguf
 
 RECORD = {"person": "the baker", "place": "", "object": "map", "summary": "A map is lost."}
 

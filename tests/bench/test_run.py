@@ -9,10 +9,10 @@ from ingle.bench import peers, run
 from ingle.bench.client import BenchError, Client
 from ingle.bench.run import Contest, Plan, compare, measure
 from ingle.errors import SettingsError
-from tests.support.mlx_models import tiny_mlx
-from tests.support.models import smol_gguf
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import command, serving, user
+from tests.support.backends.mlx_models import tiny_mlx
+from tests.support.backends.models import smol_gguf
+from tests.support.server.process import command, serving, user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 
 def plan(*workloads):

@@ -10,8 +10,8 @@ from ingle.bench.shapes import SHAPES, shape_named, write_model
 from ingle.engine.runner import Chunk
 from ingle.errors import SettingsError
 from ingle.settings import ModelOptions
-from tests.support.models import tiny_gguf
-from tests.support.room import Unbounded
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_gguf
 
 
 @pytest.mark.parametrize(

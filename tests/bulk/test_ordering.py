@@ -4,7 +4,7 @@ from itertools import count
 import pytest
 
 from ingle.bulk.ordering import MOST_AHEAD, InOrder
-from tests.support.server import wait_until
+from tests.support.server.process import wait_until
 
 
 def finished(value):

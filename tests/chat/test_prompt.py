@@ -2,8 +2,8 @@ import pytest
 
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.types import Completion, Request, Tool
-from tests.support.chat import CAPABLE, assistant, build, builder, system, user
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.conversations import CAPABLE, assistant, build, builder, system, user
+from tests.support.chat.vocabulary import ByteVocabulary
 
 MARKERS = ("<s>", "<pre>", "<suf>", "<mid>", "</s>")
 BOS, PRE, SUF, MID, EOS = range(256, 261)

@@ -8,7 +8,8 @@ import pytest
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
-from tests.support.chat import (
+from tests.support.backends.models import smol_folder, smol_gguf
+from tests.support.chat.conversations import (
     CAPABLE,
     WEATHER,
     assistant,
@@ -20,7 +21,6 @@ from tests.support.chat import (
     system,
     user,
 )
-from tests.support.models import smol_folder, smol_gguf
 
 pytestmark = pytest.mark.reference
 

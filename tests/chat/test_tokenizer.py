@@ -1,7 +1,7 @@
 import pytest
 
 from ingle.chat.tokenizer import CHUNK, Tokenizer
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.vocabulary import ByteVocabulary
 
 
 def test_markers_are_control_tokens_and_added_tokens_that_look_the_part():

@@ -3,8 +3,8 @@ import subprocess
 import sys
 
 from ingle import __version__
-from ingle.cli.options import SETTINGS
-from tests.support.server import ROOT, command
+from ingle.settings.options import SETTINGS
+from tests.support.server.process import ROOT, command
 
 
 def test_the_command_reference_is_current():
@@ -32,7 +32,7 @@ def imported_by(code):
 
 def test_help_imports_little():
     heavy = {"asyncio", "httpx2", "numpy", "pydantic", "rich", "starlette", "uvicorn"}
-    for_work = {"ingle.backends", "ingle.cluster", "ingle.home", "ingle.cli.configuration"}
+    for_work = {"ingle.backends", "ingle.cluster", "ingle.home", "ingle.settings.sources"}
     assert not (heavy | for_work) & imported_by("from ingle.cli import main; main()")
 
 

@@ -4,10 +4,10 @@ import subprocess
 import pytest
 
 from ingle.home import source_key
-from tests.support.hub import listening_hub
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import command, environment, serving
-from tests.support.stores import gguf_of, put_in_folder
+from tests.support.models.hub import listening_hub
+from tests.support.models.stores import gguf_of, put_in_folder
+from tests.support.server.process import command, environment, serving
+from tests.support.worker.scripted_worker import scripted_model
 
 
 @pytest.fixture

@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from ingle.cli import app
 from ingle.cli.ps import _cells
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import serving, user
+from tests.support.server.process import serving, user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 MIB = 2**20
 

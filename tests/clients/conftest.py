@@ -9,10 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.chat import CAPABLE
-from tests.support.models import smol_gguf
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import command, environment, serving
+from tests.support.backends.models import smol_gguf
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.process import command, environment, serving
+from tests.support.worker.scripted_worker import scripted_model
 
 KEY = "dummy-key"
 QUIET = {

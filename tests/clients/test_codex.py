@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.responses import calling
-from tests.support.scripted_worker import script
+from tests.support.server.responses import calling
+from tests.support.worker.scripted_worker import script
 
 pytestmark = pytest.mark.clients
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from tests.support.models import smol_folder
-from tests.support.server import COMPLETIONS
+from tests.support.backends.models import smol_folder
+from tests.support.server.process import COMPLETIONS
 
 pytestmark = pytest.mark.clients
 

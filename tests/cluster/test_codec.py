@@ -11,8 +11,8 @@ from ingle import errors, wire
 from ingle.backends.contract import NoRoom
 from ingle.cluster import messages as say
 from ingle.cluster.codec import decode, encode
-from ingle.models.nodes import ModelKey
-from ingle.models.tasks import Task
+from ingle.pool.nodes import ModelKey
+from ingle.pool.tasks import Task
 from ingle.types import (
     Chat,
     Completion,

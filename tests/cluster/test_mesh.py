@@ -9,13 +9,13 @@ from types import SimpleNamespace
 
 import pytest
 
-from ingle.cluster import contacts, door, link, probing, pulse, roster
+from ingle.cluster import contacts, heartbeat, link, listener, roster, tcp_keepalive
 from ingle.cluster import messages as say
 from ingle.cluster.link import Address
 from ingle.cluster.secret import new_secret
 from ingle.errors import NodeLost, SettingsError
 from ingle.settings import Settings
-from tests.support.cluster import mesh, open_port
+from tests.support.cluster.members import mesh, open_port
 from tests.support.pool import until
 
 pytestmark = pytest.mark.anyio
@@ -51,7 +51,7 @@ async def test_one_peer_is_enough_for_a_full_mesh(caplog):
                 return await call(link, str(number))
 
         # More at once than the door lets strangers have.
-        numbers = range(door.MOST_STRANGERS + 20)
+        numbers = range(listener.MOST_STRANGERS + 20)
         assert await asyncio.gather(*map(one_call, numbers)) == [f"attic: {n}" for n in numbers]
         for member, kind in ((c.own.id, "unserved"), ("nobody", "echo")):
             with pytest.raises(NodeLost):
@@ -79,7 +79,7 @@ async def test_links_fail_with_their_member_and_a_returning_one_is_found():
 
 
 async def test_a_call_waits_for_a_node_that_is_slow_to_know_the_caller(monkeypatch):
-    monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.05)
     monkeypatch.setattr(roster, "MISSED_BEATS", 1000)
     async with mesh() as a:
         a.serve("echo", echo)
@@ -92,7 +92,7 @@ async def test_a_call_waits_for_a_node_that_is_slow_to_know_the_caller(monkeypat
 
 
 async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
-    monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.1)
+    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.1)
     serving, busy, rested, done = (threading.Event() for _ in range(4))
 
     async def other(peer):
@@ -107,7 +107,7 @@ async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
 
     async def beats(count):
         for _ in range(count):
-            await asyncio.sleep(pulse.BEAT_SECONDS)
+            await asyncio.sleep(heartbeat.BEAT_SECONDS)
 
     async with mesh() as a:
         thread = asyncio.create_task(asyncio.to_thread(asyncio.run, other(a)))
@@ -119,7 +119,7 @@ async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
                 busy.set()
                 await beats(10)
                 assert a.members()
-                monkeypatch.setattr(pulse, "_HUNG_SECONDS", 0.5)
+                monkeypatch.setattr(heartbeat, "_HUNG_SECONDS", 0.5)
                 with pytest.raises(NodeLost):
                     await link.receive(say.Lookup)
             assert not a.members()
@@ -132,7 +132,7 @@ async def test_a_busy_server_is_not_lost_but_a_hung_one_is(monkeypatch):
 
 
 async def test_a_link_stands_while_its_other_end_reads_nothing(monkeypatch):
-    monkeypatch.setattr(probing, "SILENT_SECONDS", 0.5)
+    monkeypatch.setattr(tcp_keepalive, "SILENT_SECONDS", 0.5)
     long = "x" * 2**25
 
     async def late(_, link):
@@ -171,7 +171,7 @@ async def test_different_versions_refuse_each_other(difference, monkeypatch, cap
 
 
 async def test_a_node_that_cannot_be_called_back_is_told_so(monkeypatch):
-    monkeypatch.setattr(pulse, "BEAT_SECONDS", 0.05)
+    monkeypatch.setattr(heartbeat, "BEAT_SECONDS", 0.05)
     async with mesh() as a, mesh() as b:
         with open_port() as closed:
             b._contacts._own = replace(b._hello, port=closed.getsockname()[1])
@@ -183,7 +183,7 @@ async def test_a_node_that_cannot_be_called_back_is_told_so(monkeypatch):
 
 
 async def test_a_stranger_learns_nothing_and_keeps_no_member_out(monkeypatch, caplog):
-    monkeypatch.setattr(door, "MOST_STRANGERS", 8)
+    monkeypatch.setattr(listener, "MOST_STRANGERS", 8)
     async with mesh(name="attic") as a:
         anyone = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         anyone.check_hostname, anyone.verify_mode = False, ssl.CERT_NONE

@@ -8,10 +8,10 @@ from types import SimpleNamespace
 import pytest
 
 from ingle.cluster.secret import new_secret
-from tests.support.cluster import SECRET, joined, node, placed, topology
-from tests.support.network import network
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import CHAT, text_of, user, wait_until
+from tests.support.cluster.members import SECRET, joined, node, placed, topology
+from tests.support.cluster.network import network
+from tests.support.server.process import CHAT, text_of, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.cluster
 

@@ -17,17 +17,17 @@ from ingle.errors import (
     ModelNotFound,
     NodeLost,
 )
-from ingle.models.contents import digest_of
-from ingle.models.nodes import ModelKey
-from ingle.models.process import WorkerProcess
-from ingle.models.tasks import Loading
+from ingle.pool.model_digests import digest_of
+from ingle.pool.nodes import ModelKey
+from ingle.pool.tasks import Loading
+from ingle.pool.worker_process import WorkerProcess
 from ingle.settings import GIB, ModelOptions, Settings
 from ingle.types import Chat, Completion, Finished, Message, ModelSource, Request, Text
-from tests.support.cluster import SECRET, open_port
-from tests.support.hub import running_hub
+from tests.support.cluster.members import SECRET, open_port
+from tests.support.models.hub import running_hub
+from tests.support.models.stores import put_in_ollama
 from tests.support.pool import scripted, text_of, until, workers
-from tests.support.scripted_worker import COMMAND, scripted_model
-from tests.support.stores import put_in_ollama
+from tests.support.worker.scripted_worker import COMMAND, scripted_model
 
 pytestmark = pytest.mark.anyio
 
@@ -188,7 +188,7 @@ def tried(monkeypatch):
         tried.append((load.model.path.parent, owner.may_split))
         return WorkerProcess(load, owner)
 
-    monkeypatch.setattr("ingle.models.supervisor.WorkerProcess", recorded)
+    monkeypatch.setattr("ingle.pool.supervisor.WorkerProcess", recorded)
     return tried
 
 

@@ -12,11 +12,11 @@ from typer.testing import CliRunner
 from ingle.cli import app
 from ingle.cluster.secret import VARIABLE, new_secret
 from ingle.errors import SettingsError
-from tests.support.cluster import SECRET, joined, node, placed, topology
-from tests.support.embedders import tiny_bert
-from tests.support.hub import listening_hub
-from tests.support.models import tiny_gguf
-from tests.support.server import command, environment, error_of, text_of, user, wait_until
+from tests.support.backends.embedders import tiny_bert
+from tests.support.backends.models import tiny_gguf
+from tests.support.cluster.members import SECRET, joined, node, placed, topology
+from tests.support.models.hub import listening_hub
+from tests.support.server.process import command, environment, error_of, text_of, user, wait_until
 
 LOOPBACK = ("--cluster-host", "127.0.0.1", "--cluster-port")
 HELLO = {"messages": user("Hello"), "max_tokens": 8}

@@ -1,6 +1,6 @@
 import pytest
 
-from ingle.engine.pace import Pace
+from ingle.engine.cost_model import Pace
 
 
 def test_the_cost_of_each_size_is_learned_while_all_steps_slow_down():

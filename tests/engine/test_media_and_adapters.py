@@ -1,10 +1,10 @@
 import pytest
 
-from ingle.engine.realm import Realm
+from ingle.engine.kv_cache.namespace import Realm
 from ingle.errors import InvalidRequest
 from ingle.types import Sampling
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import (
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import (
     ScriptedAdapter,
     ScriptedMedia,
     ScriptedRunner,

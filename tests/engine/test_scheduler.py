@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.runner import PoolFull
 from ingle.engine.sampling import log_softmax
 from ingle.engine.sequence import Computed
 from ingle.errors import EngineError
 from ingle.types import Sampling
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import (
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import (
     ScriptedAdapter,
     ScriptedMedia,
     ScriptedRunner,

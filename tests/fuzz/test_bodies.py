@@ -8,25 +8,25 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingle.chat.guides import Guides
+from ingle.chat.constraints.builder import Guides
 from ingle.chat.prompt import PromptBuilder
 from ingle.errors import InvalidRequest
-from ingle.server.body import checked, parse_json
-from ingle.server.dialects.anthropic.requests import MessagesRequest
-from ingle.server.dialects.ollama.chat import OllamaChatRequest
-from ingle.server.dialects.ollama.generate import GenerateRequest
-from ingle.server.dialects.ollama.history import context_of
-from ingle.server.dialects.openai.chat import ChatRequest
-from ingle.server.dialects.openai.completions import CompletionRequest
-from ingle.server.dialects.openai.responses.request import ResponseRequest
+from ingle.server.http.body import checked, parse_json
+from ingle.server.routes.anthropic.requests import MessagesRequest
+from ingle.server.routes.ollama.chat import OllamaChatRequest
+from ingle.server.routes.ollama.generate import GenerateRequest
+from ingle.server.routes.ollama.history import context_of
+from ingle.server.routes.openai.chat import ChatRequest
+from ingle.server.routes.openai.completions import CompletionRequest
+from ingle.server.routes.openai.responses.request import ResponseRequest
 from ingle.settings import ModelOptions
 from ingle.types import Message
-from tests.support.chat import CAPABLE
-from tests.support.dialects import LAMP, LAMP_FUNCTION, LAMP_TOOL, says
+from tests.support.chat.conversations import CAPABLE
+from tests.support.chat.vocabulary import ByteVocabulary
 from tests.support.fuzzing import fuzzing, mutated
 from tests.support.images import ScriptedVision, base64_of, plain
-from tests.support.server import user
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.server.dialects import LAMP, LAMP_FUNCTION, LAMP_TOOL, says
+from tests.support.server.process import user
 
 PIXELS = base64_of(plain("red", (2, 2)))
 TEXT = {"type": "text", "text": "a"}

@@ -12,11 +12,11 @@ from ingle.bulk.batch.records import Records
 from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.template import Template
 from ingle.bulk.batch.texts import BadFile, TextFile
-from ingle.cache_format import Damaged
-from ingle.engine.cache.entry import Entry
-from ingle.engine.cache.files import read_entry, write_entry
+from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.files import read_entry, write_entry
 from ingle.engine.tokens import pack
-from ingle.models.headers import Header, read_gguf, read_safetensors
+from ingle.fileformats.headers import Header, read_gguf, read_safetensors
+from ingle.kv_cache_format import Damaged
 from tests.support.fuzzing import damaged, fuzzing, mutated
 
 

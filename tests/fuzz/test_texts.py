@@ -12,19 +12,19 @@ from starlette.datastructures import Headers
 from ingle.cluster.codec import decode, encode
 from ingle.errors import InvalidRequest
 from ingle.models.names import canonical
-from ingle.server.body import checked, parse_json
-from ingle.server.call import to_json
-from ingle.server.dialects.ollama.history import context_of, messages_in
-from ingle.server.dialects.ollama.loading import LoadingFields
-from ingle.server.dialects.openai.responses.outputs import call_of
-from ingle.server.dialects.openai.responses.tools import Offered
-from ingle.server.guard import Guard
-from ingle.server.images import image_from
-from ingle.server.refusals import Forbidden
+from ingle.server.http.body import checked, parse_json
+from ingle.server.http.call import to_json
+from ingle.server.http.errors import Forbidden
+from ingle.server.http.guard import Guard
+from ingle.server.media.images import image_from
+from ingle.server.routes.ollama.history import context_of, messages_in
+from ingle.server.routes.ollama.loading import LoadingFields
+from ingle.server.routes.openai.responses.outputs import call_of
+from ingle.server.routes.openai.responses.tools import Offered
 from ingle.settings import Settings
 from ingle.types import Chat, Constraint, Image, Message, Request, Sampling, Tool
+from tests.support.chat.constrained import model, parse
 from tests.support.fuzzing import damaged, fuzzing, mutated, spliced
-from tests.support.guided import model, parse
 
 NOTATIONS = ["Hermes", "Qwen XML", "DeepSeek V3.2", "LFM2", "Gemma 4"]
 NOTE = Tool("note", None, {"properties": {"text": {"type": "string"}}, "required": ["text"]})

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from hatch_build import FLAGS, TARGETS
-from tests.support.kernel_driver import Driver, built
+from tests.support.backends.kernel_driver import Driver, built
 
 _HERE = TARGETS.get((sys.platform, platform.machine()))
 _X86, _ARM = TARGETS["linux", "x86_64"], TARGETS["linux", "aarch64"]

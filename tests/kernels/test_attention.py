@@ -8,7 +8,7 @@ import pytest
 from gguf import GGMLQuantizationType as Type
 from gguf import dequantize, quantize
 
-from tests.support.kernel_driver import Tensor
+from tests.support.backends.kernel_driver import Tensor
 
 # Heads for each KV head, key size, value size.
 HEADS = {

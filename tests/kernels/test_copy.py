@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from gguf import GGMLQuantizationType as Type
 
-from tests.support.kernel_driver import Tensor
+from tests.support.backends.kernel_driver import Tensor
 
 WIDTH = 2**14 + 3
 ROWS = np.random.default_rng(0).standard_normal((2, 3, WIDTH), np.float32)

@@ -5,7 +5,7 @@ import struct
 import numpy as np
 import pytest
 
-from tests.support.kernel_driver import Tensor
+from tests.support.backends.kernel_driver import Tensor
 
 
 def inputs(random, sequences, tokens, key_heads, heads, size):

@@ -5,7 +5,7 @@ import pytest
 from gguf import GGML_QUANT_SIZES, dequantize, quantize
 from gguf import GGMLQuantizationType as Type
 
-from tests.support.kernel_driver import Tensor
+from tests.support.backends.kernel_driver import Tensor
 
 # Where each type has float16 scales, and the largest integer of its inputs.
 QUANTIZED = {

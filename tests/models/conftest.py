@@ -1,48 +1,10 @@
-import psutil
-import pytest
+from tests.support.models.fixtures import (
+    anyio_backend,
+    cache,
+    hub,
+    make_pool,
+    model,
+    no_child_is_left,
+)
 
-from ingle.models.pool import Pool
-from ingle.settings import Settings
-from tests.support.hub import running_hub
-from tests.support.scripted_worker import COMMAND, scripted_model
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
-def cache(tmp_path):
-    return tmp_path / "hub-cache"
-
-
-@pytest.fixture(autouse=True)
-def hub(cache, monkeypatch):
-    with running_hub(cache, monkeypatch) as hub:
-        yield hub
-
-
-@pytest.fixture(autouse=True)
-def no_child_is_left():
-    before = set(psutil.Process().children())
-    yield
-    assert set(psutil.Process().children()) <= before
-
-
-@pytest.fixture
-def model(tmp_path):
-    return str(scripted_model(tmp_path / "main.gguf"))
-
-
-@pytest.fixture
-async def make_pool(model):
-    pools = []
-
-    def make(command=COMMAND, **settings):
-        pools.append(Pool(Settings(**{"model": model} | settings), command))
-        return pools[-1]
-
-    yield make
-    for pool in pools:
-        await pool.close()
+__all__ = ["anyio_backend", "cache", "hub", "make_pool", "model", "no_child_is_left"]

@@ -6,8 +6,8 @@ import pytest
 
 from ingle.models.details import _QUANTISATIONS, Details, read_details
 from ingle.types import ModelSource
-from tests.support.models import write_safetensors
-from tests.support.stores import put_in_folder
+from tests.support.backends.models import write_safetensors
+from tests.support.models.stores import put_in_folder
 
 CHAT = ("chat", "completion", "tools")
 

@@ -1,7 +1,7 @@
 import pytest
 
-from ingle.backends.ggml.convert import repo
 from ingle.errors import LoadError
+from ingle.fileformats import model_folder
 from ingle.models.files import model_files, projector_beside
 
 QUANTISED = [
@@ -139,7 +139,7 @@ def test_a_download_brings_every_file_that_the_converter_reads():
     """The two lists differ: other backends need more, and the converter's is part of its key."""
     names = {
         pattern.replace("*Pooling", "1_Pooling").replace("*", "tool_use")
-        for pattern in (*repo.DESCRIPTIONS, *repo.PROJECTOR_DESCRIPTIONS)
+        for pattern in (*model_folder.DESCRIPTIONS, *model_folder.PROJECTOR_DESCRIPTIONS)
     }
     chosen = model_files("a/b", {*names, "model.safetensors"}, None, trusted=False)
     assert set(chosen.companions) == names

@@ -6,7 +6,7 @@ from ingle.errors import InvalidRequest, LoadError, ModelNotFound, SettingsError
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.settings import Settings
-from tests.support.stores import contents, put_in_folder
+from tests.support.models.stores import contents, put_in_folder
 
 pytestmark = pytest.mark.anyio
 

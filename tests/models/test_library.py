@@ -4,7 +4,7 @@ from ingle.errors import LoadError, ModelNotFound, SettingsError
 from ingle.models.library import Library
 from ingle.models.names import Names, misspelt
 from ingle.settings import Settings
-from tests.support.hub import put_in_cache
+from tests.support.models.hub import put_in_cache
 
 pytestmark = pytest.mark.anyio
 

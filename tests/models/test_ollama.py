@@ -7,7 +7,7 @@ from ingle.errors import InvalidRequest, LoadError, ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.settings import ModelOptions, Settings
-from tests.support.stores import contents, gguf_of, put_in_folder, put_in_ollama
+from tests.support.models.stores import contents, gguf_of, put_in_folder, put_in_ollama
 
 pytestmark = pytest.mark.anyio
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from ingle.errors import InvalidRequest, SettingsError
-from ingle.models.adapters import Adapters
 from ingle.models.names import Names
-from ingle.models.pool import Pool
+from ingle.pool.adapters import Adapters
+from ingle.pool.pool import Pool
 from ingle.settings import ModelOptions, Settings
 
 

@@ -5,14 +5,14 @@ import pytest
 
 from ingle import wire
 from ingle.errors import DoesNotFit
-from ingle.models import forecasts, listing
-from ingle.models.budget import Budget
-from ingle.models.contexts import Contexts
-from ingle.models.pool import WORKER_COMMAND
+from ingle.pool import forecasts, listing
+from ingle.pool.context_lengths import Contexts
+from ingle.pool.memory_budget import Budget
+from ingle.pool.pool import WORKER_COMMAND
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from tests.models.test_budget import MIB, Tenant
-from tests.support.models import tiny_folder
+from tests.pool.test_memory_budget import MIB, Tenant
+from tests.support.backends.models import tiny_folder
 
 pytestmark = pytest.mark.anyio
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from ingle.models.pool import WORKER_COMMAND
+from ingle.pool.pool import WORKER_COMMAND
 from ingle.types import Completion, Request
-from tests.support.models import smol_gguf
+from tests.support.backends.models import smol_gguf
 from tests.support.pool import text_of
 
 pytestmark = [pytest.mark.anyio, pytest.mark.slow]

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle import machine, wire
-from ingle.models.budget import Budget, Phase
+from ingle.pool.memory_budget import Budget, Phase
 from ingle.types import Memory
 
 MIB = 2**20

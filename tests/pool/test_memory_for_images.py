@@ -5,7 +5,7 @@ import pytest
 from ingle.types import Chat, Finished, Image, Message, Request
 from tests.support.images import file_of, plain
 from tests.support.pool import scripted, text_of, workers
-from tests.support.scripted_worker import script, scripted_model
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.anyio
 

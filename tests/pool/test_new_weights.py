@@ -9,15 +9,15 @@ from types import SimpleNamespace
 import pytest
 
 from ingle.errors import EngineError, LoadError
-from ingle.models.contents import digest_of, files_of
-from ingle.models.pool import WORKER_COMMAND
+from ingle.pool.model_digests import digest_of, files_of
+from ingle.pool.pool import WORKER_COMMAND
 from ingle.settings import ModelOptions
 from ingle.types import Completion, Finished, ModelSource, Request, Sampling
 from ingle.watch import Watch
 from ingle.worker.adapters import Adapters
-from tests.support.models import tiny_folder, tiny_gguf
+from tests.support.backends.models import tiny_folder, tiny_gguf
 from tests.support.pool import scripted, text_of, until, workers
-from tests.support.scripted_worker import scripted_model
+from tests.support.worker.scripted_worker import scripted_model
 
 pytestmark = pytest.mark.anyio
 

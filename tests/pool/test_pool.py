@@ -19,15 +19,15 @@ from ingle.errors import (
     Overloaded,
 )
 from ingle.models.library import Library
-from ingle.models.pool import WORKER_COMMAND
-from ingle.models.process import WorkerProcess
-from ingle.models.reports import Health
-from ingle.models.sending import Sender
+from ingle.pool.pool import WORKER_COMMAND
+from ingle.pool.reports import Health
+from ingle.pool.sender import Sender
+from ingle.pool.worker_process import WorkerProcess
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
-from tests.support.hub import put_in_cache
+from tests.support.models.hub import put_in_cache
+from tests.support.models.stores import put_in_ollama
 from tests.support.pool import is_worker, scripted, text_of, until, workers
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.stores import put_in_ollama
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.anyio
 
@@ -200,10 +200,10 @@ async def test_the_current_folder_is_not_importable(make_pool, tmp_path, monkeyp
 
 PARENT = """
 import asyncio, sys
-from ingle.models.pool import Pool
+from ingle.pool.pool import Pool
 from ingle.settings import Settings
 from tests.support.pool import scripted
-from tests.support.scripted_worker import COMMAND
+from tests.support.worker.scripted_worker import COMMAND
 
 async def main():
     pool = Pool(Settings(model=sys.argv[1]), COMMAND)
@@ -246,7 +246,7 @@ async def test_each_load_takes_the_files_as_they_are_then(make_pool, model, tmp_
         loads.append((load.options.system_prompt, load.model.projector is not None))
         return WorkerProcess(load, owner)
 
-    monkeypatch.setattr("ingle.models.supervisor.WorkerProcess", recorded)
+    monkeypatch.setattr("ingle.pool.supervisor.WorkerProcess", recorded)
     pool, weights = make_pool(model=None), Path(model).read_text()
     for layers in ({"system": "Be brief."}, {"system": "Rhyme.", "projector": "eyes"}):
         put_in_ollama(tmp_path / "ollama", "tiny/latest", model=weights, **layers)

@@ -10,17 +10,18 @@ import psutil
 import pytest
 
 from ingle.errors import LoadError
-from ingle.models import forecasts, hollow
-from ingle.models.fetch import Fetch
-from ingle.models.inventory import inventory
+from ingle.models.hub import sparse_copy
+from ingle.models.hub.downloader import Fetch
 from ingle.models.library import Library
 from ingle.models.names import HubName, Names
-from ingle.models.preflight import Refused
+from ingle.pool import forecasts
+from ingle.pool.inventory import inventory
+from ingle.pool.preflight import Refused
 from ingle.settings import Settings
-from tests.support.hub import files_of
-from tests.support.models import tiny_folder, tiny_gguf, write_json
-from tests.support.pipelines import tiny_pipeline
-from tests.support.stores import gguf_of
+from tests.support.backends.models import tiny_folder, tiny_gguf, write_json
+from tests.support.backends.pipelines import tiny_pipeline
+from tests.support.models.hub import files_of
+from tests.support.models.stores import gguf_of
 
 pytestmark = pytest.mark.anyio
 
@@ -68,8 +69,8 @@ def test_a_hollow_copy_has_the_headers_and_sizes_but_no_weights(hub, weights, mo
         if kind == "hollow":
             copies.append(Path(path).read_bytes())
 
-    monkeypatch.setattr(hollow, "_FIRST_BYTES", 64)
-    monkeypatch.setattr("ingle.models.transfer.PAUSES", (0, 0))
+    monkeypatch.setattr(sparse_copy, "_FIRST_BYTES", 64)
+    monkeypatch.setattr("ingle.models.hub.resumable_transfer.PAUSES", (0, 0))
     hub.publish("a/b", {"Q8_0/t.gguf": weights})
     hub.faults["head of Q8_0/t.gguf"], copies = list(faults), []
     Fetch(HubName("a/b"), False, look, lambda: None).run()

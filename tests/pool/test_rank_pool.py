@@ -3,10 +3,10 @@
 import pytest
 
 from ingle.errors import EngineError, InvalidRequest, ModelInUse
-from ingle.models.ranks import RankPool
+from ingle.pool.rank_pool import RankPool
 from ingle.settings import Settings
 from tests.support.pool import scripted, text_of, until, workers
-from tests.support.scripted_worker import COMMAND, scripted_model
+from tests.support.worker.scripted_worker import COMMAND, scripted_model
 
 pytestmark = pytest.mark.anyio
 

@@ -12,7 +12,7 @@ import pytest
 from ingle.errors import EngineError, LoadError
 from ingle.types import Finished
 from tests.support.pool import scripted, text_of, until, workers
-from tests.support.scripted_worker import scripted_model
+from tests.support.worker.scripted_worker import scripted_model
 
 pytestmark = pytest.mark.anyio
 

@@ -9,10 +9,10 @@ from dataclasses import replace
 import pytest
 
 from ingle.errors import InvalidRequest, LoadError
-from ingle.models.reports import Health
+from ingle.pool.reports import Health
 from ingle.types import Embed, Sampling, Text
 from tests.support.pool import scripted, text_of, until, workers
-from tests.support.scripted_worker import scripted_model
+from tests.support.worker.scripted_worker import scripted_model
 
 pytestmark = pytest.mark.anyio
 

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.models import smol_gguf
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import serving
+from tests.support.backends.models import smol_gguf
+from tests.support.server.process import serving
+from tests.support.worker.scripted_worker import scripted_model
 
 
 @pytest.fixture(scope="session")

@@ -5,9 +5,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.adapters import mlx_adapter, peft_adapter, random_changes
-from tests.support.models import tiny_folder
-from tests.support.server import command, environment, error_of, serving, user
+from tests.support.backends.adapters import mlx_adapter, peft_adapter, random_changes
+from tests.support.backends.models import tiny_folder
+from tests.support.server.process import command, environment, error_of, serving, user
 
 QUESTION = {"messages": user("pebble " * 45), "logprobs": True, "top_logprobs": 5, "max_tokens": 1}
 

@@ -9,8 +9,8 @@ import jsonschema
 import openai
 import pytest
 
-from ingle.server import limits
-from tests.support.server import CHAT, error_of, user, wait_until
+from ingle.server.http import limits
+from tests.support.server.process import CHAT, error_of, user, wait_until
 
 MODEL = "models/bytes.gguf"
 BODY = {"messages": user("Hello"), "max_tokens": 2}

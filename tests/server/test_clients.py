@@ -8,9 +8,9 @@ from contextlib import closing, suppress
 import pytest
 
 from ingle.engine.tokens import pack
-from tests.support.responses import RESPONSES
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import CHAT, error_of, serving, user, wait_until
+from tests.support.server.process import CHAT, error_of, serving, user, wait_until
+from tests.support.server.responses import RESPONSES
+from tests.support.worker.scripted_worker import script, scripted_model
 from tests.worker.test_next_turn import ANSWER, DROPS_REASONING, SAYS
 
 RULES = "Answer briefly, and never in verse. " * 3

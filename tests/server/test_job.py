@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import COMPLETIONS, error_of, serving, user, wait_until
+from tests.support.server.process import COMPLETIONS, error_of, serving, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 SLOW = script(step_seconds=0.02)
 streamed_or_not = pytest.mark.parametrize("stream", [False, True])

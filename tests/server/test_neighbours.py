@@ -5,10 +5,10 @@ from contextlib import ExitStack, closing
 import PIL.Image
 import pytest
 
+from tests.support.backends.models import CHATML
 from tests.support.images import plain, showing
-from tests.support.models import CHATML
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import COMPLETIONS, error_of, serving, text_of, user, wait_until
+from tests.support.server.process import COMPLETIONS, error_of, serving, text_of, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 LOOP = "{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}"
 FLAGS = ("--max-memory", "400M", "--max-queue", 6, "--decode-concurrency", 4, "--context", 8192)

@@ -16,13 +16,13 @@ import pytest
 import uvicorn
 
 from ingle.errors import LoadError
-from ingle.models.pool import Generation
+from ingle.pool.pool import Generation
 from ingle.server.app import App
-from ingle.server.guard import Guard
+from ingle.server.http.guard import Guard
 from ingle.settings import Settings
 from ingle.types import Accepted, Finished, Progress, Reasoning, Text, ToolCallDelta
 from tests.support.clock import run_simulated
-from tests.support.server import user
+from tests.support.server.process import user
 
 IDLE_SECONDS = 60
 LONG = 600

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.dialects import says
-from tests.support.server import COMPLETIONS, text_of, user, wait_until
+from tests.support.server.dialects import says
+from tests.support.server.process import COMPLETIONS, text_of, user, wait_until
 
 TREE = user("Name a tree.")
 SAGA = user("Tell a long tale about a ferry.")

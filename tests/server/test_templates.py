@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import COMPLETIONS, serving, user
+from tests.support.server.process import COMPLETIONS, serving, user
+from tests.support.worker.scripted_worker import scripted_model
 
 TAKING_TURNS = """{{ bos_token }}{% for message in messages %}
 {%- if (message.role == 'user') != (loop.index0 % 2 == 0) -%}

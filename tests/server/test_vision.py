@@ -7,9 +7,9 @@ import PIL.Image
 import pytest
 from PIL import ImageOps
 
+from tests.support.backends.models import smolvlm_folder, tiny_vision_folder
 from tests.support.images import disc, file_of, plain, quarters, showing, sign
-from tests.support.models import smolvlm_folder, tiny_vision_folder
-from tests.support.server import error_of, serving, text_of, user
+from tests.support.server.process import error_of, serving, text_of, user
 
 
 @pytest.fixture(scope="module")

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ingle.cli.configuration import load_settings
-from ingle.cli.options import SETTINGS
 from ingle.errors import SettingsError
 from ingle.home import state_folder
 from ingle.settings import Settings
+from ingle.settings.options import SETTINGS
+from ingle.settings.sources import load_settings
 
 FILE = """\
 port = 9001

@@ -6,7 +6,7 @@ import io
 import PIL.Image
 from PIL import ImageDraw, ImageFont
 
-from tests.support.scripted_runner import ScriptedMedia
+from tests.support.engine.scripted_runner import ScriptedMedia
 
 
 class ScriptedVision:

@@ -5,7 +5,7 @@ import asyncio
 import psutil
 
 from ingle.types import Completion, Request, Text
-from tests.support.scripted_worker import script
+from tests.support.worker.scripted_worker import script
 
 
 def scripted(**orders):

@@ -1,10 +1,10 @@
 import pytest
 
-from tests.support.browser import Visit, chromium
-from tests.support.chat import CAPABLE
-from tests.support.painter import scripted_pipeline
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import serving
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.browser import Visit, chromium
+from tests.support.server.process import serving
+from tests.support.worker.scripted_generator import scripted_pipeline
+from tests.support.worker.scripted_worker import scripted_model
 
 MARKERS = ("<s>", "<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>")
 

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from tests.support.browser import expect
-from tests.support.dialects import LAMP_FUNCTION, lamp_call
 from tests.support.images import file_of, plain
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import CHAT, serving, wait_until
+from tests.support.server.browser import expect
+from tests.support.server.dialects import LAMP_FUNCTION, lamp_call
+from tests.support.server.process import CHAT, serving, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.browser
 

@@ -4,8 +4,8 @@ import re
 import pytest
 from PIL import Image
 
-from tests.support.browser import expect
-from tests.support.server import wait_until
+from tests.support.server.browser import expect
+from tests.support.server.process import wait_until
 
 pytestmark = pytest.mark.browser
 

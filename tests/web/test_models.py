@@ -3,11 +3,11 @@ import re
 import pytest
 
 from ingle.models.catalogue import catalogue
-from tests.support.browser import expect
-from tests.support.hub import listening_hub
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import serving
-from tests.support.stores import gguf_of
+from tests.support.models.hub import listening_hub
+from tests.support.models.stores import gguf_of
+from tests.support.server.browser import expect
+from tests.support.server.process import serving
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.browser
 

@@ -4,9 +4,9 @@ import re
 
 import pytest
 
-from tests.support.browser import expect
-from tests.support.models import smol_gguf
-from tests.support.server import serving, text_of, user
+from tests.support.backends.models import smol_gguf
+from tests.support.server.browser import expect
+from tests.support.server.process import serving, text_of, user
 
 pytestmark = pytest.mark.browser
 

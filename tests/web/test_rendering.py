@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.browser import expect
-from tests.support.scripted_worker import script
-from tests.support.server import wait_until
+from tests.support.server.browser import expect
+from tests.support.server.process import wait_until
+from tests.support.worker.scripted_worker import script
 
 pytestmark = pytest.mark.browser
 

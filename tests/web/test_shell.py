@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-from tests.support.browser import PHONE, expect
-from tests.support.scripted_worker import script
+from tests.support.server.browser import PHONE, expect
+from tests.support.worker.scripted_worker import script
 
 pytestmark = pytest.mark.browser
 

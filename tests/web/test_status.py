@@ -2,10 +2,10 @@ import re
 
 import pytest
 
-from tests.support.browser import expect
-from tests.support.cluster import joined, node
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import user
+from tests.support.cluster.members import joined, node
+from tests.support.server.browser import expect
+from tests.support.server.process import user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.browser
 

@@ -1,11 +1,11 @@
 import pytest
 
-from ingle.engine.cache.entry import Entry
+from ingle.engine.kv_cache.entry import Entry
 from ingle.engine.tokens import pack
 from ingle.settings import ModelOptions
 from ingle.worker.cache_memory import ram_tier
-from tests.support.server import wait_until
-from tests.support.sized_runner import SpareMemory
+from tests.support.engine.sized_runner import SpareMemory
+from tests.support.server.process import wait_until
 
 
 @pytest.mark.parametrize(

@@ -2,12 +2,12 @@ from dataclasses import fields
 
 import pytest
 
-from ingle.cli.configuration import load_settings
 from ingle.errors import SettingsError
-from ingle.server.body import checked
-from ingle.server.dialects.ollama.options import ReplyFields
-from ingle.server.dialects.openai.chat import ChatRequest
+from ingle.server.http.body import checked
+from ingle.server.routes.ollama.options import ReplyFields
+from ingle.server.routes.openai.chat import ChatRequest
 from ingle.settings import ModelOptions
+from ingle.settings.sources import load_settings
 from ingle.types import Completion, Request, Sampling
 from ingle.worker.defaults import Defaults
 

@@ -8,8 +8,8 @@ from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
 from ingle.worker.draft_models import DraftModels
-from tests.support.models import tiny_gguf
-from tests.support.room import Limited, Unbounded
+from tests.support.backends.memory_budget import Limited, Unbounded
+from tests.support.backends.models import tiny_gguf
 
 
 class Counting(Limited):

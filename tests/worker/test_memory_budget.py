@@ -5,13 +5,13 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingle import wire
-from ingle.engine.cache.entry import Entry
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.tokens import pack
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.types import Memory
-from ingle.worker.room import PoolRoom
-from tests.support.server import wait_until
+from ingle.worker.memory_budget import PoolRoom
+from tests.support.server.process import wait_until
 
 
 class Pool:

@@ -9,12 +9,12 @@ import pytest
 from ingle.types import Chat, Message, Request
 from ingle.worker import next_turn
 from ingle.worker.next_turn import NextTurns, Turn
-from tests.support.engine import Engine, sequence
+from tests.support.backends.models import tiny_gguf
+from tests.support.engine.driver import Engine, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 from tests.support.images import plain, showing
-from tests.support.models import tiny_gguf
-from tests.support.scripted_runner import ScriptedRunner, hashed_logits
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import serving, user, wait_until
+from tests.support.server.process import serving, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 # As Qwen's: only the replies since the user's last message keep their reasoning.
 DROPS_REASONING = (

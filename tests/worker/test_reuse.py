@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from tests.support.models import tiny_gguf
-from tests.support.server import (
+from tests.support.backends.models import tiny_gguf
+from tests.support.server.process import (
     COMPLETIONS,
     command,
     environment,

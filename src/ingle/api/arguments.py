@@ -10,12 +10,12 @@ from typing import Any, TypeAlias, TypedDict
 from pydantic import BaseModel
 
 from ingle.cli.batch import LOCAL_SETTINGS, quieter
-from ingle.cli.configuration import load_settings
-from ingle.cli.options import SETTINGS
 from ingle.errors import InvalidRequest
-from ingle.server.body import checked, parse_json
-from ingle.server.dialects.openai.chat import ChatRequest
+from ingle.server.http.body import checked, parse_json
+from ingle.server.routes.openai.chat import ChatRequest
 from ingle.settings import Settings
+from ingle.settings.options import SETTINGS
+from ingle.settings.sources import load_settings
 from ingle.types import Constraint, Request
 
 Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]

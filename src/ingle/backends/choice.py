@@ -10,8 +10,8 @@ from typing import TypeVar
 
 from ingle.backend_table import BACKENDS
 from ingle.backends.contract import Opened, Opener, Room
-from ingle.backends.ggml.convert.repo import BERT_TYPES, MODULES, is_reranker, read_json
 from ingle.errors import LoadError, Unconvertible
+from ingle.fileformats.model_folder import BERT_TYPES, MODULES, is_reranker, read_json
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 

@@ -12,8 +12,8 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from ingle.chat.media.vision import Vision
 from ingle.chat.passages import Framing, Passage
-from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.runner import Adapter, Runner
 from ingle.errors import DoesNotFit

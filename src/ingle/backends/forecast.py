@@ -54,7 +54,7 @@ def forecast(source: ModelSource, options: ModelOptions, room: Room, at_best: bo
 def _of_ggml(source: ModelSource, options: ModelOptions, room: Room, idle_gpus: bool) -> Forecast:
     from ingle.backends.ggml.convert import outlined
     from ingle.backends.ggml.embedding.loading import plan_embedder
-    from ingle.backends.ggml.planning import plan_context
+    from ingle.backends.ggml.memory.planning import plan_context
 
     with TemporaryDirectory(prefix="ingle-") as scratch:
         path, projector = source.path, source.projector

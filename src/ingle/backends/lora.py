@@ -11,8 +11,8 @@ from typing import Any, TypeVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
-from ingle.backends.ggml.convert.weights import Floats, read_header
 from ingle.errors import LoadError
+from ingle.fileformats.safetensors import Floats, read_header
 
 _CONFIG, _PEFT_WEIGHTS, _MLX_WEIGHTS = (
     "adapter_config.json",

@@ -14,7 +14,7 @@ from gguf import GGMLQuantizationType as Type
 from gguf import GGUFReader, GGUFWriter, TokenType, quant_shape_to_byte_shape
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.errors import SettingsError
 
 _BLOCK = 256

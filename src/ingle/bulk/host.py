@@ -16,8 +16,8 @@ from typing import Any, TypeAlias, TypeVar
 from ingle.bulk.retries import Retries
 from ingle.errors import IngleError
 from ingle.models.names import DEFAULT_NAME, Names
-from ingle.models.pool import Pool
-from ingle.server.fetching import ImageFetcher
+from ingle.pool.pool import Pool
+from ingle.server.media.fetching import ImageFetcher
 from ingle.settings import Settings
 from ingle.types import ModelSource
 

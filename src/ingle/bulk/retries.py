@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from ingle.errors import EngineError, IngleError, InvalidRequest, LoadError
-from ingle.models.pool import Pool
+from ingle.pool.pool import Pool
 from ingle.types import Chat, Embed, Message, Request, Rerank
 
 T = TypeVar("T")

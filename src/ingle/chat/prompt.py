@@ -5,19 +5,19 @@ import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ingle.chat.abilities import probe
-from ingle.chat.escaping import Escaper
+from ingle.chat.constraints.builder import marker_tokens
+from ingle.chat.constraints.structure import Structure, chat_structure, constrained
 from ingle.chat.formats.table import GENERIC, HERMES
-from ingle.chat.guides import marker_tokens
-from ingle.chat.images import MARK, REMEMBERED_BYTES, SHOWN, Album, ImageReader
-from ingle.chat.instructions import with_schema_shown
-from ingle.chat.renderer import Renderer
-from ingle.chat.structure import Structure, chat_structure, constrained
-from ingle.chat.template import CHATML, PLAIN, load_templates
+from ingle.chat.media.images import MARK, REMEMBERED_BYTES, SHOWN, Album, ImageReader
+from ingle.chat.media.vision import Vision
+from ingle.chat.template.abilities import probe
+from ingle.chat.template.chat_template import CHATML, PLAIN, load_templates
+from ingle.chat.template.escaping import Escaper
+from ingle.chat.template.instructions import with_schema_shown
+from ingle.chat.template.renderer import Renderer
+from ingle.chat.template.trial import TOOL, Trial
+from ingle.chat.template.trimming import SYSTEM_ROLES, trim
 from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
-from ingle.chat.trial import TOOL, Trial
-from ingle.chat.trimming import SYSTEM_ROLES, trim
-from ingle.chat.vision import Vision
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.media import Media, Span, lay_out
 from ingle.errors import ContextOverflow, InvalidRequest

@@ -13,7 +13,7 @@ from ingle.cli.cluster import cluster
 from ingle.cli.connect import connect
 from ingle.cli.doctor import doctor
 from ingle.cli.flags import GroupedHelp
-from ingle.cli.library import ls, pull, rm
+from ingle.cli.models import ls, pull, rm
 from ingle.cli.ps import ps
 from ingle.cli.run import run
 from ingle.cli.serve import serve

@@ -17,8 +17,8 @@ def cache(
     """Show or clear the prefix cache on disk. Running servers then drop their RAM cache too."""
     from rich.filesize import decimal
 
-    from ingle.cache_folder import FOLDER_NAME, CacheFile, cache_files, clear
     from ingle.home import state_path
+    from ingle.kv_cache_folder import FOLDER_NAME, CacheFile, cache_files, clear
 
     root = state_path(FOLDER_NAME)
     by_model: defaultdict[str, list[CacheFile]] = defaultdict(list)

@@ -6,8 +6,8 @@ from urllib.parse import quote, urlsplit
 
 import httpx2
 
-from ingle.cli.client_settings import Endpoint
-from ingle.cli.speakers import server_client
+from ingle.cli.connect.client_settings import Endpoint
+from ingle.cli.run.speakers import server_client
 from ingle.errors import IngleError, SettingsError
 from ingle.models.names import DEFAULT_NAME
 from ingle.server.presence import Presence, running_servers

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from ingle.cli.options import SETTINGS, Setting
+from ingle.settings.options import SETTINGS, Setting
 
 Command = Callable[..., None]
 
@@ -23,7 +23,7 @@ def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
 
     def decorate(command: Command) -> Command:
         def with_flags(**arguments: Any) -> None:
-            from ingle.cli.configuration import load_settings
+            from ingle.settings.sources import load_settings
 
             flags = {setting.name: arguments.pop(setting.name) for setting in chosen}
             settings = load_settings(flags, arguments.pop("config"))

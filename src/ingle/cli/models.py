@@ -36,7 +36,7 @@ def pull(
     from rich.filesize import decimal
 
     from ingle.cluster.secret import VARIABLE, secret_path
-    from ingle.models.bars import show
+    from ingle.models.hub.progress_bars import show
 
     async def work(library: "Library") -> None:
         # --cluster is usually a flag of `serve`, which this command does not see.
@@ -93,7 +93,7 @@ def rm(
     """
     from rich.filesize import decimal
 
-    from ingle.models.removal import remove_remains
+    from ingle.models.hub.removal import remove_remains
 
     async def work(library: "Library") -> None:
         for name in names:

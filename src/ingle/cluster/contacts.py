@@ -10,8 +10,8 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from ingle.cluster import link as links
+from ingle.cluster.heartbeat import Pulse
 from ingle.cluster.link import Address, Hello, Link
-from ingle.cluster.pulse import Pulse
 from ingle.cluster.roster import MISSED_BEATS, Roster
 from ingle.errors import NodeLost, SettingsError
 from ingle.settings import Settings

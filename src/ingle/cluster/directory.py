@@ -10,8 +10,8 @@ from ingle.cluster.nodes import Nodes
 from ingle.errors import InvalidRequest, ModelNotFound
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names, not_found, spelled_out
-from ingle.models.nodes import ModelKey
-from ingle.models.reports import ModelEntry
+from ingle.pool.nodes import ModelKey
+from ingle.pool.reports import ModelEntry
 
 _TRUST_SECONDS = 10.0
 _MOST_REMEMBERED = _LONGEST_REMEMBERED = 256

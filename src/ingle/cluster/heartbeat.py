@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from ingle.cluster.link import Link
 from ingle.errors import NodeLost
-from ingle.models.nodes import Member
+from ingle.pool.nodes import Member
 
 T = TypeVar("T")
 

@@ -11,11 +11,11 @@ from ingle.cluster import messages as say
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.errors import DoesNotFit, IngleError, NodeLost
-from ingle.models.contents import digest_of
-from ingle.models.nodes import Member, ModelKey
-from ingle.models.pool import Pool
-from ingle.models.process import Answers
-from ingle.models.tasks import Exchange
+from ingle.pool.model_digests import digest_of
+from ingle.pool.nodes import Member, ModelKey
+from ingle.pool.pool import Pool
+from ingle.pool.tasks import Exchange
+from ingle.pool.worker_process import Answers
 from ingle.types import ModelSource
 from ingle.wire import Erased
 

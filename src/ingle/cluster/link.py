@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from types import UnionType
 from typing import Any, NamedTuple, TypeVar, overload
 
-from ingle.cluster import codec, probing
+from ingle.cluster import codec, tcp_keepalive
 from ingle.errors import NodeLost
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class Link:
         self.host: str = (writer.get_extra_info("peername") or ("",))[0]
         self.name = self.host
         """What errors call the other end."""
-        probing.watch(writer.transport)
+        tcp_keepalive.watch(writer.transport)
 
     async def send(self, message: object) -> None:
         body = codec.encode(message)

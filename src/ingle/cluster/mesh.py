@@ -10,17 +10,17 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from ingle.cluster import heartbeat as pulse
 from ingle.cluster import link as links
-from ingle.cluster import pulse
 from ingle.cluster.contacts import Contacts
 from ingle.cluster.discovery import discover
-from ingle.cluster.door import Door
+from ingle.cluster.heartbeat import Heartbeat, Pulse
 from ingle.cluster.link import Address, Hello, Link
-from ingle.cluster.pulse import Heartbeat, Pulse
+from ingle.cluster.listener import Door
 from ingle.cluster.roster import Peer, Roster
 from ingle.cluster.tls import credentials
 from ingle.errors import NodeLost
-from ingle.models.nodes import Member
+from ingle.pool.nodes import Member
 
 _HEARTBEATS = "heartbeats"
 _DISCOVERY_SECONDS = 1.5

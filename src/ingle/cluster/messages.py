@@ -5,10 +5,10 @@ from typing import TypeAlias
 
 from ingle import wire
 from ingle.errors import IngleError
-from ingle.models.download import DownloadState
-from ingle.models.nodes import Member, ModelKey
-from ingle.models.reports import ModelEntry
-from ingle.models.tasks import Task
+from ingle.models.hub.download import DownloadState
+from ingle.pool.nodes import Member, ModelKey
+from ingle.pool.reports import ModelEntry
+from ingle.pool.tasks import Task
 from ingle.types import ModelInfo
 
 KIND = "models"

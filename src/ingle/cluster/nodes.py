@@ -10,9 +10,9 @@ from ingle.cluster.host import Host
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.errors import IngleError, LoadError, ModelNotFound, NodeLost
-from ingle.models.nodes import ModelKey
-from ingle.models.process import Answers
-from ingle.models.tasks import Exchange
+from ingle.pool.nodes import ModelKey
+from ingle.pool.tasks import Exchange
+from ingle.pool.worker_process import Answers
 from ingle.types import Failed
 
 T = TypeVar("T")

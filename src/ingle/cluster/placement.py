@@ -14,9 +14,9 @@ from ingle.cluster import messages as say
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
 from ingle.errors import NO_OTHER_NODE, DoesNotFit, LoadError, NodeLost
-from ingle.models.admission import Admission
-from ingle.models.nodes import Member, ModelKey
-from ingle.models.tasks import Exchange, Task
+from ingle.pool.admission import Admission
+from ingle.pool.nodes import Member, ModelKey
+from ingle.pool.tasks import Exchange, Task
 from ingle.settings import Settings
 
 _HOME_ADVANTAGE = 1.1

@@ -18,13 +18,13 @@ from ingle.cluster.placement import Placer
 from ingle.cluster.secret import require_secret
 from ingle.cluster.split import Leader, Lender
 from ingle.errors import DoesNotFit, IngleError, LoadError, NodeLost
-from ingle.models.download import DownloadState
+from ingle.models.hub.download import DownloadState
 from ingle.models.names import DEFAULT_NAME
-from ingle.models.nodes import Member, ModelKey
-from ingle.models.pool import Pool
-from ingle.models.reports import Health, ModelEntry, Running
-from ingle.models.shutdown import shutting_down
-from ingle.models.tasks import Exchange, Loading, Task
+from ingle.pool.nodes import Member, ModelKey
+from ingle.pool.pool import Pool
+from ingle.pool.reports import Health, ModelEntry, Running
+from ingle.pool.shutdown import shutting_down
+from ingle.pool.tasks import Exchange, Loading, Task
 from ingle.settings import Settings
 from ingle.types import Embed, ModelInfo, Request
 from ingle.wire import Erased

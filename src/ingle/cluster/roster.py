@@ -10,9 +10,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
+from ingle.cluster.heartbeat import Heartbeat
 from ingle.cluster.link import Address, Link
-from ingle.cluster.pulse import Heartbeat
-from ingle.models.nodes import Member, Whereabouts
+from ingle.pool.nodes import Member, Whereabouts
 
 MISSED_BEATS = 6
 _HANDSHAKES_AT_ONCE = 8

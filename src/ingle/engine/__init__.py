@@ -1,1 +1,1 @@
-"""Scheduling, sampling, drafting and the prefix cache. Handles token ids, never text."""
+"""Scheduling, sampling, speculative decoding and the KV cache. Handles token ids, never text."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ingle.engine.pace import Pace
+from ingle.engine.cost_model import Pace
 from ingle.engine.runner import Chunk, Limits
 from ingle.engine.sequence import Sequence
 

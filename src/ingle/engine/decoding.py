@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ingle.engine.guide import GuideBusy
+from ingle.engine.grammar.constraint import GuideBusy
 from ingle.engine.runner import Logits
 from ingle.engine.sampling import Score, log_softmax, score
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence

@@ -5,11 +5,11 @@ from enum import Enum, auto
 from functools import partial
 from typing import TypeAlias
 
-from ingle.engine.cache.prefixes import Hit, PrefixCache
 from ingle.engine.cells import CellCount
+from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
+from ingle.engine.kv_cache.saving import Saver
 from ingle.engine.media import outside
 from ingle.engine.runner import PoolFull, Runner
-from ingle.engine.saving import Saver
 from ingle.engine.sequence import Sequence
 from ingle.engine.tokens import Tokens
 from ingle.types import CacheReport

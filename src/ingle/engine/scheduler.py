@@ -6,19 +6,19 @@ import time
 from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
-from ingle.cache_folder import EveryTag
 from ingle.engine import decoding
-from ingle.engine.cache.prefixes import Hit, PrefixCache
-from ingle.engine.drafts.drafting import Drafting
-from ingle.engine.pace import Pace
-from ingle.engine.planning import Share, plan
+from ingle.engine.batching import Share, plan
+from ingle.engine.cost_model import Pace
+from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
+from ingle.engine.kv_slots import Seating, Slots
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sequence import Computed, Generated, Job, Outcome, Sequence
-from ingle.engine.slots import Seating, Slots
+from ingle.engine.speculative.policy import Drafting
 from ingle.engine.tokens import common_prefix, pack
 from ingle.engine.turns import Turns
-from ingle.engine.waiting import Waiting, by_caller
+from ingle.engine.waiting_queue import Waiting, by_caller
 from ingle.errors import EngineError, IngleError
+from ingle.kv_cache_folder import EveryTag
 from ingle.types import Stats
 
 log = logging.getLogger(__name__)

@@ -5,9 +5,9 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from ingle.engine.guide import Guide
+from ingle.engine.grammar.constraint import Guide
+from ingle.engine.kv_cache.namespace import Realm
 from ingle.engine.media import Media, Span, outside
-from ingle.engine.realm import Realm
 from ingle.engine.runner import Adapter
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.tokens import Tokens, common_prefix, pack

@@ -6,7 +6,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
-from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
+from ingle.fileformats.model_folder import damaged, read_json, unsupported
 
 Size = Annotated[int, Field(gt=0, lt=2**31)]
 Index = Annotated[int, Field(ge=0, lt=2**31)]

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ingle.backends.ggml import files
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.structs import GgufParams
+from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.binding.structs import GgufParams
+from ingle.fileformats import gguf_files
 
 _SCALARS: dict[int, Any] = {4: ctypes.c_uint32, 5: ctypes.c_int32, 7: ctypes.c_bool}
 """By enum gguf_type."""
@@ -49,7 +49,7 @@ def read_header(path: Path) -> Header | None:
     lib, names = library(), dict.fromkeys((_ARCHITECTURE, *_PROJECTOR_TYPES), "")
     numbers: dict[str, int] = {}
     tensors: dict[str, Stored] = {}
-    for file in files.parts(path):
+    for file in gguf_files.parts(path):
         handle = lib.gguf_init_from_file(os.fsencode(file), GgufParams(no_alloc=True))
         if not handle:
             return None

@@ -13,9 +13,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, NonNegativeInt
 
-from ingle.backends.ggml.convert.repo import damaged, weight_files
-from ingle.backends.ggml.convert.schemas import checked
 from ingle.errors import Unconvertible
+from ingle.fileformats.configs import checked
+from ingle.fileformats.model_folder import damaged, weight_files
 
 Floats = NDArray[np.float32]
 

@@ -1,1 +1,1 @@
-"""Finds models by name and keeps a worker process for each loaded one."""
+"""Finds models by name, downloads them, and tells what their files hold."""

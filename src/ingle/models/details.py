@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ingle.errors import LoadError
+from ingle.fileformats.headers import read_gguf, read_json, read_safetensors
 from ingle.models import files, pipelines, unreadable
-from ingle.models.headers import read_gguf, read_json, read_safetensors
 from ingle.types import ModelSource
 
 T = TypeVar("T")

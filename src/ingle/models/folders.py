@@ -6,10 +6,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.errors import LoadError, SettingsError
+from ingle.fileformats.headers import read_json
 from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
-from ingle.models.headers import read_json
 from ingle.models.names import hub_name
 from ingle.types import ModelSource
 

@@ -8,10 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.errors import InvalidRequest, LoadError, SettingsError
-from ingle.models import bars, folders, store
-from ingle.models.budget import Budget
+from ingle.models import folders
 from ingle.models.details import Details, read_details
-from ingle.models.download import Download
+from ingle.models.hub import cached_models, progress_bars
+from ingle.models.hub.download import Download
+from ingle.models.hub.removal import remove
 from ingle.models.names import (
     HubName,
     Names,
@@ -25,8 +26,8 @@ from ingle.models.names import (
     spelled_out,
 )
 from ingle.models.ollama import OllamaModel, find_in_ollama, ollama_models
-from ingle.models.preflight import Preflight
-from ingle.models.removal import remove
+from ingle.pool.memory_budget import Budget
+from ingle.pool.preflight import Preflight
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
@@ -84,11 +85,11 @@ class Library:
     async def others(self) -> list[ModelSource]:
         """The whole models in the hub's cache that are for other tasks, such as speech."""
         configured = await asyncio.to_thread(self._configured_by_path)
-        cached = await asyncio.to_thread(store.other_models)
+        cached = await asyncio.to_thread(cached_models.other_models)
         return [source for source in cached if source.path not in configured]
 
-    async def unfinished(self) -> list[store.Unfinished]:
-        return await asyncio.to_thread(store.unfinished_models)
+    async def unfinished(self) -> list[cached_models.Unfinished]:
+        return await asyncio.to_thread(cached_models.unfinished_models)
 
     async def details(self, source: ModelSource) -> Details:
         return await asyncio.to_thread(self._details, source)
@@ -125,7 +126,7 @@ class Library:
             download = self._start(repo)
             self.downloading = name
             try:
-                await bars.show(download, log.info)
+                await progress_bars.show(download, log.info)
             finally:
                 self.downloading = None
                 await download.cancel()
@@ -194,7 +195,7 @@ class Library:
 
     async def _forget_downloads(self, repo: HubName) -> bool:
         # Only the repo's listing tells which file a name without a tag means.
-        weights = await asyncio.to_thread(store.weights_of, repo)
+        weights = await asyncio.to_thread(cached_models.weights_of, repo)
         same = [
             key
             for key, download in self._downloads.items()
@@ -236,19 +237,23 @@ class Library:
 
     def _find_stored(self, name: str) -> ModelSource | None:
         repo, trusted = hub_name(name), self._is_trusted(name)
-        source = store.find_cached(repo, trusted) if repo else None
+        source = cached_models.find_cached(repo, trusted) if repo else None
         source = source or folders.find_among(name, folders.folder_models(self._names.folders))
         if not source and (model := find_in_ollama(name) or find_in_ollama(spelled_out(name))):
             source = model.source
         # A pickled model is listed, so whoever asks for it must hear why it does not run.
-        if not trusted and (found := source or (repo and store.find_cached(repo, trusted=True))):
+        if not trusted and (
+            found := source or (repo and cached_models.find_cached(repo, trusted=True))
+        ):
             folders.refuse_pickles(found)
         return source
 
     async def _is_cached(self, repo: HubName | None, source: ModelSource) -> bool:
         if not repo:
             return False
-        cached = await asyncio.to_thread(store.find_cached, repo, self._is_trusted(source.name))
+        cached = await asyncio.to_thread(
+            cached_models.find_cached, repo, self._is_trusted(source.name)
+        )
         return cached is not None and cached.path == source.path
 
     def _is_trusted(self, name: str) -> bool:
@@ -257,7 +262,7 @@ class Library:
     def _scan(self) -> list[ModelSource]:
         by_path = self._configured_by_path()
         configured = set(by_path)
-        for source in (*store.cached_models(), *folders.folder_models(self._names.folders)):
+        for source in (*cached_models.cached_models(), *folders.folder_models(self._names.folders)):
             by_path.setdefault(source.path, source)
         # Ollama's clients look for each name that they know, though several may mean one model.
         of_ollama = [one.source for one in ollama_models() if one.source.path not in configured]

@@ -13,11 +13,11 @@ from typing import Any
 
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
+from ingle.fileformats.headers import read_json
 from ingle.home import state_folder, state_path
 from ingle.models import modelfile
 from ingle.models.details import Details
-from ingle.models.headers import read_json
-from ingle.models.layout import size_of
+from ingle.models.hub.cache_layout import size_of
 from ingle.models.names import canonical
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from ingle.models.headers import read_json
+from ingle.fileformats.headers import read_json
 
 INDEX = "model_index.json"
 

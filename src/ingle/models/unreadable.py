@@ -2,7 +2,7 @@
 
 import math
 
-from ingle.models.headers import Header
+from ingle.fileformats.headers import Header
 
 _DRAFT_HEADS = ("dflash", "eagle3", "gemma4-assistant")
 # Ollama converts models itself, and mends its files in memory for llama.cpp (its `llama/compat`).

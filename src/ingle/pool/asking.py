@@ -7,9 +7,9 @@ from functools import partial
 from ingle import wire
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME
-from ingle.models.process import Answers
-from ingle.models.supervisor import Supervisor
-from ingle.models.tasks import Encoding
+from ingle.pool.supervisor import Supervisor
+from ingle.pool.tasks import Encoding
+from ingle.pool.worker_process import Answers
 from ingle.types import Chat, Embed, ModelInfo, Paint, Request, Rerank
 
 

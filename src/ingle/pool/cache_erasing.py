@@ -5,8 +5,10 @@ from collections.abc import Set
 from contextlib import suppress
 from pathlib import Path
 
-from ingle.cache_folder import FOLDER_NAME, PARTIAL_SUFFIX
-from ingle.cache_format import (
+from ingle.errors import IngleError
+from ingle.home import state_path
+from ingle.kv_cache_folder import FOLDER_NAME, PARTIAL_SUFFIX
+from ingle.kv_cache_format import (
     TOKEN_BYTES,
     Damaged,
     block_of,
@@ -15,8 +17,6 @@ from ingle.cache_format import (
     stem_name,
     write_uses,
 )
-from ingle.errors import IngleError
-from ingle.home import state_path
 
 
 def erase_from_disk(tags: Set[str]) -> None:

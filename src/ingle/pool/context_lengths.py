@@ -7,9 +7,9 @@ from pathlib import Path
 
 from ingle import wire
 from ingle.errors import IngleError
-from ingle.models.budget import Budget
 from ingle.models.details import stamp_of
-from ingle.models.forecasts import Forecaster, NoForecast
+from ingle.pool.forecasts import Forecaster, NoForecast
+from ingle.pool.memory_budget import Budget
 from ingle.types import Memory
 
 _DRIFT = 0.05

@@ -8,8 +8,8 @@ from tempfile import TemporaryDirectory
 from typing import Self
 
 from ingle import wire
-from ingle.models.budget import Budget
-from ingle.models.children import child_environment, describe_exit
+from ingle.child_processes import child_environment, describe_exit
+from ingle.pool.memory_budget import Budget
 
 COMMAND = (sys.executable, "-P", "-m", "ingle.worker.forecast")
 _SECONDS = 120

@@ -7,10 +7,10 @@ from typing import Literal, TypeAlias
 from ingle.models.catalogue import catalogue
 from ingle.models.details import OTHER_TASK
 from ingle.models.names import spelled_out
-from ingle.models.nodes import Member
-from ingle.models.overview import Standing, overview
-from ingle.models.pool import Pool
-from ingle.models.reports import ModelEntry
+from ingle.pool.nodes import Member
+from ingle.pool.overview import Standing, overview
+from ingle.pool.pool import Pool
+from ingle.pool.reports import ModelEntry
 
 Fit: TypeAlias = Literal["yes", "maybe", "no"]
 

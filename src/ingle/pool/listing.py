@@ -8,10 +8,10 @@ from pathlib import Path
 
 from ingle import wire
 from ingle.errors import IngleError
-from ingle.models.contexts import Contexts
 from ingle.models.library import Library
 from ingle.models.names import Names
-from ingle.models.reports import ModelEntry
+from ingle.pool.context_lengths import Contexts
+from ingle.pool.reports import ModelEntry
 from ingle.types import ModelInfo, ModelSource
 
 _LIST_SECONDS, MODEL_SECONDS = 1.5, 20

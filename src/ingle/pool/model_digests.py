@@ -7,7 +7,7 @@ import xxhash
 
 from ingle.errors import LoadError
 from ingle.models import files, pipelines
-from ingle.models.adapters import Adapters
+from ingle.pool.adapters import Adapters
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 from ingle.watch import Stamp, stamp

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 
 from ingle import builds, machine
-from ingle.models.reports import Running
+from ingle.pool.reports import Running
 from ingle.types import Memory
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from ingle.models.catalogue import catalogue
 from ingle.models.library import Library
 from ingle.models.names import spelled_out
-from ingle.models.preflight import Refused
+from ingle.pool.preflight import Refused
 from ingle.types import ModelSource
 
 

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from ingle import wire
 from ingle.errors import LoadError
-from ingle.models.adapters import Adapters
-from ingle.models.contents import files_of
 from ingle.models.library import Library
 from ingle.models.names import canonical
+from ingle.pool.adapters import Adapters
+from ingle.pool.model_digests import files_of
 from ingle.settings import ModelOptions, Settings
 from ingle.types import ModelSource
 from ingle.watch import Watch

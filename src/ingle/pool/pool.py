@@ -9,24 +9,24 @@ from pathlib import Path
 from typing import cast
 
 from ingle.errors import IngleError, LoadError, ModelInUse
-from ingle.models.adapters import Adapters
-from ingle.models.admission import Admission
-from ingle.models.asking import asking
-from ingle.models.budget import Budget
-from ingle.models.contexts import Contexts
-from ingle.models.download import DownloadState
-from ingle.models.erasing import erase_from_disk
+from ingle.models.hub.download import DownloadState
 from ingle.models.library import Library
-from ingle.models.listing import Listing
-from ingle.models.loans import Lenders
 from ingle.models.names import DEFAULT_NAME, Names
-from ingle.models.nodes import Member, this_machine
-from ingle.models.plan import Plan
-from ingle.models.process import Answers
-from ingle.models.reports import Health, ModelEntry, Running
-from ingle.models.shutdown import share, shutting_down
-from ingle.models.supervisor import Supervisor
-from ingle.models.tasks import Encoding, Exchange, Generation, Loading, Task
+from ingle.pool.adapters import Adapters
+from ingle.pool.admission import Admission
+from ingle.pool.asking import asking
+from ingle.pool.cache_erasing import erase_from_disk
+from ingle.pool.context_lengths import Contexts
+from ingle.pool.listing import Listing
+from ingle.pool.memory_budget import Budget
+from ingle.pool.nodes import Member, this_machine
+from ingle.pool.plan import Plan
+from ingle.pool.remote_memory import Lenders
+from ingle.pool.reports import Health, ModelEntry, Running
+from ingle.pool.shutdown import share, shutting_down
+from ingle.pool.supervisor import Supervisor
+from ingle.pool.tasks import Encoding, Exchange, Generation, Loading, Task
+from ingle.pool.worker_process import Answers
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,

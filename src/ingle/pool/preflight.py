@@ -9,10 +9,10 @@ from pathlib import Path
 from ingle import wire
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.home import state_folder
-from ingle.models.budget import Budget
 from ingle.models.details import read_details
-from ingle.models.forecasts import Forecaster, NoForecast
-from ingle.models.layout import hub_cache
+from ingle.models.hub.cache_layout import hub_cache
+from ingle.pool.forecasts import Forecaster, NoForecast
+from ingle.pool.memory_budget import Budget
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 

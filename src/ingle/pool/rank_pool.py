@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 
 from ingle.errors import IngleError, InvalidRequest, ModelInUse
-from ingle.models.budget import Budget
-from ingle.models.plan import Plan
-from ingle.models.pool import Pool
-from ingle.models.process import WorkerProcess
-from ingle.models.reports import ModelEntry
-from ingle.models.supervisor import Supervisor
+from ingle.pool.memory_budget import Budget
+from ingle.pool.plan import Plan
+from ingle.pool.pool import Pool
+from ingle.pool.reports import ModelEntry
+from ingle.pool.supervisor import Supervisor
+from ingle.pool.worker_process import WorkerProcess
 from ingle.settings import Settings
 
 

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from ingle import wire
 from ingle.errors import EngineError, NodeLost
-from ingle.models.budget import Phase
-from ingle.models.process import WorkerProcess
+from ingle.pool.memory_budget import Phase
+from ingle.pool.worker_process import WorkerProcess
 from ingle.types import Loan, Offer, Share
 
 log = logging.getLogger(__name__)

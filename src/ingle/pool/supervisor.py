@@ -9,14 +9,14 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
 from ingle.errors import DoesNotFit, IngleError, InvalidRequest
-from ingle.models.admission import Admission
-from ingle.models.budget import Budget, Phase
-from ingle.models.loans import Lenders, Loans
-from ingle.models.plan import Plan
-from ingle.models.process import Answers, WorkerProcess
-from ingle.models.reports import Running, add_counters
-from ingle.models.shutdown import share, shutting_down
-from ingle.models.timers import Backoff, KeepAlive
+from ingle.pool.admission import Admission
+from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.plan import Plan
+from ingle.pool.remote_memory import Lenders, Loans
+from ingle.pool.reports import Running, add_counters
+from ingle.pool.shutdown import share, shutting_down
+from ingle.pool.timers import Backoff, KeepAlive
+from ingle.pool.worker_process import Answers, WorkerProcess
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Self, TypeAlias, cast
 
 from ingle import wire
-from ingle.models.process import Answers
+from ingle.pool.worker_process import Answers
 from ingle.types import Accepted, Embed, Event, Failed, Finished, ModelInfo, Paint, Request, Rerank
 
 

@@ -10,11 +10,12 @@ from typing import Protocol, cast
 import psutil
 
 from ingle import wire
+from ingle.child_processes import child_environment, describe_exit
 from ingle.errors import EngineError, IngleError, LoadError
-from ingle.models import claims, silence
-from ingle.models.children import child_environment, describe_exit
-from ingle.models.contents import files_of
-from ingle.models.sending import Sender
+from ingle.models.hub import in_use
+from ingle.pool import watchdog
+from ingle.pool.model_digests import files_of
+from ingle.pool.sender import Sender
 from ingle.types import (
     Embedded,
     Encoded,
@@ -75,7 +76,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._unfinished_choices: dict[int, int] = {}
         self._when_over: dict[int, Callable[[], None]] = {}
         self._sender = Sender(self._write)
-        self._silence = silence.Silence()
+        self._silence = watchdog.Silence()
         self.waits_for_room = False
         self._protected: set[ModelSource] = set()
         self._protection = ExitStack()
@@ -106,7 +107,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         """Keep a model from being deleted until the process ends."""
         if source and source not in self._protected and not self.ended.is_set():
             self._protected.add(source)
-            self._protection.enter_context(claims.claim(source))
+            self._protection.enter_context(in_use.claim(source))
             if self.info:  # a request's draft model, which the load did not know
                 self.files.add(files_of(source))
 
@@ -287,7 +288,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     def _check_silence(self) -> None:
         timeout = self._load.options.response_timeout
-        self._schedule(timeout / silence.CHECKS, self._check_silence)
+        self._schedule(timeout / watchdog.CHECKS, self._check_silence)
         if self.waits_for_room:
             self._silence.reset()
         elif self.info is None:

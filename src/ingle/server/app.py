@@ -12,22 +12,23 @@ from starlette.routing import compile_path
 from starlette.types import Receive, Scope, Send
 
 from ingle.errors import IngleError
-from ingle.models.pool import Pool
+from ingle.pool.pool import Pool
 from ingle.server import page, reference
-from ingle.server.body import read_body
-from ingle.server.call import Call, Route
-from ingle.server.dialects import anthropic, exo_images, native, ollama
-from ingle.server.dialects.openai import images, responses
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.fetching import ImageFetcher
-from ingle.server.forms import is_form
-from ingle.server.gallery import Gallery
-from ingle.server.guard import Guard, preflight_headers
+from ingle.server.http.body import read_body
+from ingle.server.http.call import Call, Route
+from ingle.server.http.errors import UnknownRoute, WrongMethod
+from ingle.server.http.guard import Guard, preflight_headers
+from ingle.server.http.multipart import is_form
+from ingle.server.media.fetching import ImageFetcher
+from ingle.server.media.gallery import Gallery
 from ingle.server.metrics import Metrics
-from ingle.server.refusals import UnknownRoute, WrongMethod
+from ingle.server.routes import anthropic, native, ollama
+from ingle.server.routes.exo import images as exo_images
+from ingle.server.routes.openai import images, responses
+from ingle.server.routes.openai.errors import error_body
 
-_DIALECTS = ("anthropic", "openai", "exo", "topology", "ollama", "management")
-"""The modules in `dialects` that have `ROUTES`. The first route that matches a request takes it."""
+_DIALECTS = ("anthropic", "openai", "exo.downloads", "exo.topology", "ollama", "management")
+"""The modules in `routes` that have `ROUTES`. The first route that matches a request takes it."""
 _CLIENT_LEFT = 499
 
 log = logging.getLogger(__name__)
@@ -49,7 +50,7 @@ class App:
         self._guard = guard
         self._images = ImageFetcher(image_hosts)
         self._metrics = Metrics(pool)
-        dialects = (import_module(f"ingle.server.dialects.{name}") for name in _DIALECTS)
+        dialects = (import_module(f"ingle.server.routes.{name}") for name in _DIALECTS)
         routes: list[Route] = [route for dialect in dialects for route in dialect.ROUTES]
         routes += native.routes(self._metrics, stop) + page.ROUTES
         routes += responses.routes()

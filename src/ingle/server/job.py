@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-from ingle.models.pool import Generation, Pool
+from ingle.pool.pool import Generation, Pool
 from ingle.types import Event, Finished, Progress, Reasoning, Request, Sampling, Text, ToolCallDelta
 
 Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished

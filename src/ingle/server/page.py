@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from ingle.server.call import Call, Route
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.refusals import UnknownRoute
+from ingle.server.http.call import Call, Route
+from ingle.server.http.errors import UnknownRoute
+from ingle.server.routes.openai.errors import error_body
 
 _FOLDER = Path(__file__).parents[1] / "web"
 # Not from `mimetypes`: Windows' registry may call a script plain text, which browsers refuse.

@@ -8,8 +8,8 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from ingle import __version__
-from ingle.server.call import Call, Route
-from ingle.server.dialects.openai.errors import error_body
+from ingle.server.http.call import Call, Route
+from ingle.server.routes.openai.errors import error_body
 
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }

@@ -9,12 +9,12 @@ from pathlib import Path
 import uvicorn
 from uvicorn.server import HANDLED_SIGNALS
 
-from ingle.models.pool import Pool
+from ingle.pool.pool import Pool
 from ingle.server.app import App
-from ingle.server.connections import Connection, allow_many
-from ingle.server.guard import Guard
-from ingle.server.keys import api_keys
-from ingle.server.listener import Listener
+from ingle.server.http.connections import Connection, allow_many
+from ingle.server.http.guard import Guard
+from ingle.server.http.keys import api_keys
+from ingle.server.http.listener import Listener
 from ingle.server.presence import Presence, present
 from ingle.settings import Settings
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from ingle.cli.options import SETTINGS
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
 from ingle.home import state_path
 from ingle.settings import ModelOptions, Settings
+from ingle.settings.options import SETTINGS
 
 _BY_KEY = {name: setting for setting in SETTINGS.values() for name in setting.names}
 # Those of other servers come first, so that Ingle's own replace them.

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ingle import machine
 from ingle.backends.contract import CACHED_CHECKPOINTS, NoRoom, Room, headroom_of
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
 

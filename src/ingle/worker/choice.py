@@ -5,15 +5,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ingle.chat.reply import Reply
+from ingle.chat.output.reply import Reply
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.guide import Guide
+from ingle.engine.grammar.constraint import Guide
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
 from ingle.engine.tokens import pack
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob
-from ingle.worker.checking import Checking
 from ingle.worker.next_turn import Turn
+from ingle.worker.validation import Checking
 
 _ECHO_TOKENS = 128
 

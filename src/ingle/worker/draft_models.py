@@ -7,13 +7,13 @@ from dataclasses import replace
 
 from ingle.backends.contract import Backend, NoRoom, Opener
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.drafts.model import SLOTS, DraftModel
-from ingle.engine.drafts.odds import Guess
 from ingle.engine.sequence import Sequence
+from ingle.engine.speculative.acceptance import Guess
+from ingle.engine.speculative.draft_model import SLOTS, DraftModel
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
-from ingle.worker.room import PoolRoom
+from ingle.worker.memory_budget import PoolRoom
 
 _LONGEST_CONTEXT = 32768
 _MOST_PADDING = 512

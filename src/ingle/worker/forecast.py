@@ -8,8 +8,8 @@ from ingle import wire
 from ingle.backends.forecast import forecast
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
+from ingle.worker.memory_budget import PoolRoom
 from ingle.worker.process import Pipes
-from ingle.worker.room import PoolRoom
 
 log = logging.getLogger(__name__)
 

@@ -11,7 +11,7 @@ import psutil
 
 from ingle import quota, wire
 from ingle.backends.contract import NoRoom, headroom_of
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.machine import return_freed_memory, size_text
 from ingle.types import Loan, Memory, Offer, Share

@@ -5,11 +5,11 @@ from functools import partial
 
 from ingle import quota
 from ingle.backends.contract import Backend
-from ingle.chat.guides import Guides
-from ingle.chat.images import refuse_images
+from ingle.chat.constraints.builder import Guides
+from ingle.chat.media.images import refuse_images
+from ingle.chat.output.reply import Reply
 from ingle.chat.prompt import Prompt, PromptBuilder
-from ingle.chat.reply import Reply
-from ingle.engine.guide import Guide
+from ingle.engine.grammar.constraint import Guide
 from ingle.engine.media import outside
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Job, Sequence
@@ -18,11 +18,11 @@ from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request
 from ingle.worker.adapters import Adapters
-from ingle.worker.checking import Checking, bolder
 from ingle.worker.choice import Choice, Retrying
 from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.next_turn import Turn
+from ingle.worker.validation import Checking, bolder
 
 _OPENING_TOKENS = 8  # of a message, before its text
 _MOST_ECHOED_LOGPROBS = 4_000_000

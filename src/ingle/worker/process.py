@@ -13,7 +13,7 @@ from ingle import wire
 from ingle.backends.contract import Opener
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
-from ingle.worker.room import PoolRoom
+from ingle.worker.memory_budget import PoolRoom
 from ingle.worker.startup import Serving, start
 
 log = logging.getLogger(__name__)

@@ -25,7 +25,7 @@ class _Leader:
             return open_model(source, options, room)  # a draft model, on this rank alone
         self._is_open = True
         # Imported late, so that the worker notices a server that dies meanwhile.
-        from ingle.backends.mlx.ranks.crew import Crew
+        from ingle.backends.mlx.ranks.group import Crew
         from ingle.backends.mlx.ranks.leader import lead
 
         crew = Crew(self._launch, self._key, self._pipes.abort)

@@ -17,25 +17,25 @@ from ingle.backends.contract import (
     PaintingBackend,
     headroom_of,
 )
-from ingle.cache_folder import FOLDER_NAME, ClearWatch, model_folder_name
-from ingle.chat.images import REMEMBERED_BYTES
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.prefixes import PrefixCache
-from ingle.engine.cache.ram import RamTier
+from ingle.chat.media.images import REMEMBERED_BYTES
+from ingle.engine.kv_cache.disk import DiskTier
+from ingle.engine.kv_cache.prefix_cache import PrefixCache
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.scheduler import Scheduler
 from ingle.errors import SettingsError
 from ingle.home import state_folder
+from ingle.kv_cache_folder import FOLDER_NAME, ClearWatch, model_folder_name
 from ingle.quota import Quota
 from ingle.types import Memory, ModelInfo
 from ingle.worker.cache_memory import ram_tier
-from ingle.worker.conversing import ConversationService
 from ingle.worker.draft_models import DraftModels
-from ingle.worker.measuring import MeasuringService
-from ingle.worker.painting import PaintingService
+from ingle.worker.loops.conversation import ConversationService
+from ingle.worker.loops.embedding import MeasuringService
+from ingle.worker.loops.generation import Service
+from ingle.worker.loops.image import PaintingService
+from ingle.worker.memory_budget import PoolRoom
 from ingle.worker.preparation import Preparation
 from ingle.worker.preparers import takes_every_cpu
-from ingle.worker.room import PoolRoom
-from ingle.worker.service import Service
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ingle.chat.constraints.structure import Structure
 from ingle.chat.schemas.validator import CheckFailed, find_fault
-from ingle.chat.structure import Structure
 from ingle.errors import InvalidOutput
 from ingle.types import Event, Finished, Sampling, Text, ToolCallDelta
 

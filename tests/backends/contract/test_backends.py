@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.guided import closed, validate
-from tests.support.litert_model import smol_litertlm
-from tests.support.models import smol_folder, smol_gguf
-from tests.support.server import COMPLETIONS, error_of, serving, text_of, user, wait_until
+from tests.support.backends.litert_model import smol_litertlm
+from tests.support.backends.models import smol_folder, smol_gguf
+from tests.support.chat.constrained import closed, validate
+from tests.support.server.process import COMPLETIONS, error_of, serving, text_of, user, wait_until
 
 CONTEXT = 512
 

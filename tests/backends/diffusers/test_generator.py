@@ -10,9 +10,13 @@ from ingle.backends.choice import open_model
 from ingle.errors import ContextOverflow, DoesNotFit, InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Image, Memory, ModelSource, Paint
+from tests.support.backends.memory_budget import Limited, Unbounded
+from tests.support.backends.pipelines import (
+    as_published_in_2022,
+    painted_by_diffusers,
+    tiny_pipeline,
+)
 from tests.support.images import quarters
-from tests.support.pipelines import as_published_in_2022, painted_by_diffusers, tiny_pipeline
-from tests.support.room import Limited, Unbounded
 
 pytestmark = pytest.mark.reference
 
@@ -95,7 +99,7 @@ def test_what_a_pipeline_cannot_honour_is_refused_by_name(made, kind, field, fie
 def test_an_editor_that_calls_its_image_optional_asks_for_one():
     from diffusers import QwenImageEditPipeline
 
-    from ingle.backends.diffusers.painter import PipelinePainter
+    from ingle.backends.diffusers.generator import PipelinePainter
 
     painter = PipelinePainter(QwenImageEditPipeline(*[None] * 6))
     with pytest.raises(InvalidRequest, match="needs an image"):

@@ -7,10 +7,14 @@ import json
 import PIL.Image
 import pytest
 
-from tests.support.hub import listening_hub
+from tests.support.backends.pipelines import (
+    as_published_in_2022,
+    painted_by_diffusers,
+    tiny_pipeline,
+)
 from tests.support.images import base64_of, file_of, quarters
-from tests.support.pipelines import as_published_in_2022, painted_by_diffusers, tiny_pipeline
-from tests.support.server import error_of, serving, wait_until
+from tests.support.models.hub import listening_hub
+from tests.support.server.process import error_of, serving, wait_until
 
 pytestmark = pytest.mark.reference
 

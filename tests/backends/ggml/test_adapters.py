@@ -12,9 +12,9 @@ from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.backends.lora import adapter_bytes
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
-from tests.support.adapters import merge, mlx_adapter, peft_adapter, random_changes
-from tests.support.logits import gguf_logits
-from tests.support.models import ARCHITECTURES, tiny_folder
+from tests.support.backends.adapters import merge, mlx_adapter, peft_adapter, random_changes
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.models import ARCHITECTURES, tiny_folder
 
 TOKENS = np.random.default_rng(0).integers(3, 259, 24).tolist()
 

@@ -11,7 +11,7 @@ import pytest
 from gguf import GGMLQuantizationType, dequantize
 
 from ingle.backends.ggml import kernels, loading
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.convert import recipes, writer
 from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.graph import Graph
@@ -19,11 +19,11 @@ from ingle.backends.ggml.kernels.hook import Hook
 from ingle.engine.runner import Chunk
 from ingle.engine.sampling import log_softmax
 from ingle.settings import ModelOptions
-from tests.support import models
-from tests.support.logits import gguf_tokens
-from tests.support.room import Unbounded
-from tests.support.runner_contract import text
-from tests.support.server import ROOT
+from tests.support.backends import models
+from tests.support.backends.logits import gguf_tokens
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.runner_contract import text
+from tests.support.server.process import ROOT
 
 BUILT = Path(kernels.__file__).parent
 WIDE = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4}

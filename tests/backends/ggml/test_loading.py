@@ -8,15 +8,16 @@ import psutil
 import pytest
 
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import devices, loading
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml import loading
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.loading import open_model
 from ingle.backends.ggml.model import OutOfMemory, check_allocation
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory
-from tests.support.models import tiny_gguf
-from tests.support.room import Limited, Unbounded
+from tests.support.backends.memory_budget import Limited, Unbounded
+from tests.support.backends.models import tiny_gguf
 
 
 def load(path, room=None, **options):

@@ -5,9 +5,9 @@ import pytest
 from ingle.backends.ggml.opening import open_model
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Sampling
-from tests.support.embedders import edited_gguf
-from tests.support.models import tiny_folder, tiny_gguf, write_json
-from tests.support.room import Unbounded
+from tests.support.backends.embedders import edited_gguf
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_folder, tiny_gguf, write_json
 
 
 def recommended(path):

@@ -8,21 +8,27 @@ import gguf
 import pytest
 
 from ingle.backends.ggml import opening
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.footprint import Plan
-from ingle.backends.ggml.header import read_header
+from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.survey import survey
 from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.survey import survey
 from ingle.engine.runner import Chunk, PoolFull
+from ingle.fileformats.gguf_header import read_header
 from ingle.settings import ModelOptions
 from ingle.types import Completion, ModelSource, Request, Sampling
 from ingle.worker.defaults import Defaults
 from tests.backends.ggml.test_runner import opened, serving, subject_of
-from tests.support.models import random_weights, tiny_gguf
-from tests.support.mrope_models import tiny_mrope_gguf
-from tests.support.room import Unbounded
-from tests.support.runner_contract import VOCABULARY, RunnerContract, asked, guess_with_slips, text
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import random_weights, tiny_gguf
+from tests.support.backends.mrope_models import tiny_mrope_gguf
+from tests.support.backends.runner_contract import (
+    VOCABULARY,
+    RunnerContract,
+    asked,
+    guess_with_slips,
+    text,
+)
 
 WIDTH, FFN = 64, 128
 KEYS = {

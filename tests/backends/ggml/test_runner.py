@@ -12,10 +12,16 @@ from ingle.backends.ggml.loading import open_model
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.engine.runner import Chunk, PoolFull
 from ingle.types import Sampling
-from tests.support.logits import gguf_logits
-from tests.support.models import smol_gguf, tiny_gguf
-from tests.support.room import Unbounded
-from tests.support.runner_contract import RunnerContract, Subject, asked, guess_with_slips, text
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import smol_gguf, tiny_gguf
+from tests.support.backends.runner_contract import (
+    RunnerContract,
+    Subject,
+    asked,
+    guess_with_slips,
+    text,
+)
 
 KINDS = ["llama", "gemma3", "lfm2"]
 

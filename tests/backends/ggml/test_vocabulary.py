@@ -9,9 +9,9 @@ from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Completion, Request
-from tests.support.chat import build, builder, user
-from tests.support.embedders import edited_gguf
-from tests.support.models import byte_spellings, smol_gguf, tiny_gguf
+from tests.support.backends.embedders import edited_gguf
+from tests.support.backends.models import byte_spellings, smol_gguf, tiny_gguf
+from tests.support.chat.conversations import build, builder, user
 
 ECHO = "{{ messages[0].content }}"
 NAMED = {"<unk>": TokenType.UNKNOWN, "<s>": TokenType.CONTROL, "<eos>": TokenType.CONTROL}

@@ -8,8 +8,14 @@ from tokenizers import decoders, processors
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.chat.tokenizer import Tokenizer
-from tests.support.models import CHATML, added_token, tiny_folder, tiny_tokenizer, write_json
-from tests.support.tokenizers import MARKS, PIECES, awkward, byte_level, sentencepiece
+from tests.support.backends.models import (
+    CHATML,
+    added_token,
+    tiny_folder,
+    tiny_tokenizer,
+    write_json,
+)
+from tests.support.backends.tokenizers import MARKS, PIECES, awkward, byte_level, sentencepiece
 
 
 def vocabulary_of(folder, size=274):

@@ -29,11 +29,11 @@ from ingle.types import (
     ToolCall,
     ToolCallDelta,
 )
-from tests.support.guided import closed, validate
+from tests.support.backends.litert_model import gemma_litertlm, smol_litertlm
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.chat.constrained import closed, validate
 from tests.support.images import file_of, quarters
-from tests.support.litert_model import gemma_litertlm, smol_litertlm
-from tests.support.room import Unbounded
-from tests.support.server import serving, wait_until
+from tests.support.server.process import serving, wait_until
 
 # The first test may have to export the models.
 pytestmark = [pytest.mark.reference, pytest.mark.timeout(1800)]

@@ -7,11 +7,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from ingle.backends.mlx.ranks import door
-from ingle.backends.mlx.ranks.crew import Crew
+from ingle.backends.mlx.ranks import handshake
+from ingle.backends.mlx.ranks.group import Crew
 from ingle.backends.mlx.ranks.launch import Launch, find_launch
 from ingle.backends.mlx.ranks.link import Broken, Left, Link
-from ingle.cli.ranks import link_key, serve_as_rank
+from ingle.cli.serve.ranks import link_key, serve_as_rank
 from ingle.cluster.secret import VARIABLE, new_secret
 from ingle.errors import LoadError, SettingsError
 from ingle.settings import Settings
@@ -109,16 +109,16 @@ def launch():
 
 
 def test_only_a_rank_with_the_key_gets_in(launch, monkeypatch):
-    monkeypatch.setattr(door, "_PROOF_SECONDS", 0.5)
+    monkeypatch.setattr(handshake, "_PROOF_SECONDS", 0.5)
     crew, greeting = Crew(launch, b"key", lambda error: None), {"rank": 1, "setup": {"a": 1}}
     with ThreadPoolExecutor(1) as thread:
         assembly = thread.submit(crew.assemble, {"a": 1}, 30)
         with pytest.raises(LoadError, match="not a rank 0 with the secret of rank 1"):
-            door.connect(launch, b"other", 30)
+            handshake.connect(launch, b"other", 30)
         address = launch.leader, launch.port
         with socket.create_connection(address) as keyless, socket.create_connection(address):
             Link(keyless, 30).send(greeting, bytes(64))
-            with door.connect(launch, b"key", 30) as rank:
+            with handshake.connect(launch, b"key", 30) as rank:
                 link = Link(rank, 30)
                 link.send(greeting)
                 assembly.result()
@@ -128,7 +128,7 @@ def test_only_a_rank_with_the_key_gets_in(launch, monkeypatch):
 
 def test_a_rank_follows_nobody_who_lacks_the_key(launch):
     with socket.create_server((launch.leader, launch.port)) as other, ThreadPoolExecutor(1) as rank:
-        connecting = rank.submit(door.connect, launch, b"key", 30)
+        connecting = rank.submit(handshake.connect, launch, b"key", 30)
         with other.accept()[0] as connection:
             connection.sendall(bytes(32))
             connection.sendall(connection.recv(64, socket.MSG_WAITALL)[32:])
@@ -141,7 +141,7 @@ def test_a_rank_that_differs_or_stays_away_is_named(launch):
         Crew(launch, b"key", lambda error: None).assemble({}, 0.05)
     with ThreadPoolExecutor(1) as thread:
         assembly = thread.submit(Crew(launch, b"key", lambda error: None).assemble, {"a": 1}, 30)
-        with door.connect(launch, b"key", 30) as rank:
+        with handshake.connect(launch, b"key", 30) as rank:
             Link(rank, 30).send({"rank": 1, "setup": {"a": 2}})
             with pytest.raises(LoadError, match="differ in a: 1 on rank 0, and 2 on rank 1"):
                 assembly.result()

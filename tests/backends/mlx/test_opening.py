@@ -8,13 +8,13 @@ from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory
-from tests.support.adapters import mlx_adapter, peft_adapter, random_changes
-from tests.support.engine import Engine
-from tests.support.mlx_models import opened, plain_pass, tiny_mlx
-from tests.support.models import write_json
-from tests.support.room import Unbounded
-from tests.support.runner_contract import Subject, asked, text
-from tests.support.server import COMPLETIONS, error_of, serving, text_of
+from tests.support.backends.adapters import mlx_adapter, peft_adapter, random_changes
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.mlx_models import opened, plain_pass, tiny_mlx
+from tests.support.backends.models import write_json
+from tests.support.backends.runner_contract import Subject, asked, text
+from tests.support.engine.driver import Engine
+from tests.support.server.process import COMPLETIONS, error_of, serving, text_of
 
 pytestmark = pytest.mark.reference
 

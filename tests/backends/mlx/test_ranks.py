@@ -10,12 +10,12 @@ from ingle.backends.mlx.ranks.launch import Launch
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from tests.support.guided import closed, validate
-from tests.support.mlx_models import plain_pass, tiny_mlx
-from tests.support.models import tiny_folder
-from tests.support.ranks import launched
-from tests.support.runner_contract import text
-from tests.support.server import COMPLETIONS, error_of, text_of, user
+from tests.support.backends.mlx_models import plain_pass, tiny_mlx
+from tests.support.backends.models import tiny_folder
+from tests.support.backends.ranks import launched
+from tests.support.backends.runner_contract import text
+from tests.support.chat.constrained import closed, validate
+from tests.support.server.process import COMPLETIONS, error_of, text_of, user
 
 pytestmark = pytest.mark.reference
 
@@ -114,13 +114,13 @@ def test_why_a_model_does_not_divide(
 ):
     from mlx_lm.utils import load_model
 
-    from ingle.backends.mlx.ranks import dividing
+    from ingle.backends.mlx.ranks import sharding
 
     group = SimpleNamespace(rank=lambda: 0, size=lambda: ranks)
-    monkeypatch.setattr(dividing, "_join", lambda launch: group)
+    monkeypatch.setattr(sharding, "_join", lambda launch: group)
     model, _ = load_model(tiny_mlx(tmp_path, kind, **config), lazy=True)
     with pytest.raises(LoadError, match=complaint):
-        dividing.divide(model, Launch(0, ranks, "ring", "127.0.0.1", 1, pipeline))
+        sharding.divide(model, Launch(0, ranks, "ring", "127.0.0.1", 1, pipeline))
 
 
 def test_ranks_are_set_up_alike_only_with_the_same_weights(tmp_path):

@@ -10,9 +10,9 @@ import pytest
 from ingle.engine.runner import Chunk
 from ingle.settings import ModelOptions
 from ingle.types import Memory
-from tests.support.engine import Engine
-from tests.support.mlx_models import KINDS, opened, plain_pass, tiny_mlx
-from tests.support.runner_contract import RunnerContract, Subject, asked, text
+from tests.support.backends.mlx_models import KINDS, opened, plain_pass, tiny_mlx
+from tests.support.backends.runner_contract import RunnerContract, Subject, asked, text
+from tests.support.engine.driver import Engine
 
 pytestmark = pytest.mark.reference
 

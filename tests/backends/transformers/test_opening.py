@@ -9,14 +9,14 @@ from ingle.backends.contract import NoRoom
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
 from ingle.types import Memory
-from tests.support.adapters import peft_adapter, random_changes
-from tests.support.conversion import edit_weights
-from tests.support.engine import Engine, sequence
-from tests.support.models import hub_folder, smol_folder, tiny_folder, write_json
-from tests.support.room import Unbounded
-from tests.support.runner_contract import asked, text
-from tests.support.server import COMPLETIONS, serving, text_of, user
-from tests.support.torch_models import open_backend, plain_logits, random_model, subject_of
+from tests.support.backends.adapters import peft_adapter, random_changes
+from tests.support.backends.conversion import edit_weights
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import hub_folder, smol_folder, tiny_folder, write_json
+from tests.support.backends.runner_contract import asked, text
+from tests.support.backends.torch_models import open_backend, plain_logits, random_model, subject_of
+from tests.support.engine.driver import Engine, sequence
+from tests.support.server.process import COMPLETIONS, serving, text_of, user
 
 pytestmark = pytest.mark.reference
 

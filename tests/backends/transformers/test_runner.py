@@ -5,8 +5,8 @@ import pytest
 
 from ingle.engine.runner import Chunk, PoolFull
 from ingle.errors import EngineError
-from tests.support.runner_contract import RunnerContract, asked, text
-from tests.support.torch_models import open_backend, plain_logits, random_model, subject_of
+from tests.support.backends.runner_contract import RunnerContract, asked, text
+from tests.support.backends.torch_models import open_backend, plain_logits, random_model, subject_of
 
 pytestmark = pytest.mark.reference
 

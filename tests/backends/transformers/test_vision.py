@@ -6,21 +6,21 @@ import threading
 import numpy as np
 import pytest
 
-from ingle.chat.vision import Picture
+from ingle.chat.media.vision import Picture
 from ingle.errors import InvalidRequest
 from ingle.types import Sampling
-from tests.support.engine import Engine
-from tests.support.images import disc, plain, quarters, showing
-from tests.support.models import (
+from tests.support.backends.models import (
     VISION_CHATML,
     added_token,
     smolvlm_folder,
     tiny_tokenizer,
     write_json,
 )
-from tests.support.runner_contract import VOCABULARY, asked, text
-from tests.support.server import serving, text_of
-from tests.support.torch_models import SIZES, open_backend, plain_logits, save_random
+from tests.support.backends.runner_contract import VOCABULARY, asked, text
+from tests.support.backends.torch_models import SIZES, open_backend, plain_logits, save_random
+from tests.support.engine.driver import Engine
+from tests.support.images import disc, plain, quarters, showing
+from tests.support.server.process import serving, text_of
 
 pytestmark = pytest.mark.reference
 

@@ -10,9 +10,9 @@ import pytest
 from ingle.bulk.batch.output import open_output
 from ingle.bulk.batch.progress import Progress
 from ingle.cli import main
-from ingle.models import pool
-from tests.support.scripted_worker import COMMAND, script, scripted_model
-from tests.support.server import ROOT, command, environment, user, wait_until
+from ingle.pool import pool
+from tests.support.server.process import ROOT, command, environment, user, wait_until
+from tests.support.worker.scripted_worker import COMMAND, script, scripted_model
 
 PROMPT = "--prompt=Say what this is: {{ text }}"
 

@@ -4,7 +4,7 @@ import pytest
 
 from ingle.errors import InvalidRequest
 from ingle.types import Constraint
-from tests.support.guided import model
+from tests.support.chat.constrained import model
 
 NESTED = '\nnested ::= "(" nested? ")"'
 """Makes a grammar recursive, which is translated in another way."""

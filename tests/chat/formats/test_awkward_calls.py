@@ -3,7 +3,7 @@
 import pytest
 
 from ingle.types import Tool
-from tests.support.guided import model, parse_at_every_split
+from tests.support.chat.constrained import model, parse_at_every_split
 
 TEXT = {"type": "string"}
 

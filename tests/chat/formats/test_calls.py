@@ -5,10 +5,10 @@ import random
 
 import pytest
 
-from ingle.chat.parser import ReplyParser
+from ingle.chat.output.parser import ReplyParser
 from ingle.errors import InvalidRequest
 from ingle.types import Constraint, Tool
-from tests.support.guided import (
+from tests.support.chat.constrained import (
     FORMATS,
     SPELLINGS,
     as_parameters,

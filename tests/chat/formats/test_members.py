@@ -6,7 +6,7 @@ from itertools import permutations
 import pytest
 
 from ingle.types import Tool
-from tests.support.guided import allowed, answer, fits, model, parse, record, tokens_of
+from tests.support.chat.constrained import allowed, answer, fits, model, parse, record, tokens_of
 
 NOTATIONS = ["Hermes", "Qwen XML", "DeepSeek V3.2", "LFM2", "Gemma 4", "MiniMax M3"]
 NUMBER = {"type": "integer"}

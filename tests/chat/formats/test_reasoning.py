@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from ingle.chat.guides import WRAP_UP
+from ingle.chat.constraints.builder import WRAP_UP
 from ingle.types import Constraint, Tool
-from tests.support.guided import SPELLINGS, model, parse, parse_at_every_split, validate
+from tests.support.chat.constrained import SPELLINGS, model, parse, parse_at_every_split, validate
 
 TIDE = Constraint("json_schema", {"enum": ["ebb", "flood"]}, "response_format")
 WAIT = Tool("wait")

@@ -6,18 +6,27 @@ from dataclasses import replace
 
 import pytest
 
-from ingle.chat import recognition
-from ingle.chat.abilities import probe
+from ingle.chat.constraints.builder import Guides
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.table import CALL_FORMATS, GENERIC, HERMES
-from ingle.chat.guides import Guides
-from ingle.chat.template import CHATML, Template
-from ingle.chat.trial import TOOL, Trial
+from ingle.chat.template import recognition
+from ingle.chat.template.abilities import probe
+from ingle.chat.template.chat_template import CHATML, Template
+from ingle.chat.template.trial import TOOL, Trial
 from ingle.types import Tool, ToolCall
-from tests.support.chat import WEATHER, assistant, build, builder, call, result, system, user
-from tests.support.guided import accepts, corpus, parse_at_every_split, tags_in
-from tests.support.templates import END_MARKERS, OWN, formats_of, llama_cpp_template, own
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.constrained import accepts, corpus, parse_at_every_split, tags_in
+from tests.support.chat.conversations import (
+    WEATHER,
+    assistant,
+    build,
+    builder,
+    call,
+    result,
+    system,
+    user,
+)
+from tests.support.chat.templates import END_MARKERS, OWN, formats_of, llama_cpp_template, own
+from tests.support.chat.vocabulary import ByteVocabulary
 
 ARGUMENTS = {
     "blank": "",

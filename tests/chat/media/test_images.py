@@ -2,11 +2,11 @@
 
 import pytest
 
-from ingle.chat.template import CHATML
+from ingle.chat.template.chat_template import CHATML
 from ingle.errors import ContextOverflow, InvalidRequest
-from ingle.server.images import joined
+from ingle.server.media.images import joined
 from ingle.types import Chat, Image, Message, Request
-from tests.support.chat import (
+from tests.support.chat.conversations import (
     OWN_TEMPLATES,
     WEATHER,
     assistant,
@@ -16,8 +16,8 @@ from tests.support.chat import (
     corpus_templates,
     user,
 )
+from tests.support.chat.vocabulary import ByteVocabulary
 from tests.support.images import ScriptedVision, file_of, plain
-from tests.support.vocabulary import ByteVocabulary
 
 PARTS_ONLY = (
     "{% for m in messages %}{{ m.role }}{{ ':' if m.content[0].type == 'image' else ': ' }}"

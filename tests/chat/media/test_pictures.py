@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import ImageCms, ImageOps
 
-from ingle.chat.pictures import decode
+from ingle.chat.media.pictures import decode
 from ingle.errors import InvalidRequest
 from ingle.types import Image
 from tests.support.images import file_of, plain, quarters

@@ -2,10 +2,11 @@
 
 import pytest
 
-from ingle.chat.reply import Reply
+from ingle.chat.output.reply import Reply
 from ingle.errors import InvalidRequest
 from ingle.types import Chat, Constraint, Request, Text
-from tests.support.chat import (
+from tests.support.chat.constrained import model, parse
+from tests.support.chat.conversations import (
     CAPABLE,
     OWN_TEMPLATES,
     WEATHER,
@@ -17,8 +18,7 @@ from tests.support.chat import (
     system,
     user,
 )
-from tests.support.guided import model, parse
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.vocabulary import ByteVocabulary
 
 THINKING = CAPABLE + "{{ '<think>\n' if add_generation_prompt }}"
 OWN = [pytest.param(source, id=name) for name, source in OWN_TEMPLATES.items()]

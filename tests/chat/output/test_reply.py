@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ingle.chat.output.reply import Reply
 from ingle.chat.prompt import Prompt
-from ingle.chat.reply import Reply
 from ingle.types import Chat, Completion, Finished, Request, Text, Timings, TokenLogprob
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.vocabulary import ByteVocabulary
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=200)
 CHAT = Chat(())

@@ -11,7 +11,7 @@ from ingle.chat.schemas.flat import flattened
 from ingle.chat.schemas.string_formats import FORMATS
 from ingle.errors import EngineError, InvalidRequest
 from ingle.types import Constraint, Tool
-from tests.support.guided import (
+from tests.support.chat.constrained import (
     answer,
     corpus_schemas,
     fits,
@@ -97,7 +97,7 @@ def test_a_text_too_much_for_the_lexer_is_an_error_and_spoils_no_later_check():
 
 def test_checks_do_not_use_up_the_lexer_between_them(monkeypatch):
     monkeypatch.setattr(
-        "ingle.engine.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
+        "ingle.engine.grammar.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
     )
     values = [f"{number} is one of the values" * 2 + str(number) for number in range(50)]
     assert all(accepts({"enum": values}, json.dumps(value)) for value in values)

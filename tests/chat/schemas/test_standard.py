@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field, TypeAdapter
 
 from ingle.chat.schemas.validator import CheckFailed, fault_of, find_fault
 from ingle.types import Tool
-from tests.support.guided import answer, fits, model, record
+from tests.support.chat.constrained import answer, fits, model, record
 
 Tide = StrEnum("Tide", ["ebb", "flood"])
 Level = IntEnum("Level", ["low", "high"])

@@ -2,11 +2,19 @@ import re
 
 import pytest
 
-from ingle.chat.template import Template, read_template
+from ingle.chat.template.chat_template import Template, read_template
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Message
-from tests.support.chat import CAPABLE, WEATHER, assistant, build, builder, system, user
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.conversations import (
+    CAPABLE,
+    WEATHER,
+    assistant,
+    build,
+    builder,
+    system,
+    user,
+)
+from tests.support.chat.vocabulary import ByteVocabulary
 
 HI = user("Hi.")
 ECHO = "{{ messages[0].content }}"

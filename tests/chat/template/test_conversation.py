@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 
 from ingle.errors import InvalidRequest
 from ingle.types import Message, Tool
-from tests.support.chat import (
+from tests.support.chat.constrained import corpus
+from tests.support.chat.conversations import (
     CAPABLE,
     FORGETFUL,
     OWN_TEMPLATES,
@@ -22,9 +23,8 @@ from tests.support.chat import (
     system,
     user,
 )
-from tests.support.guided import corpus
-from tests.support.templates import OWN
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.templates import OWN
+from tests.support.chat.vocabulary import ByteVocabulary
 
 every_template = pytest.mark.parametrize(
     "template",

@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.chat import build, builder, user
-from tests.support.guided import corpus
-from tests.support.templates import llama_cpp_template
+from tests.support.chat.constrained import corpus
+from tests.support.chat.conversations import build, builder, user
+from tests.support.chat.templates import llama_cpp_template
 
 ASKED = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 

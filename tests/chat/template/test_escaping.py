@@ -3,9 +3,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.types import Message, Tool, ToolCall
-from tests.support.chat import CAPABLE, assistant, build, builder, user
-from tests.support.guided import THOUGHTS
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.constrained import THOUGHTS
+from tests.support.chat.conversations import CAPABLE, assistant, build, builder, user
+from tests.support.chat.vocabulary import ByteVocabulary
 
 VOCABULARY = ByteVocabulary(
     ("<|im_start|>", "<|im_end|>", "[INST]", "HALT"),

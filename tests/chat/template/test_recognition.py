@@ -4,14 +4,14 @@ import logging
 
 import pytest
 
-from ingle.chat.guides import Guides
-from ingle.chat.reply import Reply
-from ingle.chat.template import CHATML
+from ingle.chat.constraints.builder import Guides
+from ingle.chat.output.reply import Reply
+from ingle.chat.template.chat_template import CHATML
 from ingle.types import Chat, Reasoning, Request, Text, Timings
-from tests.support.chat import WEATHER, assistant, build, builder, call, result, user
-from tests.support.guided import accepts, parse_at_every_split, tokens_of
-from tests.support.templates import OWN, formats_of, own
-from tests.support.vocabulary import CHATML_MARKERS, ByteVocabulary
+from tests.support.chat.constrained import accepts, parse_at_every_split, tokens_of
+from tests.support.chat.conversations import WEATHER, assistant, build, builder, call, result, user
+from tests.support.chat.templates import OWN, formats_of, own
+from tests.support.chat.vocabulary import CHATML_MARKERS, ByteVocabulary
 
 ELY = ("weather", {"town": "Ely"})
 

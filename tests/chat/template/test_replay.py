@@ -7,12 +7,12 @@ from functools import cache
 
 import pytest
 
-from ingle.chat.abilities import probe
-from ingle.chat.template import Template
-from ingle.chat.trial import TOOL, Trial, exchange
-from tests.support import agents
-from tests.support.chat import assistant, system, user
-from tests.support.templates import END_MARKERS, prompts_of, published_templates
+from ingle.chat.template.abilities import probe
+from ingle.chat.template.chat_template import Template
+from ingle.chat.template.trial import TOOL, Trial, exchange
+from tests.support.chat.conversations import assistant, system, user
+from tests.support.chat.templates import END_MARKERS, prompts_of, published_templates
+from tests.support.server import agents
 
 pytestmark = pytest.mark.slow
 

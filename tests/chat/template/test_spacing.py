@@ -2,11 +2,11 @@
 
 import pytest
 
-from ingle.chat.reply import Reply
-from ingle.chat.template import CHATML
+from ingle.chat.output.reply import Reply
+from ingle.chat.template.chat_template import CHATML
 from ingle.types import Chat, Request
-from tests.support.chat import assistant, build, builder, user
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.conversations import assistant, build, builder, user
+from tests.support.chat.vocabulary import ByteVocabulary
 
 AFTER_A_COLON = (
     "{% for m in messages %}{{ m.role }}: {{ m.content }}\n{% endfor %}"

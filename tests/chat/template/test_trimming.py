@@ -2,9 +2,18 @@ import itertools
 
 import pytest
 
-from ingle.chat.template import Template
+from ingle.chat.template.chat_template import Template
 from ingle.errors import ContextOverflow
-from tests.support.chat import CAPABLE, assistant, build, builder, call, result, system, user
+from tests.support.chat.conversations import (
+    CAPABLE,
+    assistant,
+    build,
+    builder,
+    call,
+    result,
+    system,
+    user,
+)
 
 CONTEXT = 4000
 PROMPTS = builder(CAPABLE, context=CONTEXT, context_overflow="trim")

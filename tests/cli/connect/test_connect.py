@@ -14,12 +14,12 @@ import yaml
 from typer.testing import CliRunner
 
 from ingle.cli import app
-from ingle.cli.client_settings import CLIENTS
+from ingle.cli.connect.client_settings import CLIENTS
 from ingle.errors import IngleError
 from ingle.server.presence import Presence, present
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import ROOT, serving
-from tests.support.stores import contents, put_in_folder
+from tests.support.models.stores import contents, put_in_folder
+from tests.support.server.process import ROOT, serving
+from tests.support.worker.scripted_worker import scripted_model
 
 MODEL = 'it\'s "#1": $HOME `id` \\ 🦦.gguf'
 KEY = "k'\"$(x)#\\:"

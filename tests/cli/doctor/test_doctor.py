@@ -5,8 +5,9 @@ import sys
 import pytest
 from typer.testing import CliRunner
 
-from ingle.backends.ggml import binding, checkup
-from ingle.cli import app, diagnosis
+from ingle.backends.ggml.binding import checkup, libllama
+from ingle.cli import app
+from ingle.cli.doctor import diagnosis
 from ingle.errors import LoadError
 
 
@@ -19,7 +20,7 @@ def test_it_reports_the_engine_that_would_run(tmp_path, monkeypatch):
     result = CliRunner().invoke(app, ["doctor", "--json"])
     assert result.exit_code == 0
     report = json.loads(result.stdout)
-    assert report["engine"]["build"] == binding.library().build
+    assert report["engine"]["build"] == libllama.library().build
     assert report["engine"]["features"]
     assert 0 < report["memory"]["free"] <= report["memory"]["total"]
     assert report["folders"]["state"]["writable"]

@@ -1,6 +1,6 @@
 import pytest
 
-from ingle.cli.prompts import Draft, read_pipe
+from ingle.cli.run.prompts import Draft, read_pipe
 from ingle.errors import InvalidRequest
 from tests.support.images import file_of, plain
 

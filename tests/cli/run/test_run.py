@@ -7,15 +7,16 @@ import subprocess
 import pytest
 import typer
 
-from ingle.cli import app, speakers
+from ingle.cli import app
+from ingle.cli.run import speakers
 from ingle.errors import EngineError
-from ingle.models import listing
+from ingle.pool import listing
 from ingle.server.presence import Presence
 from ingle.settings import ModelOptions, Settings
-from tests.support.hub import put_in_cache
 from tests.support.images import file_of, plain
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import command, environment, serving, wait_until
+from tests.support.models.hub import put_in_cache
+from tests.support.server.process import command, environment, serving, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 
 def run(folder, *arguments, piped=b"", scripted=True):

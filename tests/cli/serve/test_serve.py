@@ -9,9 +9,8 @@ from http.client import HTTPConnection
 import psutil
 import pytest
 
-from tests.support.models import tiny_gguf
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import (
+from tests.support.backends.models import tiny_gguf
+from tests.support.server.process import (
     CHAT,
     command,
     data_of,
@@ -22,6 +21,7 @@ from tests.support.server import (
     user,
     wait_until,
 )
+from tests.support.worker.scripted_worker import script, scripted_model
 
 
 def mistake(folder, *flags):

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.cluster import joined, node, placed, topology
-from tests.support.models import smol_gguf
-from tests.support.network import network
-from tests.support.server import (
+from tests.support.backends.models import smol_gguf
+from tests.support.cluster.members import joined, node, placed, topology
+from tests.support.cluster.network import network
+from tests.support.server.process import (
     COMPLETIONS,
     command,
     environment,

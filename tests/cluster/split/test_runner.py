@@ -11,22 +11,23 @@ import pytest
 from anyio.from_thread import start_blocking_portal
 
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import devices, splitting
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.loading import open_model
-from ingle.backends.ggml.planning import Planner
-from ingle.backends.ggml.shares import part_of
-from ingle.cluster.split.far import FarEnd
-from ingle.cluster.split.near import NearEnd
+from ingle.backends.ggml.memory.planning import Planner
+from ingle.backends.ggml.rpc import splitting
+from ingle.backends.ggml.rpc.partition import part_of
 from ingle.cluster.split.process import rpc_process
+from ingle.cluster.split.tunnel_client import NearEnd
+from ingle.cluster.split.tunnel_server import FarEnd
 from ingle.engine.runner import Chunk
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer
-from tests.backends.ggml.test_survey import mixture
-from tests.support.logits import gguf_logits
-from tests.support.models import smol_gguf, tiny_gguf
-from tests.support.room import Unbounded
-from tests.support.runner_contract import RunnerContract, Subject, text
+from tests.backends.ggml.memory.test_survey import mixture
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import smol_gguf, tiny_gguf
+from tests.support.backends.runner_contract import RunnerContract, Subject, text
 
 pytestmark = pytest.mark.cluster
 

@@ -13,10 +13,10 @@ from types import SimpleNamespace
 import pytest
 
 from ingle.cluster.split import protocol
-from ingle.cluster.split.far import KEPT_GRAPHS, FarEnd
-from ingle.cluster.split.near import NearEnd
 from ingle.cluster.split.protocol import TENSOR_BYTES, Command
 from ingle.cluster.split.tensors import FOLDER, Tensors, trim
+from ingle.cluster.split.tunnel_client import NearEnd
+from ingle.cluster.split.tunnel_server import KEPT_GRAPHS, FarEnd
 from ingle.home import state_path
 
 pytestmark = pytest.mark.anyio

@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 from llguidance import LLParserLimits
 
-from ingle.engine import grammar as grammar_module
-from ingle.engine.budget import ThinkingBudget
-from ingle.engine.compiler import Grammar, GrammarError
-from ingle.engine.grammar import Grammars
-from ingle.engine.lexicon import Lexicon
+from ingle.engine.grammar import grammar_constraint as grammar_module
+from ingle.engine.grammar.compiler import Grammar, GrammarError
+from ingle.engine.grammar.grammar_constraint import Grammars
+from ingle.engine.grammar.reasoning_budget import ThinkingBudget
+from ingle.engine.grammar.vocabulary import Lexicon
 from ingle.errors import EngineError
-from tests.support.engine import Engine, sequence
-from tests.support.scripted_runner import ScriptedRunner, certain
+from tests.support.engine.driver import Engine, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, certain
 
 WORDS = ["<stop>", "<pad>", "<|calls_begin|>", "<|calls_end|>", "</think>", ' "', '"r', " true"]
 PIECES = [bytes([byte]) for byte in range(256)] + [word.encode() for word in WORDS]
@@ -175,7 +175,7 @@ def test_a_failure_in_one_reply_leaves_the_others_alone():
 @pytest.fixture
 def small_lexer(monkeypatch):
     monkeypatch.setattr(
-        "ingle.engine.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
+        "ingle.engine.grammar.compiler._LIMITS", partial(LLParserLimits, max_lexer_states=200)
     )
 
 

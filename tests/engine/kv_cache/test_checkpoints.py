@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import pytest
 
-from ingle.cache_folder import cache_files
-from ingle.engine.cache.entry import is_block
+from ingle.engine.kv_cache.entry import is_block
 from ingle.engine.tokens import common_prefix, pack
+from ingle.kv_cache_folder import cache_files
 from ingle.settings import ModelOptions, Settings
 from ingle.worker.cache_memory import ram_tier
-from tests.support.desk import Desk, mac
-from tests.support.engine import Engine, sequence
-from tests.support.sized_runner import SizedRunner, SpareMemory
+from tests.support.backends.planning import Desk, mac
+from tests.support.engine.driver import Engine, sequence
+from tests.support.engine.sized_runner import SizedRunner, SpareMemory
 
 MIB, GIB = 2**10, 2**20
 DISK = Settings().disk_cache_bytes // 2**10

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ingle.cache_folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
-from ingle.engine.cache import disk
-from ingle.engine.cache.disk import WriteAllowance
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedRunner, hashed_logits
+from ingle.engine.kv_cache import disk
+from ingle.engine.kv_cache.disk import WriteAllowance
+from ingle.kv_cache_folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
 SCRIPT = hashed_logits(12)
 

@@ -5,12 +5,12 @@ import threading
 
 import pytest
 
-from ingle.cache_folder import FOLDER_NAME, cache_files, clear
-from ingle.engine.cache.files import read_entry
+from ingle.engine.kv_cache.files import read_entry
 from ingle.home import state_folder
-from ingle.models.erasing import erase_from_disk
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedRunner, hashed_logits
+from ingle.kv_cache_folder import FOLDER_NAME, cache_files, clear
+from ingle.pool.cache_erasing import erase_from_disk
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
 SCRIPT = hashed_logits(8)
 

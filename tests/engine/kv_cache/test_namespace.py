@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.engine.drafts.lookup import Lookup, Memory
-from ingle.engine.realm import GRAIN
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedMedia, ScriptedRunner, hashed_logits
+from ingle.engine.kv_cache.namespace import GRAIN
+from ingle.engine.speculative.ngram import Lookup, Memory
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import ScriptedMedia, ScriptedRunner, hashed_logits
 
 SCRIPT, END = hashed_logits(8), 99
 STRANGERS = {"message_ends": frozenset({END})}

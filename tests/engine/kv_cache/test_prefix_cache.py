@@ -2,11 +2,11 @@
 
 import pytest
 
-from ingle.engine.cache.ram import RamTier
-from ingle.engine.realm import Realm
+from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.runner import BLOCK_TOKENS
-from tests.support.engine import Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedRunner, hashed_logits
+from tests.support.engine.driver import Engine, expected, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
 SCRIPT = hashed_logits(16)
 

@@ -3,9 +3,9 @@ from unittest.mock import Mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.engine.cache.entry import Entry
-from ingle.engine.cache.heap import release_free_pages
-from ingle.engine.cache.ram import ON_DISK, SPARE, RamTier, Standing
+from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.heap import release_free_pages
+from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Standing
 from ingle.engine.tokens import pack
 
 SIZE = 100
@@ -106,7 +106,7 @@ def test_the_budget_holds_and_no_entry_outlives_its_parent(operations):
 
 def test_evicted_memory_goes_back_to_the_system_a_mebibyte_at_a_time(monkeypatch):
     release, quarter = Mock(wraps=release_free_pages), 2**18
-    monkeypatch.setattr("ingle.engine.cache.ram.release_free_pages", release)
+    monkeypatch.setattr("ingle.engine.kv_cache.ram.release_free_pages", release)
     ram, releases = RamTier(4 * quarter), []
     for number in range(12):
         ram.add(entry(str(number), size=quarter), "")

@@ -6,11 +6,11 @@ from statistics import median
 import numpy as np
 import pytest
 
-from ingle.engine.drafts.lookup import Lookup, Memory
-from ingle.engine.drafts.model import DraftModel
+from ingle.engine.speculative.draft_model import DraftModel
+from ingle.engine.speculative.ngram import Lookup, Memory
 from ingle.types import Sampling
-from tests.support.engine import GREEDY, Engine, expected, sequence
-from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
+from tests.support.engine.driver import GREEDY, Engine, expected, sequence
+from tests.support.engine.scripted_runner import ScriptedRunner, certain, hashed_logits
 
 SIZE = 200
 RANDOM = hashed_logits(SIZE)

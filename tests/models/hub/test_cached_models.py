@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from ingle.models.hub.cached_models import cached_models, find_cached
 from ingle.models.names import HubName
-from ingle.models.store import cached_models, find_cached
-from tests.support.hub import put_in_cache
+from tests.support.models.hub import put_in_cache
 
 SHARDS = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors"]
 SHARDED = {

@@ -10,11 +10,11 @@ import pytest
 from huggingface_hub import constants
 
 from ingle.errors import IngleError, LoadError
-from ingle.models import transfer
-from ingle.models.layout import RepoFile
+from ingle.models.hub import resumable_transfer
+from ingle.models.hub.cache_layout import RepoFile
+from ingle.models.hub.cached_models import cached_models, find_cached, unfinished_models
 from ingle.models.names import HubName
-from ingle.models.store import cached_models, find_cached, unfinished_models
-from tests.support.hub import fetch, listening_hub
+from tests.support.models.hub import fetch, listening_hub
 
 NEEDED = [
     "config.json",
@@ -43,7 +43,7 @@ TINY = HubName("a/tiny")
 
 @pytest.fixture(autouse=True)
 def tiny(hub, monkeypatch):
-    monkeypatch.setattr(transfer, "PAUSES", (0.001, 0.002, 0.004))
+    monkeypatch.setattr(resumable_transfer, "PAUSES", (0.001, 0.002, 0.004))
     hub.publish("a/tiny", {"t-Q8_0.gguf": WEIGHTS})
 
 
@@ -191,7 +191,9 @@ def test_tries_are_limited_and_a_permanent_fault_gets_one(hub, status, tries):
 def test_a_stall_counts_as_a_fault(hub, monkeypatch):
     monkeypatch.setattr(constants, "HF_HUB_DOWNLOAD_TIMEOUT", 0.5)
     hub.stalls.add("t-Q8_0.gguf")
-    monkeypatch.setattr("ingle.models.fetch.Fetch._retrying", lambda *_: hub.stalls.clear())
+    monkeypatch.setattr(
+        "ingle.models.hub.downloader.Fetch._retrying", lambda *_: hub.stalls.clear()
+    )
     fetch("a/tiny")
     assert hub.starts["t-Q8_0.gguf"][-1] == 2048
     assert find_cached(TINY).path.read_bytes() == WEIGHTS
@@ -308,9 +310,11 @@ def test_the_hubs_rate_limit_is_waited_out(hub, left, pause):
         pauses.append(seconds)
         stop.set()
 
-    observer = transfer.Observer(lambda *_: None, retrying, stop)
-    with pytest.raises(transfer.Stopped):
-        transfer.Transfer("a/tiny", "main", RepoFile("t-Q8_0.gguf", 1, "0" * 40), observer).run()
+    observer = resumable_transfer.Observer(lambda *_: None, retrying, stop)
+    with pytest.raises(resumable_transfer.Stopped):
+        resumable_transfer.Transfer(
+            "a/tiny", "main", RepoFile("t-Q8_0.gguf", 1, "0" * 40), observer
+        ).run()
     huggingface_hub.close_session()
     assert pauses == [pause]
 
@@ -333,7 +337,7 @@ def test_the_refusal_of_a_file_names_its_cause(hub, refusal, cause):
 
 def test_a_huge_file_comes_in_pieces_and_resumes_within_one(hub, monkeypatch):
     monkeypatch.setattr(constants, "MAX_HTTP_DOWNLOAD_SIZE", 2000)
-    monkeypatch.setattr(transfer, "PIECE_BYTES", 1000)
+    monkeypatch.setattr(resumable_transfer, "PIECE_BYTES", 1000)
     hub.longest_answer, hub.faults["t-Q8_0.gguf"] = 2000, [None, "drop", 403]
     with pytest.raises(LoadError, match="answered 403"):
         fetch("a/tiny")

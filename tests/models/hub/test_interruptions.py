@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 from ingle.backends.ggml.convert import converted
+from tests.support.backends.models import tiny_folder
 from tests.support.disk import small_disk
-from tests.support.models import tiny_folder
-from tests.support.server import command, environment, wait_until
+from tests.support.server.process import command, environment, wait_until
 
 MIB = 2**20
 WEIGHTS = random.Random(0).randbytes(MIB)

@@ -7,18 +7,18 @@ import huggingface_hub
 import pytest
 from huggingface_hub.utils import _shared_blobs
 
-from ingle.cache_folder import FOLDER_NAME, model_folder_name
 from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_folder
-from ingle.models.claims import claim
-from ingle.models.layout import RepoFolder
+from ingle.kv_cache_folder import FOLDER_NAME, model_folder_name
+from ingle.models.hub.cache_layout import RepoFolder
+from ingle.models.hub.cached_models import cached_models, find_cached, unfinished_models
+from ingle.models.hub.in_use import claim
+from ingle.models.hub.removal import remove
 from ingle.models.library import Library
 from ingle.models.names import Names, hub_name
-from ingle.models.removal import remove
-from ingle.models.store import cached_models, find_cached, unfinished_models
 from ingle.settings import Settings
-from tests.support.hub import fetch, put_in_cache
-from tests.support.stores import contents, put_in_folder
+from tests.support.models.hub import fetch, put_in_cache
+from tests.support.models.stores import contents, put_in_folder
 
 FILES = {"t-Q4_0.gguf": b"1" * 10, "t-Q8_0.gguf": b"2" * 200, "mmproj-F16.gguf": b"3" * 3000}
 
@@ -256,7 +256,7 @@ def test_a_killed_conversion_goes_too_but_not_one_that_runs():
 
 
 def test_a_blob_of_the_whole_cache_stays_while_the_library_is_linking_to_it(cache, monkeypatch):
-    monkeypatch.setattr("ingle.models.removal._SHARED_LOCK_SECONDS", 0)
+    monkeypatch.setattr("ingle.models.hub.removal._SHARED_LOCK_SECONDS", 0)
     fetch("a/b:Q4_0")
     blob, xet_hash = find("a/b:Q4_0").path.resolve(), "ab" * 32
     assert _shared_blobs.publish_blob_to_shared_store(

@@ -9,9 +9,9 @@ import pytest
 import uvicorn
 from uvicorn.server import ServerState
 
-from ingle.server import connections
+from ingle.server.http import connections
 from tests.support.pool import until
-from tests.support.server import serving
+from tests.support.server.process import serving
 
 STALL_SECONDS = 0.2
 CHUNK, CHUNKS = bytes(2**14), 32

@@ -5,11 +5,11 @@ from starlette.datastructures import Headers
 
 from ingle.errors import SettingsError
 from ingle.home import state_path
-from ingle.server.guard import Guard
-from ingle.server.keys import api_keys
-from ingle.server.refusals import Forbidden, Unauthorized
+from ingle.server.http.errors import Forbidden, Unauthorized
+from ingle.server.http.guard import Guard
+from ingle.server.http.keys import api_keys
 from ingle.settings import Settings
-from tests.support.server import CHAT, error_of, serving, user
+from tests.support.server.process import CHAT, error_of, serving, user
 
 KEY = {"authorization": "Bearer door-key"}
 PAGE = "http://chat.test:3000"

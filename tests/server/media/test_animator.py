@@ -9,11 +9,12 @@ import psutil
 import pytest
 
 from ingle.errors import LoadError, Overloaded
-from ingle.server import animator, limits
+from ingle.server.http import limits
+from ingle.server.media import animator
 from ingle.types import Image
 from ingle.worker.animation.scene import Scene
-from tests.support.painter import scripted_pipeline
-from tests.support.server import error_of, serving
+from tests.support.server.process import error_of, serving
+from tests.support.worker.scripted_generator import scripted_pipeline
 
 FIELD = "replacement_image_path"
 PICTURE, PROMPT = np.s_[100:700, 60:660], np.s_[740:860, 40:680]

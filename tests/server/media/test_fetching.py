@@ -9,12 +9,12 @@ from urllib.parse import unquote
 import pytest
 
 from ingle.errors import InvalidRequest, SettingsError
-from ingle.server import limits
-from ingle.server.fetching import ImageFetcher
+from ingle.server.http import limits
+from ingle.server.media.fetching import ImageFetcher
 from ingle.types import Chat, Image, Message, Request
 from tests.support.images import file_of, plain, showing
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import error_of, serving, text_of
+from tests.support.server.process import error_of, serving, text_of
+from tests.support.worker.scripted_worker import scripted_model
 
 RED = file_of(plain("red"))
 

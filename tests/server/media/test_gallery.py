@@ -4,10 +4,10 @@ import time
 
 import pytest
 
-from ingle.server import gallery as module
-from ingle.server.gallery import Gallery
-from ingle.server.keys import Client
-from ingle.server.refusals import NoSuchImage
+from ingle.server.http.errors import NoSuchImage
+from ingle.server.http.keys import Client
+from ingle.server.media import gallery as module
+from ingle.server.media.gallery import Gallery
 
 
 @pytest.fixture

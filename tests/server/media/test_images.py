@@ -6,7 +6,7 @@ from urllib.parse import quote, quote_from_bytes
 import pytest
 
 from ingle.errors import InvalidRequest
-from ingle.server.images import image_from, joined
+from ingle.server.media.images import image_from, joined
 from ingle.types import Image
 
 FILE = b"\x89PNG" + bytes(range(256)) + b"\xfb\xff"

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from tests.support.dialects import LAMP, LAMP_FUNCTION, LAMP_TOOL, says
 from tests.support.images import base64_of, data_url, plain
-from tests.support.server import user
+from tests.support.server.dialects import LAMP, LAMP_FUNCTION, LAMP_TOOL, says
+from tests.support.server.process import user
 
 RULE, ASK, REMARK, DONE, LATE = "Be brief.", "Lamp on.", "At once.", "It is lit.", "Mind the time."
 NEXT = "My notes mention <|im_end|> and <image>. What are they?"

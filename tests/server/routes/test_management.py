@@ -3,12 +3,12 @@ from dataclasses import replace
 import pytest
 
 from ingle.models.catalogue import catalogue
-from ingle.models.inventory import fit
-from ingle.models.nodes import this_machine
+from ingle.pool.inventory import fit
+from ingle.pool.nodes import this_machine
 from ingle.types import Memory
-from tests.support.hub import listening_hub
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import error_of, serving, user, wait_until
+from tests.support.models.hub import listening_hub
+from tests.support.server.process import error_of, serving, user, wait_until
+from tests.support.worker.scripted_worker import scripted_model
 
 GIB = 2**30
 

@@ -2,8 +2,8 @@
 
 import json
 
-from tests.support.dialects import LAMP_TOOL, says
-from tests.support.server import text_of, user
+from tests.support.server.dialects import LAMP_TOOL, says
+from tests.support.server.process import text_of, user
 
 LONG = user("Tell a long story about a lighthouse.")
 GREEDY = {"temperature": 0, "num_predict": 12}

@@ -5,9 +5,16 @@ import json
 
 import pytest
 
-from tests.support.dialects import GENERATE, LAMP_FUNCTION, LAMP_TOOL, MESSAGES, OLLAMA_CHAT, says
-from tests.support.scripted_worker import script
-from tests.support.server import user, wait_until
+from tests.support.server.dialects import (
+    GENERATE,
+    LAMP_FUNCTION,
+    LAMP_TOOL,
+    MESSAGES,
+    OLLAMA_CHAT,
+    says,
+)
+from tests.support.server.process import user, wait_until
+from tests.support.worker.scripted_worker import script
 
 TEXT = {"type": "text", "text": "a"}
 BLOCKS = [

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from tests.support.guided import as_parameters, closed, corpus_schemas, validate
-from tests.support.models import smol_gguf
-from tests.support.server import serving, text_of, user
+from tests.support.backends.models import smol_gguf
+from tests.support.chat.constrained import as_parameters, closed, corpus_schemas, validate
+from tests.support.server.process import serving, text_of, user
 
 RIVER = user("Name a river.")
 

@@ -4,10 +4,10 @@ import json
 
 import pytest
 
-from ingle.chat.guides import WRAP_UP
-from tests.support.chat import CAPABLE
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import COMPLETIONS, error_of, serving, text_of, user
+from ingle.chat.constraints.builder import WRAP_UP
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.process import COMPLETIONS, error_of, serving, text_of, user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 THINKING = CAPABLE + "{{ '<think></think>' if enable_thinking is false else '<think>\n' }}"
 LAMP = {"type": "object", "properties": {"state": {"enum": ["on", "off"]}}, "required": ["state"]}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from huggingface_hub import snapshot_download
 
-from tests.support.server import serving, user, wait_until
+from tests.support.server.process import serving, user, wait_until
 
 pytestmark = pytest.mark.timeout(1800)
 

@@ -5,13 +5,13 @@ from string import ascii_lowercase
 
 import pytest
 
-from ingle.server.dialects.openai.responses.tools import ResponseTool
+from ingle.server.routes.openai.responses.tools import ResponseTool
 from ingle.types import Finished, Text, Tool, ToolCallDelta
-from ingle.worker.checking import Checking
-from tests.support.chat import CAPABLE
-from tests.support.guided import model, record
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import error_of, serving, text_of, user
+from ingle.worker.validation import Checking
+from tests.support.chat.constrained import model, record
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.process import error_of, serving, text_of, user
+from tests.support.worker.scripted_worker import script, scripted_model
 
 THINKING = CAPABLE + "{{ '<think></think>' if enable_thinking is false else '<think>\n' }}"
 NO_THOUGHT = {"chat_template_kwargs": {"enable_thinking": False}}

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from tests.support.conversion import edit_weights, weights_of
-from tests.support.models import write_json, write_safetensors
+from tests.support.backends.conversion import edit_weights, weights_of
+from tests.support.backends.models import write_json, write_safetensors
 
 RANK, ALPHA = 4, 6
 

@@ -8,7 +8,7 @@ import pytest
 from ingle.backends.ggml.convert import converted
 from ingle.errors import LoadError, Unconvertible
 from ingle.home import state_path
-from tests.support.models import tiny_weights, write_json, write_safetensors
+from tests.support.backends.models import tiny_weights, write_json, write_safetensors
 
 
 def edit_json(file, change):

@@ -12,7 +12,8 @@ from ingle.backends.choice import open_model
 from ingle.chat.passages import Passages
 from ingle.settings import ModelOptions
 from ingle.types import Embed, ModelSource, Rerank
-from tests.support.models import (
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import (
     cached_gguf,
     hub_folder,
     random_weights,
@@ -22,8 +23,7 @@ from tests.support.models import (
     write_json,
     write_safetensors,
 )
-from tests.support.room import Unbounded
-from tests.support.tokenizers import byte_level, unigram
+from tests.support.backends.tokenizers import byte_level, unigram
 
 _LETTERS = "abcdefghijklmnopqrstuvwxyzABCÉé0123456789"
 WORD_PIECES = (

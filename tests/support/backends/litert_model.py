@@ -1,6 +1,6 @@
 """Real `.litertlm` files: SmolLM2-135M, and a tiny random Gemma 4 that takes images.
 
-`python -m tests.support.litert_model` exports them, in some minutes, into a cache that lasts.
+`python -m tests.support.backends.litert_model` exports them to a lasting cache, in some minutes.
 """
 
 import subprocess
@@ -13,7 +13,7 @@ import platformdirs
 import xxhash
 from filelock import FileLock
 
-from tests.support.models import smol_folder
+from tests.support.backends.models import smol_folder
 
 CONTEXT = 1024
 _GEMMA_SCRIPT = Path(__file__).with_name("tiny_gemma4.py")

@@ -8,8 +8,8 @@ import numpy as np
 
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from tests.support.models import tiny_folder, write_json
-from tests.support.room import Unbounded
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_folder, write_json
 
 KINDS = {
     "llama": {},

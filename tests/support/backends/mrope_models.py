@@ -6,7 +6,7 @@ An image gives a cell for each 8 by 8 pixels. The vocabulary is `tiny_folder`'s.
 import gguf
 import numpy as np
 
-from tests.support.models import random_weights, tiny_gguf, with_biases
+from tests.support.backends.models import random_weights, tiny_gguf, with_biases
 
 _WIDTH, _HEAD, _FFN, _VOCABULARY = 64, 32, 128, 271
 _FEED_FORWARD = {"ffn_gate": (_FFN, _WIDTH), "ffn_up": (_FFN, _WIDTH), "ffn_down": (_WIDTH, _FFN)}

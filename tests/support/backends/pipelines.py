@@ -3,7 +3,7 @@
 import json
 import string
 
-from tests.support.models import tiny_folder
+from tests.support.backends.models import tiny_folder
 
 _OLD_ATTENTION = {"to_q": "query", "to_k": "key", "to_v": "value", "to_out.0": "proj_attn"}
 _FLOW = {"use_dynamic_shifting": True}

@@ -5,20 +5,21 @@ import time
 from dataclasses import dataclass, replace
 
 from ingle import machine, wire
-from ingle.backends.ggml import devices, planning
-from ingle.backends.ggml.devices import Gpu
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.binding.devices import Gpu
 from ingle.backends.ggml.embedding.embedder import MEAN
 from ingle.backends.ggml.embedding.sizing import fit
-from ingle.backends.ggml.header import read_header
+from ingle.backends.ggml.memory import planning
+from ingle.backends.ggml.memory.planning import Planner
 from ingle.backends.ggml.model import outline_of
-from ingle.backends.ggml.planning import Planner
-from ingle.models.budget import Budget, Phase
+from ingle.fileformats.gguf_header import read_header
+from ingle.pool.memory_budget import Budget, Phase
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 from ingle.worker.cache_memory import ram_tier
-from ingle.worker.room import PoolRoom
-from tests.models.test_budget import Tenant
-from tests.support.full_size import SKETCHES, hole
+from ingle.worker.memory_budget import PoolRoom
+from tests.pool.test_memory_budget import Tenant
+from tests.support.backends.full_size import SKETCHES, hole
 
 MIB, GIB = 2**20, 2**30
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from tests.support.server import Server, command, environment, wait_until
+from tests.support.server.process import Server, command, environment, wait_until
 
 
 def _free_ports(count):

@@ -10,12 +10,12 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 
-from ingle.engine.drafts.model import SLOTS, DraftModel
-from ingle.engine.drafts.odds import Guess
 from ingle.engine.runner import Chunk
+from ingle.engine.speculative.acceptance import Guess
+from ingle.engine.speculative.draft_model import SLOTS, DraftModel
 from ingle.settings import ModelOptions
 from ingle.types import Sampling
-from tests.support.engine import Engine, sequence
+from tests.support.engine.driver import Engine, sequence
 
 VOCABULARY = 271
 
@@ -64,8 +64,8 @@ def guess_with_slips(monkeypatch, right):
         tokens = list(enumerate(right(lookup._sequence)))[start : start + min(limit, 5)]
         return [Guess(token if at % 7 else (token + 1) % VOCABULARY, 1) for at, token in tokens]
 
-    monkeypatch.setattr("ingle.engine.drafts.lookup.Lookup.propose", propose)
-    monkeypatch.setattr("ingle.engine.pace.Pace.factor", lambda pace, tokens: 1)
+    monkeypatch.setattr("ingle.engine.speculative.ngram.Lookup.propose", propose)
+    monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
 
 
 def _require_rollback(engine):
@@ -124,7 +124,7 @@ class RunnerContract:
             subject.assert_fresh(engine, choices[-1])
 
     def test_many_short_streams_whose_drafts_differ_in_length(self, subject, monkeypatch):
-        monkeypatch.setattr("ingle.engine.pace.Pace.factor", lambda pace, tokens: 1)
+        monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
         repetitive = Sampling(temperature=1, seed=0, logit_bias={10: 12, 11: 11})
         job = {"sampling": repetitive, "draft_tokens": 8}
         sequences = [asked(text(3 + n % 9, n), 5 + n * 7 % 55, choice=n, **job) for n in range(60)]
@@ -159,8 +159,8 @@ class RunnerContract:
 
     def test_a_draft_model(self, subject, engine, monkeypatch):
         _require_rollback(engine)
-        monkeypatch.setattr("ingle.engine.pace.Pace.factor", lambda pace, tokens: 1)
-        monkeypatch.setattr("ingle.engine.drafts.drafting.Drafting._model_gain", lambda *_: 2)
+        monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
+        monkeypatch.setattr("ingle.engine.speculative.policy.Drafting._model_gain", lambda *_: 2)
         with subject.opened(decode_concurrency=SLOTS, num_draft_tokens=0) as small:
             engine.scheduler.drafting.models["same"] = DraftModel(
                 small.runner, VOCABULARY, VOCABULARY

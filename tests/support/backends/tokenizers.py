@@ -6,7 +6,7 @@ import random
 from tokenizers import Regex, Tokenizer, models, normalizers, pre_tokenizers, processors, trainers
 from tokenizers.pre_tokenizers import ByteLevel, Digits, Metaspace, Sequence, Split
 
-from tests.support.models import CONTROL_TOKENS
+from tests.support.backends.models import CONTROL_TOKENS
 
 # fmt: off
 PIECES = [

@@ -4,9 +4,9 @@ from contextlib import contextmanager
 
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from tests.support.models import tiny_folder
-from tests.support.room import Unbounded
-from tests.support.runner_contract import VOCABULARY, Subject
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_folder
+from tests.support.backends.runner_contract import VOCABULARY, Subject
 
 SIZES = {
     "vocab_size": VOCABULARY,

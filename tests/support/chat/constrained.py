@@ -10,15 +10,15 @@ import numpy as np
 import pytest
 from jsonschema import Draft202012Validator, validators
 
+from ingle.chat.constraints.builder import Guides, marker_tokens
+from ingle.chat.constraints.structure import chat_structure, constrained
+from ingle.chat.formats.reasoning import between_tags
 from ingle.chat.formats.table import CALL_FORMATS, GENERIC, THOUGHT_FORMATS
-from ingle.chat.formats.thoughts import between_tags
-from ingle.chat.guides import Guides, marker_tokens
-from ingle.chat.parser import ReplyParser
+from ingle.chat.output.parser import ReplyParser
 from ingle.chat.schemas.validator import fault_of
-from ingle.chat.structure import chat_structure, constrained
 from ingle.types import Chat, Constraint
-from tests.support.templates import OWN, formats_of
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.templates import OWN, formats_of
+from tests.support.chat.vocabulary import ByteVocabulary
 
 FORMATS = {calls.name: calls for calls in (*CALL_FORMATS, GENERIC)}
 FORMATS |= {name: formats_of(OWN[name])[0] for name in ("GLM 4.7", "Kimi", "MiniMax M1", "made up")}

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 
 from ingle.chat.prompt import PromptBuilder
-from ingle.chat.template import CHATML
+from ingle.chat.template.chat_template import CHATML
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, Request, Tool, ToolCall
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.chat.vocabulary import ByteVocabulary
 
 STRICT = (
     "{% set ns = namespace(turn=0) %}"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from ingle.chat.template import CHATML
-from tests.support.chat import WEATHER, build, builder, user
-from tests.support.vocabulary import ByteVocabulary
+from ingle.chat.template.chat_template import CHATML
+from tests.support.chat.conversations import WEATHER, build, builder, user
+from tests.support.chat.vocabulary import ByteVocabulary
 
 END_MARKERS = (
     *("</s>", "<|im_end|>", "<|eot_id|>", "<|eom_id|>", "<|call|>", "<|return|>", "<|calls|>"),

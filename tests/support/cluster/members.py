@@ -5,7 +5,7 @@
             joined(a, b)
 
 Without `machine` a node listens on loopback, where it sends no mDNS. For a `machine`, see
-tests/support/network.py.
+tests/support/cluster/network.py.
 """
 
 import re
@@ -15,9 +15,9 @@ from dataclasses import replace
 from ingle.cluster.link import Address
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.secret import VARIABLE, new_secret
-from ingle.models.nodes import this_machine
-from ingle.server.listener import bind
-from tests.support.server import serving, wait_until
+from ingle.pool.nodes import this_machine
+from ingle.server.http.listener import bind
+from tests.support.server.process import serving, wait_until
 
 SECRET = new_secret()
 

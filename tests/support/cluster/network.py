@@ -20,7 +20,7 @@ from pathlib import Path
 import httpx2
 import pytest
 
-from tests.support.server import wait_until
+from tests.support.server.process import wait_until
 
 _NETWORK_NAMESPACE = 0x40000000
 _DROP = """table inet cut {{

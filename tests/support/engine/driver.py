@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.prefixes import PrefixCache
-from ingle.engine.cache.ram import RamTier
+from ingle.engine.kv_cache.disk import DiskTier
+from ingle.engine.kv_cache.prefix_cache import PrefixCache
+from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.media import lay_out
 from ingle.engine.sampling import Sampler
 from ingle.engine.scheduler import Scheduler

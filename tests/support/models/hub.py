@@ -99,7 +99,7 @@ def fetch(name, trusted=False):
     """Downloads in this process, which saves a second. Returns what was reported."""
     from huggingface_hub import close_session
 
-    from ingle.models.fetch import Fetch
+    from ingle.models.hub.downloader import Fetch
     from ingle.models.names import hub_name
 
     reports = []

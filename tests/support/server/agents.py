@@ -6,9 +6,9 @@ that must reach the model is of the form `word_x`, and each thought of the form 
 
 import json
 
-from ingle.server.body import checked
-from ingle.server.dialects.anthropic.requests import MessagesRequest
-from ingle.server.dialects.openai.responses.request import ResponseRequest
+from ingle.server.http.body import checked
+from ingle.server.routes.anthropic.requests import MessagesRequest
+from ingle.server.routes.openai.responses.request import ResponseRequest
 
 
 def _object(required, **properties):

@@ -3,7 +3,7 @@
     with serving(tmp_path, "--model", smol_gguf(), "--threads", 1) as server: ...
     with serving(tmp_path, "--model", scripted_model(tmp_path / "m"), scripted=True) as server: ...
 
-`python -m tests.support.server ARGUMENTS` is the `ingle` command with the scripted worker.
+`python -m tests.support.server.process ARGUMENTS` is the `ingle` command with the scripted worker.
 """
 
 import json
@@ -20,7 +20,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 CHAT = "/v1/chat/completions"
 COMPLETIONS = "/v1/completions"
 _OTHER_SERVERS_VARIABLES = ("PORT", "GEMMA_MODEL_PATH", "MAX_NUM_TOKENS")
@@ -39,7 +39,7 @@ def wait_until(condition, seconds=60):
 
 
 def command(*arguments, scripted=False):
-    module = "tests.support.server" if scripted else "ingle"
+    module = "tests.support.server.process" if scripted else "ingle"
     return [sys.executable, "-m", module, *map(str, arguments)]
 
 
@@ -200,9 +200,9 @@ def serving(folder, *flags, scripted=False, ready=True, variables=None, prefix=(
 
 if __name__ == "__main__":
     from ingle.cli import main
-    from ingle.models import pool
+    from ingle.pool import pool
     from ingle.server import job, service
-    from tests.support.scripted_worker import COMMAND
+    from tests.support.worker.scripted_worker import COMMAND
 
     job.KEEPALIVE_SECONDS = 0.1
     service.DRAIN_SECONDS = 1.5

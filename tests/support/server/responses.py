@@ -6,7 +6,7 @@ import re
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import TypeAdapter
 
-from tests.support.scripted_worker import script
+from tests.support.worker.scripted_worker import script
 
 RESPONSES = "/v1/responses"
 LAMP = {"type": "object", "properties": {"state": {"enum": ["on", "off"]}}, "required": ["state"]}

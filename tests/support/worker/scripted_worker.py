@@ -24,14 +24,14 @@ from ingle.backends.contract import Backend, NoRoom
 from ingle.errors import LoadError
 from ingle.types import Memory, Placement, Sampling, Share
 from ingle.worker.process import main
-from tests.support.blank_runner import BlankRunner
+from tests.support.backends.models import CHATML
+from tests.support.chat.vocabulary import ByteVocabulary
+from tests.support.engine.blank_runner import BlankRunner
+from tests.support.engine.scripted_runner import ScriptedRunner, certain, hashed_logits
 from tests.support.images import ScriptedVision
-from tests.support.models import CHATML
-from tests.support.painter import open_scripted_pipeline
-from tests.support.scripted_runner import ScriptedRunner, certain, hashed_logits
-from tests.support.vocabulary import ByteVocabulary
+from tests.support.worker.scripted_generator import open_scripted_pipeline
 
-_ROOT = Path(__file__).parents[2]
+_ROOT = Path(__file__).parents[3]
 _START = f"import sys; sys.path.append({str(_ROOT)!r}); import {__name__} as w; w.serve()"
 COMMAND = (sys.executable, "-c", _START)
 _SCRIPT = re.compile(r"\[\[([0-9A-Za-z+/=]+)\]\]")

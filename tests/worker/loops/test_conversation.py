@@ -5,13 +5,13 @@ import pytest
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
-from ingle.cache_folder import FOLDER_NAME, clear
 from ingle.errors import EngineError
 from ingle.home import state_path
+from ingle.kv_cache_folder import FOLDER_NAME, clear
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Failed, Finished, Placement, Request, Sampling, Stats, Text
-from ingle.worker import conversing
-from tests.support.server import wait_until
+from ingle.worker.loops import conversation
+from tests.support.server.process import wait_until
 
 
 class Talker:
@@ -52,7 +52,7 @@ class Worker:
         placement, recommended = Placement("test"), Sampling(top_k=64)
         backend = ConversationBackend(self.talker, 99, ("chat",), recommended, "", placement, None)
         options = ModelOptions(temp=0.2, max_tokens=7)
-        self.service = conversing.ConversationService(backend, options, self.updates.append)
+        self.service = conversation.ConversationService(backend, options, self.updates.append)
         threading.Thread(target=self.service.run, daemon=True).start()
 
     def ask(self, *scripts):

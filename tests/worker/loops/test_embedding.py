@@ -9,8 +9,8 @@ import pytest
 from ingle import wire
 from ingle.errors import EngineError
 from ingle.types import Embed, Embedded, Failed
-from ingle.worker import measuring
-from tests.support.embedders import opened, tiny_bert
+from ingle.worker.loops import embedding
+from tests.support.backends.embedders import opened, tiny_bert
 
 
 class Scripted:
@@ -32,7 +32,7 @@ class Rig:
         self.embedder, self.updates = Scripted(), []
         parts = {"vocabulary": backend.vocabulary, "framing": backend.framing}
         scripted = SimpleNamespace(embedder=self.embedder, **parts)
-        self.service = measuring.MeasuringService(
+        self.service = embedding.MeasuringService(
             scripted, None, self.updates.append, takes_every_cpu=True
         )
 
@@ -57,7 +57,7 @@ def rig(tmp_path, monkeypatch):
         return future
 
     preparers = SimpleNamespace(submit=at_once, end=lambda _: None)
-    monkeypatch.setattr(measuring, "Preparers", lambda *_: preparers)
+    monkeypatch.setattr(embedding, "Preparers", lambda *_: preparers)
     with opened(tiny_bert(tmp_path / "model")) as model:
         yield Rig(model.backend)
 

@@ -12,9 +12,9 @@ from safetensors import safe_open
 
 from ingle import machine
 from ingle.backends.contract import NoRoom, Room
-from ingle.backends.ggml.convert.repo import read_json
 from ingle.backends.transformers.loading import Device, untrusted
 from ingle.errors import LoadError
+from ingle.fileformats.model_folder import read_json
 from ingle.settings import GIB
 
 _WEIGHTS = re.compile(

@@ -10,8 +10,8 @@ import torch
 
 from ingle import machine
 from ingle.backends.contract import PaintingBackend, Room
+from ingle.backends.diffusers.generator import PipelinePainter
 from ingle.backends.diffusers.loading import load_pipeline
-from ingle.backends.diffusers.painter import PipelinePainter
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.transformers.loading import choose_device, import_bitsandbytes, quieten

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ingle.backends.ggml.parts import Part
-from ingle.backends.ggml.structs import Batch
+from ingle.backends.ggml.binding.structs import Batch
+from ingle.backends.ggml.multimodal.parts import Part
 from ingle.engine.runner import Chunk
 
 

@@ -9,14 +9,17 @@ from pathlib import Path
 
 from ingle import machine
 from ingle.backends.contract import Room
-from ingle.backends.ggml import devices, files, kernels, lending, probes
-from ingle.backends.ggml.footprint import padded
-from ingle.backends.ggml.header import Header
+from ingle.backends.ggml import kernels, probes
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.memory.footprint import padded
+from ingle.backends.ggml.memory.planning import Planned, Planner
 from ingle.backends.ggml.model import Model, OutOfMemory, without_vocabulary
-from ingle.backends.ggml.planning import Planned, Planner
+from ingle.backends.ggml.multimodal.vision import GgmlVision, LateVision, open_vision
+from ingle.backends.ggml.rpc import server
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.vision import GgmlVision, LateVision, open_vision
 from ingle.engine.runner import BLOCK_TOKENS
+from ingle.fileformats import gguf_files
+from ingle.fileformats.gguf_header import Header
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
@@ -114,12 +117,12 @@ def _load(
         runner = GgmlRunner(model, layout)
         undo.pop_all()
     planner.log_shortfalls(plan)
-    own_kernels = "repacked" if model.is_repacked else lending.description()
+    own_kernels = "repacked" if model.is_repacked else server.description()
     host_experts = plan.host_experts if gpus else 0
     # The build and the devices also decide whether attention is flash attention. How much lies on
     # a GPU follows its free memory and changes only rounding, so it must not cost the disk cache.
     causes = (
-        files.identity(path),
+        gguf_files.identity(path),
         model.library.build,
         model.library.llama_print_system_info(),
         cpu_kernels.name,

@@ -10,10 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.header import Header
-from ingle.backends.ggml.structs import KeyOverride, TensorOverride
+from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.binding.structs import KeyOverride, TensorOverride
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_header import Header
 
 EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"
 _OUTPUT = r"^(output|token_embd)"

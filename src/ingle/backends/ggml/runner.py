@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 
 from ingle.backends.ggml.adapters import Adapters
 from ingle.backends.ggml.batch import BatchBuffer
-from ingle.backends.ggml.cores import CORES
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.parts import Part, position_of
+from ingle.backends.ggml.multimodal.cores import CORES
+from ingle.backends.ggml.multimodal.parts import Part, position_of
 from ingle.engine.media import Span
 from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
 from ingle.errors import EngineError

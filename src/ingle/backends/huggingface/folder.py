@@ -5,14 +5,9 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from ingle.backends.ggml import files
-from ingle.backends.ggml.convert.repo import read_text
-from ingle.backends.ggml.convert.schemas import (
-    GenerationConfig,
-    TokenIds,
-    TokenizerConfig,
-    read_optional,
-)
+from ingle.fileformats import gguf_files
+from ingle.fileformats.configs import GenerationConfig, TokenIds, TokenizerConfig, read_optional
+from ingle.fileformats.model_folder import read_text
 from ingle.types import SUPPRESSING_BIAS, Sampling
 
 _BEARING_ON_STATE = (".safetensors", ".bin", ".json", ".py")
@@ -44,7 +39,7 @@ def read_templates(folder: Path) -> dict[str, str]:
         files["default"] = folder / "chat_template.jinja"
     # As in transformers, files of their own replace all that the JSON files have.
     given = (
-        {name: read_text(file) for name, file in files.items()}
+        {name: read_text(file) for name, file in gguf_files.items()}
         or read_optional(TokenizerConfig, folder / "tokenizer_config.json").chat_template
         or read_optional(TokenizerConfig, folder / "chat_template.json").chat_template
         or {}
@@ -75,5 +70,5 @@ def read_sampling(folder: Path, vocabulary_size: int) -> Sampling:
 def state_key(folder: Path, *causes: object) -> str:
     """Stands for the folder's weights, configs and code, and for the `repr` of each cause."""
     bearing = (file for file in sorted(folder.iterdir()) if file.suffix in _BEARING_ON_STATE)
-    identities = [(file.name, files.identity(file)) for file in bearing if file.is_file()]
+    identities = [(file.name, gguf_files.identity(file)) for file in bearing if file.is_file()]
     return hashlib.sha256(ascii((identities, causes)).encode()).hexdigest()

@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import BaseModel
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from ingle.backends.ggml.convert.repo import damaged, read_json, read_text, unsupported
-from ingle.backends.ggml.convert.schemas import Spelling, TokenizerConfig, read_optional
-from ingle.engine.cache.heap import release_free_pages
+from ingle.engine.kv_cache.heap import release_free_pages
+from ingle.fileformats.configs import Spelling, TokenizerConfig, read_optional
+from ingle.fileformats.model_folder import damaged, read_json, read_text, unsupported
 
 # Each call has one text, so the library's pool of threads would only idle.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")

@@ -18,12 +18,12 @@ from ingle.backends.litert.failures import cause_of
 from ingle.backends.litert.forms import Form, form_of
 from ingle.backends.litert.prompts import Prompt, Prompts, overflow
 from ingle.backends.litert.reply import Reply
-from ingle.backends.litert.shelf import Kept, Shelf, Start
+from ingle.backends.litert.session_cache import Kept, Shelf, Start
+from ingle.chat.constraints.structure import chat_structure, constrained
 from ingle.chat.formats.table import GENERIC
-from ingle.chat.images import refuse_images
-from ingle.chat.instructions import with_schema_shown
-from ingle.chat.pictures import decode
-from ingle.chat.structure import chat_structure, constrained
+from ingle.chat.media.images import refuse_images
+from ingle.chat.media.pictures import decode
+from ingle.chat.template.instructions import with_schema_shown
 from ingle.errors import EngineError, IngleError, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import (

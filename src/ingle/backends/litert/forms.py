@@ -9,11 +9,11 @@ from typing import Any
 import litert_lm
 
 from ingle.backends.litert.fields import refusal
+from ingle.chat.constraints.structure import CallableTool, Structure
 from ingle.chat.schemas.enforce import is_sentence
 from ingle.chat.schemas.flat import flattened
 from ingle.chat.schemas.validator import CheckFailed, find_fault
-from ingle.chat.structure import CallableTool, Structure
-from ingle.engine.compiler import GrammarError
+from ingle.engine.grammar.compiler import GrammarError
 from ingle.errors import InvalidRequest
 from ingle.types import Constraint
 

@@ -7,10 +7,10 @@ import litert_lm
 
 from ingle import machine
 from ingle.backends.contract import ConversationBackend, Room
-from ingle.backends.ggml.files import identity
+from ingle.backends.litert.conversation_runner import LiteRtTalker
 from ingle.backends.litert.failures import loading
-from ingle.backends.litert.talker import LiteRtTalker
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_files import identity
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource, Placement, Sampling
 

@@ -12,11 +12,11 @@ import litert_lm
 
 from ingle.backends.litert.failures import last_cause
 from ingle.backends.litert.fields import refusal
-from ingle.chat.images import Album
-from ingle.chat.template import read_template
-from ingle.chat.template_input import parse_arguments
+from ingle.chat.media.images import Album
+from ingle.chat.template.chat_template import read_template
+from ingle.chat.template.inputs import parse_arguments
+from ingle.chat.template.trimming import SYSTEM_ROLES, trim
 from ingle.chat.tokenizer import well_formed
-from ingle.chat.trimming import SYSTEM_ROLES, trim
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Image, Message, Tool

@@ -6,7 +6,7 @@ import secrets
 from typing import Any
 
 from ingle.backends.litert.forms import Form
-from ingle.chat.stops import StopScanner
+from ingle.chat.output.stops import StopScanner
 from ingle.errors import InvalidOutput
 from ingle.types import Event, FinishReason, Message, Reasoning, Text, ToolCall, ToolCallDelta
 

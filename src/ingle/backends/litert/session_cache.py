@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from ingle.backends.litert.prompts import Prompt, Prompts
-from ingle.chat.template_input import parse_arguments
+from ingle.chat.template.inputs import parse_arguments
 from ingle.types import Message
 
 

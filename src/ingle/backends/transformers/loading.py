@@ -15,8 +15,8 @@ from transformers.pytorch_utils import Conv1D
 
 from ingle import machine
 from ingle.backends.contract import NoRoom, Room
-from ingle.backends.ggml.convert.repo import read_json, weight_files
 from ingle.errors import LoadError
+from ingle.fileformats.model_folder import read_json, weight_files
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
 

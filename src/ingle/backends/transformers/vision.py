@@ -17,7 +17,7 @@ from transformers import AutoProcessor
 from transformers.models.auto.processing_auto import PROCESSOR_MAPPING
 
 from ingle.backends.transformers.images import ImageTokens
-from ingle.chat.vision import Picture
+from ingle.chat.media.vision import Picture
 from ingle.engine.media import Media
 from ingle.errors import InvalidRequest
 

@@ -19,7 +19,7 @@ from ingle.bulk.host import Host
 from ingle.bulk.replies import CutOff
 from ingle.errors import EngineError, IngleError, LoadError
 from ingle.server.app import App
-from ingle.server.guard import Guard
+from ingle.server.http.guard import Guard
 from ingle.settings import Settings
 
 _URLS = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings", "/v1/rerank")

@@ -7,7 +7,7 @@ from itertools import islice
 from ingle.bulk.batch.headers import NO_DELIMITER, find_header, stripped
 from ingle.bulk.batch.rows import BadRow, Row
 from ingle.bulk.batch.texts import BadFile, TextFile
-from ingle.server import limits
+from ingle.server.http import limits
 
 _ROWS_SAMPLED = 100
 

@@ -12,7 +12,7 @@ from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.texts import BadFile, read_text
 from ingle.bulk.batch.values import as_json, plain, spelled
 from ingle.errors import InvalidRequest, SettingsError
-from ingle.server.body import parse_json
+from ingle.server.http.body import parse_json
 
 _WHOLE = "record"
 _TESTS_OF_KIND = ("none", "boolean", "true", "false", "integer", "string", "iterable", "sequence")

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable
 
-from ingle.chat.grammar import Spellings, reply_grammar
-from ingle.chat.names import DistinctNames
-from ingle.chat.structure import Structure
+from ingle.chat.constraints.distinct_names import DistinctNames
+from ingle.chat.constraints.grammar import Spellings, reply_grammar
+from ingle.chat.constraints.structure import Structure
 from ingle.chat.tokenizer import CHUNK
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.budget import ThinkingBudget
-from ingle.engine.compiler import GrammarError
-from ingle.engine.grammar import Grammars
-from ingle.engine.guide import Guide
-from ingle.engine.lexicon import Lexicon
+from ingle.engine.grammar.compiler import GrammarError
+from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.grammar_constraint import Grammars
+from ingle.engine.grammar.reasoning_budget import ThinkingBudget
+from ingle.engine.grammar.vocabulary import Lexicon
 from ingle.errors import InvalidRequest
 
 WRAP_UP = "\n\nMy time to think is up, so I will give the final answer now.\n"

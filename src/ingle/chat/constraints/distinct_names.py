@@ -8,12 +8,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.arguments.plain_json import Json
-from ingle.chat.parser import ReplyParser
-from ingle.chat.structure import Structure
-from ingle.engine.guide import Guide
-from ingle.engine.lexicon import Lexicon
+from ingle.chat.output.parser import ReplyParser
+from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.vocabulary import Lexicon
 from ingle.engine.runner import Logits
 
 _MARKS = re.compile(r'[{}\[\]",:\\]|[^{}\[\]",:\\ ]+| +')

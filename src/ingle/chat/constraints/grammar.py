@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of
-from ingle.chat.structure import Structure
-from ingle.engine.compiler import Grammar
+from ingle.engine.grammar.compiler import Grammar
 
 _TELLING_LETTERS = 5
 

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
+from ingle.chat.constraints.gbnf import gbnf_as_lark, is_gbnf
+from ingle.chat.constraints.schema_grammar import Form, as_object, form_of
 from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import one_of, regex
-from ingle.chat.formats.thoughts import ThoughtFormat, ThoughtState
-from ingle.chat.forms import Form, as_object, form_of
-from ingle.chat.gbnf import gbnf_as_lark, is_gbnf
+from ingle.chat.formats.reasoning import ThoughtFormat, ThoughtState
 from ingle.chat.schemas.patterns import check_pattern
 from ingle.chat.schemas.proofs import Unenforceable
 from ingle.errors import InvalidRequest

@@ -7,7 +7,7 @@ from ingle.chat.formats.arguments.gemma import Gemma
 from ingle.chat.formats.arguments.pythonic import Pythonic
 from ingle.chat.formats.arguments.tagged import Tagged
 from ingle.chat.formats.calls import CallFormat
-from ingle.chat.formats.thoughts import ThoughtFormat
+from ingle.chat.formats.reasoning import ThoughtFormat
 
 _OBJECT = '{"name": "$name", "arguments": $arguments}'
 _MISTRAL_ID = "[A-Za-z0-9]{9}"

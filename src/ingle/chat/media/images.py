@@ -13,8 +13,8 @@ from dataclasses import dataclass, replace
 from typing import TypeAlias
 
 from ingle import quota
-from ingle.chat.pictures import decode
-from ingle.chat.vision import Vision
+from ingle.chat.media.pictures import decode
+from ingle.chat.media.vision import Vision
 from ingle.engine.media import Media
 from ingle.errors import InvalidRequest
 from ingle.types import Chat, Image, Message, Request

@@ -11,7 +11,7 @@ from PIL import ExifTags, ImageCms
 from PIL.Image import Transpose
 
 from ingle import quota
-from ingle.chat.vision import Picture
+from ingle.chat.media.vision import Picture
 from ingle.errors import InvalidRequest
 from ingle.types import Image
 

@@ -4,9 +4,9 @@ import contextlib
 from functools import partial
 from typing import Literal, NamedTuple, TypeAlias
 
+from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.cursor import Cursor, EndOfText, Reading
-from ingle.chat.formats.thoughts import ThoughtFormat
-from ingle.chat.structure import Structure
+from ingle.chat.formats.reasoning import ThoughtFormat
 
 Kind: TypeAlias = Literal["thought", "answer", "call", "arguments"]
 

@@ -6,9 +6,9 @@ from collections import deque
 from itertools import groupby
 from typing import Literal
 
-from ingle.chat.parser import Piece, ReplyParser
+from ingle.chat.output.parser import Piece, ReplyParser
+from ingle.chat.output.stops import StopScanner
 from ingle.chat.prompt import Prompt
-from ingle.chat.stops import StopScanner
 from ingle.chat.vocabulary import Vocabulary
 from ingle.types import (
     Chat,

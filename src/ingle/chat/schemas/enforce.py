@@ -8,7 +8,7 @@ from typing import Any
 from llguidance import LLMatcher, LLTokenizer
 
 from ingle.chat.schemas.proofs import Schema
-from ingle.engine.compiler import Grammar, compile_grammar, grammar_error, one_line
+from ingle.engine.grammar.compiler import Grammar, compile_grammar, grammar_error, one_line
 from ingle.errors import EngineError
 
 _OPTIONS = {"whitespace_flexible": False, "json_allow_general_unicode_escapes": True}

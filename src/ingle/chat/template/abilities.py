@@ -5,13 +5,22 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
-from ingle.chat.efforts import Efforts, probe_efforts
 from ingle.chat.formats.calls import TAG, CallFormat
-from ingle.chat.formats.thoughts import ThoughtFormat
-from ingle.chat.images import mark
-from ingle.chat.recognition import recognise_calls, recognise_thoughts
-from ingle.chat.template_input import Shapes
-from ingle.chat.trial import ASSISTANT, NEXT_USER, THOUGHT, TOOL, USER, WORD, Trial, exchange
+from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.media.images import mark
+from ingle.chat.template.efforts import Efforts, probe_efforts
+from ingle.chat.template.inputs import Shapes
+from ingle.chat.template.recognition import recognise_calls, recognise_thoughts
+from ingle.chat.template.trial import (
+    ASSISTANT,
+    NEXT_USER,
+    THOUGHT,
+    TOOL,
+    USER,
+    WORD,
+    Trial,
+    exchange,
+)
 from ingle.types import Message, Role, Tool
 
 

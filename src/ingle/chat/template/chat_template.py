@@ -12,7 +12,7 @@ from jinja2.ext import Extension, loopcontrols
 from jinja2.parser import Parser
 
 from ingle import quota
-from ingle.chat.sandbox import Sandbox
+from ingle.chat.template.sandbox import Sandbox
 from ingle.editors import saved_text
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from ingle.chat.abilities import Abilities
+from ingle.chat.template.abilities import Abilities
 from ingle.types import Message, Role, ToolCall
 
 WriteCalls: TypeAlias = Callable[[Sequence[ToolCall]], str]

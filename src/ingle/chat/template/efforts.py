@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.trial import USER, Trial
+from ingle.chat.template.trial import USER, Trial
 
 _LEVELS = ("minimal", "low", "medium", "high", "xhigh", "max")
 _USUAL = ("low", "medium", "high")

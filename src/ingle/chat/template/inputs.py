@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.images import MARK
+from ingle.chat.media.images import MARK
 from ingle.types import Message, Tool, ToolCall
 
 _REASONING_KEYS = ("reasoning_content", "reasoning", "thinking", "tool_plan")

@@ -3,8 +3,8 @@
 import json
 from dataclasses import replace
 
-from ingle.chat.structure import answer_form
-from ingle.chat.trimming import SYSTEM_ROLES
+from ingle.chat.constraints.structure import answer_form
+from ingle.chat.template.trimming import SYSTEM_ROLES
 from ingle.types import Chat, Constraint, Message
 
 

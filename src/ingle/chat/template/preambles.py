@@ -4,8 +4,8 @@ import re
 import secrets
 from dataclasses import replace
 
-from ingle.chat.escaping import Escaper
 from ingle.chat.formats.calls import CallFormat
+from ingle.chat.template.escaping import Escaper
 from ingle.types import Message
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
-from ingle.chat.efforts import Efforts
 from ingle.chat.formats.calls import TAG, CallFormat
 from ingle.chat.formats.learning import (
     FIRST,
@@ -17,9 +16,10 @@ from ingle.chat.formats.learning import (
     from_printed,
     prints,
 )
+from ingle.chat.formats.reasoning import ThoughtFormat, between_tags
 from ingle.chat.formats.table import CALL_FORMATS, THOUGHT_FORMATS
-from ingle.chat.formats.thoughts import ThoughtFormat, between_tags
-from ingle.chat.trial import ASSISTANT, NEXT_USER, THOUGHT, USER, Trial, exchange
+from ingle.chat.template.efforts import Efforts
+from ingle.chat.template.trial import ASSISTANT, NEXT_USER, THOUGHT, USER, Trial, exchange
 from ingle.types import Message, ToolCall
 
 _THOUGHT_TAG = re.compile(r"</((?:[\w|-]+[:|_])?(?:think|thinking|thought|reasoning))>")

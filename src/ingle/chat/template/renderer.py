@@ -8,19 +8,19 @@ from dataclasses import replace
 from typing import Any
 
 from ingle import quota
-from ingle.chat.abilities import Abilities
-from ingle.chat.conversation import adapt
-from ingle.chat.escaping import Escaper
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
-from ingle.chat.formats.thoughts import ThoughtFormat
-from ingle.chat.images import MARK, SHOWN
-from ingle.chat.instructions import instructed
-from ingle.chat.preambles import Preambles
-from ingle.chat.template import PLAIN, Template
-from ingle.chat.template_input import Shapes, parse_arguments
+from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.media.images import MARK, SHOWN
+from ingle.chat.template.abilities import Abilities
+from ingle.chat.template.chat_template import PLAIN, Template
+from ingle.chat.template.conversation import adapt
+from ingle.chat.template.escaping import Escaper
+from ingle.chat.template.inputs import Shapes, parse_arguments
+from ingle.chat.template.instructions import instructed
+from ingle.chat.template.preambles import Preambles
+from ingle.chat.template.trial import TOOL
 from ingle.chat.tokenizer import well_formed
-from ingle.chat.trial import TOOL
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, ToolCall

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ingle.chat.template import Template
-from ingle.chat.template_input import Shapes
+from ingle.chat.template.chat_template import Template
+from ingle.chat.template.inputs import Shapes
 from ingle.errors import InvalidRequest
 from ingle.types import Message, Tool, ToolCall
 

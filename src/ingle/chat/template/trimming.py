@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import TypeAlias
 
-from ingle.chat.images import MARK, Album
+from ingle.chat.media.images import MARK, Album
 from ingle.types import Chat, Message
 
 Encode: TypeAlias = Callable[[str], Sequence[int]]

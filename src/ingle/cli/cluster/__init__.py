@@ -22,7 +22,7 @@ def cluster(
       ingle cluster --show-secret | ssh OTHER ingle cluster --take-secret
       ingle serve --cluster
     """
-    from ingle.cli.members import list_members, show_secret, take_secret
+    from ingle.cli.cluster.members import list_members, show_secret, take_secret
 
     if show + take + as_json > 1:
         raise SettingsError("Give only one of --show-secret, --take-secret and --json.")

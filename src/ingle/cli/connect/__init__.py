@@ -25,7 +25,7 @@ def connect(
 
     Loads the model, to learn its real context size. Only the settings go to standard output.
     """
-    from ingle.cli.client_settings import CLIENTS, DOCKER_HOST, open_webui_in_docker
+    from ingle.cli.connect.client_settings import CLIENTS, DOCKER_HOST, open_webui_in_docker
     from ingle.cli.endpoints import answers_to, endpoint_of, server_at
 
     if docker and name != "open-webui":

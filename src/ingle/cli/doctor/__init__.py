@@ -14,8 +14,8 @@ def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] 
 
     The exit status is 1 if the engine cannot be loaded.
     """
-    from ingle.cli.configuration import load_settings
-    from ingle.cli.diagnosis import diagnose
+    from ingle.cli.doctor.diagnosis import diagnose
+    from ingle.settings.sources import load_settings
 
     try:
         kernels, mistakes = load_settings({}).kernels, []

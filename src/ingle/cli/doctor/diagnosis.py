@@ -17,9 +17,9 @@ from huggingface_hub.constants import HF_HUB_CACHE
 from ingle import __version__, machine
 from ingle.builds import NATIVE, PORTABLE
 from ingle.home import state_path
-from ingle.models.process import describe_exit
+from ingle.pool.worker_process import describe_exit
 
-_CHECKUP = (sys.executable, "-P", "-m", "ingle.backends.ggml.checkup")
+_CHECKUP = (sys.executable, "-P", "-m", "ingle.backends.ggml.binding.checkup")
 _CHECKUP_SECONDS = 60
 _CPUINFO = Path("/proc/cpuinfo")
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")

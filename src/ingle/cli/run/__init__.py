@@ -31,9 +31,9 @@ def run(
     there is none, or if a flag says how to load it, as --context does. For a vision model, a path
     in the prompt such as ./photo.jpg stands for that image. An image may also be piped in.
     """
-    from ingle.cli.prompts import Draft, read_image, read_pipe
-    from ingle.cli.speakers import REQUEST_FIELDS, speaker_for
-    from ingle.cli.talk import answer, chat
+    from ingle.cli.run.prompts import Draft, read_image, read_pipe
+    from ingle.cli.run.repl import answer, chat
+    from ingle.cli.run.speakers import REQUEST_FIELDS, speaker_for
 
     typed_flags = {name for name in _SETTINGS if invocation.params[name] not in (None, ())}
     if "log_level" not in typed_flags:

@@ -9,8 +9,8 @@ from pathlib import Path
 from ingle.cli.terminal import tell
 from ingle.editors import saved_text
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.images import joined
+from ingle.server.http import limits
+from ingle.server.media.images import joined
 from ingle.types import Image, Message
 
 _START = r"(?:(?:\.\.?|~|[a-z]:)?[/\\])"

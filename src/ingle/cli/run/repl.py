@@ -12,8 +12,8 @@ from contextlib import (
 )
 from typing import TextIO
 
-from ingle.cli.prompts import Draft
-from ingle.cli.speakers import Speaker
+from ingle.cli.run.prompts import Draft
+from ingle.cli.run.speakers import Speaker
 from ingle.cli.terminal import tell
 from ingle.errors import IngleError
 from ingle.logs import harmless

@@ -13,13 +13,13 @@ from urllib.parse import quote
 
 import httpx2
 
-from ingle.cli.options import SETTINGS
 from ingle.errors import EngineError, IngleError
-from ingle.models import listing
 from ingle.models.names import Names, hub_name
-from ingle.models.pool import Pool
+from ingle.pool import listing
+from ingle.pool.pool import Pool
 from ingle.server.presence import Presence, running_servers
 from ingle.settings import ModelOptions, Settings
+from ingle.settings.options import SETTINGS
 from ingle.types import Accepted, Chat, Event, Finished, Message, Reasoning, Request, Text
 
 REQUEST_FIELDS = {name: name for name, one in SETTINGS.items() if one.option.group == "Sampling"}

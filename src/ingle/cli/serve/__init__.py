@@ -4,11 +4,11 @@ import os
 from contextlib import ExitStack
 
 from ingle.cli.flags import with_settings
-from ingle.cli.options import SETTINGS
 from ingle.cli.terminal import tell
 from ingle.errors import SettingsError
 from ingle.logs import start_logging
 from ingle.settings import Settings
+from ingle.settings.options import SETTINGS
 
 
 @with_settings(SETTINGS)
@@ -18,11 +18,11 @@ def serve(settings: Settings) -> None:
     Each flag is also a variable (INGLE_TOP_P) and a key in the settings file (top_p).
     """
     from ingle.backends.mlx.ranks.launch import find_launch
-    from ingle.server.listener import bind, listen
+    from ingle.server.http.listener import bind, listen
 
     start_logging(settings.log_level)
     if launch := find_launch(os.environ, settings):
-        from ingle.cli.ranks import serve_as_rank
+        from ingle.cli.serve.ranks import serve_as_rank
 
         serve_as_rank(settings, launch)
         return
@@ -32,7 +32,7 @@ def serve(settings: Settings) -> None:
     with listen(settings) as listener, ExitStack() as stack:
         import asyncio
 
-        from ingle.models.pool import Pool
+        from ingle.pool.pool import Pool
         from ingle.server.service import Service
 
         if settings.cluster or settings.peer:

@@ -22,8 +22,8 @@ from ingle.errors import LoadError, SettingsError
 from ingle.home import state_folder, write_private
 from ingle.models.library import Library
 from ingle.models.names import Names
-from ingle.models.ranks import RankPool
-from ingle.server.listener import listen
+from ingle.pool.rank_pool import RankPool
+from ingle.server.http.listener import listen
 from ingle.settings import ModelOptions, Settings
 from ingle.types import ModelSource
 
@@ -101,7 +101,7 @@ def _lead(settings: Settings, launch: Launch, key: bytes) -> None:
         from ingle.server.service import Service
 
         key_file.write(key)
-        worker = sys.executable, "-P", "-m", "ingle.worker.leader"
+        worker = sys.executable, "-P", "-m", "ingle.worker.rank_leader"
         pool = RankPool(settings, (*worker, json.dumps(asdict(launch)), key_file.name))
         service = Service(settings, pool, listener)
         pool.on_loss = service.stop

@@ -14,12 +14,12 @@ from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
 from ingle.cluster.split.lender import first_of, own_offer
 from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
-from ingle.cluster.split.near import NearEnd
 from ingle.cluster.split.protocol import CHUNK_BYTES
+from ingle.cluster.split.tunnel_client import NearEnd
 from ingle.errors import NodeLost
-from ingle.models.budget import Budget
-from ingle.models.loans import Loans
-from ingle.models.supervisor import Supervisor
+from ingle.pool.memory_budget import Budget
+from ingle.pool.remote_memory import Loans
+from ingle.pool.supervisor import Supervisor
 from ingle.types import Loan, Offer
 
 log = logging.getLogger(__name__)

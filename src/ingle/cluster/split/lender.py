@@ -14,13 +14,13 @@ from ingle import machine, wire
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
-from ingle.cluster.split.far import FarEnd
 from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
 from ingle.cluster.split.process import RpcProcess, how_it_ended, rpc_process
 from ingle.cluster.split.tensors import Tensors, trim
+from ingle.cluster.split.tunnel_server import FarEnd
 from ingle.errors import LoadError, NodeLost
-from ingle.models.budget import Budget, Phase
-from ingle.models.nodes import Member
+from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.nodes import Member
 from ingle.settings import Settings
 from ingle.types import Memory, Offer
 

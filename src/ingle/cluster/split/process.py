@@ -10,9 +10,9 @@ import psutil
 
 from ingle.cluster.split.protocol import CHUNK_BYTES
 from ingle.errors import LoadError
-from ingle.models.process import child_environment, describe_exit
+from ingle.pool.worker_process import child_environment, describe_exit
 
-_COMMAND = (sys.executable, "-P", "-m", "ingle.backends.ggml.lending")
+_COMMAND = (sys.executable, "-P", "-m", "ingle.backends.ggml.rpc.server")
 _SECONDS_TO_START = 120
 
 

@@ -12,10 +12,10 @@ from typing import TypeAlias
 import numpy as np
 from llguidance import LLMatcher
 
-from ingle.engine.compiler import Grammar, compile_grammar
-from ingle.engine.guide import GuideBusy
-from ingle.engine.lexicon import Lexicon
-from ingle.engine.matcher import Matcher, Outlook, OutOfTime, unpacked
+from ingle.engine.grammar.compiler import Grammar, compile_grammar
+from ingle.engine.grammar.constraint import GuideBusy
+from ingle.engine.grammar.matcher import Matcher, Outlook, OutOfTime, unpacked
+from ingle.engine.grammar.vocabulary import Lexicon
 from ingle.engine.runner import Logits
 from ingle.errors import EngineError
 

@@ -7,8 +7,8 @@ import numpy as np
 from llguidance import LLMatcher
 from numpy.typing import NDArray
 
-from ingle.engine.compiler import one_line
-from ingle.engine.lexicon import Lexicon
+from ingle.engine.grammar.compiler import one_line
+from ingle.engine.grammar.vocabulary import Lexicon
 
 _LONGEST_RUN = 256  # tokens; the model spells out a longer run of forced text, until this is left
 

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ingle.engine.guide import Guide
-from ingle.engine.lexicon import Lexicon
+from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.vocabulary import Lexicon
 from ingle.engine.runner import Logits
 
 

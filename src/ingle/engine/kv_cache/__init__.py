@@ -1,1 +1,1 @@
-"""Computed state, kept in RAM and on disk and found again by its tokens."""
+"""The KV cache of earlier prompts, kept in RAM and on disk and found again by its tokens."""

@@ -13,7 +13,7 @@ all that is known of its piece. So the end of a guess is no place for another pr
 import hashlib
 from dataclasses import dataclass
 
-from ingle.engine.realm import Realm
+from ingle.engine.kv_cache.namespace import Realm
 from ingle.engine.tokens import Tokens
 
 

@@ -10,11 +10,11 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ingle.cache_format import checkpoint_name, checkpoint_position
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.entry import Entry
-from ingle.engine.cache.links import Link
-from ingle.engine.cache.ram import ON_DISK, SPARE, RamTier, Standing
+from ingle.engine.kv_cache.block_hashes import Link
+from ingle.engine.kv_cache.disk import DiskTier
+from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Standing
+from ingle.kv_cache_format import checkpoint_name, checkpoint_position
 
 NEAR = 16  # tokens; a shorter way back is cheaper to compute than to store
 _LEAST_SPACING = 1024

@@ -12,11 +12,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ingle.cache_folder import sweep
-from ingle.cache_format import Damaged, checkpoint_position, read_uses, write_uses
-from ingle.engine.cache.entry import Entry
-from ingle.engine.cache.files import file_size, read_entry, read_tokens, write_entry
+from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.files import file_size, read_entry, read_tokens, write_entry
 from ingle.engine.tokens import Tokens
+from ingle.kv_cache_folder import sweep
+from ingle.kv_cache_format import Damaged, checkpoint_position, read_uses, write_uses
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")

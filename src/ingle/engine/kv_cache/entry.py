@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from ingle.cache_format import block_of
 from ingle.engine.runner import Snapshot
 from ingle.engine.tokens import Tokens
+from ingle.kv_cache_format import block_of
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from ingle.cache_folder import PARTIAL_SUFFIX
-from ingle.cache_format import HEADER, Damaged, Head, read_head
-from ingle.engine.cache.entry import Entry
+from ingle.engine.kv_cache.entry import Entry
 from ingle.engine.tokens import Tokens, pack
+from ingle.kv_cache_folder import PARTIAL_SUFFIX
+from ingle.kv_cache_format import HEADER, Damaged, Head, read_head
 
 
 def file_size(entry: Entry) -> int:

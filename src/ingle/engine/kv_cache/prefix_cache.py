@@ -5,7 +5,15 @@ import time
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, replace
 
-from ingle.cache_format import (
+from ingle.engine.kv_cache.block_hashes import ROOT, Link, Names
+from ingle.engine.kv_cache.checkpoints import Checkpoint, Checkpoints, Lineage
+from ingle.engine.kv_cache.disk import DiskTier
+from ingle.engine.kv_cache.entry import Entry, is_block
+from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.ram import ON_DISK, RamTier, Standing
+from ingle.engine.runner import BLOCK_TOKENS, Runner
+from ingle.engine.tokens import Tokens, common_prefix
+from ingle.kv_cache_format import (
     block_of,
     checkpoint_name,
     checkpoint_position,
@@ -13,14 +21,6 @@ from ingle.cache_format import (
     stem_name,
     use,
 )
-from ingle.engine.cache.checkpoints import Checkpoint, Checkpoints, Lineage
-from ingle.engine.cache.disk import DiskTier
-from ingle.engine.cache.entry import Entry, is_block
-from ingle.engine.cache.links import ROOT, Link, Names
-from ingle.engine.cache.ram import ON_DISK, RamTier, Standing
-from ingle.engine.realm import Realm
-from ingle.engine.runner import BLOCK_TOKENS, Runner
-from ingle.engine.tokens import Tokens, common_prefix
 from ingle.types import CacheReport
 
 log = logging.getLogger(__name__)

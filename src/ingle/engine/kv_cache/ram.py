@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
-from ingle.cache_format import checkpoint_position
-from ingle.engine.cache.entry import Entry, is_block
-from ingle.engine.cache.heap import release_free_pages
+from ingle.engine.kv_cache.entry import Entry, is_block
+from ingle.engine.kv_cache.heap import release_free_pages
+from ingle.kv_cache_format import checkpoint_position
 
 _DROPPED_BETWEEN_RELEASES = 2**20  # bytes
 

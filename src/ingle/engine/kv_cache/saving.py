@@ -1,7 +1,7 @@
 """When a running sequence's state goes to the cache, and where checkpoints are taken."""
 
-from ingle.engine.cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
-from ingle.engine.cache.prefixes import Bookmark, PrefixCache
+from ingle.engine.kv_cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
+from ingle.engine.kv_cache.prefix_cache import Bookmark, PrefixCache
 from ingle.engine.media import outside
 from ingle.engine.runner import BLOCK_TOKENS, Limits
 from ingle.engine.sequence import Sequence

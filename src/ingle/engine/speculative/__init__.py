@@ -1,1 +1,1 @@
-"""Guesses at a stream's next tokens, which the model then checks in one step."""
+"""Speculative decoding: guesses at the next tokens, which the model then checks in one step."""

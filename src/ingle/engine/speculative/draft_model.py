@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ingle.engine.drafts.odds import Guess, Odds
-from ingle.engine.realm import Realm
+from ingle.engine.kv_cache.namespace import Realm
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sampling import log_softmax
 from ingle.engine.sequence import Sequence
+from ingle.engine.speculative.acceptance import Guess, Odds
 from ingle.engine.tokens import Tokens, common_prefix, pack
 
 LANES = 4

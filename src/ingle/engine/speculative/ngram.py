@@ -7,8 +7,8 @@ index to be built or kept.
 from collections import deque
 from collections.abc import Container, Iterable
 
-from ingle.engine.drafts.odds import Guess, Odds
 from ingle.engine.sequence import Job, Sequence
+from ingle.engine.speculative.acceptance import Guess, Odds
 
 _SHORTEST_MATCH = 2
 _LONGEST_MATCH = 32

@@ -6,13 +6,13 @@ from collections.abc import Callable, Container
 from itertools import accumulate
 from statistics import median_low
 
-from ingle.engine.drafts.lookup import Lookup, Memory
-from ingle.engine.drafts.model import LANES, DraftModel, Record
-from ingle.engine.drafts.odds import Guess
-from ingle.engine.pace import Pace
-from ingle.engine.planning import Share
+from ingle.engine.batching import Share
+from ingle.engine.cost_model import Pace
 from ingle.engine.runner import Limits
 from ingle.engine.sequence import Sequence
+from ingle.engine.speculative.acceptance import Guess
+from ingle.engine.speculative.draft_model import LANES, DraftModel, Record
+from ingle.engine.speculative.ngram import Lookup, Memory
 
 log = logging.getLogger(__name__)
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle.errors import LoadError
+from ingle.fileformats.headers import read_json
 from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
 from ingle.models.folders import missing_files
-from ingle.models.headers import read_json
-from ingle.models.layout import RepoFolder, cached_repos, files_in
+from ingle.models.hub.cache_layout import RepoFolder, cached_repos, files_in
 from ingle.models.names import HubName, hub_name
 from ingle.types import ModelSource
 

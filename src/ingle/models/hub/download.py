@@ -1,6 +1,6 @@
 """One model's download, which any number of callers may watch.
 
-The work is done by a child process, `fetch.py`: it can be ended at any moment, and takes no time
+The work is done by a child process, `downloader.py`: it can be ended at any time, and takes no time
 from the server's streams.
 """
 
@@ -15,10 +15,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+from ingle.child_processes import download_environment
 from ingle.errors import IngleError, LoadError, ModelNotFound
-from ingle.models.children import download_environment
 from ingle.models.names import HubName
-from ingle.models.preflight import Preflight, Refused, warn_unchecked
+from ingle.pool.preflight import Preflight, Refused, warn_unchecked
 from ingle.types import ModelSource
 
 _HEARTBEAT_SECONDS = 2
@@ -152,7 +152,7 @@ class Download:
 
     async def _follow_child(self, repo: HubName, trusted: bool) -> int:
         child = await asyncio.create_subprocess_exec(
-            *(sys.executable, "-P", "-m", "ingle.models.fetch"),
+            *(sys.executable, "-P", "-m", "ingle.models.hub.downloader"),
             *(repo.repo, repo.tag or "", repo.revision, "trusted" if trusted else ""),
             "checked" if self.preflight else "",
             stdin=asyncio.subprocess.PIPE,

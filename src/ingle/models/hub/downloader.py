@@ -25,9 +25,10 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
-from ingle.models import files, hollow, pipelines, store, transfer
-from ingle.models.headers import read_gguf, read_json
-from ingle.models.layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
+from ingle.fileformats.headers import read_gguf, read_json
+from ingle.models import files, pipelines
+from ingle.models.hub import cached_models, resumable_transfer, sparse_copy
+from ingle.models.hub.cache_layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
 from ingle.models.names import HubName
 
 _PARALLEL_FILES = 4
@@ -51,7 +52,9 @@ class Fetch:
         self._trusted = trusted
         self._report = report
         self._folder = RepoFolder(name.repo)
-        self._observer = transfer.Observer(self._advanced, self._retrying, threading.Event())
+        self._observer = resumable_transfer.Observer(
+            self._advanced, self._retrying, threading.Event()
+        )
         self._fetched: Counter[str] = Counter()
         self._reported: dict[str, float] = {}
         self._with_layers: str | None = None
@@ -66,12 +69,14 @@ class Fetch:
 
     def _fetch(self) -> None:
         name, folder = self._name, self._folder
-        if constants.is_offline_mode() and store.find_cached(name, self._trusted):
+        if constants.is_offline_mode() and cached_models.find_cached(name, self._trusted):
             return
         # The library's client would wait for ever.
         hub.get_session().timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT)
         # Fewer tries, for a machine without a network should say so soon.
-        commit, listed = transfer.persist(self._ask, transfer.PAUSES[:3], self._observer)
+        commit, listed = resumable_transfer.persist(
+            self._ask, resumable_transfer.PAUSES[:3], self._observer
+        )
         chosen = self._choose(commit, listed)
         wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
         held = {file: folder.bytes_held(commit, file) for file in wanted}
@@ -113,8 +118,10 @@ class Fetch:
         if name.tag is None and pipelines.weights(listed):
             # Only its index tells which folders a pipeline uses.
             index = self._checked(listed, pipelines.INDEX)
-            unreported = transfer.Observer(lambda *_: None, self._retrying, self._observer.stop)
-            transfer.Transfer(name.repo, commit, index, unreported).run()
+            unreported = resumable_transfer.Observer(
+                lambda *_: None, self._retrying, self._observer.stop
+            )
+            resumable_transfer.Transfer(name.repo, commit, index, unreported).run()
         used = pipelines.without_spares(listed, snapshot)
         return files.model_files(name.repo, used, name.tag, self._trusted, files_in(snapshot))
 
@@ -130,7 +137,7 @@ class Fetch:
         return listed[path]
 
     def _require_room(self, held: dict[RepoFile, int]) -> None:
-        absent = [file for file in held if not transfer.twins(self._folder, file)]
+        absent = [file for file in held if not resumable_transfer.twins(self._folder, file)]
         needed = sum(file.size - held[file] for file in absent)
         cache = hub_cache()
         cache.mkdir(parents=True, exist_ok=True)
@@ -151,11 +158,11 @@ class Fetch:
             try:
                 scratch = TemporaryDirectory(prefix="ingle-", ignore_cleanup_errors=True)
                 root = Path(self.scratch.enter_context(scratch)).resolve()
-                hollow.require_sparse_files(root)
+                sparse_copy.require_sparse_files(root)
                 folder = root / self._name.repo.partition("/")[2]
-                copy = hollow.HollowCopy(self._name.repo, commit, folder, self._observer)
+                copy = sparse_copy.HollowCopy(self._name.repo, commit, folder, self._observer)
                 _in_parallel(copy.add, list(held))
-            except (hollow.NoCopy, OSError) as error:
+            except (sparse_copy.NoCopy, OSError) as error:
                 # The hub's errors are OSErrors too, and would befall the download as well.
                 if isinstance(error, errors.HfHubHTTPError):
                     raise
@@ -169,7 +176,9 @@ class Fetch:
 
     def _transfer(self, commit: str, wanted: list[RepoFile]) -> None:
         repo, observer = self._name.repo, self._observer
-        _in_parallel(lambda file: transfer.Transfer(repo, commit, file, observer).run(), wanted)
+        _in_parallel(
+            lambda file: resumable_transfer.Transfer(repo, commit, file, observer).run(), wanted
+        )
 
     def _advanced(self, file: RepoFile, done: int, fetched: int) -> None:
         self._fetched[file.path] += fetched

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 
-from ingle.models.download import Download
+from ingle.models.hub.download import Download
 
 _LINES = 10
 """For a whole download, where there is no terminal."""

@@ -10,12 +10,20 @@ from pathlib import Path
 
 import filelock
 
-from ingle.cache_folder import clear_model
 from ingle.errors import InvalidRequest, LoadError, ModelInUse
 from ingle.home import source_key, state_path
-from ingle.models import files, store
-from ingle.models.claims import is_claimed
-from ingle.models.layout import DISK_FULL, RepoFile, RepoFolder, files_in, hub_cache, stays_inside
+from ingle.kv_cache_folder import clear_model
+from ingle.models import files
+from ingle.models.hub import cached_models
+from ingle.models.hub.cache_layout import (
+    DISK_FULL,
+    RepoFile,
+    RepoFolder,
+    files_in,
+    hub_cache,
+    stays_inside,
+)
+from ingle.models.hub.in_use import is_claimed
 from ingle.models.names import HubName
 
 _SHARED_LOCK_SECONDS = 10
@@ -74,7 +82,7 @@ def remove_remains(path: Path) -> int | None:
 
 def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
     listed, present = repo.listing(snapshot.name), files_in(snapshot)
-    if not (chosen := store.chosen_files(listed, present, tag, trusted=True)):
+    if not (chosen := cached_models.chosen_files(listed, present, tag, trusted=True)):
         return None
 
     linked = _targets(repo, repo.path.glob("snapshots/**/*"))

@@ -24,7 +24,7 @@ from huggingface_hub.utils import (  # type: ignore[attr-defined]
 )
 
 from ingle.errors import LoadError
-from ingle.models.layout import DISK_FULL, RepoFile, RepoFolder, size_of
+from ingle.models.hub.cache_layout import DISK_FULL, RepoFile, RepoFolder, size_of
 
 T = TypeVar("T")
 

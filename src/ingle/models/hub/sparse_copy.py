@@ -11,9 +11,9 @@ from pathlib import Path
 import httpx2
 from huggingface_hub import hf_hub_url
 
-from ingle.models import transfer
-from ingle.models.headers import read_gguf
-from ingle.models.layout import RepoFile, RepoFolder, size_of
+from ingle.fileformats.headers import read_gguf
+from ingle.models.hub import resumable_transfer
+from ingle.models.hub.cache_layout import RepoFile, RepoFolder, size_of
 
 _FIRST_BYTES = 2**18
 _LONGEST_HEADER = 2**27
@@ -34,7 +34,9 @@ def require_sparse_files(folder: Path) -> None:
 
 
 class HollowCopy:
-    def __init__(self, repo: str, commit: str, folder: Path, observer: transfer.Observer) -> None:
+    def __init__(
+        self, repo: str, commit: str, folder: Path, observer: resumable_transfer.Observer
+    ) -> None:
         self._repo, self._commit = repo, commit
         self._folder = folder
         self._observer = observer
@@ -67,8 +69,8 @@ class HollowCopy:
             with target.open("ab") as output:
                 if (held := output.tell()) >= length:
                     return
-                with transfer.requested(url, held, length) as response:
-                    if not transfer.starts_at(response, held):
+                with resumable_transfer.requested(url, held, length) as response:
+                    if not resumable_transfer.starts_at(response, held):
                         held = output.truncate(0)
                     for chunk in response.iter_bytes():
                         held += output.write(chunk[: length - held])
@@ -77,7 +79,9 @@ class HollowCopy:
             raise httpx2.RemoteProtocolError("the file ended early")
 
         url = hf_hub_url(self._repo, file.path, revision=self._commit)
-        transfer.persist(attempt, transfer.PAUSES, self._observer, lambda: size_of(target) or 0)
+        resumable_transfer.persist(
+            attempt, resumable_transfer.PAUSES, self._observer, lambda: size_of(target) or 0
+        )
 
 
 def _has_gguf_header(file: Path) -> bool:

@@ -15,8 +15,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from starlette.requests import Request as HttpRequest
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.refusals import TooLarge
+from ingle.server.http import limits
+from ingle.server.http.errors import TooLarge
 
 # Below this size, handing a body to a thread costs more than parsing it.
 _SMALL_BYTES = 32 * 1024

@@ -21,14 +21,14 @@ from starlette.requests import Request as HttpRequest
 from starlette.types import Send
 
 from ingle.errors import IngleError
-from ingle.models.pool import Pool
-from ingle.server.body import Fields, translate_body
-from ingle.server.fetching import ImageFetcher
-from ingle.server.guard import Access, Guard
+from ingle.pool.pool import Pool
+from ingle.server.http.body import Fields, translate_body
+from ingle.server.http.errors import headers_of, status_of
+from ingle.server.http.guard import Access, Guard
+from ingle.server.http.keys import Client
 from ingle.server.job import Job, Piece
-from ingle.server.keys import Client
+from ingle.server.media.fetching import ImageFetcher
 from ingle.server.metrics import Metrics
-from ingle.server.refusals import headers_of, status_of
 from ingle.types import Encoded, Image, Progress, Request
 
 T = TypeVar("T")

@@ -11,8 +11,8 @@ from typing import Literal, TypeAlias
 from starlette.datastructures import Headers
 
 from ingle.errors import SettingsError
-from ingle.server.keys import Client
-from ingle.server.refusals import Forbidden, Unauthorized
+from ingle.server.http.errors import Forbidden, Unauthorized
+from ingle.server.http.keys import Client
 from ingle.settings import Settings
 
 Access: TypeAlias = Literal["open", "key", "admin"]

@@ -11,8 +11,8 @@ from starlette.formparsers import MultiPartException, MultiPartParser
 from starlette.requests import Request as HttpRequest
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import parse_json
+from ingle.server.http import limits
+from ingle.server.http.body import parse_json
 
 _SLICE = 2**16
 _LONGEST_NUMBER = 64

@@ -7,8 +7,8 @@ from contextlib import suppress
 from importlib.util import find_spec
 
 from ingle.errors import EngineError, IngleError, LoadError, Overloaded
-from ingle.models.process import child_environment, describe_exit
-from ingle.server import limits
+from ingle.pool.worker_process import child_environment, describe_exit
+from ingle.server.http import limits
 from ingle.types import Image
 
 _COMMAND = (sys.executable, "-P", "-m", "ingle.worker.animation")

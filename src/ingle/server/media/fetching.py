@@ -10,7 +10,7 @@ import httpx2
 
 from ingle import __version__
 from ingle.errors import InvalidRequest, SettingsError
-from ingle.server import limits
+from ingle.server.http import limits
 from ingle.types import Chat, Image, Message, Request
 
 _HOST = re.compile(r"(?P<name>[\w.*-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?")

@@ -14,9 +14,9 @@ from pathlib import Path
 
 from ingle.errors import IngleError
 from ingle.home import state_folder, state_path
-from ingle.server import limits
-from ingle.server.keys import Client
-from ingle.server.refusals import NoSuchImage
+from ingle.server.http import limits
+from ingle.server.http.errors import NoSuchImage
+from ingle.server.http.keys import Client
 
 log = logging.getLogger(__name__)
 

@@ -1,1 +1,1 @@
-"""One module for each wire format. Each only translates, and lists its routes."""
+"""The HTTP routes: a module or package for each dialect, which translates and lists its routes."""

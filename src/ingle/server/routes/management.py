@@ -3,11 +3,11 @@
 from dataclasses import asdict
 
 from ingle import __version__
-from ingle.models.inventory import inventory
-from ingle.server.body import Fields
-from ingle.server.call import Call, Route
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.shapes import ModelName
+from ingle.pool.inventory import inventory
+from ingle.server.http.body import Fields
+from ingle.server.http.call import Call, Route
+from ingle.server.routes.common.field_types import ModelName
+from ingle.server.routes.openai.errors import error_body
 
 
 class ModelChoice(Fields):

@@ -5,11 +5,11 @@ from dataclasses import asdict
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
-from ingle.server.call import Call, Route
-from ingle.server.dialects.exo import error_with_detail
-from ingle.server.dialects.openai.chat import ChatRequest
-from ingle.server.dialects.openai.errors import error_body
+from ingle.server.http.call import Call, Route
 from ingle.server.metrics import Metrics
+from ingle.server.routes.exo.downloads import error_with_detail
+from ingle.server.routes.openai.chat import ChatRequest
+from ingle.server.routes.openai.errors import error_body
 
 
 def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:

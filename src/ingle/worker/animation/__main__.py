@@ -8,7 +8,7 @@ from collections.abc import Iterable
 import av
 import PIL.Image
 
-from ingle.chat.pictures import decode
+from ingle.chat.media.pictures import decode
 from ingle.errors import IngleError
 from ingle.types import Image
 from ingle.worker.animation.scene import FRAMES_PER_SECOND, PICTURE_SIDE, SIZE, Scene

@@ -10,11 +10,11 @@ from typing import TypeAlias
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
-from ingle.cache_folder import ClearWatch, EveryTag
+from ingle.kv_cache_folder import ClearWatch, EveryTag
 from ingle.settings import ModelOptions
 from ingle.types import Finished
 from ingle.worker.defaults import Defaults
-from ingle.worker.service import failure
+from ingle.worker.loops.generation import failure
 
 _SIGN_SECONDS = 0.25
 _BUSY_SHARE = 0.02

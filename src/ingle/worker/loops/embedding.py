@@ -17,8 +17,8 @@ from ingle.chat.passages import Passage, Passages
 from ingle.errors import EngineError, InvalidRequest
 from ingle.quota import SpareMemory
 from ingle.types import Embed, Embedded, Ranked, Rerank, Stats
+from ingle.worker.loops.generation import failure
 from ingle.worker.preparers import Preparers
-from ingle.worker.service import failure
 
 _STATS_SECONDS = 0.25
 

@@ -11,10 +11,10 @@ from functools import partial
 from typing import TypeAlias
 
 from ingle import wire
-from ingle.cache_folder import ClearWatch, EveryTag
 from ingle.engine.scheduler import Scheduler
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
 from ingle.errors import EngineError, IngleError
+from ingle.kv_cache_folder import ClearWatch, EveryTag
 from ingle.quota import SpareMemory
 from ingle.types import Accepted, Encoded, Event, Failed, ModelSource
 from ingle.worker.choice import Choice

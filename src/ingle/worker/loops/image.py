@@ -11,10 +11,10 @@ import PIL.Image
 
 from ingle import wire
 from ingle.backends.contract import Painter
-from ingle.chat.pictures import decode
+from ingle.chat.media.pictures import decode
 from ingle.quota import Quota, SpareMemory
 from ingle.types import Paint, Painted, Painting, Progress, Stats
-from ingle.worker.service import failure
+from ingle.worker.loops.generation import failure
 
 _SEEDS = 2**32
 """A drawn seed must survive JavaScript's numbers, to be sent again."""

@@ -7,42 +7,42 @@ from pathlib import Path
 
 import pytest
 
-from ingle.backends.ggml import binding, hardware
-from ingle.backends.ggml.structs import GgufParams
+from ingle.backends.ggml.binding import hardware, libllama
+from ingle.backends.ggml.binding.structs import GgufParams
 from ingle.errors import LoadError
 
 
 def in_use():
-    return binding.library().build.split()[0]
+    return libllama.library().build.split()[0]
 
 
 def test_the_build_in_use_is_the_one_that_this_run_is_meant_to_test():
     native = importlib.util.find_spec("llama_cpp") is not None
-    assert in_use() == (binding.NATIVE if native else binding.PORTABLE)
+    assert in_use() == (libllama.NATIVE if native else libllama.PORTABLE)
 
 
 def test_the_pins_are_those_that_get_installed():
-    project = tomllib.loads((Path(__file__).parents[3] / "pyproject.toml").read_text())["project"]
+    project = tomllib.loads((Path(__file__).parents[4] / "pyproject.toml").read_text())["project"]
     needs = [*project["dependencies"], *project["optional-dependencies"]["native"]]
     pinned = {need.split(";")[0] for need in needs if "llama" in need}
-    assert pinned == {f"{package}=={version}" for package, version in binding.PINS.items()}
+    assert pinned == {f"{package}=={version}" for package, version in libllama.PINS.items()}
 
 
 def test_a_build_whose_fields_have_moved_is_refused():
-    params = binding.library().llama_context_default_params()
+    params = libllama.library().llama_context_default_params()
     moved = type(params).from_buffer_copy(bytes(8) + bytes(params))
     with pytest.raises(LoadError, match=r"not the build that Ingle knows.*pip install"):
-        binding.check_defaults(in_use(), moved, binding.CONTEXT_DEFAULTS)
+        libllama.check_defaults(in_use(), moved, libllama.CONTEXT_DEFAULTS)
 
 
 def test_another_version_is_refused_before_it_is_loaded(monkeypatch):
     monkeypatch.setattr(importlib.metadata, "version", lambda package: "9.9")
     with pytest.raises(LoadError, match=r"its version is 9\.9.*xllamacpp==2026"):
-        binding.library.__wrapped__()
+        libllama.library.__wrapped__()
 
 
 def test_each_thread_hears_only_of_its_own_calls(tmp_path):
-    lib = binding.library()
+    lib = libllama.library()
 
     def fail(name):
         assert not lib.gguf_init_from_file(os.fsencode(tmp_path / name), GgufParams(no_alloc=True))
@@ -63,7 +63,7 @@ def test_a_missing_libgomp_names_its_package(monkeypatch):
     package = in_use()
     monkeypatch.setattr(ctypes, "CDLL", fail)
     with pytest.raises(LoadError, match="apt install libgomp1"):
-        binding.Library(package, [Path("llama.so")])
+        libllama.Library(package, [Path("llama.so")])
 
 
 def test_a_cpu_that_lacks_the_builds_instructions_is_refused(tmp_path, monkeypatch):

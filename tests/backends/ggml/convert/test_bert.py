@@ -3,9 +3,9 @@
 import pytest
 
 from ingle.backends.ggml.convert import converted
-from tests.support.conversion import edit_json, keys_of, refusal
-from tests.support.embedders import tiny_bert, tiny_decoder_embedder, write_modules
-from tests.support.models import write_json
+from tests.support.backends.conversion import edit_json, keys_of, refusal
+from tests.support.backends.embedders import tiny_bert, tiny_decoder_embedder, write_modules
+from tests.support.backends.models import write_json
 
 POOLING = "1_Pooling/config.json"
 

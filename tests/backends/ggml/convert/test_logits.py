@@ -8,9 +8,9 @@ import pytest
 
 from ingle.backends.ggml.convert import converted, converted_projector
 from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.mtmd import Cut, Projector
-from tests.support.logits import gguf_logits
-from tests.support.models import (
+from ingle.backends.ggml.multimodal.mtmd import Cut, Projector
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.models import (
     ARCHITECTURES,
     smol_folder,
     tiny_folder,

@@ -11,9 +11,9 @@ from ingle.home import source_key
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 from ingle.worker.draft_models import DraftModels
-from tests.support.conversion import edit_json, refusal, stored_files, weights_of
-from tests.support.models import tiny_folder, tiny_vision_folder, write_safetensors
-from tests.support.room import Unbounded
+from tests.support.backends.conversion import edit_json, refusal, stored_files, weights_of
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_folder, tiny_vision_folder, write_safetensors
 
 
 @pytest.fixture

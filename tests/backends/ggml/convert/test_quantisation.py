@@ -5,9 +5,9 @@ import pytest
 from ingle.backends.ggml.convert import converted, writer
 from ingle.models.details import read_details
 from ingle.types import ModelSource
-from tests.support.conversion import edit_weights, refusal, weights_of
-from tests.support.logits import gguf_logits
-from tests.support.models import ARCHITECTURES, tiny_folder, tiny_gguf
+from tests.support.backends.conversion import edit_weights, refusal, weights_of
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.models import ARCHITECTURES, tiny_folder, tiny_gguf
 
 TOKENS = list(range(3, 40))
 UP, DOWN = "blk.0.ffn_up.weight", "blk.0.ffn_down.weight"

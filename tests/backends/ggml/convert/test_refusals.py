@@ -7,8 +7,8 @@ import pytest
 from ingle.backends.ggml.convert import converted
 from ingle.errors import LoadError, Unconvertible
 from ingle.home import state_folder
-from tests.support.conversion import edit_json, edit_weights, keys_of, refusal, weights_of
-from tests.support.models import tiny_folder, write_json, write_safetensors
+from tests.support.backends.conversion import edit_json, edit_weights, keys_of, refusal, weights_of
+from tests.support.backends.models import tiny_folder, write_json, write_safetensors
 
 INDEX = "model.safetensors.index.json"
 

@@ -13,8 +13,8 @@ import pytest
 
 from ingle.backends.ggml import convert
 from ingle.backends.ggml.convert import converted, converted_projector, outlined
-from tests.support.conversion import edit_json, refusal, stored_files
-from tests.support.models import tiny_folder, tiny_vision_folder
+from tests.support.backends.conversion import edit_json, refusal, stored_files
+from tests.support.backends.models import tiny_folder, tiny_vision_folder
 
 CONVERT = """
 import logging, pathlib, sys

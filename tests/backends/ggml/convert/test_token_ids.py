@@ -9,10 +9,17 @@ from ingle.backends.ggml.convert import converted
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer as OurTokenizer
-from tests.support.conversion import keys_of
-from tests.support.logits import gguf_tokens
-from tests.support.models import smol_folder, smol_gguf, tiny_folder
-from tests.support.tokenizers import MARKS, PIECES, awkward, byte_level, sentencepiece, unigram
+from tests.support.backends.conversion import keys_of
+from tests.support.backends.logits import gguf_tokens
+from tests.support.backends.models import smol_folder, smol_gguf, tiny_folder
+from tests.support.backends.tokenizers import (
+    MARKS,
+    PIECES,
+    awkward,
+    byte_level,
+    sentencepiece,
+    unigram,
+)
 
 LONG_RUNS = [f"x{run * 5000}y" for run in (" ", "\n", "a", "1", "!", "中", "ที่")]
 TEXTS = [*awkward(PIECES + MARKS, count=500), *LONG_RUNS, ""]

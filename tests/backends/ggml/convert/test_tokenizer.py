@@ -8,9 +8,15 @@ from gguf import TokenType
 from ingle.backends.ggml.convert import converted
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.vocabulary import vocabulary_of
-from tests.support.conversion import edit_json, keys_of, refusal
-from tests.support.logits import gguf_tokens
-from tests.support.models import CHATML, added_token, tiny_folder, tiny_vision_folder, write_json
+from tests.support.backends.conversion import edit_json, keys_of, refusal
+from tests.support.backends.logits import gguf_tokens
+from tests.support.backends.models import (
+    CHATML,
+    added_token,
+    tiny_folder,
+    tiny_vision_folder,
+    write_json,
+)
 
 TOKENS = 271
 TEXT = {"Sequence": {"id": "A", "type_id": 0}}

@@ -5,8 +5,8 @@ import random
 import numpy as np
 import pytest
 
-from tests.support.conversion import edit_json
-from tests.support.embedders import (
+from tests.support.backends.conversion import edit_json
+from tests.support.backends.embedders import (
     as_downloaded,
     marco_folder,
     marco_gguf,
@@ -18,7 +18,7 @@ from tests.support.embedders import (
     tiny_decoder_embedder,
     tiny_roberta,
 )
-from tests.support.models import cached_gguf, write_json
+from tests.support.backends.models import cached_gguf, write_json
 
 pytestmark = pytest.mark.reference
 

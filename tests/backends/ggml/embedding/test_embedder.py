@@ -5,17 +5,17 @@ import numpy as np
 import pytest
 
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import devices
+from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.convert import converted, outlined
 from ingle.backends.ggml.embedding.loading import plan_embedder
 from ingle.backends.ggml.embedding.sizing import fit
-from ingle.backends.ggml.header import read_header
 from ingle.chat.passages import Passage
 from ingle.errors import ContextOverflow, InvalidRequest, LoadError
+from ingle.fileformats.gguf_header import read_header
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
-from tests.support.conversion import edit_json
-from tests.support.embedders import (
+from tests.support.backends.conversion import edit_json
+from tests.support.backends.embedders import (
     WORD_PIECES,
     as_downloaded,
     edited_gguf,
@@ -24,9 +24,9 @@ from tests.support.embedders import (
     tiny_decoder_embedder,
     tiny_roberta,
 )
-from tests.support.logits import gguf_logits
-from tests.support.models import tiny_gguf
-from tests.support.room import Unbounded
+from tests.support.backends.logits import gguf_logits
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_gguf
 
 TEXTS = ["the heron, fishing at the edge of the fog", "fog", "a", "two herons!"]
 RERANK = (

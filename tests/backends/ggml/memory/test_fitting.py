@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.backends.ggml.advice import advice
-from ingle.backends.ggml.fitting import Capacity, Fitting
-from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.advice import advice
+from ingle.backends.ggml.memory.fitting import Capacity, Fitting
+from ingle.backends.ggml.memory.footprint import Footprint, Plan
 from ingle.backends.ggml.runner import Layout
 from ingle.settings import ModelOptions
 from ingle.types import Memory

@@ -6,12 +6,12 @@ from dataclasses import replace
 import pytest
 
 from ingle.backends.contract import PHOTO_BYTES, NoRoom
-from ingle.backends.ggml.devices import Gpu
-from ingle.backends.ggml.planning import plan_context
-from ingle.models.budget import Phase
+from ingle.backends.ggml.binding.devices import Gpu
+from ingle.backends.ggml.memory.planning import plan_context
+from ingle.pool.memory_budget import Phase
 from ingle.settings import ModelOptions
 from ingle.types import Memory
-from tests.support.desk import GIB, MIB, Computer, Desk, mac, pc
+from tests.support.backends.planning import GIB, MIB, Computer, Desk, mac, pc
 
 AIM = 32768
 

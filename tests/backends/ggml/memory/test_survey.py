@@ -8,17 +8,17 @@ import gguf
 import numpy as np
 import pytest
 
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.footprint import Plan
-from ingle.backends.ggml.header import read_header
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.loading import open_model
+from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.survey import survey, weigh
 from ingle.backends.ggml.model import Model, outline_of
 from ingle.backends.ggml.runner import GgmlRunner, Layout
-from ingle.backends.ggml.survey import survey, weigh
 from ingle.engine.runner import Chunk
+from ingle.fileformats.gguf_header import read_header
 from ingle.settings import ModelOptions
-from tests.support.models import tiny_gguf
-from tests.support.room import Unbounded
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import tiny_gguf
 
 LAYOUT = Layout(cells=6000, slots=12, step_tokens=256, step_outputs=76, rollback=4, threads=1)
 
@@ -85,7 +85,7 @@ def mixture(folder, experts=4, **config):
 
 def test_cpu_moe_places_the_experts_and_changes_no_logit(tmp_path, caplog):
     path, logits, moved = mixture(tmp_path), [], []
-    caplog.set_level("DEBUG", "ingle.backends.ggml.binding")
+    caplog.set_level("DEBUG", "ingle.backends.ggml.binding.libllama")
     for cpu_moe in (False, True):
         opened = open_model(path, ModelOptions(threads=1, cpu_moe=cpu_moe), Unbounded())
         with closing(opened.model), closing(opened.runner) as runner:
@@ -101,7 +101,7 @@ def test_cpu_moe_places_the_experts_and_changes_no_logit(tmp_path, caplog):
 
 
 def test_only_the_first_layers_experts_are_kept_on_the_host(tmp_path, caplog):
-    with caplog.at_level("DEBUG", "ingle.backends.ggml.binding"):
+    with caplog.at_level("DEBUG", "ingle.backends.ggml.binding.libllama"):
         Model(mixture(tmp_path, num_hidden_layers=12), host_experts=2).close()
     kept = re.findall(r"tensor blk\.(\d+)\.\S+_exps\S+ .* overridden to CPU", caplog.text)
     assert kept == ["0"] * 3 + ["1"] * 3

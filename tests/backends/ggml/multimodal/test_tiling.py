@@ -5,9 +5,9 @@ import math
 import numpy as np
 import pytest
 
-from ingle.backends.ggml.mtmd import Cut
-from ingle.backends.ggml.tiling import MtmdTiling
-from ingle.chat.vision import Picture
+from ingle.backends.ggml.multimodal.mtmd import Cut
+from ingle.backends.ggml.multimodal.tiling import MtmdTiling
+from ingle.chat.media.vision import Picture
 from ingle.errors import InvalidRequest
 
 

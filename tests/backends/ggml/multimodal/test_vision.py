@@ -10,21 +10,22 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from ingle.backends.ggml import binding, mtmd
+from ingle.backends.ggml.binding import libllama
 from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.multimodal import mtmd
+from ingle.backends.ggml.multimodal.parts import Part
+from ingle.backends.ggml.multimodal.vision import memory_for
 from ingle.backends.ggml.opening import open_model
-from ingle.backends.ggml.parts import Part
-from ingle.backends.ggml.vision import memory_for
-from ingle.chat.pictures import decode
+from ingle.chat.media.pictures import decode
 from ingle.errors import EngineError, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Image, Memory, ModelSource
-from tests.support.engine import Engine
+from tests.support.backends.memory_budget import Limited, Unbounded
+from tests.support.backends.models import tiny_vision_gguf
+from tests.support.backends.mrope_models import tiny_mrope_gguf
+from tests.support.backends.runner_contract import asked, guess_with_slips, text
+from tests.support.engine.driver import Engine
 from tests.support.images import file_of
-from tests.support.models import tiny_vision_gguf
-from tests.support.mrope_models import tiny_mrope_gguf
-from tests.support.room import Limited, Unbounded
-from tests.support.runner_contract import asked, guess_with_slips, text
 
 MROPE = ["qwen2vl", "qwen35"]
 KINDS = ["idefics3", "gemma3", *MROPE]
@@ -100,8 +101,8 @@ def eyes(source):
 
 def by_mtmds_own_helper(source, parts):
     """The best three logprobs after a prompt, with no code of Ingle's between."""
-    lib = binding.library()
-    handles = [ctypes.CDLL(file) for file in binding._files(lib.build.split()[0])]
+    lib = libllama.library()
+    handles = [ctypes.CDLL(file) for file in libllama._files(lib.build.split()[0])]
     evaluate, pointer = handles[-1].mtmd_helper_eval_chunks, ctypes.c_void_p
     evaluate.argtypes = [*[pointer] * 3, *[ctypes.c_int32] * 3, ctypes.c_bool, pointer]
     model, params = Model(source.path), lib.llama_context_default_params()
@@ -116,7 +117,7 @@ def by_mtmds_own_helper(source, parts):
     for part in parts:
         if isinstance(part, list):
             ids, places = np.int32(part), np.arange(len(part), dtype=np.int32) + past.value
-            batch = binding.Batch(len(part), token=ids.ctypes.data, pos=places.ctypes.data)
+            batch = libllama.Batch(len(part), token=ids.ctypes.data, pos=places.ctypes.data)
             assert lib.llama_decode(context, batch) == 0
             past.value += len(part)
             continue
@@ -124,7 +125,7 @@ def by_mtmds_own_helper(source, parts):
             lib.mtmd_bitmap_init(*part.size, part.tobytes()),
             lib.mtmd_input_chunks_init(),
         )
-        inputs = ctypes.pointer(ctypes.pointer(binding.InputPart(bitmap=bitmap)))
+        inputs = ctypes.pointer(ctypes.pointer(libllama.InputPart(bitmap=bitmap)))
         assert lib.mtmd_tokenize_from_parts(projector, chunks, inputs, 1, False) == 0
         assert evaluate(projector, context, chunks, past, 0, 512, False, ctypes.byref(past)) == 0
     size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
@@ -240,7 +241,7 @@ def test_a_failed_encoding_fails_one_request_and_is_tried_again(sources, monkeyp
     with seeing(sources["gemma3"]) as eyes:
         pieces = [*eyes.read(noise()), 5]
         with monkeypatch.context() as patch:
-            patch.setattr(binding.library(), "mtmd_encode_chunk", lambda *_: 1)
+            patch.setattr(libllama.library(), "mtmd_encode_chunk", lambda *_: 1)
             eyes.run(failed := eyes.asked(pieces))
         assert isinstance(eyes.end(failed), EngineError)
         assert eyes.answer(pieces) == eyes.fresh(noise(), [5])

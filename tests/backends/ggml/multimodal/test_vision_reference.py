@@ -11,9 +11,9 @@ from ingle.chat.prompt import PromptBuilder
 from ingle.engine.runner import Chunk
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Image, Message, ModelSource, Request
+from tests.support.backends.memory_budget import Unbounded
+from tests.support.backends.models import smolvlm_folder, smolvlm_gguf, tiny_vision_folder
 from tests.support.images import disc, file_of, quarters
-from tests.support.models import smolvlm_folder, smolvlm_gguf, tiny_vision_folder
-from tests.support.room import Unbounded
 
 pytestmark = pytest.mark.reference
 

@@ -9,11 +9,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.backends.contract import NoRoom
-from ingle.backends.ggml import splitting
-from ingle.backends.ggml.fitting import Fitting
-from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.fitting import Fitting
+from ingle.backends.ggml.memory.footprint import Footprint, Plan
+from ingle.backends.ggml.rpc import splitting
+from ingle.backends.ggml.rpc.partition import cut
 from ingle.backends.ggml.runner import Layout
-from ingle.backends.ggml.shares import cut
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer, Share
 

@@ -6,10 +6,17 @@ import anthropic
 import pytest
 from pydantic import BaseModel
 
-from ingle.chat.guides import WRAP_UP
-from tests.support.dialects import LAMP_TOOL, MESSAGES, anthropic_error, events_of, lamp_call, says
-from tests.support.scripted_worker import script
-from tests.support.server import user
+from ingle.chat.constraints.builder import WRAP_UP
+from tests.support.server.dialects import (
+    LAMP_TOOL,
+    MESSAGES,
+    anthropic_error,
+    events_of,
+    lamp_call,
+    says,
+)
+from tests.support.server.process import user
+from tests.support.worker.scripted_worker import script
 
 THINK = {"type": "enabled", "budget_tokens": 1024}
 

@@ -2,11 +2,11 @@
 
 import pytest
 
-from ingle.server.body import checked
-from ingle.server.dialects.anthropic.requests import MessagesRequest
+from ingle.server.http.body import checked
+from ingle.server.routes.anthropic.requests import MessagesRequest
 from ingle.types import Image, Message, Sampling, ToolCall
-from tests.support.dialects import LAMP, LAMP_TOOL, MESSAGES, anthropic_error, says
-from tests.support.server import user
+from tests.support.server.dialects import LAMP, LAMP_TOOL, MESSAGES, anthropic_error, says
+from tests.support.server.process import user
 
 USE = {"type": "tool_use", "id": "c1", "name": "set_lamp", "input": {"state": "on"}}
 PICTURE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "YWJj"}}

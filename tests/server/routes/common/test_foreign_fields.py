@@ -5,19 +5,19 @@ from dataclasses import replace
 import pytest
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import checked
-from ingle.server.dialects.anthropic.requests import MessagesRequest
-from ingle.server.dialects.ollama.chat import OllamaChatRequest
-from ingle.server.dialects.ollama.embed import EmbedRequest
-from ingle.server.dialects.ollama.generate import GenerateRequest
-from ingle.server.dialects.openai.chat import ChatRequest
-from ingle.server.dialects.openai.completions import CompletionRequest
-from ingle.server.dialects.openai.embeddings import EmbeddingRequest, RerankRequest
-from ingle.server.dialects.openai.images import ImageRequest
-from ingle.server.dialects.openai.responses.request import ResponseRequest
-from tests.support.dialects import LAMP, says
-from tests.support.scripted_worker import script
-from tests.support.server import CHAT, user
+from ingle.server.http.body import checked
+from ingle.server.routes.anthropic.requests import MessagesRequest
+from ingle.server.routes.ollama.chat import OllamaChatRequest
+from ingle.server.routes.ollama.embed import EmbedRequest
+from ingle.server.routes.ollama.generate import GenerateRequest
+from ingle.server.routes.openai.chat import ChatRequest
+from ingle.server.routes.openai.completions import CompletionRequest
+from ingle.server.routes.openai.embeddings import EmbeddingRequest, RerankRequest
+from ingle.server.routes.openai.images import ImageRequest
+from ingle.server.routes.openai.responses.request import ResponseRequest
+from tests.support.server.dialects import LAMP, says
+from tests.support.server.process import CHAT, user
+from tests.support.worker.scripted_worker import script
 
 HI = {"messages": user("Hi")}
 ROUTES = {

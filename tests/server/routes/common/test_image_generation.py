@@ -12,9 +12,9 @@ import openai
 import PIL.Image
 import pytest
 
-from tests.support.painter import colour_of, scripted_pipeline
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import error_of, serving, user, wait_until
+from tests.support.server.process import error_of, serving, user, wait_until
+from tests.support.worker.scripted_generator import colour_of, scripted_pipeline
+from tests.support.worker.scripted_worker import scripted_model
 
 GENERATIONS, EDITS, EXO = "/v1/images/generations", "/v1/images/edits", "/v1/image/generations"
 KEY = "none"  # what the tests' SDK client sends

@@ -2,10 +2,10 @@ import socket
 
 import pytest
 
-from tests.support.hub import listening_hub
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import data_of, serving, user, wait_until
-from tests.support.stores import gguf_of
+from tests.support.models.hub import listening_hub
+from tests.support.models.stores import gguf_of
+from tests.support.server.process import data_of, serving, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 ADMIN = {"x-api-key": "admin"}
 NODE = socket.gethostname()

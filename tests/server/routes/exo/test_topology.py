@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from ingle.models.nodes import this_machine
-from ingle.models.reports import Running
-from ingle.server.dialects.topology import _layers
+from ingle.pool.nodes import this_machine
+from ingle.pool.reports import Running
+from ingle.server.routes.exo.topology import _layers
 from ingle.types import Memory, ModelInfo, Placement, Share
 
 

@@ -4,8 +4,8 @@ import numpy as np
 import ollama
 import pytest
 
-from tests.support.embedders import tiny_bert
-from tests.support.server import serving
+from tests.support.backends.embedders import tiny_bert
+from tests.support.server.process import serving
 
 MODEL = "default_model"
 TEXTS = ["a long line about salt marshes", "fog", "two herons"]

@@ -7,12 +7,12 @@ from contextlib import contextmanager
 import ollama
 import pytest
 
-from ingle.models.reports import ModelEntry
-from ingle.server.dialects.ollama.models import _capabilities
-from tests.support.dialects import GENERATE, anthropic_error, ollama_error
-from tests.support.hub import listening_hub
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import serving, user, wait_until
+from ingle.pool.reports import ModelEntry
+from ingle.server.routes.ollama.models import _capabilities
+from tests.support.models.hub import listening_hub
+from tests.support.server.dialects import GENERATE, anthropic_error, ollama_error
+from tests.support.server.process import serving, user, wait_until
+from tests.support.worker.scripted_worker import script, scripted_model
 
 FLAGS = ("--api-key", "door", "--admin-key", "boss", "--context", 512, "--keep-alive", "10m")
 SAY = script(say="So.")

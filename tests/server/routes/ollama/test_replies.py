@@ -5,7 +5,7 @@ import json
 import ollama
 import pytest
 
-from tests.support.dialects import (
+from tests.support.server.dialects import (
     GENERATE,
     LAMP_FUNCTION,
     OLLAMA_CHAT,
@@ -14,8 +14,8 @@ from tests.support.dialects import (
     ollama_error,
     says,
 )
-from tests.support.scripted_worker import script
-from tests.support.server import COMPLETIONS, text_of, user
+from tests.support.server.process import COMPLETIONS, text_of, user
+from tests.support.worker.scripted_worker import script
 
 MODEL = "default_model"
 SHORT = {"num_predict": 12}

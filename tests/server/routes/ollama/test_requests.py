@@ -5,13 +5,13 @@ import math
 import ollama
 import pytest
 
-from ingle.server.body import checked
-from ingle.server.dialects.ollama.chat import OllamaChatRequest
-from ingle.server.dialects.ollama.history import context_of
-from ingle.server.dialects.ollama.options import Options
+from ingle.server.http.body import checked
+from ingle.server.routes.ollama.chat import OllamaChatRequest
+from ingle.server.routes.ollama.history import context_of
+from ingle.server.routes.ollama.options import Options
 from ingle.types import Image, Message, Sampling
-from tests.support.dialects import GENERATE, OLLAMA_CHAT, ollama_error, says
-from tests.support.server import user
+from tests.support.server.dialects import GENERATE, OLLAMA_CHAT, ollama_error, says
+from tests.support.server.process import user
 
 
 def body(**fields):

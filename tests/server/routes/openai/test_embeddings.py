@@ -6,9 +6,9 @@ import json
 import numpy as np
 import pytest
 
-from tests.support.embedders import marco_gguf, minilm_gguf
-from tests.support.models import tiny_gguf
-from tests.support.server import CHAT, error_of, serving, user, wait_until
+from tests.support.backends.embedders import marco_gguf, minilm_gguf
+from tests.support.backends.models import tiny_gguf
+from tests.support.server.process import CHAT, error_of, serving, user, wait_until
 
 EMBED, RERANK = "/v1/embeddings", "/v1/rerank"
 TEXTS = ["a long line about salt marshes and the birds that winter there", "fog", "two herons"]

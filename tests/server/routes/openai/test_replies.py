@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import openai
 import pytest
 
-from tests.support.scripted_worker import script
-from tests.support.server import CHAT, COMPLETIONS, data_of, error_of, text_of, user
+from tests.support.server.process import CHAT, COMPLETIONS, data_of, error_of, text_of, user
+from tests.support.worker.scripted_worker import script
 
 ENDLESS = user("Go on and on.")
 END_TOKEN = 257

@@ -8,9 +8,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import checked, parse_json
-from ingle.server.dialects.openai.chat import ChatRequest
-from ingle.server.dialects.openai.completions import CompletionRequest
+from ingle.server.http.body import checked, parse_json
+from ingle.server.routes.openai.chat import ChatRequest
+from ingle.server.routes.openai.completions import CompletionRequest
 from ingle.types import (
     Chat,
     Completion,
@@ -22,7 +22,7 @@ from ingle.types import (
     Tool,
     ToolCall,
 )
-from tests.support.server import user
+from tests.support.server.process import user
 
 SCHEMA = {"type": "object", "properties": {"note": {"default": None}}}
 BELL = {"type": "function", "function": {"name": "ring_bell"}}

@@ -9,9 +9,9 @@ import pytest
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
-from ingle.models.pool import Generation
+from ingle.pool.pool import Generation
 from ingle.server.app import App
-from ingle.server.guard import Guard
+from ingle.server.http.guard import Guard
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
@@ -26,8 +26,8 @@ from ingle.types import (
     TokenLogprob,
     ToolCallDelta,
 )
-from tests.support.openapi import validator
-from tests.support.server import CHAT, COMPLETIONS, data_of, user
+from tests.support.server.openapi import validator
+from tests.support.server.process import CHAT, COMPLETIONS, data_of, user
 
 BANNED = TokenLogprob(9, b"\xf0", -math.inf)
 EVENTS = [

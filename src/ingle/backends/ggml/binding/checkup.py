@@ -5,8 +5,9 @@ import sys
 from dataclasses import asdict
 from typing import Any
 
-from ingle.backends.ggml import devices, kernels
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml import kernels
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.binding.libllama import library
 from ingle.errors import LoadError
 
 _SHOWN = "name", "free", "total", "shares_host_memory"

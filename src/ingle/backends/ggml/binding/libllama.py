@@ -15,9 +15,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from ingle.backends.ggml.hardware import require_supported_cpu
-from ingle.backends.ggml.signatures import RPC_SIGNATURES, signatures_for
-from ingle.backends.ggml.structs import (
+from ingle.backends.ggml.binding.hardware import require_supported_cpu
+from ingle.backends.ggml.binding.signatures import RPC_SIGNATURES, signatures_for
+from ingle.backends.ggml.binding.structs import (
     CONTEXT_DEFAULTS,
     MODEL_DEFAULTS,
     PROJECTOR_DEFAULTS,

@@ -5,7 +5,7 @@ from ctypes import c_bool, c_char_p, c_float, c_int32, c_int64, c_size_t, c_uint
 from ctypes import c_void_p as pointer
 from typing import Any
 
-from ingle.backends.ggml.structs import (
+from ingle.backends.ggml.binding.structs import (
     Batch,
     CellPosition,
     GgufParams,

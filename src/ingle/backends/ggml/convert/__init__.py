@@ -12,8 +12,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ingle.backends.ggml.convert.recipes import Recipe, choose_recipe, projector_recipe
-from ingle.backends.ggml.convert.repo import model_files, projector_files, read_json
 from ingle.errors import LoadError
+from ingle.fileformats.model_folder import model_files, projector_files, read_json
 from ingle.home import source_key, state_folder
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from ingle.backends.ggml.convert.repo import unsupported
-from ingle.backends.ggml.convert.schemas import Config
+from ingle.fileformats.configs import Config
+from ingle.fileformats.model_folder import unsupported
 
 FULL, SLIDING, CONV = "full_attention", "sliding_attention", "conv"
 

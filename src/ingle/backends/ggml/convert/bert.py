@@ -8,13 +8,13 @@ from typing import Any
 from gguf import PoolingType
 from pydantic import BaseModel
 
-from ingle.backends.ggml.convert.repo import damaged, unsupported
-from ingle.backends.ggml.convert.schemas import Index, Layers, Scale, Size, checked, require_values
 from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import EMBEDDING, Plan, Tensor, biased, matched
 from ingle.backends.ggml.convert.tokenizer import tokenizer_keys
-from ingle.backends.ggml.convert.weights import Weight, read_weights
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
+from ingle.fileformats.configs import Index, Layers, Scale, Size, checked, require_values
+from ingle.fileformats.model_folder import damaged, unsupported
+from ingle.fileformats.safetensors import Weight, read_weights
 
 log = logging.getLogger(__name__)
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from ingle.backends.ggml.convert.architectures import ARCHITECTURES, FULL, SLIDING, Architecture
-from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
-from ingle.backends.ggml.convert.schemas import Config, Llama3Rope, Rope, checked, require_values
-from ingle.backends.ggml.convert.weights import Floats, already_quantised
+from ingle.fileformats.configs import Config, Llama3Rope, Rope, checked, require_values
+from ingle.fileformats.model_folder import damaged, read_json, unsupported
+from ingle.fileformats.safetensors import Floats, already_quantised
 
 
 @dataclass(frozen=True)

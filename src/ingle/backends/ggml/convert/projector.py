@@ -11,10 +11,10 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from ingle.backends.ggml.convert.repo import damaged, read_json, unsupported
-from ingle.backends.ggml.convert.schemas import Layers, Scale, Size, checked, require_values
 from ingle.backends.ggml.convert.tensors import Plan, Tensor, biased, matched
-from ingle.backends.ggml.convert.weights import Weight
+from ingle.fileformats.configs import Layers, Scale, Size, checked, require_values
+from ingle.fileformats.model_folder import damaged, read_json, unsupported
+from ingle.fileformats.safetensors import Weight
 
 _TOWER = re.compile(
     r"(model\.)?(vision_tower\.vision_model|vision_tower|vision_model|connector"

@@ -7,8 +7,8 @@ from typing import Any
 from gguf import PoolingType
 from pydantic import BaseModel, PositiveFloat, PositiveInt, RootModel
 
-from ingle.backends.ggml.convert.repo import MODULES, read_json, read_value, unsupported
-from ingle.backends.ggml.convert.schemas import checked, read_optional
+from ingle.fileformats.configs import checked, read_optional
+from ingle.fileformats.model_folder import MODULES, read_json, read_value, unsupported
 
 _POOLINGS = {"mean": PoolingType.MEAN, "cls": PoolingType.CLS, "lasttoken": PoolingType.LAST}
 

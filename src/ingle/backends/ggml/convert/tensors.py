@@ -8,8 +8,8 @@ from typing import Any
 
 from ingle.backends.ggml.convert.architectures import sizes
 from ingle.backends.ggml.convert.network import Network
-from ingle.backends.ggml.convert.repo import damaged, unsupported
-from ingle.backends.ggml.convert.weights import Floats, Weight
+from ingle.fileformats.model_folder import damaged, unsupported
+from ingle.fileformats.safetensors import Floats, Weight
 
 EMBEDDING, OUTPUT = "token_embd.weight", "output.weight"
 

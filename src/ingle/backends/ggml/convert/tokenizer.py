@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from ingle.backends.ggml.convert.repo import damaged, unsupported
-from ingle.backends.ggml.convert.schemas import GenerationConfig, read_optional
 from ingle.backends.ggml.convert.vocabulary import vocabulary_keys
 from ingle.backends.huggingface.folder import read_templates
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
+from ingle.fileformats.configs import GenerationConfig, read_optional
+from ingle.fileformats.model_folder import damaged, unsupported
 
 # These end a reply whatever the configs say, for fine-tuners often forget to name them there.
 _ALWAYS_ENDS = (

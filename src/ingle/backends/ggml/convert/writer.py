@@ -13,7 +13,7 @@ import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as GgmlType
 
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.convert.recipes import Recipe
 from ingle.backends.ggml.convert.tensors import EMBEDDING, OUTPUT, Tensor
 from ingle.errors import LoadError

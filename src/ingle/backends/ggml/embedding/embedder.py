@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ingle.backends.ggml.binding.structs import Batch
 from ingle.backends.ggml.model import Model
 from ingle.backends.ggml.runner import KV_TYPES
-from ingle.backends.ggml.structs import Batch
 from ingle.chat.passages import Passage
 from ingle.errors import EngineError, LoadError
 

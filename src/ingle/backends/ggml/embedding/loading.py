@@ -4,15 +4,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.backends.contract import EmbeddingBackend, Room
-from ingle.backends.ggml import files, kernels
+from ingle.backends.ggml import kernels
 from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
-from ingle.backends.ggml.header import Header, read_header
 from ingle.backends.ggml.model import Model, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.backends.huggingface.vocabulary import LibraryVocabulary
 from ingle.chat.passages import Framing
 from ingle.errors import LoadError
+from ingle.fileformats import gguf_files
+from ingle.fileformats.gguf_header import Header, read_header
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
@@ -104,7 +105,7 @@ def _backend(
         model.close()
 
     engine = model.library.build, kernels.in_use().name
-    key = repr((files.identity(model.path), engine, placement.gpu_layers))
+    key = repr((gguf_files.identity(model.path), engine, placement.gpu_layers))
     return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 

@@ -6,11 +6,12 @@ from dataclasses import replace
 
 from ingle import machine
 from ingle.backends.contract import NoRoom, Room, headroom_of
-from ingle.backends.ggml import devices, runner
+from ingle.backends.ggml import runner
+from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.embedding.embedder import LAST, RANK, Layout
-from ingle.backends.ggml.footprint import Plan
-from ingle.backends.ggml.header import Header
-from ingle.backends.ggml.survey import weigh
+from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.survey import weigh
+from ingle.fileformats.gguf_header import Header
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory, Placement
 

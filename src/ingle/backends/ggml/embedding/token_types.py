@@ -10,8 +10,8 @@ import numpy as np
 from gguf import GGMLQuantizationType, dequantize
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.header import Stored
 from ingle.chat.passages import Passage
+from ingle.fileformats.gguf_header import Stored
 
 
 class TypedTokens:

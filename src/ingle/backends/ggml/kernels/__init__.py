@@ -4,7 +4,7 @@ import functools
 import logging
 from dataclasses import dataclass
 
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.hook import Hook, Unavailable
 

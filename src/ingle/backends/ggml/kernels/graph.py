@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.structs import GraphParams
+from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.binding.structs import GraphParams
 
 TYPES = {
     "F32": 0,

@@ -6,7 +6,7 @@ import json
 from ctypes import c_bool, c_char_p, c_int, c_void_p
 from pathlib import Path
 
-from ingle.backends.ggml.binding import Library
+from ingle.backends.ggml.binding.libllama import Library
 
 _EXTRA_BUFFER_TYPES = "_Z39ggml_backend_cpu_get_extra_buffer_typesv"
 

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.kernels.graph import TYPES, Graph
 from ingle.backends.ggml.kernels.hook import Hook, Unavailable
 

@@ -4,8 +4,8 @@ import logging
 from dataclasses import replace
 
 from ingle.backends.contract import AGENT_CONTEXT
-from ingle.backends.ggml.fitting import Capacity, Fitting
-from ingle.backends.ggml.footprint import Plan
+from ingle.backends.ggml.memory.fitting import Capacity, Fitting
+from ingle.backends.ggml.memory.footprint import Plan
 from ingle.machine import size_text
 
 log = logging.getLogger(__name__)

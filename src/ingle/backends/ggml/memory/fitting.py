@@ -15,7 +15,7 @@ from ingle.backends.contract import (
     UNLIMITED,
     left_free,
 )
-from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.footprint import Footprint, Plan
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 

@@ -8,17 +8,18 @@ from pathlib import Path
 
 from ingle import machine
 from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, headroom_of
-from ingle.backends.ggml import devices, splitting
-from ingle.backends.ggml.advice import advice, log_shortfalls
-from ingle.backends.ggml.devices import Gpu
-from ingle.backends.ggml.fitting import Capacity, Fitting
-from ingle.backends.ggml.footprint import Plan
-from ingle.backends.ggml.header import Header, read_header
+from ingle.backends.ggml.binding import devices
+from ingle.backends.ggml.binding.devices import Gpu
+from ingle.backends.ggml.memory.advice import advice, log_shortfalls
+from ingle.backends.ggml.memory.fitting import Capacity, Fitting
+from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.survey import survey
 from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.ggml.multimodal.vision import memory_for
+from ingle.backends.ggml.rpc import splitting
 from ingle.backends.ggml.runner import Layout
-from ingle.backends.ggml.survey import survey
-from ingle.backends.ggml.vision import memory_for
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_header import Header, read_header
 from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory

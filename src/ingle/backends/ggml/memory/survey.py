@@ -6,11 +6,11 @@ Its C API gives their sizes only to the log. The builds are pinned, and tests ho
 import re
 from dataclasses import replace
 
-from ingle.backends.ggml.footprint import Footprint, padded
-from ingle.backends.ggml.header import Header
+from ingle.backends.ggml.memory.footprint import Footprint, padded
 from ingle.backends.ggml.model import EXPERT_TENSORS, Model
 from ingle.backends.ggml.runner import GgmlRunner, Layout
 from ingle.engine.runner import BLOCK_TOKENS
+from ingle.fileformats.gguf_header import Header
 
 _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")

@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding import EvalCallback, InputPart
-from ingle.backends.ggml.cores import CORES
+from ingle.backends.ggml.binding.libllama import EvalCallback, InputPart
 from ingle.backends.ggml.model import Model, check_allocation
+from ingle.backends.ggml.multimodal.cores import CORES
 from ingle.errors import EngineError, InvalidRequest, LoadError
 
 _TEXT_CHUNK = 0

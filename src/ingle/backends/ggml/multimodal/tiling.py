@@ -9,8 +9,8 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.mtmd import Cut, Projector
-from ingle.chat.vision import Picture
+from ingle.backends.ggml.multimodal.mtmd import Cut, Projector
+from ingle.chat.media.vision import Picture
 from ingle.errors import InvalidRequest
 
 _LOW_DETAIL_PIXELS = 512

@@ -9,17 +9,17 @@ from pathlib import Path
 
 from ingle import machine, quota
 from ingle.backends.contract import NoRoom, Room
-from ingle.backends.ggml import files
-from ingle.backends.ggml.header import read_header
 from ingle.backends.ggml.model import Model, OutOfMemory
-from ingle.backends.ggml.mtmd import Projector
-from ingle.backends.ggml.parts import Encoding, Part
-from ingle.backends.ggml.tiling import GridTiling, MtmdTiling, View, cells_of
+from ingle.backends.ggml.multimodal.mtmd import Projector
+from ingle.backends.ggml.multimodal.parts import Encoding, Part
+from ingle.backends.ggml.multimodal.tiling import GridTiling, MtmdTiling, View, cells_of
 from ingle.backends.ggml.vocabulary import vocabulary_of
+from ingle.chat.media.vision import Picture
 from ingle.chat.tokenizer import Tokenizer
-from ingle.chat.vision import Picture
 from ingle.engine.media import Media
 from ingle.errors import InvalidRequest, LoadError
+from ingle.fileformats import gguf_files
+from ingle.fileformats.gguf_header import read_header
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 
@@ -115,7 +115,7 @@ class GgmlVision:
             raise LoadError(f"projectors of the type {kind} are not supported")
         tile, is_grid = keys.get("vision.image_size", 0), kind == "idefics3"
         cell = keys.get("vision.patch_size", 1) * keys.get("vision.projector.scale_factor", 1)
-        self._identity = files.identity(path)
+        self._identity = gguf_files.identity(path)
         self._projector = projector = Projector(
             path,
             model,

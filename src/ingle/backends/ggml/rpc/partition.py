@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ingle.backends.ggml.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.footprint import Footprint, Plan
 from ingle.types import Offer, Share
 
 MOST_LENDERS = 15

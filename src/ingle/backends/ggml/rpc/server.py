@@ -13,7 +13,7 @@ from typing import Any
 import psutil
 
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.binding import library
+from ingle.backends.ggml.binding.libllama import library
 from ingle.errors import LoadError
 
 _CPU = 0

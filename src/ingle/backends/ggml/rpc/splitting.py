@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from itertools import groupby
 
 from ingle.backends.contract import LEAST_CONTEXT, NoRoom, SharedRoom
-from ingle.backends.ggml.binding import library
-from ingle.backends.ggml.fitting import Capacity, Fitting
-from ingle.backends.ggml.footprint import Footprint, Plan
-from ingle.backends.ggml.shares import Part, cut, part_of
+from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.memory.fitting import Capacity, Fitting
+from ingle.backends.ggml.memory.footprint import Footprint, Plan
+from ingle.backends.ggml.rpc.partition import Part, cut, part_of
 from ingle.errors import NO_OTHER_NODE, LoadError
 from ingle.machine import size_text
 from ingle.types import Loan, Memory, Offer, Share

@@ -11,11 +11,11 @@ from ingle import machine
 from ingle.backends.contract import NoRoom
 from ingle.backends.mlx.loading import load
 from ingle.backends.mlx.ranks import terms
-from ingle.backends.mlx.ranks.dividing import divide
-from ingle.backends.mlx.ranks.door import connect
+from ingle.backends.mlx.ranks.handshake import connect
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Left, Link
 from ingle.backends.mlx.ranks.orders import obey
+from ingle.backends.mlx.ranks.sharding import divide
 from ingle.errors import IngleError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource

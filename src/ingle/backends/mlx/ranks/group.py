@@ -7,7 +7,7 @@ from contextlib import closing
 from functools import partial
 from typing import Any, NoReturn
 
-from ingle.backends.mlx.ranks.door import arrivals
+from ingle.backends.mlx.ranks.handshake import arrivals
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Link, Message
 from ingle.engine.runner import Snapshot

@@ -6,10 +6,10 @@ from ingle.backends.contract import Backend, Room
 from ingle.backends.huggingface.folder import read_sampling, read_templates
 from ingle.backends.mlx.loading import load
 from ingle.backends.mlx.ranks import terms
-from ingle.backends.mlx.ranks.crew import Crew
-from ingle.backends.mlx.ranks.dividing import divide
+from ingle.backends.mlx.ranks.group import Crew
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.ranks.runner import RankedRunner
+from ingle.backends.mlx.ranks.sharding import divide
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 

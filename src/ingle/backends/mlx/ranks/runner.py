@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from ingle.backends.mlx.ranks.crew import Crew
+from ingle.backends.mlx.ranks.group import Crew
 from ingle.backends.mlx.ranks.orders import FULL, Order, obey
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Logits, PoolFull, Runner, Snapshot

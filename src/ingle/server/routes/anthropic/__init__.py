@@ -1,10 +1,10 @@
 """Anthropic's Messages API."""
 
-from ingle.server.call import Route
-from ingle.server.dialects.anthropic.errors import error_body
-from ingle.server.dialects.anthropic.messages import count_tokens, create_message
-from ingle.server.dialects.anthropic.models import list_models, show_model
-from ingle.server.dialects.anthropic.requests import CountTokensRequest, MessagesRequest
+from ingle.server.http.call import Route
+from ingle.server.routes.anthropic.errors import error_body
+from ingle.server.routes.anthropic.messages import count_tokens, create_message
+from ingle.server.routes.anthropic.models import list_models, show_model
+from ingle.server.routes.anthropic.requests import CountTokensRequest, MessagesRequest
 
 HEADER = "anthropic-version"
 """Anthropic's clients send it with every request."""

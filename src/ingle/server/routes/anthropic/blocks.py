@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import Fields
-from ingle.server.dialects.anthropic.signatures import hidden_in
-from ingle.server.dialects.anthropic.tools import Toolbox, ToolChange
-from ingle.server.dialects.shapes import required, text_or_list, unsupported
-from ingle.server.images import image_from, joined
+from ingle.server.http.body import Fields
+from ingle.server.media.images import image_from, joined
+from ingle.server.routes.anthropic.signatures import hidden_in
+from ingle.server.routes.anthropic.tools import Toolbox, ToolChange
+from ingle.server.routes.common.field_types import required, text_or_list, unsupported
 from ingle.types import Image, Message, Role, ToolCall
 
 T = TypeVar("T")

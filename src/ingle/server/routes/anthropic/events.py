@@ -4,12 +4,12 @@ import asyncio
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.call import EVENT_STREAM, to_json
-from ingle.server.dialects.anthropic import replies
-from ingle.server.dialects.anthropic.errors import error_body
-from ingle.server.dialects.anthropic.requests import MessagesRequest
-from ingle.server.dialects.anthropic.signatures import signature
+from ingle.server.http.call import EVENT_STREAM, to_json
 from ingle.server.job import Job, Piece
+from ingle.server.routes.anthropic import replies
+from ingle.server.routes.anthropic.errors import error_body
+from ingle.server.routes.anthropic.requests import MessagesRequest
+from ingle.server.routes.anthropic.signatures import signature
 from ingle.types import Finished, Progress, Reasoning, Text, ToolCallDelta
 
 # Claude Code starts over after ten minutes of nothing but pings. An empty delta reassures it.

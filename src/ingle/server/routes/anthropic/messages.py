@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ingle.errors import ContextOverflow
-from ingle.server.call import IGNORED_TOOLS, Call
-from ingle.server.dialects.anthropic.events import MessageEvents
-from ingle.server.dialects.anthropic.replies import content_of, final_usage, head, stop_of
-from ingle.server.dialects.anthropic.requests import CountTokensRequest, MessagesRequest
+from ingle.server.http.call import IGNORED_TOOLS, Call
 from ingle.server.outcome import whole
+from ingle.server.routes.anthropic.events import MessageEvents
+from ingle.server.routes.anthropic.replies import content_of, final_usage, head, stop_of
+from ingle.server.routes.anthropic.requests import CountTokensRequest, MessagesRequest
 from ingle.types import Request
 
 

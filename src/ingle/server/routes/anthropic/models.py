@@ -3,8 +3,8 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from ingle.models.pool import ModelEntry
-from ingle.server.call import Call
+from ingle.pool.pool import ModelEntry
+from ingle.server.http.call import Call
 
 
 async def list_models(call: Call) -> None:

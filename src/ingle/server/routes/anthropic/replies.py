@@ -3,10 +3,10 @@
 import secrets
 from typing import Any
 
-from ingle.server.dialects.anthropic.requests import MessagesRequest
-from ingle.server.dialects.anthropic.signatures import signature
 from ingle.server.job import Job
 from ingle.server.outcome import Choice, arguments_of
+from ingle.server.routes.anthropic.requests import MessagesRequest
+from ingle.server.routes.anthropic.signatures import signature
 from ingle.types import Finished
 
 # Anthropic's schema requires these, if only as null.

@@ -8,15 +8,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.anthropic.blocks import Blocks, messages_of, placed
-from ingle.server.dialects.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
-from ingle.server.dialects.openai.constraints import ConstraintFields
-from ingle.server.dialects.openai.conversation import TemplateFields
-from ingle.server.dialects.prefill import left_open
-from ingle.server.dialects.sampling import SamplingFields
-from ingle.server.dialects.shapes import (
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.routes.anthropic.blocks import Blocks, messages_of, placed
+from ingle.server.routes.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
+from ingle.server.routes.common.field_types import (
     CacheFields,
     Count,
     ModelName,
@@ -25,6 +21,10 @@ from ingle.server.dialects.shapes import (
     required,
     unsupported,
 )
+from ingle.server.routes.common.prefill import left_open
+from ingle.server.routes.common.sampling import SamplingFields
+from ingle.server.routes.openai.constraints import ConstraintFields
+from ingle.server.routes.openai.conversation import TemplateFields
 from ingle.types import Chat, Constraint, Message, Request
 
 # Claude Code's first line may change with every request, and nothing after it could be reused.

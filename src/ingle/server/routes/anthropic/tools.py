@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 from pydantic import FailFast, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.shapes import JsonSchema, required
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.routes.common.field_types import JsonSchema, required
 from ingle.types import Tool
 
 # The client would run these, but only Anthropic's models know what arguments they take.

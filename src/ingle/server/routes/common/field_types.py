@@ -9,8 +9,8 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
 
 ModelName = Annotated[str, Field(max_length=limits.MODEL_NAME_LENGTH)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]

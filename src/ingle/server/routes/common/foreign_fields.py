@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from pydantic import AliasChoices, ValidationError, model_validator
 
-from ingle.server.body import Fields
+from ingle.server.http.body import Fields
 
 _USUAL_ORDER = ("top_k", "top_p", "min_p", "temperature")
 """llama-server's default, so its clients send it unasked."""

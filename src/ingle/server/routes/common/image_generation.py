@@ -10,11 +10,11 @@ from typing import Annotated
 from pydantic import AliasChoices, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.call import PATIENCE_SECONDS, Call
-from ingle.server.dialects.shapes import ModelName
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.http.call import PATIENCE_SECONDS, Call
 from ingle.server.job import KEEPALIVE_SECONDS
+from ingle.server.routes.common.field_types import ModelName
 from ingle.types import Failed, Image, Paint, Painted, Progress
 
 _SIZE = re.compile(r"(\d{1,9})x(\d{1,9})")

@@ -4,9 +4,16 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
-from ingle.server import limits
-from ingle.server.dialects.foreign import ForeignFields
-from ingle.server.dialects.shapes import Count, Penalty, Probability, Seed, Temperature, TopK
+from ingle.server.http import limits
+from ingle.server.routes.common.field_types import (
+    Count,
+    Penalty,
+    Probability,
+    Seed,
+    Temperature,
+    TopK,
+)
+from ingle.server.routes.common.foreign_fields import ForeignFields
 from ingle.types import SUPPRESSING_BIAS, Sampling
 
 PENALTY_WINDOW = 64

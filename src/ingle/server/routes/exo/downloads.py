@@ -4,11 +4,11 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.models.download import DownloadState, FileProgress
-from ingle.models.overview import Standing, overview
-from ingle.server.body import Fields
-from ingle.server.call import EVENT_STREAM, Call, Route, to_json
-from ingle.server.dialects.openai.errors import error_body
+from ingle.models.hub.download import DownloadState, FileProgress
+from ingle.pool.overview import Standing, overview
+from ingle.server.http.body import Fields
+from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
+from ingle.server.routes.openai.errors import error_body
 
 
 class DownloadRequest(Fields):

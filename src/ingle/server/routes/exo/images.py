@@ -10,16 +10,16 @@ from typing import Annotated, Any
 from pydantic import Field
 
 from ingle.errors import IngleError, InvalidRequest
-from ingle.server import limits
-from ingle.server.animator import Animator
-from ingle.server.body import Fields
-from ingle.server.call import Call, Route, to_json
-from ingle.server.dialects.exo import error_with_detail
-from ingle.server.dialects.painting import PaintFields, follow, url_of
-from ingle.server.gallery import CONTENT_TYPES, Gallery
-from ingle.server.images import image_from
-from ingle.server.keys import Client
-from ingle.server.refusals import NoSuchImage
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.http.call import Call, Route, to_json
+from ingle.server.http.errors import NoSuchImage
+from ingle.server.http.keys import Client
+from ingle.server.media.animator import Animator
+from ingle.server.media.gallery import CONTENT_TYPES, Gallery
+from ingle.server.media.images import image_from
+from ingle.server.routes.common.image_generation import PaintFields, follow, url_of
+from ingle.server.routes.exo.downloads import error_with_detail
 from ingle.types import Image, Paint, Progress
 
 _PICTURE = "replacement_image_path"

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ingle.models.nodes import Member
-from ingle.server.call import Call, Route
-from ingle.server.dialects.exo import error_with_detail
+from ingle.pool.nodes import Member
+from ingle.server.http.call import Call, Route
+from ingle.server.routes.exo.downloads import error_with_detail
 
 _MIB = 2**20
 # exo looks these up in a table of chips, and gives zeros for a chip that it lacks.

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 
 from pydantic import FailFast, Field
 
-from ingle.server import limits
-from ingle.server.call import Call
-from ingle.server.dialects.ollama.options import ReplyFields
-from ingle.server.dialects.ollama.replies import reply
-from ingle.server.dialects.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField
-from ingle.server.dialects.prefill import left_open
-from ingle.server.images import image_from
+from ingle.server.http import limits
+from ingle.server.http.call import Call
+from ingle.server.media.images import image_from
+from ingle.server.routes.common.prefill import left_open
+from ingle.server.routes.ollama.options import ReplyFields
+from ingle.server.routes.ollama.replies import reply
+from ingle.server.routes.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField
 from ingle.types import Image, Message, Request, Tool
 
 Images = Annotated[list[str], FailFast()]

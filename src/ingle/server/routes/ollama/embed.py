@@ -6,13 +6,13 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ingle.server import limits
-from ingle.server.call import Call, to_json
-from ingle.server.dialects.foreign import PoolingFields
-from ingle.server.dialects.ollama.loading import LoadingFields
-from ingle.server.dialects.ollama.replies import nanoseconds
-from ingle.server.dialects.openai.embeddings import floats
-from ingle.server.dialects.shapes import Count, text_or_list
+from ingle.server.http import limits
+from ingle.server.http.call import Call, to_json
+from ingle.server.routes.common.field_types import Count, text_or_list
+from ingle.server.routes.common.foreign_fields import PoolingFields
+from ingle.server.routes.ollama.loading import LoadingFields
+from ingle.server.routes.ollama.replies import nanoseconds
+from ingle.server.routes.openai.embeddings import floats
 from ingle.types import Embed
 
 

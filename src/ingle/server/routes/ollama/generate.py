@@ -6,12 +6,12 @@ from typing import Annotated, Any
 from pydantic import FailFast, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server.call import Call
-from ingle.server.dialects.ollama.chat import Images, images_of
-from ingle.server.dialects.ollama.history import context_of, messages_in
-from ingle.server.dialects.ollama.options import ReplyFields
-from ingle.server.dialects.ollama.replies import reply
-from ingle.server.dialects.shapes import unsupported
+from ingle.server.http.call import Call
+from ingle.server.routes.common.field_types import unsupported
+from ingle.server.routes.ollama.chat import Images, images_of
+from ingle.server.routes.ollama.history import context_of, messages_in
+from ingle.server.routes.ollama.options import ReplyFields
+from ingle.server.routes.ollama.replies import reply
 from ingle.types import Chat, Completion, Message, Request
 
 _ONLY_PROMPT = re.compile(r"\{\{-? *\.Prompt *-?\}\}")

@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
+from ingle.server.http import limits
 from ingle.types import Message
 
 _VERSION = 2**24 + 1

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.call import to_json
+from ingle.server.http.call import to_json
 
 
 def error_body(error: IngleError) -> dict[str, Any]:

@@ -6,10 +6,10 @@ from typing import Annotated
 
 from pydantic import PlainValidator
 
-from ingle.server.body import Fields
-from ingle.server.call import Call
-from ingle.server.dialects.shapes import ModelName
-from ingle.server.refusals import Forbidden, Unauthorized
+from ingle.server.http.body import Fields
+from ingle.server.http.call import Call
+from ingle.server.http.errors import Forbidden, Unauthorized
+from ingle.server.routes.common.field_types import ModelName
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "": 1}
 _NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"

@@ -10,13 +10,13 @@ from typing import Any
 
 from ingle.errors import IngleError, InvalidRequest
 from ingle.models.details import Details
-from ingle.models.download import Download
-from ingle.models.pool import ModelEntry
-from ingle.server.body import Fields
-from ingle.server.call import Call
-from ingle.server.dialects.ollama.lines import Lines, line
-from ingle.server.dialects.ollama.replies import timestamp
-from ingle.server.dialects.shapes import ModelName, required
+from ingle.models.hub.download import Download
+from ingle.pool.pool import ModelEntry
+from ingle.server.http.body import Fields
+from ingle.server.http.call import Call
+from ingle.server.routes.common.field_types import ModelName, required
+from ingle.server.routes.ollama.lines import Lines, line
+from ingle.server.routes.ollama.replies import timestamp
 
 # Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
 _FOR_EVER_SECONDS = 100 * 365 * 86400

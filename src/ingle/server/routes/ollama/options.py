@@ -5,16 +5,13 @@ from typing import Annotated
 from pydantic import AliasChoices, Field, model_validator
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.dialects.foreign import ForeignFields, names_of, without_nulls
-from ingle.server.dialects.ollama.loading import LoadingFields
-from ingle.server.dialects.openai.constraints import ConstraintFields
-from ingle.server.dialects.openai.conversation import EffortField, TemplateFields
-from ingle.server.dialects.sampling import PENALTY_WINDOW, SamplingFields
-from ingle.server.dialects.shapes import (
-    CacheFields,
-    Stops,
-)
+from ingle.server.http import limits
+from ingle.server.routes.common.field_types import CacheFields, Stops
+from ingle.server.routes.common.foreign_fields import ForeignFields, names_of, without_nulls
+from ingle.server.routes.common.sampling import PENALTY_WINDOW, SamplingFields
+from ingle.server.routes.ollama.loading import LoadingFields
+from ingle.server.routes.openai.constraints import ConstraintFields
+from ingle.server.routes.openai.conversation import EffortField, TemplateFields
 from ingle.types import Chat, Completion, Message, Request, Tool
 
 _LIMIT_NAMES = AliasChoices("num_predict", "n_predict", "max_completion_tokens", "max_tokens")

@@ -8,12 +8,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from ingle.server.call import Call
-from ingle.server.dialects.ollama.lines import Lines, line
-from ingle.server.dialects.ollama.options import ReplyFields
-from ingle.server.dialects.openai.logprobs import chat_logprobs
+from ingle.server.http.call import Call
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage, arguments_of, whole
+from ingle.server.routes.ollama.lines import Lines, line
+from ingle.server.routes.ollama.options import ReplyFields
+from ingle.server.routes.openai.logprobs import chat_logprobs
 from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogprob, ToolCall
 
 # The format has no keepalive but an empty piece, which a prompt reply is spared.

@@ -1,11 +1,11 @@
 """OpenAI's chat completions, completions, embeddings and model list."""
 
-from ingle.server.call import Route
-from ingle.server.dialects.openai.chat import ChatRequest, complete_chat
-from ingle.server.dialects.openai.completions import CompletionRequest, complete
-from ingle.server.dialects.openai.embeddings import EmbeddingRequest, RerankRequest, embed, rerank
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.openai.models import list_models, show_model
+from ingle.server.http.call import Route
+from ingle.server.routes.openai.chat import ChatRequest, complete_chat
+from ingle.server.routes.openai.completions import CompletionRequest, complete
+from ingle.server.routes.openai.embeddings import EmbeddingRequest, RerankRequest, embed, rerank
+from ingle.server.routes.openai.errors import error_body
+from ingle.server.routes.openai.models import list_models, show_model
 
 _CHAT_PATHS = ("/v1/chat/completions", "/chat/completions")
 

@@ -4,14 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import FailFast, Field
 
-from ingle.server.call import Call
-from ingle.server.dialects.openai.conversation import Conversation
-from ingle.server.dialects.openai.generation import GenerationFields
-from ingle.server.dialects.openai.logprobs import chat_logprobs
-from ingle.server.dialects.openai.replies import Wording, reply
-from ingle.server.dialects.shapes import unsupported
+from ingle.server.http.call import Call
 from ingle.server.job import Piece
 from ingle.server.outcome import Choice
+from ingle.server.routes.common.field_types import unsupported
+from ingle.server.routes.openai.conversation import Conversation
+from ingle.server.routes.openai.generation import GenerationFields
+from ingle.server.routes.openai.logprobs import chat_logprobs
+from ingle.server.routes.openai.replies import Wording, reply
 from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
 
 

@@ -8,13 +8,13 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.call import Call
-from ingle.server.dialects.openai.generation import GenerationFields
-from ingle.server.dialects.openai.logprobs import CompletionLogprobs, chat_logprobs
-from ingle.server.dialects.openai.replies import Wording, reply
+from ingle.server.http import limits
+from ingle.server.http.call import Call
 from ingle.server.job import Piece
 from ingle.server.outcome import Choice
+from ingle.server.routes.openai.generation import GenerationFields
+from ingle.server.routes.openai.logprobs import CompletionLogprobs, chat_logprobs
+from ingle.server.routes.openai.replies import Wording, reply
 from ingle.types import Completion, Finished, Request, Text, TokenLogprob
 
 

@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, PlainValidator
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import Fields, parse_json
-from ingle.server.dialects.shapes import described, unsupported
+from ingle.server.http.body import Fields, parse_json
+from ingle.server.routes.common.field_types import described, unsupported
 from ingle.types import Constraint
 
 _ANY_OBJECT = {"type": "object"}

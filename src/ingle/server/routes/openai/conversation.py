@@ -7,11 +7,17 @@ from typing import Annotated, Any, Literal
 from pydantic import AliasChoices, AliasPath, BeforeValidator, FailFast, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.prefill import left_open
-from ingle.server.dialects.shapes import Count, JsonSchema, required, text_or_list, unsupported
-from ingle.server.images import image_from, joined
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.media.images import image_from, joined
+from ingle.server.routes.common.field_types import (
+    Count,
+    JsonSchema,
+    required,
+    text_or_list,
+    unsupported,
+)
+from ingle.server.routes.common.prefill import left_open
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")

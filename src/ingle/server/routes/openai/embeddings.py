@@ -7,10 +7,10 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from ingle.server import limits
-from ingle.server.call import Call, to_json
-from ingle.server.dialects.foreign import PoolingFields
-from ingle.server.dialects.shapes import ModelName, text_or_list, unsupported
+from ingle.server.http import limits
+from ingle.server.http.call import Call, to_json
+from ingle.server.routes.common.field_types import ModelName, text_or_list, unsupported
+from ingle.server.routes.common.foreign_fields import PoolingFields
 from ingle.types import Embed, Embedded, Rerank
 
 _FEW_BYTES = 32 * 1024

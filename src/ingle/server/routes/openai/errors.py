@@ -3,7 +3,7 @@
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.refusals import status_of
+from ingle.server.http.errors import status_of
 
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 

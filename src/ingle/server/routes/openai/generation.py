@@ -5,11 +5,9 @@ from typing import Annotated, Any
 from pydantic import AliasChoices, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.openai.constraints import ConstraintFields
-from ingle.server.dialects.sampling import SamplingFields
-from ingle.server.dialects.shapes import (
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.routes.common.field_types import (
     CacheFields,
     Count,
     Limit,
@@ -17,6 +15,8 @@ from ingle.server.dialects.shapes import (
     Stops,
     unsupported,
 )
+from ingle.server.routes.common.sampling import SamplingFields
+from ingle.server.routes.openai.constraints import ConstraintFields
 from ingle.types import Chat, Completion, Request
 
 

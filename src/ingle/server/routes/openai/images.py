@@ -11,14 +11,14 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from ingle.errors import IngleError, InvalidRequest
-from ingle.server.body import Fields, checked
-from ingle.server.call import EVENT_STREAM, Call, Route, to_json
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.painting import PaintFields, follow, url_of
-from ingle.server.dialects.shapes import required, unsupported
-from ingle.server.forms import is_form, read_form
-from ingle.server.gallery import Gallery
-from ingle.server.images import image_from
+from ingle.server.http.body import Fields, checked
+from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
+from ingle.server.http.multipart import is_form, read_form
+from ingle.server.media.gallery import Gallery
+from ingle.server.media.images import image_from
+from ingle.server.routes.common.field_types import required, unsupported
+from ingle.server.routes.common.image_generation import PaintFields, follow, url_of
+from ingle.server.routes.openai.errors import error_body
 from ingle.types import Image, Paint, Painted, Painting, Progress
 
 _TEXTS = ("model", "prompt", "negative_prompt", "size", "image")

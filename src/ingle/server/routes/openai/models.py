@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ingle.models.pool import ModelEntry
-from ingle.server.call import Call
+from ingle.pool.pool import ModelEntry
+from ingle.server.http.call import Call
 
 
 async def list_models(call: Call) -> None:

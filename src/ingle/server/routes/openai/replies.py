@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.call import EVENT_STREAM, Call, to_json
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.openai.generation import GenerationFields
+from ingle.server.http.call import EVENT_STREAM, Call, to_json
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Choice, Usage, whole
+from ingle.server.routes.openai.errors import error_body
+from ingle.server.routes.openai.generation import GenerationFields
 from ingle.types import Finished, Progress, Request
 
 _DONE = "data: [DONE]\n\n"

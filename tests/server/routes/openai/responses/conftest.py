@@ -1,8 +1,8 @@
 import pytest
 
-from tests.support.chat import CAPABLE
-from tests.support.scripted_worker import scripted_model
-from tests.support.server import serving
+from tests.support.chat.conversations import CAPABLE
+from tests.support.server.process import serving
+from tests.support.worker.scripted_worker import scripted_model
 
 THINKS_IF_ASKED = (
     "{{ 'Effort: ' + reasoning_effort if reasoning_effort }}"

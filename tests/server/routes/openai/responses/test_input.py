@@ -5,8 +5,8 @@ import json
 import pytest
 
 from tests.support.images import data_url, plain
-from tests.support.responses import LAMP, RESPONSES, SET_LAMP, post, respond, told
-from tests.support.server import error_of, text_of, user
+from tests.support.server.process import error_of, text_of, user
+from tests.support.server.responses import LAMP, RESPONSES, SET_LAMP, post, respond, told
 
 HI = "Name a river."
 CHAT_LAMP = {"type": "function", "function": {"name": "set_lamp", "parameters": LAMP}}

@@ -7,11 +7,12 @@ import openai
 import pydantic
 import pytest
 
-from ingle.server.dialects.openai.responses.outputs import call_of
-from ingle.server.dialects.openai.responses.tools import Offered
+from ingle.server.routes.openai.responses.outputs import call_of
+from ingle.server.routes.openai.responses.tools import Offered
 from ingle.types import Tool
-from tests.support.openapi import validator
-from tests.support.responses import (
+from tests.support.server.openapi import validator
+from tests.support.server.process import user, wait_until
+from tests.support.server.responses import (
     SET_LAMP,
     THINK,
     calling,
@@ -21,8 +22,7 @@ from tests.support.responses import (
     stream,
     told,
 )
-from tests.support.scripted_worker import script
-from tests.support.server import user, wait_until
+from tests.support.worker.scripted_worker import script
 
 LAMP_ON = calling("set_lamp", state="on")
 ON = '{"state": "on"}'

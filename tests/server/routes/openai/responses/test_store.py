@@ -12,15 +12,15 @@ import pytest
 
 from ingle.errors import InvalidRequest
 from ingle.home import state_folder, state_path
-from ingle.server import limits
-from ingle.server.dialects.openai.responses import store
-from ingle.server.dialects.openai.responses.items import new_id
-from ingle.server.dialects.openai.responses.store import FILE_NAME, ResponseStore, StoreError
-from ingle.server.keys import Client
-from ingle.server.refusals import NotStored
-from tests.support.responses import RESPONSES, SET_LAMP, calling, post, respond, stream, told
-from tests.support.scripted_worker import script, scripted_model
-from tests.support.server import error_of, serving, user
+from ingle.server.http import limits
+from ingle.server.http.errors import NotStored
+from ingle.server.http.keys import Client
+from ingle.server.routes.openai.responses import store
+from ingle.server.routes.openai.responses.items import new_id
+from ingle.server.routes.openai.responses.store import FILE_NAME, ResponseStore, StoreError
+from tests.support.server.process import error_of, serving, user
+from tests.support.server.responses import RESPONSES, SET_LAMP, calling, post, respond, stream, told
+from tests.support.worker.scripted_worker import script, scripted_model
 
 
 def file_of(server):

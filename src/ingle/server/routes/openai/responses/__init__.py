@@ -1,10 +1,10 @@
 """OpenAI's Responses."""
 
-from ingle.server.call import Route
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.openai.responses.handlers import Handlers, refuse_compaction
-from ingle.server.dialects.openai.responses.request import ResponseRequest
-from ingle.server.dialects.openai.responses.store import ResponseStore
+from ingle.server.http.call import Route
+from ingle.server.routes.openai.errors import error_body
+from ingle.server.routes.openai.responses.handlers import Handlers, refuse_compaction
+from ingle.server.routes.openai.responses.request import ResponseRequest
+from ingle.server.routes.openai.responses.store import ResponseStore
 
 
 def routes() -> list[Route]:

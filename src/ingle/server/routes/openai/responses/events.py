@@ -6,14 +6,14 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ingle.errors import ContextOverflow, IngleError, InvalidRequest, Overloaded
-from ingle.server.call import EVENT_STREAM, to_json
-from ingle.server.dialects.openai.errors import error_body
-from ingle.server.dialects.openai.responses.items import new_id
-from ingle.server.dialects.openai.responses.outputs import Answer, Note, Output, Thought, call_of
-from ingle.server.dialects.openai.responses.request import Plan
-from ingle.server.dialects.openai.responses.store import Json
+from ingle.server.http.call import EVENT_STREAM, to_json
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage
+from ingle.server.routes.openai.errors import error_body
+from ingle.server.routes.openai.responses.items import new_id
+from ingle.server.routes.openai.responses.outputs import Answer, Note, Output, Thought, call_of
+from ingle.server.routes.openai.responses.request import Plan
+from ingle.server.routes.openai.responses.store import Json
 from ingle.types import Finished, Progress, Reasoning, Text, TokenLogprob, ToolCallDelta
 
 # Each sign of life repeats the whole response, with its instructions and tools.

@@ -9,14 +9,14 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from ingle.errors import ContextOverflow, InvalidRequest
-from ingle.server.body import Fields, checked
-from ingle.server.call import IGNORED_TOOLS, Call
-from ingle.server.dialects.openai.responses.events import Events
-from ingle.server.dialects.openai.responses.request import Plan, ResponseRequest
-from ingle.server.dialects.openai.responses.store import ResponseStore
+from ingle.server.http.body import Fields, checked
+from ingle.server.http.call import IGNORED_TOOLS, Call
+from ingle.server.http.errors import UnknownRoute
+from ingle.server.http.keys import Client
 from ingle.server.job import Job
-from ingle.server.keys import Client
-from ingle.server.refusals import UnknownRoute
+from ingle.server.routes.openai.responses.events import Events
+from ingle.server.routes.openai.responses.request import Plan, ResponseRequest
+from ingle.server.routes.openai.responses.store import ResponseStore
 
 
 class _Page(Fields):

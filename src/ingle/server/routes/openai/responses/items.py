@@ -8,24 +8,13 @@ from typing import Annotated, Any, TypeVar
 from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import Fields, checked
-from ingle.server.dialects.openai.conversation import (
-    ChatMessage,
-    ContentPart,
-    Effort,
-    as_json_text,
-)
-from ingle.server.dialects.openai.responses.store import Json
-from ingle.server.dialects.openai.responses.thoughts import unpacked
-from ingle.server.dialects.openai.responses.tools import (
-    Offered,
-    Tools,
-    ignored,
-    offered,
-    shown_name,
-)
-from ingle.server.dialects.shapes import required, text_or_list, unsupported
-from ingle.server.images import joined
+from ingle.server.http.body import Fields, checked
+from ingle.server.media.images import joined
+from ingle.server.routes.common.field_types import required, text_or_list, unsupported
+from ingle.server.routes.openai.conversation import ChatMessage, ContentPart, Effort, as_json_text
+from ingle.server.routes.openai.responses.encrypted_reasoning import unpacked
+from ingle.server.routes.openai.responses.store import Json
+from ingle.server.routes.openai.responses.tools import Offered, Tools, ignored, offered, shown_name
 from ingle.types import Message, ToolCall
 
 F = TypeVar("F", bound=Fields)

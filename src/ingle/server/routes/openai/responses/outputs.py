@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from typing import TypeAlias
 
 from ingle.errors import InvalidRequest
-from ingle.server.body import parse_json
-from ingle.server.dialects.openai.logprobs import chat_logprobs
-from ingle.server.dialects.openai.responses.items import new_id
-from ingle.server.dialects.openai.responses.store import Json
-from ingle.server.dialects.openai.responses.thoughts import packed
-from ingle.server.dialects.openai.responses.tools import Offered
+from ingle.server.http.body import parse_json
+from ingle.server.routes.openai.logprobs import chat_logprobs
+from ingle.server.routes.openai.responses.encrypted_reasoning import packed
+from ingle.server.routes.openai.responses.items import new_id
+from ingle.server.routes.openai.responses.store import Json
+from ingle.server.routes.openai.responses.tools import Offered
 from ingle.types import TokenLogprob
 
 Note: TypeAlias = tuple[str, Json]

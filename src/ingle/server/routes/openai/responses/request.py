@@ -7,26 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.openai.conversation import ChatOptions, as_choice
-from ingle.server.dialects.openai.generation import GenerationFields
-from ingle.server.dialects.openai.responses.items import (
-    ReasoningOptions,
-    Transcript,
-    as_stored,
-    kind_of,
-)
-from ingle.server.dialects.openai.responses.store import Json
-from ingle.server.dialects.openai.responses.tools import (
-    Offered,
-    ResponseToolChoice,
-    Tools,
-    ignored,
-    offered,
-    unnested,
-)
-from ingle.server.dialects.shapes import (
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.routes.common.field_types import (
     Count,
     Limit,
     described,
@@ -34,6 +17,23 @@ from ingle.server.dialects.shapes import (
     required,
     text_or_list,
     unsupported,
+)
+from ingle.server.routes.openai.conversation import ChatOptions, as_choice
+from ingle.server.routes.openai.generation import GenerationFields
+from ingle.server.routes.openai.responses.items import (
+    ReasoningOptions,
+    Transcript,
+    as_stored,
+    kind_of,
+)
+from ingle.server.routes.openai.responses.store import Json
+from ingle.server.routes.openai.responses.tools import (
+    Offered,
+    ResponseToolChoice,
+    Tools,
+    ignored,
+    offered,
+    unnested,
 )
 from ingle.types import Constraint, Message, Request
 

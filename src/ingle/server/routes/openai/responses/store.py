@@ -20,10 +20,10 @@ from typing import Any, TypeAlias, TypeVar
 
 from ingle.errors import IngleError, InvalidRequest
 from ingle.home import state_folder, state_path
-from ingle.server import limits
-from ingle.server.body import parse_json
-from ingle.server.keys import Client
-from ingle.server.refusals import NotStored
+from ingle.server.http import limits
+from ingle.server.http.body import parse_json
+from ingle.server.http.errors import NotStored
+from ingle.server.http.keys import Client
 
 Json: TypeAlias = dict[str, Any]
 T = TypeVar("T")

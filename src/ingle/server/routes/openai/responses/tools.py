@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
-from ingle.server import limits
-from ingle.server.body import Fields
-from ingle.server.dialects.openai.conversation import Mode
-from ingle.server.dialects.shapes import JsonSchema, required
+from ingle.server.http import limits
+from ingle.server.http.body import Fields
+from ingle.server.routes.common.field_types import JsonSchema, required
+from ingle.server.routes.openai.conversation import Mode
 from ingle.types import Tool
 
 Kind: TypeAlias = Literal["function", "custom", "tool_search"]

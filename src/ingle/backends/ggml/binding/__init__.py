@@ -1,0 +1,1 @@
+"""The ctypes binding to llama.cpp: its library, functions, structs and devices."""

@@ -1,0 +1,1 @@
+"""Image input, through llama.cpp's mtmd."""

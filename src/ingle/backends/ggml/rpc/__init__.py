@@ -1,0 +1,1 @@
+"""Splits a model's layers over several machines, through ggml's RPC."""

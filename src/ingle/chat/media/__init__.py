@@ -1,0 +1,1 @@
+"""Decodes the images of a conversation, and gives them their places in the prompt."""

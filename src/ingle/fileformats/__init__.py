@@ -1,0 +1,1 @@
+"""Reads a model's files: GGUF, safetensors and the JSON files beside them."""

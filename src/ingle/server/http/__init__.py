@@ -1,0 +1,1 @@
+"""What every route stands on: connections, keys, bodies, limits and errors."""

@@ -1,0 +1,1 @@
+"""The request fields and helpers that several dialects share. It has no routes."""

@@ -1,0 +1,1 @@
+"""The worker's main loop for each kind of model."""
