@@ -10,11 +10,10 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
-from ingle.cluster import heartbeat as pulse
 from ingle.cluster import link as links
 from ingle.cluster.contacts import Contacts
 from ingle.cluster.discovery import discover
-from ingle.cluster.heartbeat import Heartbeat, Pulse
+from ingle.cluster.heartbeat import BEAT_SECONDS, Heartbeat, Pulse
 from ingle.cluster.link import Address, Hello, Link
 from ingle.cluster.listener import Door
 from ingle.cluster.roster import Peer, Roster
@@ -201,7 +200,7 @@ class Mesh:
 
     async def _keep_time(self) -> None:
         while True:
-            await asyncio.sleep(pulse.BEAT_SECONDS)
+            await asyncio.sleep(BEAT_SECONDS)
             self._roster.tick()
             self._publish(urgent=False)
 

@@ -20,10 +20,10 @@ from ingle.cluster.split import Leader, Lender
 from ingle.errors import DoesNotFit, IngleError, LoadError, NodeLost
 from ingle.models.hub.download import DownloadState
 from ingle.models.names import DEFAULT_NAME
+from ingle.pool.admission import shutting_down
 from ingle.pool.nodes import Member, ModelKey
 from ingle.pool.pool import Pool
 from ingle.pool.reports import Health, ModelEntry, Running
-from ingle.pool.shutdown import shutting_down
 from ingle.pool.tasks import Exchange, Loading, Task
 from ingle.settings import Settings
 from ingle.types import Embed, ModelInfo, Request

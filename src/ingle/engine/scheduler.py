@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
 from ingle.engine import decoding
-from ingle.engine.batching import Share, plan
+from ingle.engine.batching import Share, Turns, plan
 from ingle.engine.cost_model import Pace
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
 from ingle.engine.kv_slots import Seating, Slots
@@ -15,7 +15,6 @@ from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sequence import Computed, Generated, Job, Outcome, Sequence
 from ingle.engine.speculative.policy import Drafting
 from ingle.engine.tokens import common_prefix, pack
-from ingle.engine.turns import Turns
 from ingle.engine.waiting_queue import Waiting, by_caller
 from ingle.errors import EngineError, IngleError
 from ingle.kv_cache_folder import EveryTag

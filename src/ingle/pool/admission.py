@@ -1,11 +1,15 @@
-"""The bound on a model's queue."""
+"""Who may wait for a model: the bound on its queue, and the end of all waiting at shutdown."""
 
+import asyncio
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
-from ingle.errors import Overloaded
+from ingle.errors import EngineError, Overloaded
 from ingle.settings import ModelOptions
+
+T = TypeVar("T")
 
 
 class Admission:
@@ -35,3 +39,15 @@ class Admission:
             self._calls[key] -= 1
             if not self._calls[key]:
                 del self._calls[key]
+
+
+def shutting_down() -> EngineError:
+    return EngineError("The server is shutting down.")
+
+
+async def share(task: asyncio.Task[T]) -> T:
+    """Wait for work that others wait for too, and that only closing cancels."""
+    await asyncio.wait([task])
+    if task.cancelled():
+        raise shutting_down()
+    return task.result()

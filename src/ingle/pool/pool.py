@@ -3,38 +3,39 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
+from ingle import wire
 from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.hub.download import DownloadState
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names
 from ingle.pool.adapters import Adapters
-from ingle.pool.admission import Admission
-from ingle.pool.asking import asking
+from ingle.pool.admission import Admission, share, shutting_down
 from ingle.pool.cache_erasing import erase_from_disk
 from ingle.pool.context_lengths import Contexts
 from ingle.pool.listing import Listing
 from ingle.pool.memory_budget import Budget
 from ingle.pool.nodes import Member, this_machine
-from ingle.pool.plan import Plan
 from ingle.pool.remote_memory import Lenders
 from ingle.pool.reports import Health, ModelEntry, Running
-from ingle.pool.shutdown import share, shutting_down
-from ingle.pool.supervisor import Supervisor
+from ingle.pool.supervisor import Plan, Supervisor
 from ingle.pool.tasks import Encoding, Exchange, Generation, Loading, Task
 from ingle.pool.worker_process import Answers
 from ingle.settings import Settings
 from ingle.types import (
     Accepted,
+    Chat,
     Embed,
     Embedded,
     Encoded,
     ModelInfo,
     ModelSource,
+    Paint,
     Ranked,
     Request,
     Rerank,
@@ -287,3 +288,39 @@ class Pool:
         return Supervisor(
             plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
         )
+
+
+async def asking(
+    supervisor: Supervisor, task: Request | Encoding | Embed | Rerank | Paint, library: Library
+) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
+    match task:
+        case Encoding():
+            encode = partial(wire.Encode, request=task.request)
+            return supervisor.ask(encode, "chat", has_images=_has_images(task.request))
+        case Embed():
+            measure = partial(wire.Measure, task=task)
+            return supervisor.ask(measure, "embedding", task.keep_alive)
+        case Rerank():
+            return supervisor.ask(partial(wire.Measure, task=task), "rerank")
+        case Paint():
+            return supervisor.ask(partial(wire.Draw, task=task), "image")
+    draft = None
+    if task.draft_model == DEFAULT_NAME:
+        # mlx-lm's clients say this for the server's own draft model.
+        task = replace(task, draft_model=None)
+    elif task.draft_model:
+        draft = await library.resolve(task.draft_model, "draft_model")
+    supervisor.plan.adapters.resolve(task.adapter)  # a wrong name is not worth a load
+
+    def command(number: int) -> wire.Generate:
+        # Only the load tells whether a Modelfile names an adapter.
+        return wire.Generate(number, task, draft, supervisor.plan.adapters.resolve(task.adapter))
+
+    return supervisor.ask(
+        command, "chat", task.keep_alive, task.choices, draft, task.call, _has_images(task)
+    )
+
+
+def _has_images(request: Request) -> bool:
+    prompt = request.prompt
+    return isinstance(prompt, Chat) and any(message.images for message in prompt.messages)

@@ -4,10 +4,9 @@ from collections.abc import Callable, Sequence
 
 from ingle.errors import IngleError, InvalidRequest, ModelInUse
 from ingle.pool.memory_budget import Budget
-from ingle.pool.plan import Plan
 from ingle.pool.pool import Pool
 from ingle.pool.reports import ModelEntry
-from ingle.pool.supervisor import Supervisor
+from ingle.pool.supervisor import Plan, Supervisor
 from ingle.pool.worker_process import WorkerProcess
 from ingle.settings import Settings
 

@@ -8,22 +8,59 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 
-from ingle.errors import DoesNotFit, IngleError, InvalidRequest
-from ingle.pool.admission import Admission
+from ingle import wire
+from ingle.errors import DoesNotFit, IngleError, InvalidRequest, LoadError
+from ingle.models.library import Library
+from ingle.models.names import canonical
+from ingle.pool.adapters import Adapters
+from ingle.pool.admission import Admission, share, shutting_down
 from ingle.pool.memory_budget import Budget, Phase
-from ingle.pool.plan import Plan
+from ingle.pool.model_digests import files_of
 from ingle.pool.remote_memory import Lenders, Loans
 from ingle.pool.reports import Running, add_counters
-from ingle.pool.shutdown import share, shutting_down
 from ingle.pool.timers import Backoff, KeepAlive
 from ingle.pool.worker_process import Answers, WorkerProcess
+from ingle.settings import ModelOptions, Settings
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
+from ingle.watch import Watch
 from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
 
 _RELOAD = "(reload)"
 """In place of a node that needs the model's memory: its own next load does."""
 
 log = logging.getLogger(__name__)
+
+
+class Plan:
+    def __init__(
+        self, source: ModelSource, configured: ModelOptions, library: Library, settings: Settings
+    ) -> None:
+        self.source = source
+        """As last found: a projector may have arrived since the first load."""
+        self.configured = configured
+        """The options that the settings give. A Modelfile may add to them."""
+        self.adapters = Adapters(configured)
+        """Those of the latest load."""
+        self.watches_files = True
+        self.has_images = False
+        """Whether a request has had an image since the latest load began."""
+        self._library = library
+        self._settings = settings
+
+    async def next_load(self) -> wire.Load:
+        source, settings = self.source, self._settings
+        if problem := (await self._library.details(source)).problem:
+            raise LoadError(f"{source.name} cannot run. {problem}")
+        # Anew for each load, because an Ollama model's Modelfile may have changed.
+        options = await asyncio.to_thread(self._library.options, source)
+        name = options.draft_model
+        draft = await self._library.configured(canonical(name)) if name else None
+        self.adapters = Adapters(options)
+        watched = [source, *filter(None, [draft])] if self.watches_files else []
+        files = await asyncio.to_thread(Watch, (file for one in watched for file in files_of(one)))
+        level, disk_bytes = settings.log_level, settings.disk_cache_bytes
+        source, self.has_images = replace(source, has_images=self.has_images), False
+        return wire.Load(source, options, draft, level, disk_bytes, self.adapters.all, files)
 
 
 class Supervisor:

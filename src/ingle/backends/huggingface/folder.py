@@ -39,7 +39,7 @@ def read_templates(folder: Path) -> dict[str, str]:
         files["default"] = folder / "chat_template.jinja"
     # As in transformers, files of their own replace all that the JSON files have.
     given = (
-        {name: read_text(file) for name, file in gguf_files.items()}
+        {name: read_text(file) for name, file in files.items()}
         or read_optional(TokenizerConfig, folder / "tokenizer_config.json").chat_template
         or read_optional(TokenizerConfig, folder / "chat_template.json").chat_template
         or {}

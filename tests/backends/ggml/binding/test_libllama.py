@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from ingle.backends.ggml.binding import hardware, libllama
+from ingle.backends.ggml.binding import libllama
 from ingle.backends.ggml.binding.structs import GgufParams
 from ingle.errors import LoadError
 
@@ -67,11 +67,11 @@ def test_a_missing_libgomp_names_its_package(monkeypatch):
 
 
 def test_a_cpu_that_lacks_the_builds_instructions_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(hardware.platform, "machine", lambda: "x86_64")
+    monkeypatch.setattr(libllama.platform, "machine", lambda: "x86_64")
     cpuinfo = tmp_path / "cpuinfo"
     cpuinfo.write_text("flags : sse2 avx f16c\n")
     with pytest.raises(LoadError, match=r"lacks avx2, bmi2, fma.*native"):
-        hardware.require_supported_cpu(cpuinfo)
+        libllama.require_supported_cpu(cpuinfo)
 
 
 @pytest.mark.parametrize(
@@ -87,5 +87,5 @@ def test_the_advice_for_a_gpu_has_the_install_command(tmp_path, kind, vendor, wh
     (tmp_path / "card").mkdir()
     (tmp_path / "card" / "class").write_text(f"{kind}\n")
     (tmp_path / "card" / "vendor").write_text(f"{vendor}\n")
-    advice = hardware.unused_gpu_advice("engine==1", tmp_path)
+    advice = libllama.unused_gpu_advice("engine==1", tmp_path)
     assert ("pip install" in advice and advice.endswith(wheel)) if wheel else advice is None

@@ -6,8 +6,7 @@ import platform
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.backends.ggml.binding.hardware import unused_gpu_advice
-from ingle.backends.ggml.binding.libllama import library
+from ingle.backends.ggml.binding.libllama import library, unused_gpu_advice
 from ingle.backends.ggml.binding.structs import DeviceProperties
 from ingle.builds import PINS, PORTABLE
 from ingle.settings import ModelOptions

@@ -5,7 +5,7 @@ from typing import Any
 
 from ingle.errors import IngleError
 from ingle.models.hub.download import DownloadState, FileProgress
-from ingle.pool.overview import Standing, overview
+from ingle.pool.inventory import Standing, overview
 from ingle.server.http.body import Fields
 from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
 from ingle.server.routes.openai.errors import error_body
