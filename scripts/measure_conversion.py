@@ -20,8 +20,8 @@ import numpy as np
 from huggingface_hub import snapshot_download
 
 from ingle.backends.ggml.convert import converted
-from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import GgmlModel
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from ingle.engine.runner import Chunk
@@ -33,8 +33,10 @@ FILES = ["model*.safetensors*", "*config.json", "tokenizer.json", "special_token
 
 def perplexity(path: Path, count: int, threads: int) -> float:
     """Of the first `count` tokens after the very first. Each window starts with no context."""
-    model = Model(path)
-    layout = Layout(WINDOW, 1, step_tokens=STEP, step_outputs=STEP, rollback=0, threads=threads)
+    model = GgmlModel(path)
+    layout = ContextLayout(
+        WINDOW, 1, step_tokens=STEP, step_outputs=STEP, rollback=0, threads=threads
+    )
     runner = GgmlRunner(model, layout)
     text = " ".join(" ".join(text for _, text in sorted(topics.items())).split())
     tokens = Tokenizer(vocabulary_of(model)).encode(text, limit=count)[: count + 1]

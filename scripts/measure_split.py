@@ -20,7 +20,7 @@ from contextlib import ExitStack, suppress
 from itertools import pairwise
 from pathlib import Path
 
-from ingle.bench.client import BenchError, Messages, Reply
+from ingle.bench.client import BenchError, Messages, TimedReply
 from ingle.bench.run import gguf_of
 from ingle.bench.servers import Ingle, Setup
 from ingle.builds import has_rpc
@@ -140,7 +140,7 @@ def _story(number: int) -> Messages:
     return [{"role": "user", "content": f"Tell a long story about {number + 2} foxes."}]
 
 
-def _row(name: str, replies: list[Reply]) -> None:
+def _row(name: str, replies: list[TimedReply]) -> None:
     times = [1000 * reply.seconds_per_token for reply in replies]
     each = ", ".join(f"{one:.1f}" for one in times)
     print(f"{name:10} {statistics.median(times):7.1f} ms a token ({each})", flush=True)
@@ -148,7 +148,7 @@ def _row(name: str, replies: list[Reply]) -> None:
 
 def _compare(alone: Node, split: Node, tokens: int, rounds: int) -> None:
     """Each round gives a ratio, and the order alternates, as a machine's speed drifts."""
-    replies: dict[Node, list[Reply]] = {alone: [], split: []}
+    replies: dict[Node, list[TimedReply]] = {alone: [], split: []}
     for number in range(rounds):
         for node in (split, alone) if number % 2 else (alone, split):
             replies[node].append(node.client.chat(_story(number), tokens))
@@ -163,8 +163,8 @@ def _compare(alone: Node, split: Node, tokens: int, rounds: int) -> None:
 
 
 def _delay(node: Node, relay: Relay, tokens: int, rounds: int) -> None:
-    plain: list[Reply] = []
-    delayed: list[Reply] = []
+    plain: list[TimedReply] = []
+    delayed: list[TimedReply] = []
     counts: list[int] = []
     steps: list[int] = []
     others: list[int] = []

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from ingle.bench.run import SETTLE_SECONDS, exact_counter, gguf_of
 from ingle.bench.servers import LLAMA_SERVER, Ingle, LlamaServer, Setup
-from ingle.bench.workloads import WORKLOADS, Turn, warm_up
+from ingle.bench.workloads import WORKLOADS, Attempt, warm_up
 from ingle.bench.writer import Writer
 
 MODEL, THREADS, HERTZ = "HuggingFaceTB/SmolLM2-135M-Instruct", 2, 1000
@@ -59,7 +59,7 @@ def main(workloads, rounds):
 
         def play(workload, server, seed):
             writer = Writer(seed, length)
-            return lambda: workload(Turn(server.client, writer, server))
+            return lambda: workload(Attempt(server.client, writer, server))
 
         for server in (peer, ingle):
             play(warm_up, server, "warm-up")()

@@ -10,8 +10,8 @@ import time
 from pathlib import Path
 
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import GgmlModel
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import Chunk
 from ingle.machine import usable_cores
 
@@ -33,9 +33,9 @@ def token_milliseconds(runner, start, count):
 
 def main(path):
     kernels.use("auto")
-    model = Model(Path(path), copy=True)
+    model = GgmlModel(Path(path), copy=True)
     runners = [
-        GgmlRunner(model, Layout(8192, 1, STEP, 1, 0, usable_cores(), **setting))
+        GgmlRunner(model, ContextLayout(8192, 1, STEP, 1, 0, usable_cores(), **setting))
         for setting in SETTINGS.values()
     ]
     for runner in runners:  # a first step also pays for touching weights and buffers

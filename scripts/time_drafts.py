@@ -44,7 +44,7 @@ def main(model: str, draft: str) -> None:
         prompt = Tokenizer(large.vocabulary, []).encode(text)
         reply = sequence(prompt, 1 + TOKENS, draft_tokens=8, draft_model=draft)
         engine.add(reply)
-        while not reply.streaming:
+        while not reply.decoding:
             engine.step()
         plain, drafting = [], []
         while not reply.ended:

@@ -18,10 +18,10 @@ from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ingle.bench.client import Client
+from ingle.bench.client import BenchClient
 from ingle.bench.run import SETTLE_SECONDS, exact_counter, gguf_of
 from ingle.bench.servers import LLAMA_SERVER, Ingle, LlamaServer, Setup
-from ingle.bench.workloads import WORKLOADS, Turn, warm_up
+from ingle.bench.workloads import WORKLOADS, Attempt, warm_up
 from ingle.bench.writer import Writer
 from ingle.machine import usable_cores
 
@@ -49,7 +49,7 @@ class Clock:
 
 
 @dataclass(frozen=True)
-class ClockedClient(Client):
+class ClockedClient(BenchClient):
     clock: Clock | None = None
 
     def chat(self, *arguments, **fields):
@@ -89,7 +89,7 @@ def measure(servers, workload, seeds, length):
     for index, seed in enumerate(seeds):
         order = servers[index % len(servers) :] + servers[: index % len(servers)]
         turns = [
-            Turn(
+            Attempt(
                 ClockedClient(server.name, server.client.url, clock=clocks[server]),
                 Writer(seed, length),
             )
@@ -145,7 +145,7 @@ def main():
 
         length = exact_counter(counter.encode)
         for server in servers:
-            warm_up(Turn(server.client, Writer("warm-up", length)))
+            warm_up(Attempt(server.client, Writer("warm-up", length)))
         for name in options.workloads:
             seeds = [f"{name} {index}" for index in range(options.rounds)]
             for metric, figures in measure(servers, WORKLOADS[name], seeds, length).items():

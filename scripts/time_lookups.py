@@ -13,7 +13,7 @@ from typing import Any
 
 from ingle.engine.kv_cache.checkpoints import Lineage
 from ingle.engine.kv_cache.disk import DiskTier
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.kv_cache.prefix_cache import PrefixCache
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.tokens import pack
@@ -32,12 +32,12 @@ def milliseconds(conversations: int, disk: DiskTier | None) -> float:
         shared + pack(generator.choices(range(50_000), k=OWN_TOKENS)) for _ in range(conversations)
     ]
     for talk in talks:
-        cache.store(Realm(), talk, len(talk), 0, Lineage())
+        cache.store(CacheNamespace(), talk, len(talk), 0, Lineage())
         cache.flush(60)
     times = []
     for talk in generator.choices(talks, k=500):
         started = time.perf_counter()
-        hit = cache.find(Realm(), talk)
+        hit = cache.find(CacheNamespace(), talk)
         times.append(time.perf_counter() - started)
         assert hit.length == len(talk)
     return 1000 * statistics.median(times)

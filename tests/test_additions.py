@@ -14,8 +14,8 @@ from ingle.types import Placement
 from tests.support.worker.scripted_worker import open_scripted
 
 
-def open_model(source, options, room):
-    return replace(open_scripted(source, options, room), placement=Placement("toy"))
+def open_model(source, options, budget):
+    return replace(open_scripted(source, options, budget), placement=Placement("toy"))
 """
 FORMAT = 'CallFormat("toy", "<use>$name with $arguments</use>"),'
 TEMPLATE = (

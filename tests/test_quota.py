@@ -7,7 +7,7 @@ import pytest
 
 from ingle import machine, quota
 from ingle.chat.media.pictures import decode
-from ingle.chat.template.chat_template import Template
+from ingle.chat.template.chat_template import ChatTemplate
 from ingle.chat.tokenizer import Tokenizer
 from ingle.errors import InvalidRequest
 from ingle.types import Image, Placement
@@ -52,7 +52,7 @@ def refusal(work, most=2**40):
 )
 def test_a_template_that_never_ends_is_refused(monkeypatch, source):
     monkeypatch.setattr(quota, "SECONDS", 0.05)
-    error = refusal(lambda: Template(source, {}).render([]))
+    error = refusal(lambda: ChatTemplate(source, {}).render([]))
     assert error.message == "The model's chat template takes more than 0.05 s to prepare."
     assert error.param == "messages"
 
@@ -70,12 +70,14 @@ def test_a_template_that_never_ends_is_refused(monkeypatch, source):
 )
 def test_a_template_that_fills_memory_is_refused(body):
     source = "{% set ns = namespace(text='a', all=[]) %}" + LOOP.replace("BODY", body)
-    error = refusal(lambda: Template(source, {"big": "a" * MIB}).render([]), most=8 * MIB)
+    error = refusal(lambda: ChatTemplate(source, {"big": "a" * MIB}).render([]), most=8 * MIB)
     assert error.message.startswith("The model's chat template")
 
 
 def test_a_template_cannot_compute_a_huge_number():
-    assert "too large" in refusal(lambda: Template("{{ 9 ** (9 ** 9) }}", {}).render([])).message
+    assert (
+        "too large" in refusal(lambda: ChatTemplate("{{ 9 ** (9 ** 9) }}", {}).render([])).message
+    )
 
 
 def test_an_image_is_refused_by_its_header_if_there_is_no_room_to_decode_it():

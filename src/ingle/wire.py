@@ -16,13 +16,13 @@ from ingle.types import (
     Embedded,
     Encoded,
     Event,
+    GenerateImage,
+    ImagesGenerated,
     Loan,
     Memory,
     ModelInfo,
     ModelSource,
     Offer,
-    Paint,
-    Painted,
     Ranked,
     Request,
     Rerank,
@@ -68,7 +68,7 @@ class Encode:
 
 
 @dataclass(frozen=True, slots=True)
-class Measure:
+class EmbedOrRerank:
     """Answered with one `Embedded`, `Ranked` or `Failed`."""
 
     id: int
@@ -77,14 +77,14 @@ class Measure:
 
 @dataclass(frozen=True, slots=True)
 class Draw:
-    """Answered with a `Progress` for each step, and then `Painted` or `Failed`."""
+    """Answered with a `Progress` for each step, and then `ImagesGenerated` or `Failed`."""
 
     id: int
-    task: Paint
+    task: GenerateImage
 
 
 @dataclass(frozen=True, slots=True)
-class Erase:
+class EraseCache:
     """Drop from RAM what only requests with these tags used. `Erased` answers it."""
 
     id: int
@@ -96,7 +96,7 @@ class Erased:
     """None of it waits to be written to disk either."""
 
 
-Answer: TypeAlias = Event | Encoded | Embedded | Ranked | Painted | Erased
+Answer: TypeAlias = Event | Encoded | Embedded | Ranked | ImagesGenerated | Erased
 
 
 @dataclass(frozen=True, slots=True)
@@ -146,7 +146,7 @@ class Release:
 
 
 @dataclass(frozen=True, slots=True)
-class Canvass:
+class QueryCapacity:
     """A worker whose model does not fit asks what the cluster has. `Offers` answers it."""
 
 
@@ -203,8 +203,12 @@ class Update:
 
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = Load | Generate | Encode | Measure | Draw | Erase | Cancel | Foresee | Verdict
-Report: TypeAlias = Loaded | LoadFailed | Forecast | Update | Claim | Release | Canvass | Borrow
+Command: TypeAlias = (
+    Load | Generate | Encode | EmbedOrRerank | Draw | EraseCache | Cancel | Foresee | Verdict
+)
+Report: TypeAlias = (
+    Loaded | LoadFailed | Forecast | Update | Claim | Release | QueryCapacity | Borrow
+)
 
 
 def frame(message: Command | Piece | Report) -> bytes:

@@ -3,7 +3,7 @@
 import pytest
 
 from ingle.backends import choice
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.errors import LoadError, Unconvertible
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
@@ -88,8 +88,10 @@ def test_what_does_not_convert_goes_to_transformers_with_the_reason(models, fail
 
 def test_a_second_backends_lack_of_room_stays_one(models, failures, tmp_path):
     failures["ggml"] = Unconvertible("No such architecture.")
-    failures["transformers"] = NoRoom("Too large.", Memory(), "Quantise it.")
-    with pytest.raises(NoRoom, match=r"^No such architecture. Too large. Quantise it.$"):
+    failures["transformers"] = InsufficientMemory("Too large.", Memory(), "Quantise it.")
+    with pytest.raises(
+        InsufficientMemory, match=r"^No such architecture. Too large. Quantise it.$"
+    ):
         choice.open_model(ModelSource("plain", tmp_path / "plain"), ModelOptions(), Unbounded())
 
 

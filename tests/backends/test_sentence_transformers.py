@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pytest
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.errors import ContextOverflow, LoadError
 from ingle.types import Memory
 from tests.backends.ggml.embedding.test_agreement import (
@@ -123,9 +123,9 @@ def test_the_longest_text_has_positions_and_typed_markers_stay_text(mpnet):
 def test_refusals_come_before_the_claim(mpnet, file, change, words):
     class Full:
         def claim(self, least, wanted, gpu_free=None):
-            raise NoRoom("It is full.", Memory())
+            raise InsufficientMemory("It is full.", Memory())
 
-    with pytest.raises(NoRoom), opened(mpnet, Full()):
+    with pytest.raises(InsufficientMemory), opened(mpnet, Full()):
         pass
     edit_json(mpnet / file, change)
     with pytest.raises(LoadError, match=words), opened(mpnet, Full()):

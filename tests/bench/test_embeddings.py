@@ -1,13 +1,13 @@
 import pytest
 
 from ingle.bench import run
-from ingle.bench.run import Contest, Plan, compare
+from ingle.bench.run import BenchPlan, Contest, compare
 from ingle.errors import SettingsError
 from tests.support.backends.embedders import minilm_gguf
 
 
 def plan(*workloads):
-    return Plan(workloads, rounds=1, seed=1, tell=lambda line: None, scale=0.1)
+    return BenchPlan(workloads, rounds=1, seed=1, tell=lambda line: None, scale=0.1)
 
 
 @pytest.mark.slow

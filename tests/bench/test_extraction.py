@@ -4,7 +4,7 @@ import pytest
 
 from ingle.bench import run
 from ingle.bench.extraction import is_record
-from ingle.bench.run import Contest, Plan, compare
+from ingle.bench.run import BenchPlan, Contest, compare
 from tests.support.backends.models import smol_gguf
 
 RECORD = {"person": "the baker", "place": "", "object": "map", "summary": "A map is lost."}
@@ -22,7 +22,7 @@ def test_the_batch_command_beside_llama_server(monkeypatch):
     pytest.importorskip("xllamacpp")
     monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
     monkeypatch.setattr("ingle.bench.extraction._DOCUMENTS", 2)
-    plan = Plan(["extract"], rounds=1, seed=1, tell=lambda line: None, scale=0.1)
+    plan = BenchPlan(["extract"], rounds=1, seed=1, tell=lambda line: None, scale=0.1)
     report = compare(plan, Contest(str(smol_gguf()), "8bit", 1, 4096, ["llama-server"]))
     rate, reply, start_up, *_ = report.rows
     assert list(rate.medians) == list(reply.medians) == ["ingle", "llama-server"]

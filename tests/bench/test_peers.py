@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from ingle.bench import peers
-from ingle.bench.figures import Metric, Row
+from ingle.bench.figures import FigureRow, Metric
 from ingle.bench.servers import Setup
 from ingle.errors import SettingsError
 
@@ -39,5 +39,5 @@ def test_a_mistaken_peer_is_explained(value, message):
 
 
 def test_another_program_has_a_ratio_of_its_own():
-    row = Row(Metric("time", "s"), {"ingle": [2], "llama-server": [6], "fork": [3]})
+    row = FigureRow(Metric("time", "s"), {"ingle": [2], "llama-server": [6], "fork": [3]})
     assert (row.ratio, row.other_ratios) == (3, {"fork": 1.5})

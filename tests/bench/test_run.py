@@ -6,8 +6,8 @@ import psutil
 import pytest
 
 from ingle.bench import peers, run
-from ingle.bench.client import BenchError, Client
-from ingle.bench.run import Contest, Plan, compare, measure
+from ingle.bench.client import BenchClient, BenchError
+from ingle.bench.run import BenchPlan, Contest, compare, measure
 from ingle.errors import SettingsError
 from tests.support.backends.mlx_models import tiny_mlx
 from tests.support.backends.models import smol_gguf
@@ -16,7 +16,7 @@ from tests.support.worker.scripted_worker import script, scripted_model
 
 
 def plan(*workloads):
-    return Plan(workloads, rounds=2, seed=1, tell=lambda line: None)
+    return BenchPlan(workloads, rounds=2, seed=1, tell=lambda line: None)
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +47,10 @@ def test_long_and_deep_share_one_prompt(server, monkeypatch):
 
 def test_each_round_of_the_image_workloads_has_a_new_image(server, monkeypatch):
     monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
-    replies, chat = [], Client.chat
-    monkeypatch.setattr(Client, "chat", lambda *call: replies.append(chat(*call)) or replies[-1])
+    replies, chat = [], BenchClient.chat
+    monkeypatch.setattr(
+        BenchClient, "chat", lambda *call: replies.append(chat(*call)) or replies[-1]
+    )
     report = measure(plan("followup", "image"), server.url, None, None)
     names = [row.metric.name for row in report.rows]
     assert names == ["image", "followup", "followup: second / first"]
@@ -60,7 +62,7 @@ def test_a_failed_request_fails_the_run(server):
     with pytest.raises(BenchError, match=r"404.*no/such"):
         measure(plan("decode"), server.url, "no/such", None)
     with pytest.raises(BenchError, match=r"mid-reply.*script says to fail"):
-        Client("ours", server.url).chat(user(script(fail_after=3)), 16)
+        BenchClient("ours", server.url).chat(user(script(fail_after=3)), 16)
 
 
 @pytest.mark.parametrize(

@@ -2,13 +2,13 @@ import json
 
 import pytest
 
-from ingle.bench.client import Reply
+from ingle.bench.client import TimedReply
 from ingle.bench.workloads import _is_record, longest_gap, never_seen
 from ingle.bench.writer import Writer
 
 
 def reply(*arrivals, sent=0, text="", tokens=1):
-    return Reply(text, sent, arrivals, 0, tokens, None)
+    return TimedReply(text, sent, arrivals, 0, tokens, None)
 
 
 def test_time_per_token_counts_tokens_and_not_chunks():

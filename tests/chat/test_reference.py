@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer
 from tests.support.backends.models import smol_folder, smol_gguf
@@ -37,7 +37,7 @@ def reference():
 
 @pytest.fixture(scope="module")
 def model():
-    return Model(smol_gguf(), vocabulary_only=True)
+    return GgmlModel(smol_gguf(), vocabulary_only=True)
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ingle import errors, wire
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.cluster import messages as say
 from ingle.cluster.codec import decode, encode
 from ingle.pool.nodes import ModelKey
@@ -53,12 +53,12 @@ def passed_on(message):
     ],
 )
 def test_a_request_arrives_as_it_was(request_):
-    assert passed_on(say.Ask(KEY, request_)) == say.Ask(KEY, request_)
+    assert passed_on(say.RunTask(KEY, request_)) == say.RunTask(KEY, request_)
 
 
 def test_events_that_look_alike_stay_apart():
     odds = TokenLogprob(1, b"\xe2", None, top=(TokenLogprob(2, b"", -math.inf),))
-    batch = say.Batch((Text(0, "a"), Reasoning(0, "a"), Text(0, "", (odds,))))
+    batch = say.AnswerBatch((Text(0, "a"), Reasoning(0, "a"), Text(0, "", (odds,))))
     assert passed_on(batch) == batch
 
 
@@ -82,7 +82,7 @@ def test_every_other_task_and_answer_can_be_forwarded(kind, data):
     [
         (errors.ContextOverflow("Long.", param="messages", tokens=9, limit=4), None),
         (errors.Overloaded("Full."), None),
-        (NoRoom("Small.", Memory(), lacks_nodes=True), errors.DoesNotFit),
+        (InsufficientMemory("Small.", Memory(), lacks_nodes=True), errors.DoesNotFit),
     ],
 )
 def test_an_error_keeps_its_class_and_its_fields(error, kind):

@@ -110,7 +110,7 @@ async def test_any_node_answers_for_the_one_that_holds_the_model(start):
         await text_of(b, model=str(path))
     async with b.mesh.open(a.id, say.KIND) as link:
         await link.send(
-            say.Ask(
+            say.RunTask(
                 ModelKey(str(path), digest_of(ModelSource("spare", path), ModelOptions())),
                 Loading(),
                 True,

@@ -1,6 +1,6 @@
 import pytest
 
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.errors import InvalidRequest
 from ingle.types import Sampling
 from tests.support.engine.driver import Engine, expected, sequence
@@ -60,7 +60,7 @@ def test_half_an_image_in_the_cache_is_not_used():
     running = Engine(ScriptedRunner(SCRIPT))
     first, second = (about(ScriptedMedia(b"orange", 300)) for _ in range(2))
     running.run(first)
-    running.ram.remove(running.cache.find(Realm(), first.job.prompt).links[1].name)
+    running.ram.remove(running.cache.find(CacheNamespace(), first.job.prompt).links[1].name)
     running.run(second)
     assert_right(running, second)
     assert second.reuse.reused == len(WORDS)

@@ -112,11 +112,11 @@ def test_streams_share_each_step_and_a_prompt_joins_them_in_small_pieces():
     running = engine()
     streams = [sequence(text(3, seed), 60) for seed in (1, 2)]
     running.add(*streams)
-    running.step_until(lambda: all(each.streaming for each in streams))
+    running.step_until(lambda: all(each.decoding for each in streams))
     first = len(running.runner.steps)
     newcomer = sequence(text(200, 3))
     running.add(newcomer)
-    running.step_until(lambda: newcomer.streaming)
+    running.step_until(lambda: newcomer.decoding)
 
     steps = running.runner.steps[first:]
     assert len(steps) > 3
@@ -267,7 +267,7 @@ def test_two_calls_with_many_choices_share_the_slots_evenly_and_then_keep_them()
     running.step_until(lambda: first[0].generated == 5)
     running.add(*second)
     running.step_until(lambda: first[0].generated == 30)
-    assert [sum(each.streaming for each in call) for call in (first, second)] == [3, 3]
+    assert [sum(each.decoding for each in call) for call in (first, second)] == [3, 3]
     assert running.scheduler.stats().preemptions == 3
     running.run()
     assert_right(running, *first, *second)
@@ -304,7 +304,7 @@ def test_a_restore_that_finds_no_room_waits_and_loses_no_entry():
     running.runner.restore_checkpoint = only_alone
     other, again = sequence(text(5, 1), 30), sequence(text(100))
     running.add(other)
-    running.step_until(lambda: other.streaming)
+    running.step_until(lambda: other.decoding)
     running.run(again)
     assert_right(running, other, again)
     assert (again.reuse.ram, len(tries)) == (99, 2)
@@ -384,7 +384,7 @@ class Form:
 def test_forced_tokens_are_computed_together_and_a_forced_end_is_not_computed():
     running = engine(lambda tokens: certain(7, 12))
     form = Form(1, 2, None, 3, 4, 5, None, 6, 11)
-    each = sequence([9, 9], 20, guide=form, end_tokens=frozenset({11}))
+    each = sequence([9, 9], 20, constraint=form, end_tokens=frozenset({11}))
     assert running.run(each) == [[1, 2, 7, 3, 4, 5, 7, 6, 11]]
     assert [list(step[0].tokens) for step in running.runner.steps] == [[9, 9, 1, 2], [7, 3, 4, 5]]
     assert (running.end(each), each.forced) == ("stop", 7)
@@ -392,10 +392,10 @@ def test_forced_tokens_are_computed_together_and_a_forced_end_is_not_computed():
 
 def test_much_forced_text_leaves_room_in_each_step_for_streams_and_prompts():
     running = engine(lambda tokens: certain(7, 12))
-    forms = [sequence([9], 902, guide=Form(None, *[1] * 900, None)) for _ in range(2)]
+    forms = [sequence([9], 902, constraint=Form(None, *[1] * 900, None)) for _ in range(2)]
     stream, chat = sequence([8], 900), sequence(text(20), 1)
     running.add(*forms, stream)
-    running.step_until(lambda: stream.streaming)
+    running.step_until(lambda: stream.decoding)
     running.add(chat)
     running.step_until(lambda: chat.ended)
     assert stream.generated > 1 and all(0 < form.computed < 450 for form in forms)
@@ -403,19 +403,19 @@ def test_much_forced_text_leaves_room_in_each_step_for_streams_and_prompts():
 
 def test_no_draft_rides_with_forced_tokens():
     running = engine(lambda tokens: certain(7, 12))
-    each = sequence([1, 2, 7] * 20, 30, guide=Form(*[1, 2, None] * 11), draft_tokens=8)
+    each = sequence([1, 2, 7] * 20, 30, constraint=Form(*[1, 2, None] * 11), draft_tokens=8)
     assert running.run(each) == [[1, 2, 7] * 10]
     assert each.drafted == 0
 
 
 def test_forced_tokens_stop_at_the_limit():
-    running, each = engine(), sequence([9], 2, guide=Form(1, 2, 3, None))
+    running, each = engine(), sequence([9], 2, constraint=Form(1, 2, 3, None))
     assert running.run(each) == [[1, 2]]
     assert running.end(each) == "length"
 
 
 def test_with_logprobs_each_forced_token_gets_the_models_own_score():
-    running, each = engine(), sequence([9], 2, guide=Form(1, 2), top_logprobs=0)
+    running, each = engine(), sequence([9], 2, constraint=Form(1, 2), top_logprobs=0)
     assert running.run(each) == [[1, 2]]
     wanted = [log_softmax(SCRIPT([9]))[1], log_softmax(SCRIPT([9, 1]))[2]]
     assert [score.logprob for score in running.scores(each)] == pytest.approx(wanted)

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ingle.chat.constraints.builder import Guides
+from ingle.chat.constraints.builder import ConstraintBuilder
 from ingle.chat.prompt import PromptBuilder
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import checked, parse_json
@@ -68,7 +68,7 @@ RESPONSE = {
     "tool_choice": {"type": "allowed_tools", "tools": [{"type": "custom", "name": "patch"}]},
     "text": {"format": {"type": "json_schema", "schema": LAMP}},
 }
-THOUGHT = {"type": "thinking", "signature": "ingle1.YQ=="}
+REASONING = {"type": "thinking", "signature": "ingle1.YQ=="}
 USE = {"type": "tool_use", "id": "c", "name": "set_lamp", "input": {}}
 BLOCKS = [
     {"type": "tool_result", "tool_use_id": "c", "content": [TEXT], "is_error": True},
@@ -79,7 +79,7 @@ BLOCKS = [
 MESSAGE = {
     "max_tokens": 1,
     "system": [TEXT],
-    "messages": [says("assistant", [THOUGHT, USE]), says("user", BLOCKS), says("assistant", "a")],
+    "messages": [says("assistant", [REASONING, USE]), says("user", BLOCKS), says("assistant", "a")],
     "tools": [LAMP_TOOL],
     "thinking": {"type": "enabled", "budget_tokens": 1},
 }
@@ -118,16 +118,16 @@ def model():
     vocabulary = ByteVocabulary(("<|im_start|>", "<|im_end|>", "<tool_call>", "</tool_call>"))
     templates = {"default": CAPABLE}
     prompts = PromptBuilder(vocabulary, templates, ModelOptions(), 4096, ScriptedVision())
-    return prompts, Guides(vocabulary, prompts.markers)
+    return prompts, ConstraintBuilder(vocabulary, prompts.markers)
 
 
 def prepare(dialect, body):
     _, fields, translate = DIALECTS[dialect]
-    prompts, guides = model()
+    prompts, constraints = model()
     requests = translate(checked(fields, parse_json(json.dumps(body))))
     for request in filter(None, requests):
         prompt = prompts.build(request)
-        guides.guide(prompt.structure)
+        constraints.constraint(prompt.structure)
         assert prompt.tokens
 
 

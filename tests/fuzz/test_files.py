@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from ingle.bulk.batch.records import Records
 from ingle.bulk.batch.rows import BadRow
-from ingle.bulk.batch.template import Template
+from ingle.bulk.batch.template import RecordTemplate
 from ingle.bulk.batch.texts import BadFile, TextFile
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.kv_cache.files import read_entry, write_entry
 from ingle.engine.tokens import pack
 from ingle.fileformats.headers import Header, read_gguf, read_safetensors
@@ -68,7 +68,7 @@ def test_a_shape_that_is_no_finite_number_is_damage(tmp_path):
 @fuzzing
 @given(data=st.data())
 def test_a_damaged_cache_file_is_never_taken_for_another_entry(tmp_path, data):
-    write_entry(file := tmp_path / "name", Entry("name", 256, pack([1, 2, 3]), b"state"))
+    write_entry(file := tmp_path / "name", CacheEntry("name", 256, pack([1, 2, 3]), b"state"))
     file.write_bytes(data.draw(damaged(file.read_bytes())))
     with suppress(Damaged):
         entry = read_entry(file)
@@ -91,7 +91,7 @@ BATCH_INPUTS = {
 @given(data=st.data())
 def test_a_damaged_batch_input_gives_prompts_or_is_refused(tmp_path, name, data):
     (path := tmp_path / name).write_bytes(data.draw(damaged(BATCH_INPUTS[name])))
-    template = Template("Read {{ text }}")
+    template = RecordTemplate("Read {{ text }}")
     with suppress(BadFile), closing(TextFile(path, None)) as file:
         for row in Records(file, template, None, print).rows():
             with suppress(BadRow):

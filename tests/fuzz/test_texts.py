@@ -143,4 +143,4 @@ def test_a_damaged_schema_compiles_or_is_a_bad_request(use, schema, strict):
             structure = speaker.structure(constraint=Constraint("json_schema", schema, "format"))
         else:
             structure = speaker.structure(Tool("f", None, schema, strict), tool_choice="required")
-        assert speaker.guide(structure)
+        assert speaker.constraint(structure)

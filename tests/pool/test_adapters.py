@@ -4,13 +4,13 @@ import pytest
 
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.models.names import Names
-from ingle.pool.adapters import Adapters
+from ingle.pool.adapters import AdapterNames
 from ingle.pool.pool import Pool
 from ingle.settings import ModelOptions, Settings
 
 
 def test_a_request_means_only_what_the_settings_name():
-    adapters = Adapters(ModelOptions(adapter_path="/own", adapter=("sql=/lora/a=b",)))
+    adapters = AdapterNames(ModelOptions(adapter_path="/own", adapter=("sql=/lora/a=b",)))
     for name in (None, "default_model", "/own"):
         assert adapters.resolve(name).path == Path("/own")
     assert adapters.resolve("sql").path == Path("/lora/a=b")
@@ -19,7 +19,7 @@ def test_a_request_means_only_what_the_settings_name():
     with pytest.raises(InvalidRequest, match="Choose from: /own, sql, none") as failure:
         adapters.resolve("/lora/a=b")
     assert failure.value.param == "adapters"
-    assert Adapters(ModelOptions()).resolve("default_model") is None
+    assert AdapterNames(ModelOptions()).resolve("default_model") is None
 
 
 def test_the_servers_adapters_belong_to_the_default_model():
@@ -27,7 +27,7 @@ def test_the_servers_adapters_belong_to_the_default_model():
     names = Names(
         Settings(model="acme/main", adapter_path="/a", adapter=("c=/c",), models=sections)
     )
-    found = [Adapters(names.options(f"acme/{name}")).all for name in ("main", "own", "other")]
+    found = [AdapterNames(names.options(f"acme/{name}")).all for name in ("main", "own", "other")]
     assert [[source.name for source in each] for each in found] == [["/a", "c"], ["b"], []]
 
 

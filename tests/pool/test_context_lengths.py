@@ -7,7 +7,7 @@ from ingle import wire
 from ingle.errors import DoesNotFit
 from ingle.pool import forecasts, listing
 from ingle.pool.context_lengths import Contexts
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.pool import WORKER_COMMAND
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -67,7 +67,7 @@ async def test_a_forecast_outlasts_noise_and_its_own_process(monkeypatch, tmp_pa
     async def leave(self, *_):
         free[0] += 600 * MIB
 
-    free, asked, budget = [10_000 * MIB], [], Budget(None)
+    free, asked, budget = [10_000 * MIB], [], PoolBudget(None)
     monkeypatch.setattr("ingle.machine.memory_for_models", lambda in_use: free[0])
     for name, method in {"ask": ask, "__aenter__": enter, "__aexit__": leave}.items():
         monkeypatch.setattr(forecasts.Forecaster, name, method)
@@ -82,7 +82,7 @@ async def test_a_forecast_outlasts_noise_and_its_own_process(monkeypatch, tmp_pa
 async def test_a_refused_conversion_leaves_no_process_behind(model):
     question = wire.Foresee(ModelSource("tiny", Path(model)), ModelOptions())
     before = psutil.Process().children()
-    async with forecasts.Forecaster(Budget(MIB)) as forecaster:
+    async with forecasts.Forecaster(PoolBudget(MIB)) as forecaster:
         with pytest.raises(DoesNotFit):
             await forecaster.ask(question)
         assert psutil.Process().children() == before

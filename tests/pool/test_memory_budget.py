@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle import machine, wire
-from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.types import Memory
 
 MIB = 2**20
@@ -17,7 +17,7 @@ _CLOCK = count()
 
 @dataclass(eq=False)
 class Tenant:
-    budget: Budget
+    budget: PoolBudget
     name: str = "model"
     phase: Phase = Phase.LOADING
     private_bytes: int = 0
@@ -60,7 +60,7 @@ def loaded(budget, size, phase=Phase.IDLE, **gpu):
 
 
 def test_the_first_model_leaves_room_for_a_second():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     first = Tenant(budget).claim(100, 5000)
     assert first.granted == 400
     assert first.claim(0, 5000).granted == 200
@@ -70,7 +70,7 @@ def test_the_first_model_leaves_room_for_a_second():
 
 
 def test_only_idle_models_make_way_for_a_loan():
-    budget, answers = Budget(1000 * MIB), []
+    budget, answers = PoolBudget(1000 * MIB), []
     own, busy = loaded(budget, 300, Phase.BUSY), loaded(budget, 300, Phase.BUSY)
     idle = loaded(budget, 300)
     for size in (401, 400):
@@ -83,7 +83,7 @@ def test_only_idle_models_make_way_for_a_loan():
 
 
 def test_a_later_claim_waits_for_no_split_model_that_may_wait_on_another_node():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     own, split = loaded(budget, 300, Phase.BUSY), loaded(budget, 600, Phase.BUSY)
     split.spans_nodes = True
     assert isinstance(own.claim(200).answer, wire.Refusal)
@@ -93,7 +93,7 @@ def test_a_later_claim_waits_for_no_split_model_that_may_wait_on_another_node():
 
 
 def test_idle_models_go_least_recently_used_first_and_no_more_than_needed():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     busy, oldest, older, newest = [loaded(budget, 250) for _ in range(4)]
     busy.becomes(Phase.BUSY)
     newcomer = Tenant(budget).claim(400)
@@ -105,14 +105,14 @@ def test_idle_models_go_least_recently_used_first_and_no_more_than_needed():
 
 
 def test_an_idle_model_stays_if_a_busy_one_must_go_anyway():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     small, large = loaded(budget, 100), loaded(budget, 800, Phase.BUSY)
     Tenant(budget).claim(700)
     assert (small.told_to_go, large.told_to_go) == (False, True)
 
 
 def test_a_busy_model_is_let_off_when_another_falls_idle_or_the_claimant_leaves():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     first, second = [loaded(budget, 400, Phase.BUSY) for _ in range(2)]
     newcomer = Tenant(budget).claim(400)
     assert (first.told_to_go, second.told_to_go) == (True, False)
@@ -124,7 +124,7 @@ def test_a_busy_model_is_let_off_when_another_falls_idle_or_the_claimant_leaves(
 
 
 def test_a_model_that_can_never_fit_is_refused_at_once_and_evicts_nobody():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     idle = loaded(budget, 300)
     Tenant(budget).claim(300)
     assert Tenant(budget, "huge").claim(2048).answer == wire.Refusal(
@@ -137,7 +137,7 @@ def test_a_model_that_can_never_fit_is_refused_at_once_and_evicts_nobody():
 
 
 def test_claims_are_served_in_turn_and_one_model_loads_at_a_time():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     busy = loaded(budget, 800, Phase.BUSY)
     large, small = Tenant(budget).claim(500), Tenant(budget).claim(100)
     assert (large.answer, small.answer) == (None, None)
@@ -148,7 +148,7 @@ def test_claims_are_served_in_turn_and_one_model_loads_at_a_time():
 
 
 def test_two_models_that_both_want_more_do_not_wait_for_each_other():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     first, second = [loaded(budget, 400, Phase.BUSY) for _ in range(2)]
     assert first.claim(300).answer is None
     assert (
@@ -163,7 +163,7 @@ def test_two_models_that_both_want_more_do_not_wait_for_each_other():
 
 
 def test_without_a_limit_the_budget_is_free_memory_and_what_the_models_use(monkeypatch):
-    budget = Budget(None)
+    budget = PoolBudget(None)
     first = loaded(budget, 600)
     first.private_bytes = 500 * MIB
     monkeypatch.setattr(machine, "free_memory", lambda: 500 * MIB)
@@ -174,7 +174,7 @@ def test_without_a_limit_the_budget_is_free_memory_and_what_the_models_use(monke
 
 
 def test_a_limit_above_free_memory_lets_a_lone_model_page_and_gives_it_no_more():
-    budget = Budget(50_000 * MIB)
+    budget = PoolBudget(50_000 * MIB)
     other = loaded(budget, 100)
     huge = Tenant(budget).claim(20_000, 30_000)
     assert other.told_to_go
@@ -183,7 +183,7 @@ def test_a_limit_above_free_memory_lets_a_lone_model_page_and_gives_it_no_more()
 
 
 def test_the_gpu_is_a_budget_of_its_own():
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     on_cpu = loaded(budget, 100)
     on_gpu = loaded(budget, 100, gpu=6000, gpu_free=8000)
     refusal = Tenant(budget).claim(100, gpu=9000, gpu_free=2000).answer
@@ -200,7 +200,7 @@ def test_a_mac_has_metals_working_set_however_little_is_free_and_whatever_a_work
 ):
     monkeypatch.setattr(machine, "free_memory", lambda: 1000 * MIB)
     monkeypatch.setattr(machine, "metal_working_set", lambda: 9000 * MIB)
-    budget = Budget(None)
+    budget = PoolBudget(None)
     first = loaded(budget, 6000, gpu=6000, gpu_free=9000)
     assert budget.most() == Memory(9000 * MIB, 9000 * MIB)
     Tenant(budget).claim(100, gpu=4000, gpu_free=9000)
@@ -208,7 +208,7 @@ def test_a_mac_has_metals_working_set_however_little_is_free_and_whatever_a_work
 
 
 def test_a_forecast_reserves_and_unloads_nothing():
-    budget, claim = Budget(1000 * MIB), wire.Claim(Memory(400 * MIB), Memory(900 * MIB))
+    budget, claim = PoolBudget(1000 * MIB), wire.Claim(Memory(400 * MIB), Memory(900 * MIB))
     other = loaded(budget, 700)
     assert budget.foresee("model", claim, at_best=False) == wire.Grant(Memory(600 * MIB))
     assert (other.told_to_go, budget.free().host) == (False, 300 * MIB)
@@ -217,7 +217,7 @@ def test_a_forecast_reserves_and_unloads_nothing():
 @settings(deadline=None)
 @given(st.lists(st.lists(st.integers(0, 700), min_size=1, max_size=3), max_size=6), st.randoms())
 def test_in_any_order_every_claim_is_answered_within_the_limit(plans, random):
-    budget = Budget(1000 * MIB)
+    budget = PoolBudget(1000 * MIB)
     left = {Tenant(budget, answer=wire.Grant(Memory())): plan for plan in plans}
     while movable := [
         each

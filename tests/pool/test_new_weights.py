@@ -14,7 +14,7 @@ from ingle.pool.pool import WORKER_COMMAND
 from ingle.settings import ModelOptions
 from ingle.types import Completion, Finished, ModelSource, Request, Sampling
 from ingle.watch import Watch
-from ingle.worker.adapters import Adapters
+from ingle.worker.adapters import AdapterCache
 from tests.support.backends.models import tiny_folder, tiny_gguf
 from tests.support.pool import scripted, text_of, until, workers
 from tests.support.worker.scripted_worker import scripted_model
@@ -151,7 +151,7 @@ def test_an_adapter_that_changes_while_it_is_read_is_not_used(tmp_path):
 
     source = ModelSource("a", tmp_path / "a.gguf")
     source.path.write_text("half")
-    adapters = Adapters(SimpleNamespace(read_adapter=read))
+    adapters = AdapterCache(SimpleNamespace(read_adapter=read))
     with pytest.raises(LoadError, match="changed while it was read"):
         adapters.get(source)
     assert adapters.get(source) == "whole"

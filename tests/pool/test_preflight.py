@@ -16,7 +16,7 @@ from ingle.models.library import Library
 from ingle.models.names import HubName, Names
 from ingle.pool import forecasts
 from ingle.pool.inventory import inventory
-from ingle.pool.preflight import Refused
+from ingle.pool.preflight import DownloadRefused
 from ingle.settings import Settings
 from tests.support.backends.models import tiny_folder, tiny_gguf, write_json
 from tests.support.backends.pipelines import tiny_pipeline
@@ -55,7 +55,7 @@ async def pull(force=False, **settings):
 
 
 async def refusal(hub, cache, **settings):
-    with pytest.raises(Refused, match="run `ingle pull --force a/b`") as failure:
+    with pytest.raises(DownloadRefused, match="run `ingle pull --force a/b`") as failure:
         await pull(**settings)
     assert hub.starts.keys() <= {"model_index.json"}
     assert {file.name for file in cache.glob("models--*/snapshots/*/*")} <= {"model_index.json"}
@@ -167,7 +167,7 @@ async def test_a_start_is_refused_and_what_is_forced_is_listed(hub, folder, make
     write_json(folder / "config.json", config)
     hub.publish("a/b", files_of(folder))
     pool = make_pool(model="a/b")
-    with pytest.raises(Refused, match="whisper model"):
+    with pytest.raises(DownloadRefused, match="whisper model"):
         await pool.load_default()
     assert [item.name for item in await inventory(pool) if item.refused] == ["a/b"]
 

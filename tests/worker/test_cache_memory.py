@@ -1,6 +1,6 @@
 import pytest
 
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.tokens import pack
 from ingle.settings import ModelOptions
 from ingle.worker.cache_memory import ram_tier
@@ -25,7 +25,7 @@ def test_the_default_grows_to_hold_ten_checkpoints_or_warns_that_it_cannot(
     ram = ram_tier(ModelOptions(**options), room)
     assert ram.budget == 3000
     for name in ("a-1", "b-1"):
-        ram.add(Entry(name, 0, pack([1]), bytes(checkpoint - 4)), name[0])
+        ram.add(CacheEntry(name, 0, pack([1]), bytes(checkpoint - 4)), name[0])
     wait_until(lambda: ram.budget == budget)
     assert room.spare == 9000 - budget
     if checkpoint == 2000:

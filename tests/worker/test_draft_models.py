@@ -26,12 +26,12 @@ class Counting(Limited):
 
 def test_a_draft_model_with_room_for_one_sequence_is_refused_and_holds_nothing(tmp_path):
     source = ModelSource("small", tiny_gguf(tmp_path, "lfm2"))
-    options, room = ModelOptions(threads=1, context=256), Counting(Memory(2**30))
+    options, budget = ModelOptions(threads=1, context=256), Counting(Memory(2**30))
 
-    def cramped(source, options, room):
-        return open_model(source, replace(options, decode_concurrency=1), room)
+    def cramped(source, options, budget):
+        return open_model(source, replace(options, decode_concurrency=1), budget)
 
     refused = pytest.raises(InvalidRequest, match=r"small cannot draft: .* it needs two")
     with closing(open_model(source, options, Unbounded())) as target, refused:
-        DraftModels(target, options, cramped, room, {}).ensure(source)
-    assert room.held == 0
+        DraftModels(target, options, cramped, budget, {}).ensure(source)
+    assert budget.held == 0

@@ -5,19 +5,19 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingle import wire
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.tokens import pack
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.types import Memory
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.memory_budget import WorkerBudget
 from tests.support.server.process import wait_until
 
 
 class Pool:
     def __init__(self, spare):
         self.spare, self.refusals = spare, 0
-        self.room = PoolRoom(self.hear)
+        self.room = WorkerBudget(self.hear)
         self.room._process = 0
 
     def hear(self, report):
@@ -66,7 +66,7 @@ def test_the_ram_cache_lends_what_is_not_free_and_gets_it_back_first():
     pool, ram = Pool(1000), RamTier(3000)
     pool.room.lend_from(ram, lambda work: work())
     for name in "abc":
-        ram.add(Entry(name, 0, pack([]), bytes(900)), "")
+        ram.add(CacheEntry(name, 0, pack([]), bytes(900)), "")
     pool.room.take_spare(600, "One")
     assert (pool.spare, ram.room) == (400, 3000)
     pool.room.take_spare(2400, "Two")

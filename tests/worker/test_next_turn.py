@@ -8,7 +8,7 @@ import pytest
 
 from ingle.types import Chat, Message, Request
 from ingle.worker import next_turn
-from ingle.worker.next_turn import NextTurns, Turn
+from ingle.worker.next_turn import ChatTurn, NextTurns
 from tests.support.backends.models import tiny_gguf
 from tests.support.engine.driver import Engine, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
@@ -183,7 +183,7 @@ class Idle:
         asked = sequence([ord(texts[0])] * 40 * len(texts))
         self.engine.run(asked)
         chat = Chat(tuple(Message("user", text) for text in texts))
-        self.turns.add(turn := Turn(Request(chat), chat, asked.job))
+        self.turns.add(turn := ChatTurn(Request(chat), chat, asked.job))
         return turn
 
     def begin(self):

@@ -23,7 +23,7 @@ Prompt: TypeAlias = str | Sequence[Mapping[str, Any]]
 _SETTINGS = set(LOCAL_SETTINGS) - {"adapter"}
 
 
-class Options(TypedDict, total=False):
+class RequestOptions(TypedDict, total=False):
     """None leaves a value to the settings, and then to the model."""
 
     system: str | None
@@ -50,8 +50,8 @@ def settings_of(keywords: Mapping[str, object]) -> Settings:
     return settings if "log_level" in given else quieter(settings)
 
 
-def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: Options) -> Request:
-    _refuse_unknown(options, Options.__annotations__)
+def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: RequestOptions) -> Request:
+    _refuse_unknown(options, RequestOptions.__annotations__)
     messages = [{"role": "user", "content": prompt}] if isinstance(prompt, str) else prompt
     if isinstance(messages, Sequence) and (system := options.get("system")) is not None:
         messages = [{"role": "system", "content": system}, *messages]

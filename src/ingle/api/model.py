@@ -12,10 +12,10 @@ from typing import Literal, Self, TypeVar, Unpack, overload
 
 from pydantic import BaseModel
 
-from ingle.api.arguments import Options, Prompt, request_of, settings_of, text_of
+from ingle.api.arguments import Prompt, RequestOptions, request_of, settings_of, text_of
 from ingle.api.documents import DocumentError, Mapper
 from ingle.api.stream import Stream
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.bulk.ordering import InOrder
 from ingle.bulk.replies import Reply, Series, reply_to
 from ingle.errors import InvalidRequest
@@ -29,7 +29,7 @@ def load(name: str | os.PathLike[str], /, **settings: object) -> "Model":
 
     `settings` are those of the settings file, such as `quantize="4bit"` or `context=4096`.
     """
-    host = Host(settings_of(settings), os.fspath(name))
+    host = PoolThread(settings_of(settings), os.fspath(name))
     try:
         host.load()
         return Model(host)
@@ -41,7 +41,7 @@ def load(name: str | os.PathLike[str], /, **settings: object) -> "Model":
 class Model:
     """Made by `load`. Any number of threads may use it, and their requests run as one batch."""
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: PoolThread) -> None:
         self._host = host
         weakref.finalize(self, host.stop).atexit = False
 
@@ -64,7 +64,7 @@ class Model:
         /,
         *,
         schema: type[BaseModel] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Reply:
         """Answers a text, or a list of messages in OpenAI's shape."""
         request = request_of(prompt, schema, options)
@@ -76,7 +76,7 @@ class Model:
         /,
         *,
         schema: type[BaseModel] | None = None,
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Stream:
         """As `chat`, piece by piece."""
         host, request = self._host, request_of(prompt, schema, options)
@@ -109,7 +109,7 @@ class Model:
         *,
         schema: type[M],
         errors: Literal["raise"] = "raise",
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Iterator[M]: ...
 
     @overload
@@ -121,7 +121,7 @@ class Model:
         *,
         schema: type[M],
         errors: Literal["return"],
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Iterator[M | DocumentError]: ...
 
     @overload
@@ -133,7 +133,7 @@ class Model:
         *,
         schema: None = None,
         errors: Literal["raise"] = "raise",
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Iterator[str]: ...
 
     @overload
@@ -145,7 +145,7 @@ class Model:
         *,
         schema: None = None,
         errors: Literal["return"],
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Iterator[str | DocumentError]: ...
 
     def map(
@@ -156,7 +156,7 @@ class Model:
         *,
         schema: type[BaseModel] | None = None,
         errors: Literal["raise", "return"] = "raise",
-        **options: Unpack[Options],
+        **options: Unpack[RequestOptions],
     ) -> Iterator[BaseModel | str | DocumentError]:
         """For each document in order, an instance of `schema`, or without one the reply's text.
 

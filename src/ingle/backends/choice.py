@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ingle.backend_table import BACKENDS
-from ingle.backends.contract import Opened, Opener, Room
+from ingle.backends.contract import MemoryBudget, Opened, Opener
 from ingle.errors import LoadError, Unconvertible
 from ingle.fileformats.model_folder import BERT_TYPES, MODULES, is_reranker, read_json
 from ingle.settings import ModelOptions
@@ -29,8 +29,8 @@ _OTHER_TASKS = re.compile(
 T = TypeVar("T")
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Opened:
-    return with_backend(source, options, lambda name: opener(name)(source, options, room))
+def open_model(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> Opened:
+    return with_backend(source, options, lambda name: opener(name)(source, options, budget))
 
 
 def with_backend(source: ModelSource, options: ModelOptions, attempt: Callable[[str], T]) -> T:

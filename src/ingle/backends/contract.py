@@ -21,11 +21,11 @@ from ingle.settings import ModelOptions
 from ingle.types import (
     Encoded,
     Event,
+    GenerateImage,
     Loan,
     Memory,
     ModelSource,
     Offer,
-    Paint,
     Placement,
     Request,
     Sampling,
@@ -55,7 +55,7 @@ class Headroom:
     free: Memory
 
 
-class NoRoom(DoesNotFit):
+class InsufficientMemory(DoesNotFit):
     def __init__(
         self,
         shortage: str,
@@ -74,23 +74,24 @@ class NoRoom(DoesNotFit):
         self.headroom = Headroom(most, beside or most, free or most)
 
 
-class Room(Protocol):
+class MemoryBudget(Protocol):
     def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
         """Ask for memory, before reading any weights. Waits while other models make way.
 
-        Grants at least `least` and at most `wanted`, or raises NoRoom. Claims add up, and leave
-        out what the process holds before the first. Only a backend can tell `gpu_free`.
+        Grants at least `least` and at most `wanted`, or raises InsufficientMemory.
+        Claims add up, and leave out what the process holds before the first. Only a backend can
+        tell `gpu_free`.
         """
 
     def release(self, memory: Memory) -> None: ...
 
 
-def headroom_of(room: Room, gpu_free: int | None = None) -> Headroom:
+def headroom_of(budget: MemoryBudget, gpu_free: int | None = None) -> Headroom:
     """What could be had. A refusal tells that, and evicts nobody."""
     everything = Memory(UNLIMITED, UNLIMITED)
     try:
-        granted = room.claim(everything, everything, gpu_free)
-    except NoRoom as refusal:
+        granted = budget.claim(everything, everything, gpu_free)
+    except InsufficientMemory as refusal:
         return refusal.headroom
     return Headroom(granted, granted, granted)
 
@@ -104,7 +105,11 @@ def left_free(spare: int, options: ModelOptions) -> int:
 
 
 def affordable_context(
-    room: Room, fixed: Memory, per_token: Memory, options: ModelOptions, gpu_free: int | None = None
+    budget: MemoryBudget,
+    fixed: Memory,
+    per_token: Memory,
+    options: ModelOptions,
+    gpu_free: int | None = None,
 ) -> int:
     """The tokens that other models should make way for, if a model lies on one device."""
 
@@ -113,14 +118,14 @@ def affordable_context(
         usable = spare.gpu if per_token.gpu else spare.host - left_free(spare.host, options)
         return min(AGENT_CONTEXT, usable // max(1, per_token.host + per_token.gpu))
 
-    headroom = headroom_of(room, gpu_free)
+    headroom = headroom_of(budget, gpu_free)
     beside = tokens_in(headroom.beside)
     return beside if beside >= SHORT_CONTEXT else tokens_in(headroom.most)
 
 
 @runtime_checkable
-class SharedRoom(Room, Protocol):
-    """A room that may reach the other nodes of a cluster."""
+class ClusterBudget(MemoryBudget, Protocol):
+    """A budget that may reach the other nodes of a cluster."""
 
     def offers(self) -> tuple[Offer, ...]:
         """This node's first. There are none without a cluster."""
@@ -177,7 +182,7 @@ class EmbeddingBackend:
     close: Callable[[], None]
 
 
-class Talker(Protocol):
+class ConversationRunner(Protocol):
     """Takes whole requests, one at a time and from one thread. Their sampling is filled in."""
 
     def answer(self, request: Request) -> Generator[Event, None, None]:
@@ -199,7 +204,7 @@ class Talker(Protocol):
 class ConversationBackend:
     """A model whose runtime does its own templates, tokens and sampling."""
 
-    talker: Talker
+    runner: ConversationRunner
     context: int
     capabilities: tuple[str, ...]
     sampling: Sampling
@@ -210,10 +215,10 @@ class ConversationBackend:
     close: Callable[[], None]
 
 
-class Painter(Protocol):
-    def paint(
+class ImageGenerator(Protocol):
+    def generate(
         self,
-        task: Paint,
+        task: GenerateImage,
         start: PIL.Image.Image | None,
         seed: int,
         on_step: Callable[[int, int], None],
@@ -225,10 +230,10 @@ class Painter(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class PaintingBackend:
+class ImageBackend:
     """A model that makes images."""
 
-    painter: Painter
+    generator: ImageGenerator
     longest_prompt: int
     """In tokens. 0 if its files do not say."""
     key: str
@@ -237,5 +242,5 @@ class PaintingBackend:
     close: Callable[[], None] = lambda: None
 
 
-Opened: TypeAlias = PaintingBackend | ConversationBackend | EmbeddingBackend | Backend
-Opener: TypeAlias = Callable[[ModelSource, ModelOptions, Room], Opened]
+Opened: TypeAlias = ImageBackend | ConversationBackend | EmbeddingBackend | Backend
+Opener: TypeAlias = Callable[[ModelSource, ModelOptions, MemoryBudget], Opened]

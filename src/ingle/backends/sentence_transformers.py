@@ -12,7 +12,7 @@ import transformers
 from numpy.typing import NDArray
 
 from ingle import machine
-from ingle.backends.contract import EmbeddingBackend, Room
+from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml.convert.sentences import default_prompt, longest_input, read_modules
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
@@ -81,21 +81,23 @@ class LibraryEmbedder:
         return np.asarray(values.cpu().numpy())
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> EmbeddingBackend:
+def open_model(
+    source: ModelSource, options: ModelOptions, budget: MemoryBudget
+) -> EmbeddingBackend:
     loading.quieten()
     torch.set_num_threads(options.threads or machine.usable_cores())
     with loaded_by("sentence-transformers", source):
-        return _open(source.path, options, room)
+        return _open(source.path, options, budget)
 
 
-def _open(folder: Path, options: ModelOptions, room: Room) -> EmbeddingBackend:
+def _open(folder: Path, options: ModelOptions, budget: MemoryBudget) -> EmbeddingBackend:
     device, network = loading.choose_device(options.gpu_layers), _network_folder(folder, options)
     config = loading.trusted_config(network, trust_remote_code=options.trust_remote_code)
     config = config.get_text_config()
     positions = getattr(config, "max_position_embeddings", None) or _UNSTATED_POSITIONS
     longest = min(longest_input(network, positions), options.context or _DEFAULT_LONGEST)
     needed = _memory(network, config, max(longest, options.prefill_step_size), device)
-    device.claim(room, needed, needed)
+    device.claim(budget, needed, needed)
 
     model = _load(folder, network, device, options)
     # RoBERTa and MPNet count their positions from after the id of the padding token.

@@ -26,7 +26,7 @@ class BenchError(IngleError):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class TimedReply:
     text: str
     sent: float
     arrivals: tuple[float, ...]
@@ -46,7 +46,7 @@ class Reply:
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class BenchClient:
     name: str
     url: str
     """Without `/v1`."""
@@ -60,7 +60,7 @@ class Client:
         max_tokens: int,
         on_chunk: Callable[[int], None] | None = None,
         **fields: Any,
-    ) -> Reply:
+    ) -> TimedReply:
         """A streamed reply. `on_chunk` is told how many chunks have come."""
         body = {
             "model": self.model,
@@ -108,7 +108,7 @@ class Client:
         except (OSError, HTTPException, ValueError, LookupError) as error:
             raise BenchError(f"A request to {self.name} for {path} failed: {error!r}") from error
 
-    def _parse(self, sent: float, chunks: list[tuple[float, bytes]]) -> Reply:
+    def _parse(self, sent: float, chunks: list[tuple[float, bytes]]) -> TimedReply:
         text, arrivals, usage, finished = "", [], None, False
         for arrived, line in chunks:
             data = line.removeprefix(b"data:").strip()
@@ -129,4 +129,4 @@ class Client:
             raise BenchError(f"A reply from {self.name} ended without its {lacking}.")
         cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens")
         counts = usage["prompt_tokens"], usage["completion_tokens"], cached
-        return Reply(text, sent, tuple(arrivals), *counts)
+        return TimedReply(text, sent, tuple(arrivals), *counts)

@@ -3,16 +3,16 @@
 import time
 from collections.abc import Sequence
 
-from ingle.bench.client import BenchError, Client
+from ingle.bench.client import BenchClient, BenchError
 from ingle.bench.figures import Metric
-from ingle.bench.workloads import Figures, Turn
+from ingle.bench.workloads import Attempt, Figures
 
 EMBED = "embed"
 _DOCUMENT_WORDS = (10, 25, 50, 100) * 32
 _QUERIES = 64
 
 
-def embed(turn: Turn) -> Figures:
+def embed(turn: Attempt) -> Figures:
     documents = [turn.writer.prose(words) for words in _DOCUMENT_WORDS]
     queries = [turn.writer.prose(10) for _ in range(_QUERIES)]
     batched = _seconds(turn.client, documents)
@@ -23,7 +23,7 @@ def embed(turn: Turn) -> Figures:
     }
 
 
-def warm_up_embedder(turn: Turn) -> None:
+def warm_up_embedder(turn: Attempt) -> None:
     _seconds(turn.client, [turn.writer.prose(words) for words in _DOCUMENT_WORDS[:8]])
 
 
@@ -32,7 +32,7 @@ def count_words(text: str) -> int:
     return len(text.split())
 
 
-def _seconds(client: Client, texts: Sequence[str]) -> float:
+def _seconds(client: BenchClient, texts: Sequence[str]) -> float:
     # OpenAI's SDKs ask for base64 unless they are told otherwise.
     body = {"model": client.model, "input": texts, "encoding_format": "base64"}
     began = time.perf_counter()

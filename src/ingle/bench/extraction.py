@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ingle.bench.client import BenchError, Client, Reply
+from ingle.bench.client import BenchClient, BenchError, TimedReply
 from ingle.bench.figures import Metric
 from ingle.bench.servers import Ingle
-from ingle.bench.workloads import Figures, Turn
+from ingle.bench.workloads import Attempt, Figures
 
 EXTRACT = "extract"
 _DOCUMENTS = 24
@@ -43,7 +43,7 @@ class _Outcome:
     start_up: float | None = None
 
 
-def extract(turn: Turn) -> Figures:
+def extract(turn: Attempt) -> Figures:
     instruction = f"{turn.writer.prose(_INSTRUCTION_TOKENS - _TASK_TOKENS)}\n\n{_TASK}"
     documents = [turn.writer.prose(_DOCUMENT_TOKENS) for _ in range(_DOCUMENTS)]
     if isinstance(turn.server, Ingle):
@@ -75,10 +75,10 @@ def is_record(text: str) -> bool:
     return False
 
 
-def _over_http(client: Client, instruction: str, documents: Sequence[str]) -> _Outcome:
+def _over_http(client: BenchClient, instruction: str, documents: Sequence[str]) -> _Outcome:
     form = {"type": "json_schema", "json_schema": {"name": "note", "schema": _SCHEMA}}
 
-    def ask(document: str) -> Reply:
+    def ask(document: str) -> TimedReply:
         talk = [{"role": "user", "content": f"{instruction}\n\n{document}"}]
         return client.chat(talk, _MAX_TOKENS, response_format=form)
 

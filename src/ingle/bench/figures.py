@@ -25,7 +25,7 @@ class Metric:
 
 
 @dataclass(frozen=True, slots=True)
-class Row:
+class FigureRow:
     metric: Metric
     samples: Mapping[str, Sequence[float]]
     """By server, one for each round."""

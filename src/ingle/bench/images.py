@@ -10,19 +10,19 @@ import PIL.Image
 from PIL import ImageDraw
 
 from ingle.bench.figures import Metric
-from ingle.bench.workloads import Figures, Turn
+from ingle.bench.workloads import Attempt, Figures
 from ingle.bench.writer import Writer
 
 _SIDE = 256
 _COLOURS = ("red", "green", "blue", "orange", "purple", "black")
 
 
-def image(turn: Turn) -> Figures:
+def image(turn: Attempt) -> Figures:
     reply = turn.client.chat([_question(turn.writer)], 1)
     return {Metric("image", "s", floor=8): reply.first_token_seconds}
 
 
-def followup(turn: Turn) -> Figures:
+def followup(turn: Attempt) -> Figures:
     talk = [_question(turn.writer)]
     first = turn.client.chat(talk, 8)
     talk.append({"role": "assistant", "content": first.text})
@@ -32,7 +32,7 @@ def followup(turn: Turn) -> Figures:
     return {Metric("followup", "s"): seconds, share: seconds / first.first_token_seconds}
 
 
-IMAGE_WORKLOADS: Mapping[str, Callable[[Turn], Figures]] = {"image": image, "followup": followup}
+IMAGE_WORKLOADS: Mapping[str, Callable[[Attempt], Figures]] = {"image": image, "followup": followup}
 
 
 def _question(writer: Writer) -> dict[str, Any]:

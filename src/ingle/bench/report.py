@@ -15,7 +15,7 @@ from rich import box
 from rich.table import Column, Table
 from rich.text import Text
 
-from ingle.bench.figures import Metric, Row
+from ingle.bench.figures import FigureRow, Metric
 
 FORMAT_VERSION = 1
 
@@ -24,7 +24,7 @@ FORMAT_VERSION = 1
 class Report:
     setup: Mapping[str, Any]
     versions: Mapping[str, str]
-    rows: Sequence[Row]
+    rows: Sequence[FigureRow]
 
     def as_json(self) -> dict[str, Any]:
         return {

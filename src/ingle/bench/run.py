@@ -10,10 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ingle.bench import peers, servers
-from ingle.bench.client import BenchError, Client
+from ingle.bench.client import BenchClient, BenchError
 from ingle.bench.embeddings import EMBED, count_words, embed, warm_up_embedder
 from ingle.bench.extraction import EXTRACT, extract
-from ingle.bench.figures import Metric, Row
+from ingle.bench.figures import FigureRow, Metric
 from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
 from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, Server, Setup
@@ -22,9 +22,9 @@ from ingle.bench.workloads import (
     DEEP_PROMPT,
     LONG_PROMPT,
     WORKLOADS,
+    Attempt,
     Encode,
     Figures,
-    Turn,
     warm_up,
 )
 from ingle.bench.writer import Writer
@@ -42,7 +42,7 @@ SETTLE_SECONDS = 1.0
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class BenchPlan:
     workloads: Sequence[str]
     """Empty for all."""
     rounds: int
@@ -69,13 +69,13 @@ class Contest:
 
 @dataclass
 class _Rounds:
-    plan: Plan
+    plan: BenchPlan
     count_tokens: Callable[[str], int]
     encode: Encode | None
     floors: Mapping[str, float] = field(default_factory=dict)
     samples: dict[Metric, dict[str, list[float]]] = field(default_factory=dict)
 
-    def play(self, workloads: Sequence[str], players: Sequence[Server | Client]) -> None:
+    def play(self, workloads: Sequence[str], players: Sequence[Server | BenchClient]) -> None:
         for player in players:
             (warm_up_embedder if EMBED in workloads else warm_up)(self._turn(player, "warm-up"))
         for workload in workloads:
@@ -94,11 +94,11 @@ class _Rounds:
             self.samples.setdefault(metric, {}).setdefault(server, []).append(value)
 
     def report(self, setup: Mapping[str, object], versions: Mapping[str, str]) -> Report:
-        rows = [Row(metric, samples) for metric, samples in self.samples.items()]
+        rows = [FigureRow(metric, samples) for metric, samples in self.samples.items()]
         planned = {"rounds": self.plan.rounds, "seed": self.plan.seed, "scale": self.plan.scale}
         return Report({**setup, **planned}, versions, list(map(self._with_target, rows)))
 
-    def _with_target(self, row: Row) -> Row:
+    def _with_target(self, row: FigureRow) -> FigureRow:
         """The workloads' own floors hold against llama-server, at full length."""
         if MLX_LM in row.samples:
             floor: float | None = 1 if row.metric.name in ("decode", "fanout") else None
@@ -106,14 +106,14 @@ class _Rounds:
         floor = self.floors.get(row.metric.name, row.metric.floor) if self.plan.scale == 1 else None
         return replace(row, metric=replace(row.metric, floor=floor))
 
-    def _turn(self, player: Server | Client, occasion: str) -> Turn:
+    def _turn(self, player: Server | BenchClient, occasion: str) -> Attempt:
         writer = Writer(f"{self.plan.seed} {occasion}", self.count_tokens, self.plan.scale)
         if isinstance(player, Server):
-            return Turn(player.client, writer, player, self.encode)
-        return Turn(player, writer, None, self.encode)
+            return Attempt(player.client, writer, player, self.encode)
+        return Attempt(player, writer, None, self.encode)
 
 
-def compare(plan: Plan, contest: Contest) -> Report:
+def compare(plan: BenchPlan, contest: Contest) -> Report:
     workloads = _workloads(plan.workloads or (_FOR_SHAPES if contest.shape else ()))
     if not plan.workloads and contest.context < DEEP_PROMPT * plan.scale + LONG_PROMPT:
         plan.tell("Leaving out `long` and `deep`, which need a larger --context.")
@@ -161,7 +161,7 @@ def compare(plan: Plan, contest: Contest) -> Report:
     return rounds.report(described, versions)
 
 
-def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Report:
+def measure(plan: BenchPlan, url: str, model: str | None, api_key: str | None) -> Report:
     """One server that is already running."""
     if "restart" in plan.workloads:
         raise SettingsError("`restart` kills its server, so it cannot run with --url.")
@@ -169,8 +169,8 @@ def measure(plan: Plan, url: str, model: str | None, api_key: str | None) -> Rep
     if not url.startswith(("http://", "https://")):
         raise SettingsError(f"--url must begin with http:// or https://, unlike {url!r}.")
     name, url = url.split("/")[2], url.rstrip("/").removesuffix("/v1")
-    model = model or _first_model(Client(name, url, api_key=api_key))
-    client = Client(name, url, model, api_key)
+    model = model or _first_model(BenchClient(name, url, api_key=api_key))
+    client = BenchClient(name, url, model, api_key)
     try:
         count = count_words if EMBED in workloads else exact_counter(client.encode)
         rounds = _Rounds(plan, count, client.encode)
@@ -237,7 +237,7 @@ def _with_projector(setup: Setup, contest: Contest, scratch: Path) -> Setup:
     return replace(setup, file=scratch / "model.gguf", projector=projector)
 
 
-def _first_model(client: Client) -> str:
+def _first_model(client: BenchClient) -> str:
     match client.call("/v1/models"):
         case {"data": [{"id": str(model)}, *_]}:
             return model
@@ -252,7 +252,7 @@ def exact_counter(encode: Encode) -> Callable[[str], int]:
     return cache(lambda text: length(text) - overhead)
 
 
-def _estimating_counter(client: Client, seed: int) -> Callable[[str], int]:
+def _estimating_counter(client: BenchClient, seed: int) -> Callable[[str], int]:
     """For a server that tells its token counts only by computing a prompt."""
     text = Writer(f"{seed} sample", len).prose(1500)
     short, long = (client.chat([{"role": "user", "content": t}], 1) for t in (".", text))

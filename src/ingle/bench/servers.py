@@ -14,7 +14,7 @@ from pathlib import Path
 
 import psutil
 
-from ingle.bench.client import BenchError, Client, Messages
+from ingle.bench.client import BenchClient, BenchError, Messages
 
 INGLE, LLAMA_SERVER, OLLAMA, MLX_LM = "ingle", "llama-server", "ollama", "mlx-lm"
 NGRAM_MODES = ("ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache")
@@ -41,7 +41,7 @@ class Setup:
 
 
 @dataclass(frozen=True, slots=True)
-class Memory:
+class ServerMemory:
     """Bytes, summed over a server's processes."""
 
     resident: int
@@ -60,8 +60,8 @@ class Server(ABC):
         self._process: subprocess.Popen[bytes] | None = None
 
     @property
-    def client(self) -> Client:
-        return Client(
+    def client(self) -> BenchClient:
+        return BenchClient(
             self.name, f"http://127.0.0.1:{self._port}", _MODEL, sampled=self.setup.sampled
         )
 
@@ -104,11 +104,11 @@ class Server(ABC):
         while any(map(_is_alive, processes)):
             time.sleep(_POLL_SECONDS)
 
-    def memory(self) -> Memory:
+    def memory(self) -> ServerMemory:
         if not (processes := self.processes()):
             raise BenchError(f"{self.name} has ended. Its log ends: {self._end_of_log()}")
         resident = sum(process.memory_info().rss for process in processes)
-        return Memory(resident, sum(map(_peak_bytes, processes)) or None)
+        return ServerMemory(resident, sum(map(_peak_bytes, processes)) or None)
 
     def processes(self) -> list[psutil.Process]:
         if self._process is None or self._process.poll() is not None:

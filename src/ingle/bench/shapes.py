@@ -24,7 +24,7 @@ _STATE, _KEY_HEADS, _VALUE_HEADS, _CONVOLUTION, _ATTENTION_EVERY = 128, 16, 32, 
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class ModelShape:
     architecture: str
     layers: int
     width: int
@@ -39,14 +39,14 @@ class Shape:
 
 
 SHAPES = {
-    "llama-3.2-1b": Shape("llama", 16, 2048, 8192, 32, 8, 64, 128256, tied=True),
-    "llama-3.1-8b": Shape("llama", 32, 4096, 14336, 32, 8, 128, 128256),
-    "qwen3.5-4b": Shape("qwen35", 32, 2560, 9216, 16, 4, 256, 248320, tied=True),
-    "qwen3-30b-a3b": Shape("qwen3moe", 48, 2048, 768, 32, 4, 128, 151936, False, 128, 8),
+    "llama-3.2-1b": ModelShape("llama", 16, 2048, 8192, 32, 8, 64, 128256, tied=True),
+    "llama-3.1-8b": ModelShape("llama", 32, 4096, 14336, 32, 8, 128, 128256),
+    "qwen3.5-4b": ModelShape("qwen35", 32, 2560, 9216, 16, 4, 256, 248320, tied=True),
+    "qwen3-30b-a3b": ModelShape("qwen3moe", 48, 2048, 768, 32, 4, 128, 151936, False, 128, 8),
 }
 
 
-def shape_named(text: str) -> Shape:
+def shape_named(text: str) -> ModelShape:
     """`text` is NAME or NAME:LAYERS."""
     name, has_layers, layers = text.partition(":")
     if name not in SHAPES:
@@ -57,7 +57,7 @@ def shape_named(text: str) -> Shape:
     return replace(shape, layers=int(layers or shape.layers))
 
 
-def write_model(shape: Shape, tokenizer: Path, path: Path) -> None:
+def write_model(shape: ModelShape, tokenizer: Path, path: Path) -> None:
     """The vocabulary and the chat template come from the GGUF file `tokenizer`."""
     writer = GGUFWriter(path, shape.architecture, use_temp_file=False)
     _add_sizes(writer, shape)
@@ -99,7 +99,7 @@ def _floats(name: str, size: tuple[int, ...], random: np.random.Generator) -> ND
     return np.ones(size) if "norm" in name else -random.uniform(0.5, 2, size)
 
 
-def _add_sizes(writer: GGUFWriter, shape: Shape) -> None:
+def _add_sizes(writer: GGUFWriter, shape: ModelShape) -> None:
     is_hybrid = shape.architecture == "qwen35"
     sizes = {
         "block_count": shape.layers,
@@ -150,7 +150,7 @@ def _add_vocabulary(writer: GGUFWriter, source: Path, size: int) -> NDArray[np.b
     )
 
 
-def _tensors(shape: Shape) -> Iterator[tuple[str, tuple[int, ...], Type]]:
+def _tensors(shape: ModelShape) -> Iterator[tuple[str, tuple[int, ...], Type]]:
     embedding = shape.vocabulary, shape.width
     yield "token_embd.weight", embedding, Type.Q6_K if shape.tied else Type.Q4_K
     if not shape.tied:
@@ -165,7 +165,7 @@ def _tensors(shape: Shape) -> Iterator[tuple[str, tuple[int, ...], Type]]:
         yield from ((f"blk.{layer}.{name}", size, Type.F32) for name, size in floats.items())
 
 
-def _layer(shape: Shape, layer: int) -> tuple[dict[str, tuple[int, ...]], ...]:
+def _layer(shape: ModelShape, layer: int) -> tuple[dict[str, tuple[int, ...]], ...]:
     """The sizes of its quantised matrices, and of its other tensors."""
     width, is_hybrid = shape.width, shape.architecture == "qwen35"
     norms = {"attn_norm": width, "post_attention_norm" if is_hybrid else "ffn_norm": width}

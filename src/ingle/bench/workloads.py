@@ -10,7 +10,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
-from ingle.bench.client import BenchError, Client, Messages, Reply
+from ingle.bench.client import BenchClient, BenchError, Messages, TimedReply
 from ingle.bench.figures import Metric
 from ingle.bench.servers import Server
 from ingle.bench.writer import Writer
@@ -41,31 +41,31 @@ _RECORD = {
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class Attempt:
     """One server's go at one round. The writer gives every server the same prompts."""
 
-    client: Client
+    client: BenchClient
     writer: Writer
     server: Server | None = None
     """None for a server that the benchmark did not start."""
     encode: Encode | None = None
 
 
-def warm_up(turn: Turn) -> None:
+def warm_up(turn: Attempt) -> None:
     turn.client.chat(_talk(turn.writer.story_request(), system=turn.writer.prose(100)), 32)
 
 
-def decode(turn: Turn) -> Figures:
+def decode(turn: Attempt) -> Figures:
     reply = _long_reply(turn.client, turn.writer.story_request(), 96)
     return {Metric("decode", "ms/token", floor=1): 1000 * reply.seconds_per_token}
 
 
-def cold(turn: Turn) -> Figures:
+def cold(turn: Attempt) -> Figures:
     reply = turn.client.chat(_long_prompt(turn.writer), 1)
     return {Metric("cold", "s", floor=1): reply.first_token_seconds}
 
 
-def long(turn: Turn) -> Figures:
+def long(turn: Attempt) -> Figures:
     """Also `deep`, which needs the same prompt."""
     system = turn.writer.prose(DEEP_PROMPT)
     reply = _long_reply(turn.client, turn.writer.story_request(), 64, system=system)
@@ -75,13 +75,13 @@ def long(turn: Turn) -> Figures:
     }
 
 
-def fanout(turn: Turn) -> Figures:
+def fanout(turn: Attempt) -> Figures:
     system = turn.writer.prose(LONG_PROMPT)
     talks = [_talk(turn.writer.question(), system=system) for _ in range(8)]
     return {Metric("fanout", "s", floor=3): _span(_at_once(turn.client, talks, 12))}
 
 
-def agents(turn: Turn) -> Figures:
+def agents(turn: Attempt) -> Figures:
     writer = turn.writer
     system = writer.prose(500)
     talks = [[_message("system", system)] for _ in range(3)]
@@ -89,7 +89,7 @@ def agents(turn: Turn) -> Figures:
     for _ in range(3):
         script += [(talk, f"{writer.prose(30)} {writer.question()}", 16) for talk in talks]
         script.append(([_message("system", writer.prose(30))], "Give this a short title.", 8))
-    exchanges: list[tuple[Messages, Reply]] = []
+    exchanges: list[tuple[Messages, TimedReply]] = []
     for talk, text, max_tokens in script:
         talk.append(_message("user", text))
         reply = turn.client.chat(talk, max_tokens)
@@ -104,7 +104,7 @@ def agents(turn: Turn) -> Figures:
     return figures
 
 
-def never_seen(exchanges: Sequence[tuple[Messages, Reply]], encode: Encode) -> int:
+def never_seen(exchanges: Sequence[tuple[Messages, TimedReply]], encode: Encode) -> int:
     """The prompt tokens that lie beyond every earlier prompt and reply."""
     # The template's opening is known from the warm-up.
     seen, new = [encode(_talk("-", system="-"))], 0
@@ -116,7 +116,7 @@ def never_seen(exchanges: Sequence[tuple[Messages, Reply]], encode: Encode) -> i
     return new
 
 
-def restart(turn: Turn) -> Figures:
+def restart(turn: Attempt) -> Figures:
     server, talk = turn.server, _long_prompt(turn.writer)
     assert server
     server.client.chat(talk, 1)
@@ -125,14 +125,14 @@ def restart(turn: Turn) -> Figures:
     killed = time.perf_counter()
     server.start()
     reply = server.client.chat(talk, 1)
-    warm_up(Turn(server.client, turn.writer))
+    warm_up(Attempt(server.client, turn.writer))
     return {
         Metric("restart", "s", floor=30): reply.first_token_seconds,
         Metric("restart: start-up", "s"): reply.sent - killed,
     }
 
 
-def schema(turn: Turn) -> Figures:
+def schema(turn: Attempt) -> Figures:
     talks = [_talk(f"Classify this note as JSON: {turn.writer.sentence()}") for _ in range(4)]
     form = {"type": "json_schema", "json_schema": {"name": "note", "schema": _RECORD}}
     replies = [turn.client.chat(talk, 400, response_format=form) for talk in talks]
@@ -143,7 +143,7 @@ def schema(turn: Turn) -> Figures:
     return {Metric("schema", "s", floor=3.5): _span(replies[1:])}
 
 
-def edit(turn: Turn) -> Figures:
+def edit(turn: Attempt) -> Figures:
     code = turn.writer.code()
     request = f"```python\n{code}```\n\nRepeat the code above exactly, without any changes."
     reply = _long_reply(turn.client, request, 128)
@@ -156,9 +156,9 @@ def edit(turn: Turn) -> Figures:
     return {Metric("edit", "ms/token", floor=1): 1000 * reply.seconds_per_token}
 
 
-def stall(turn: Turn) -> Figures:
+def stall(turn: Attempt) -> Figures:
     story, talk = turn.writer.story_request(), _long_prompt(turn.writer)
-    newcomers: list[Future[Reply]] = []
+    newcomers: list[Future[TimedReply]] = []
 
     def interrupt(chunks: int) -> None:
         if chunks == _CHUNKS_BEFORE_STALL:
@@ -175,7 +175,7 @@ def stall(turn: Turn) -> Figures:
     }
 
 
-def longest_gap(stream: Reply, newcomer: Reply) -> float:
+def longest_gap(stream: TimedReply, newcomer: TimedReply) -> float:
     gaps = [
         end - start
         for start, end in pairwise(stream.arrivals)
@@ -186,7 +186,7 @@ def longest_gap(stream: Reply, newcomer: Reply) -> float:
     return max(gaps)
 
 
-def streams(turn: Turn) -> Figures:
+def streams(turn: Attempt) -> Figures:
     figures = {}
     for count in (1, 4, 16, 32):
         talks = [_talk(turn.writer.story_request()) for _ in range(count)]
@@ -197,7 +197,7 @@ def streams(turn: Turn) -> Figures:
 
 
 # `restart` goes first, so that the servers' memory at the end shows all the other work.
-WORKLOADS: Mapping[str, Callable[[Turn], Figures]] = {
+WORKLOADS: Mapping[str, Callable[[Attempt], Figures]] = {
     workload.__name__: workload
     for workload in (restart, decode, cold, long, fanout, agents, schema, edit, stall, streams)
 }
@@ -216,8 +216,8 @@ def _long_prompt(writer: Writer) -> Messages:
 
 
 def _long_reply(
-    client: Client, request: str, tokens: int, system: str | None = None, **options: Any
-) -> Reply:
+    client: BenchClient, request: str, tokens: int, system: str | None = None, **options: Any
+) -> TimedReply:
     reply = client.chat(_talk(request, system), tokens, **options)
     if reply.completion_tokens < tokens / 4:
         raise BenchError(
@@ -227,7 +227,9 @@ def _long_reply(
     return reply
 
 
-def _send(client: Client, talks: Sequence[Messages], max_tokens: int) -> list[Future[Reply]]:
+def _send(
+    client: BenchClient, talks: Sequence[Messages], max_tokens: int
+) -> list[Future[TimedReply]]:
     threads = ThreadPoolExecutor(len(talks))
     replies = [threads.submit(client.chat, talk, max_tokens) for talk in talks]
     # After a failure or Ctrl-C, the servers are killed first, which ends these threads.
@@ -235,11 +237,11 @@ def _send(client: Client, talks: Sequence[Messages], max_tokens: int) -> list[Fu
     return replies
 
 
-def _at_once(client: Client, talks: Sequence[Messages], max_tokens: int) -> list[Reply]:
+def _at_once(client: BenchClient, talks: Sequence[Messages], max_tokens: int) -> list[TimedReply]:
     return [reply.result() for reply in _send(client, talks, max_tokens)]
 
 
-def _span(replies: Sequence[Reply]) -> float:
+def _span(replies: Sequence[TimedReply]) -> float:
     return max(reply.arrivals[-1] for reply in replies) - min(reply.sent for reply in replies)
 
 

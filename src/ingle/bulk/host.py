@@ -36,7 +36,7 @@ def _for_one_model(settings: Settings, name: str) -> Settings:
     return replace(settings, model=model, alias=(), draft_model=names.options(model).draft_model)
 
 
-class Host:
+class PoolThread:
     """`pool` and `images` are for work that was submitted. The methods are for any thread."""
 
     def __init__(self, settings: Settings, name: str) -> None:

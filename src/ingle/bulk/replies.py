@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
 
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.errors import IngleError
 from ingle.types import Chat, Finished, Message, Reasoning, Request, Text
 
@@ -42,7 +42,7 @@ class Invalid(IngleError):
 
 
 async def reply_to(
-    host: Host, request: Request, on_text: Callable[[str], None] | None = None
+    host: PoolThread, request: Request, on_text: Callable[[str], None] | None = None
 ) -> Reply:
     text: list[str] = []
     reasoning: list[str] = []
@@ -73,7 +73,7 @@ class Series:
     The opening is computed once and cached. Nothing else is, since no text comes a second time.
     """
 
-    def __init__(self, host: Host, request: Request, opening: str) -> None:
+    def __init__(self, host: PoolThread, request: Request, opening: str) -> None:
         """Raises what would be wrong with every request, such as the schema."""
         self._host = host
         self._request = replace(request, cache=False)

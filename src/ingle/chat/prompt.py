@@ -76,19 +76,21 @@ class PromptBuilder:
         tooled = probe(Trial(tool_use, (TOOL,), variables), ends)
         has_tags = {"<tool_call>", "</tool_call>"} <= vocabulary.added_tokens.keys()
         calls = tooled.call_format or (HERMES if has_tags else GENERIC)
-        thought_formats = (*plain.thought_formats, *tooled.thought_formats)
-        thought_markup = [text for thoughts in thought_formats for text in thoughts.markup]
+        reasoning_formats = (*plain.reasoning_formats, *tooled.reasoning_formats)
+        reasoning_markup = [
+            text for reasoning_format in reasoning_formats for text in reasoning_format.markup
+        ]
         sources = [default.source, tool_use.source, *templates.values(), tooled.sample]
-        self._tokenizer = Tokenizer(vocabulary, [*sources, *thought_markup, *calls.markup])
+        self._tokenizer = Tokenizer(vocabulary, [*sources, *reasoning_markup, *calls.markup])
         self._escaper = Escaper(self._tokenizer)
         self._without_tools = Renderer(default, plain, calls, self._escaper, options)
         self._with_tools = self._without_tools
         if tooled.call_format:
             self._with_tools = Renderer(tool_use, tooled, calls, self._escaper, options)
-        self._thought_markers = marker_tokens(vocabulary, thought_markup)
+        self._reasoning_markers = marker_tokens(vocabulary, reasoning_markup)
         call_markers = marker_tokens(vocabulary, self._with_tools.calls.markup)
-        self.markers = self._thought_markers | call_markers
-        """The tokens that this model has for the markup of thoughts and calls."""
+        self.markers = self._reasoning_markers | call_markers
+        """The tokens that this model has for the markup of reasoning and calls."""
         _announce(self._with_tools)
 
     def build(self, request: Request) -> Prompt:
@@ -112,14 +114,16 @@ class PromptBuilder:
         if prompt.tokens[-1] < 0:
             raise InvalidRequest("The prompt ends with an image: add text after it.", param=param)
         structure = constrained(self._structure(request, prompt), request.constraint)
-        markers = self.markers if structure.needs_grammar else self._thought_markers
+        markers = self.markers if structure.needs_grammar else self._reasoning_markers
         return replace(prompt, structure=structure, markers=markers)
 
     def _structure(self, request: Request, prompt: Prompt) -> Structure:
         if not isinstance(chat := request.prompt, Chat):
             return Structure()
         renderer = self._renderer(chat)
-        return chat_structure(chat, renderer.calls, renderer.thoughts(prompt.text), prompt.text)
+        return chat_structure(
+            chat, renderer.calls, renderer.reasoning_format(prompt.text), prompt.text
+        )
 
     def _renderer(self, chat: Chat) -> Renderer:
         return self._with_tools if chat.tools else self._without_tools
@@ -247,16 +251,16 @@ def _announce(renderer: Renderer) -> None:
             "--use-default-chat-template."
         )
     can, calls = renderer.abilities, renderer.calls
-    thoughts = [
+    reasoning_format = [
         f"{one.name} format, {one.openings[0] + '...' + one.closing!r}"
-        for one in can.thought_formats
+        for one in can.reasoning_formats
     ]
     log.info(
         "Tool calls: %s format, %r%s. Reasoning: %s.",
         calls.name,
         calls.write([("NAME", {})]),
         "" if can.call_format else ", as the template has none that Ingle can read",
-        thoughts[0] if thoughts else "no format",
+        reasoning_format[0] if reasoning_format else "no format",
     )
 
 

@@ -48,7 +48,7 @@ def batch(
     """
     from ingle.bulk.batch.records import Records
     from ingle.bulk.batch.run import run_batch
-    from ingle.bulk.batch.template import Template, read_schema
+    from ingle.bulk.batch.template import RecordTemplate, read_schema
     from ingle.bulk.batch.texts import TextFile, read_text
     from ingle.bulk.batch.work import Work
 
@@ -69,7 +69,7 @@ def batch(
             work = Requests(file)
         else:
             shape = read_schema(schema) if schema else None
-            work = Records(file, Template(prompt), shape, tell)
+            work = Records(file, RecordTemplate(prompt), shape, tell)
         try:
             output = run_batch(settings, name, file, work, target, tell)
         except KeyboardInterrupt:

@@ -58,14 +58,14 @@ def bench(
     """Measure Ingle beside llama-server and Ollama, or any server with OpenAI's API."""
     from rich.console import Console
 
-    from ingle.bench.run import Contest, Plan, compare, measure
+    from ingle.bench.run import BenchPlan, Contest, compare, measure
     from ingle.machine import usable_cores
 
     start_logging("info")
     # An exception stops the servers on its way out, which the default action would not.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     seed = random.randrange(10**6) if seed is None else seed
-    plan = Plan(workloads or (), rounds, seed, tell, scale)
+    plan = BenchPlan(workloads or (), rounds, seed, tell, scale)
     if url:
         if peer or shape or serve_args or threads or (quantize, context) != ("8bit", 8192):
             raise SettingsError(

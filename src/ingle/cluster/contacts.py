@@ -10,7 +10,7 @@ from functools import partial
 from urllib.parse import urlsplit
 
 from ingle.cluster import link as links
-from ingle.cluster.heartbeat import Pulse
+from ingle.cluster.heartbeat import HeartbeatSender
 from ingle.cluster.link import Address, Hello, Link
 from ingle.cluster.roster import MISSED_BEATS, Roster
 from ingle.errors import NodeLost, SettingsError
@@ -63,10 +63,12 @@ class _Contact:
 
 
 class Contacts:
-    def __init__(self, own: Hello, tls: ssl.SSLContext, pulse: Pulse, roster: Roster) -> None:
+    def __init__(
+        self, own: Hello, tls: ssl.SSLContext, heartbeats: HeartbeatSender, roster: Roster
+    ) -> None:
         self._own = own
         self._tls = tls
-        self._pulse = pulse
+        self._heartbeats = heartbeats
         self._roster = roster
         self._contacts: dict[Address, _Contact] = {}
         self._tasks: dict[Address, asyncio.Task[None]] = {}
@@ -144,11 +146,13 @@ class Contacts:
         """Whether a member answered. If so, it returns only when that one is lost."""
         awaited, contact.awaited = contact.awaited, False
         try:
-            link, other = await self._pulse.run(links.dial(contact.address, self._tls, self._own))
+            link, other = await self._heartbeats.run(
+                links.dial(contact.address, self._tls, self._own)
+            )
         except (OSError, NodeLost) as error:
             self._report(contact, _explain(error, contact.given or awaited))
             return False
-        hang_up = partial(self._pulse.abort, link)
+        hang_up = partial(self._heartbeats.abort, link)
         try:
             if why := links.mismatch(self._own, other):
                 self._report(contact, why)
@@ -168,7 +172,7 @@ class Contacts:
         peer = self._roster.reached(member, contact.address, hang_up)
         contact.tried = True
         try:
-            await self._pulse.beat(link)
+            await self._heartbeats.beat(link)
         finally:
             contact.awaited = False
             self._roster.unreached(peer)

@@ -26,12 +26,14 @@ class Heartbeat:
     """The sender's clock, by which its models' expiry is given."""
 
 
-class Pulse:
+class HeartbeatSender:
     def __init__(self, first: Heartbeat) -> None:
         self._latest = (first, time.monotonic())
         self._loop = asyncio.new_event_loop()
         self._news: set[asyncio.Event] = set()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="pulse", daemon=True)
+        self._thread = threading.Thread(
+            target=self._loop.run_forever, name="heartbeat", daemon=True
+        )
         self._thread.start()
 
     def publish(self, heartbeat: Heartbeat, urgent: bool) -> None:

@@ -49,7 +49,7 @@ class Holdings:
         return tuple(key for path, key in self._keys.items() if self.pool.info(path))
 
 
-class Host:
+class LocalNode:
     def __init__(self, pool: Pool, holdings: Holdings, mesh: Mesh) -> None:
         self._pool = pool
         self._holdings = holdings
@@ -59,7 +59,7 @@ class Host:
         mesh.serve(say.KIND, self._serve)
 
     @asynccontextmanager
-    async def ask(self, ask: say.Ask) -> AsyncIterator[Exchange]:
+    async def ask(self, ask: say.RunTask) -> AsyncIterator[Exchange]:
         source = await self._holdings.source(ask.key)
         own, was_loaded = self._mesh.own, source and self._pool.info(source.path)
         if not source or own.leaving or not (ask.may_load or was_loaded):
@@ -114,7 +114,7 @@ class Host:
         question = await link.receive(say.Question)
         work = asyncio.create_task(self._work(question, link))
         ended = asyncio.create_task(link.ended())
-        if isinstance(question, say.Ask):
+        if isinstance(question, say.RunTask):
             self._guests.add(work)
             work.add_done_callback(self._guests.discard)
         try:
@@ -126,11 +126,11 @@ class Host:
 
     async def _work(self, question: say.Question, link: Link) -> None:
         try:
-            if isinstance(question, say.Ask):
+            if isinstance(question, say.RunTask):
                 async with self.ask(question) as exchange:
                     await link.send(say.Begun(exchange.model, exchange.info))
                     await _relay(exchange.answers, link)
-            elif isinstance(question, say.Turn):
+            elif isinstance(question, say.TakeTurn):
                 async with self.turn(question.key) as stance:
                     await link.send(stance)
                     await asyncio.Future()
@@ -150,4 +150,4 @@ async def _relay(answers: Answers, link: Link) -> None:
         batch = [await answers.get()]
         while not answers.empty():
             batch.append(answers.get_nowait())
-        await link.send(say.Batch(tuple(batch)))
+        await link.send(say.AnswerBatch(tuple(batch)))

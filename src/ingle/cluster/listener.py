@@ -18,7 +18,7 @@ _QUIET_SECONDS = 60.0
 log = logging.getLogger(__name__)
 
 
-class Door:
+class ClusterListener:
     def __init__(
         self, port: socket.socket, tls: ssl.SSLContext, admit: Callable[[Link], Awaitable[None]]
     ) -> None:

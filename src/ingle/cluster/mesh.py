@@ -10,12 +10,13 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from ingle.cluster import heartbeat
 from ingle.cluster import link as links
 from ingle.cluster.contacts import Contacts
 from ingle.cluster.discovery import discover
-from ingle.cluster.heartbeat import BEAT_SECONDS, Heartbeat, Pulse
+from ingle.cluster.heartbeat import Heartbeat, HeartbeatSender
 from ingle.cluster.link import Address, Hello, Link
-from ingle.cluster.listener import Door
+from ingle.cluster.listener import ClusterListener
 from ingle.cluster.roster import Peer, Roster
 from ingle.cluster.tls import credentials
 from ingle.errors import NodeLost
@@ -55,14 +56,17 @@ class Mesh:
         self._handlers: dict[str, Handler] = {}
         self._watchers: list[Callable[[], None]] = []
         self._roster = Roster(self._changed)
-        self._pulse = Pulse(Heartbeat(self.own, time.time()))
-        self._contacts = Contacts(self._hello, self._tls.dialling, self._pulse, self._roster)
+        self._heartbeats = HeartbeatSender(Heartbeat(self.own, time.time()))
+        self._contacts = Contacts(self._hello, self._tls.dialling, self._heartbeats, self._roster)
         self._tasks: list[asyncio.Task[None]] = []
 
     async def start(self) -> None:
         """Returns when the members that are already running have had a moment to show."""
         log.info("This is the node %s, listening on %s", self.own.id, self._address)
-        jobs = [Door(self._port, self._tls.answering, self._admit).run(), self._keep_time()]
+        jobs = [
+            ClusterListener(self._port, self._tls.answering, self._admit).run(),
+            self._keep_time(),
+        ]
         on_a_network = not _is_loopback(self._address.host)
         if on_a_network:
             jobs.append(discover(self._address, self._contacts.add))
@@ -83,7 +87,7 @@ class Mesh:
             task.cancel()
         await self._contacts.close()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-        await self._pulse.close()
+        await self._heartbeats.close()
 
     def members(self) -> list[Member]:
         """The other live nodes, as of their last heartbeats."""
@@ -177,20 +181,20 @@ class Mesh:
         try:
             with suppress(NodeLost):
                 async with asyncio.timeout(links.GREETING_SECONDS):
-                    heartbeat = await link.receive(Heartbeat)
+                    beat = await link.receive(Heartbeat)
                 while True:
-                    self._roster.hear(link, heartbeat)
-                    self._follow_up(heartbeat, address)
-                    heartbeat = await link.receive(Heartbeat)
+                    self._roster.hear(link, beat)
+                    self._follow_up(beat, address)
+                    beat = await link.receive(Heartbeat)
                     if link.writer.is_closing():
                         return
         finally:
             self._roster.unheard(link)
 
-    def _follow_up(self, heartbeat: Heartbeat, sender: Address) -> None:
+    def _follow_up(self, beat: Heartbeat, sender: Address) -> None:
         """Dials the sender and all whom it knows, so that one --peer is enough."""
-        known = {heartbeat.member.id: sender}
-        for other in heartbeat.member.peers:
+        known = {beat.member.id: sender}
+        for other in beat.member.peers:
             # The sender's loopback is, from here, the sender's address.
             host = sender.host if _is_loopback(other.host) else other.host
             known[other.id] = Address(host, other.port)
@@ -200,12 +204,12 @@ class Mesh:
 
     async def _keep_time(self) -> None:
         while True:
-            await asyncio.sleep(BEAT_SECONDS)
+            await asyncio.sleep(heartbeat.BEAT_SECONDS)
             self._roster.tick()
             self._publish(urgent=False)
 
     def _publish(self, urgent: bool) -> None:
-        self._pulse.publish(Heartbeat(self.refresh(), time.time()), urgent)
+        self._heartbeats.publish(Heartbeat(self.refresh(), time.time()), urgent)
 
     def _changed(self) -> None:
         if self._roster.whereabouts() != self.own.peers:

@@ -15,8 +15,8 @@ KIND = "models"
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
-    """`Begun` answers it, and then a `Batch` for each step of the model."""
+class RunTask:
+    """`Begun` answers it, and then an `AnswerBatch` for each step of the model."""
 
     key: ModelKey
     task: Task
@@ -32,12 +32,12 @@ class Begun:
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class AnswerBatch:
     answers: tuple[wire.Answer, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Turn:
+class TakeTurn:
     """`Stance` answers it when nobody else has the model's turn. It lasts as long as the link."""
 
     key: ModelKey
@@ -111,4 +111,4 @@ class Refused:
 
 
 Query: TypeAlias = Lookup | Unload | Erase | ListModels | ListDownloads
-Question: TypeAlias = Ask | Turn | Query
+Question: TypeAlias = RunTask | TakeTurn | Query

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 from typing import TypeVar, cast
 
 from ingle.cluster import messages as say
-from ingle.cluster.host import Host
+from ingle.cluster.host import LocalNode
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.errors import IngleError, LoadError, ModelNotFound, NodeLost
@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Nodes:
-    def __init__(self, mesh: Mesh, host: Host) -> None:
+    def __init__(self, mesh: Mesh, host: LocalNode) -> None:
         self._mesh = mesh
         self._host = host
         self._forwarded: set[Answers] = set()
@@ -29,7 +29,7 @@ class Nodes:
         return [self._mesh.own.id, *(member.id for member in self._mesh.members())]
 
     @asynccontextmanager
-    async def ask(self, node: str, ask: say.Ask) -> AsyncIterator[Exchange]:
+    async def ask(self, node: str, ask: say.RunTask) -> AsyncIterator[Exchange]:
         if node == self._mesh.own.id:
             async with self._host.ask(ask) as exchange:
                 yield exchange
@@ -52,7 +52,7 @@ class Nodes:
                 yield stance
         else:
             async with self._mesh.open(node, say.KIND) as link:
-                yield await _call(link, say.Turn(key), say.Stance)
+                yield await _call(link, say.TakeTurn(key), say.Stance)
 
     async def survey(self, query: say.Query, kind: type[T]) -> dict[str, T]:
         """By node, this one first. Without those that are lost meanwhile, or lack the model."""
@@ -84,7 +84,9 @@ async def _call(link: Link, question: say.Question, kind: type[T]) -> T:
 
 async def _read(link: Link, answers: Answers) -> None:
     try:
-        while isinstance(batch := await link.receive(say.Batch | say.Refused), say.Batch):
+        while isinstance(
+            batch := await link.receive(say.AnswerBatch | say.Refused), say.AnswerBatch
+        ):
             for answer in batch.answers:
                 answers.put_nowait(answer)
         raise batch.error

@@ -61,7 +61,7 @@ class Placer:
         self, key: ModelKey, task: Task, at_home: bool
     ) -> AsyncIterator[tuple[str, Exchange]]:
         """With the leader's id. `at_home`: this node is tried first, whatever room others have."""
-        ask, gate = say.Ask(key, task), self._gates.setdefault(key, _Gate())
+        ask, gate = say.RunTask(key, task), self._gates.setdefault(key, _Gate())
         async with AsyncExitStack() as stack:
             begun = await self._join(ask, gate, stack)
             if not begun:
@@ -71,7 +71,7 @@ class Placer:
             yield begun
 
     async def _join(
-        self, ask: say.Ask, gate: _Gate, stack: AsyncExitStack
+        self, ask: say.RunTask, gate: _Gate, stack: AsyncExitStack
     ) -> tuple[str, Exchange] | None:
         """None unless the model is loaded where it is thought to be."""
         leader = self.leader(ask.key)
@@ -83,7 +83,7 @@ class Placer:
         return None
 
     async def _wait_or_choose(
-        self, ask: say.Ask, gate: _Gate, at_home: bool, stack: AsyncExitStack
+        self, ask: say.RunTask, gate: _Gate, at_home: bool, stack: AsyncExitStack
     ) -> tuple[str, Exchange]:
         earlier = gate.failure
         while gate.lock.locked():
@@ -102,7 +102,7 @@ class Placer:
             return gate.chosen, exchange
 
     async def _choose(
-        self, ask: say.Ask, at_home: bool, was_split: bool, stack: AsyncExitStack
+        self, ask: say.RunTask, at_home: bool, was_split: bool, stack: AsyncExitStack
     ) -> tuple[str, Exchange]:
         failures: dict[str, LoadError | NodeLost] = {}
         async with AsyncExitStack() as turns:

@@ -11,7 +11,7 @@ from dataclasses import replace
 from ingle.cluster import messages as say
 from ingle.cluster.contacts import given_addresses
 from ingle.cluster.directory import Directory
-from ingle.cluster.host import Holdings, Host
+from ingle.cluster.host import Holdings, LocalNode
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
 from ingle.cluster.placement import Placer
@@ -42,7 +42,7 @@ class ClusterPool(Pool):
         self._leaving = False
         self._holdings = Holdings(self)
         self.mesh = Mesh(port, require_secret(), given_addresses(settings), self.describe)
-        self._host = Host(self, self._holdings, self.mesh)
+        self._host = LocalNode(self, self._holdings, self.mesh)
         self._nodes = Nodes(self.mesh, self._host)
         self._directory = Directory(
             self._names, self.library, self._holdings, self.mesh, self._nodes

@@ -3,7 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from ingle.engine.cost_model import Pace
+from ingle.engine.cost_model import CostModel
 from ingle.engine.runner import Chunk, Limits
 from ingle.engine.sequence import Sequence
 
@@ -11,7 +11,7 @@ _TURN_STEPS = 8  # changing the adapter costs about as much as a step
 
 
 @dataclass(slots=True)
-class Share:
+class ScheduledSequence:
     """A sequence's part of a step: known tokens, then guessed ones."""
 
     sequence: Sequence
@@ -33,14 +33,16 @@ class Share:
         return Chunk(sequence.slot, sequence.computed, tokens, self.outputs, sequence.media)
 
 
-def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> list[Share]:
-    """Streams come first. Prompts get what is left of the budget, the shortest first.
+def plan(
+    group: list[Sequence], limits: Limits, cost_model: CostModel, decodes: int
+) -> list[ScheduledSequence]:
+    """Decodes come first. Prefills get what is left of the budget, the shortest first.
 
-    `streams` also counts those that wait for their turn.
+    `decodes` also counts those that wait for their turn.
     """
     if media := group[0].media:
-        return [Share(group[0], media.cells)]
-    shares = []
+        return [ScheduledSequence(group[0], media.cells)]
+    batch = []
     tokens, outputs = limits.step_tokens, limits.step_outputs
 
     def give(sequence: Sequence, at_most: int) -> None:
@@ -53,29 +55,29 @@ def plan(group: list[Sequence], limits: Limits, pace: Pace, streams: int) -> lis
         if sequence.scoring:
             known = min(known, outputs)
         if known > 0 and outputs > 0:
-            shares.append(Share(sequence, known))
+            batch.append(ScheduledSequence(sequence, known))
             tokens -= known
-            outputs -= shares[-1].outputs
+            outputs -= batch[-1].outputs
 
-    prompts = [sequence for sequence in group if not sequence.streaming]
-    if streaming := [sequence for sequence in group if sequence.streaming]:
+    prefills = [sequence for sequence in group if not sequence.decoding]
+    if decoding := [sequence for sequence in group if sequence.decoding]:
         # Forced text may neither crowd out the others nor make a step longer than a prompt would.
-        room = min(tokens, pace.prompt_tokens(0)) // (2 if prompts else 1)
-        fits = sum(sequence.gap for sequence in streaming) <= room
-        for sequence in streaming:
-            give(sequence, min(tokens, room if fits else max(1, room // len(streaming))))
-    if prompts:
-        oldest = prompts[0]
-        tokens = min(tokens, pace.prompt_tokens(max(streams, limits.step_tokens - tokens)))
+        room = min(tokens, cost_model.prefill_tokens(0)) // (2 if prefills else 1)
+        fits = sum(sequence.gap for sequence in decoding) <= room
+        for sequence in decoding:
+            give(sequence, min(tokens, room if fits else max(1, room // len(decoding))))
+    if prefills:
+        oldest = prefills[0]
+        tokens = min(tokens, cost_model.prefill_tokens(max(decodes, limits.step_tokens - tokens)))
         if oldest.job.background:
-            tokens = min(tokens, pace.background_tokens())
+            tokens = min(tokens, cost_model.background_tokens())
         # Held back for the oldest, so that a flow of short prompts cannot starve a long one.
         reserve = tokens // 4
-        for sequence in sorted(prompts, key=lambda sequence: sequence.gap):
+        for sequence in sorted(prefills, key=lambda sequence: sequence.gap):
             if sequence is oldest:
                 reserve = 0
             give(sequence, tokens - reserve)
-    return shares
+    return batch
 
 
 class Turns:
@@ -98,7 +100,7 @@ class Turns:
             queue, self._steps_left = [*queue[1:], queue[0]], _TURN_STEPS
         self._queue, group = queue, groups[queue[0]]
         # A step with a prompt in it is long enough to be a whole turn.
-        self._steps_left -= 1 if all(sequence.streaming for sequence in group) else _TURN_STEPS
+        self._steps_left -= 1 if all(sequence.decoding for sequence in group) else _TURN_STEPS
         return group
 
 

@@ -4,9 +4,9 @@ import math
 from bisect import bisect_left, insort
 
 _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
-_STREAM_SLOWDOWN = 6  # a prompt may stretch a stream's gap to this many plain steps
+_DECODE_SLOWDOWN = 6  # a prefill may stretch a decode's gap to this many plain steps
 _LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
-_LEAST_BESIDE_STREAMS = 7
+_LEAST_BESIDE_DECODES = 7
 _STEADY_TOKENS = 128
 _BACKGROUND_STEP_SECONDS = (
     0.1  # all that a request should have to wait for work that nobody asked for
@@ -18,8 +18,8 @@ def _blend(old: float, new: float, weight: float) -> float:
     return old + weight * (new - old) if old else new
 
 
-class Pace:
-    """A step of streamed tokens takes `step_seconds` times a factor for its size.
+class CostModel:
+    """A decode step takes `step_seconds` times a factor for its size.
 
     The factors are a table, because kernels make them anything but a line: on some CPUs two
     tokens cost nearly as much as eight.
@@ -31,7 +31,7 @@ class Pace:
         self.step_seconds = 0.0
         self._factors = {1: 1.0}
         self._sizes = [1]
-        self._prompt_token_seconds = 0.0
+        self._prefill_token_seconds = 0.0
         self._previous: tuple[int, float] | None = None
 
     def factor(self, tokens: int) -> float:
@@ -46,39 +46,39 @@ class Pace:
             slope = self._marginal_beyond(below)
         return self._factors[below] + slope * (tokens - below)
 
-    def prompt_tokens(self, stream_tokens: int) -> int:
-        """How many prompt tokens the next step should take."""
+    def prefill_tokens(self, decode_tokens: int) -> int:
+        """How many tokens of prefill the next step should take."""
         if self._steady:
             return _STEADY_TOKENS
-        each = self._prompt_token_seconds or math.inf
-        if not stream_tokens:
+        each = self._prefill_token_seconds or math.inf
+        if not decode_tokens:
             return max(_LEAST_ALONE, round(_LONE_STEP_SECONDS / each))
-        seconds = _STREAM_SLOWDOWN * self.step_seconds * self.factor(stream_tokens)
+        seconds = _DECODE_SLOWDOWN * self.step_seconds * self.factor(decode_tokens)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
-        return max(_LEAST_BESIDE_STREAMS, tokens - stream_tokens)
+        return max(_LEAST_BESIDE_DECODES, tokens - decode_tokens)
 
     def background_tokens(self) -> int:
-        each = self._prompt_token_seconds or math.inf
-        return max(_LEAST_BESIDE_STREAMS, round(_BACKGROUND_STEP_SECONDS / each))
+        each = self._prefill_token_seconds or math.inf
+        return max(_LEAST_BESIDE_DECODES, round(_BACKGROUND_STEP_SECONDS / each))
 
-    def record(self, stream_tokens: int, prompt_tokens: int, seconds: float) -> None:
+    def record(self, decode_tokens: int, prefill_tokens: int, seconds: float) -> None:
         previous, self._previous = self._previous, None
-        if prompt_tokens:
-            if prompt_tokens >= _LEAST_BESIDE_STREAMS:
-                each = seconds / (stream_tokens + prompt_tokens)
-                self._prompt_token_seconds = _blend(self._prompt_token_seconds, each, 0.5)
+        if prefill_tokens:
+            if prefill_tokens >= _LEAST_BESIDE_DECODES:
+                each = seconds / (decode_tokens + prefill_tokens)
+                self._prefill_token_seconds = _blend(self._prefill_token_seconds, each, 0.5)
             return
-        self._previous = stream_tokens, seconds
+        self._previous = decode_tokens, seconds
         # Only neighbouring steps are compared, because all steps slow down as contexts deepen.
-        if previous and previous[0] != stream_tokens:
+        if previous and previous[0] != decode_tokens:
             self._compare(*sorted([previous, self._previous]))
-        self.step_seconds = _blend(self.step_seconds, seconds / self.factor(stream_tokens), 0.2)
+        self.step_seconds = _blend(self.step_seconds, seconds / self.factor(decode_tokens), 0.2)
 
     def _marginal_beyond(self, size: int) -> float:
         """The lower of two estimates, so that a larger size gets tried and then measured."""
         seen = (self._factors[size] - 1) / (size - 1) if size > 1 else _ASSUMED_MARGINAL
-        if self._prompt_token_seconds and self.step_seconds:
-            return min(seen, self._prompt_token_seconds / self.step_seconds)
+        if self._prefill_token_seconds and self.step_seconds:
+            return min(seen, self._prefill_token_seconds / self.step_seconds)
         return seen
 
     def _compare(self, small: tuple[int, float], large: tuple[int, float]) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ingle.engine.grammar.constraint import GuideBusy
+from ingle.engine.grammar.constraint import ConstraintBusy
 from ingle.engine.runner import Logits
 from ingle.engine.sampling import Score, log_softmax, score
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
@@ -23,14 +23,14 @@ def sample(sequence: Sequence, rows: Logits, draft: tuple[int, ...]) -> Iterator
     if sequence.remaining == 0:
         sequence.ended = True
         yield Ended("length")
-    while not (sequence.ended or sequence.guide_work):
+    while not (sequence.ended or sequence.constraint_work):
         made = tuple(sequence.tokens[start:])
         if made != draft[: len(made)]:
             return
         row = rows[len(made)]
         logprobs = None if job.top_logprobs is None else log_softmax(row)
-        if job.guide:
-            job.guide.restrict(row)
+        if job.constraint:
+            job.constraint.restrict(row)
         token = job.sampler.pick(row, sequence.tokens)
         scored = None if logprobs is None else score(logprobs, token, job.top_logprobs or 0)
         yield from _append(sequence, token, scored)
@@ -38,13 +38,13 @@ def sample(sequence: Sequence, rows: Logits, draft: tuple[int, ...]) -> Iterator
 
 
 def force(sequence: Sequence) -> Iterator[Outcome]:
-    """Append what the guide leaves no choice in. The next steps compute it like a prompt."""
-    guide, sequence.guide_work = sequence.job.guide, None
-    while guide and not sequence.ended and sequence.remaining:
+    """Append what the constraint leaves no choice in. The next steps compute it like a prompt."""
+    constraint, sequence.constraint_work = sequence.job.constraint, None
+    while constraint and not sequence.ended and sequence.remaining:
         try:
-            tokens = guide.forced()
-        except GuideBusy as busy:
-            sequence.guide_work = busy.work
+            tokens = constraint.forced()
+        except ConstraintBusy as busy:
+            sequence.constraint_work = busy.work
             return
         # A forced token has no logits of its own, so logprobs need each token sampled.
         if not tokens or sequence.job.top_logprobs is not None:
@@ -62,5 +62,5 @@ def _append(sequence: Sequence, token: int, scored: Score | None) -> Iterator[Ou
     if token in job.end_tokens or sequence.remaining == 0:
         sequence.ended = True
         yield Ended("stop" if token in job.end_tokens else "length")
-    elif job.guide:
-        job.guide.advance(token)
+    elif job.constraint:
+        job.constraint.advance(token)

@@ -1,4 +1,4 @@
-"""Gives a sequence a slot that already holds as much of its prefix as anyone has computed."""
+"""Gives a sequence a KV slot that already holds as much of its prefix as anyone has computed."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -57,8 +57,8 @@ class CellCount:
         return sum(longest.values())
 
 
-class Seating(Enum):
-    SEATED = auto()
+class Allocation(Enum):
+    ALLOCATED = auto()
     PREFIX_COMING = auto()
     NO_ROOM = auto()
     NO_SLOT = auto()
@@ -80,7 +80,7 @@ class _Start:
     from_cache: bool
 
 
-class Slots:
+class KvSlots:
     """The running sequences, oldest first, and the movement of state in and out of them."""
 
     def __init__(self, runner: Runner, cache: PrefixCache) -> None:
@@ -98,30 +98,30 @@ class Slots:
         """The cells left once every running sequence has caught up."""
         return self.cells.free - sum(sequence.gap for sequence in self.running)
 
-    def seat(self, sequence: Sequence) -> Seating:
+    def allocate(self, sequence: Sequence) -> Allocation:
         if sequence in self._held_back and self.running:
-            return Seating.HELD_BACK
+            return Allocation.HELD_BACK
         if self._is_still_waiting(sequence):
-            return Seating.PREFIX_COMING
+            return Allocation.PREFIX_COMING
         wanted, relatives = self._wanted(sequence), self._relatives(sequence, self.running)
         # At best it shares this much, so a hopeless case costs no lookup.
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
-            return Seating.NO_ROOM
+            return Allocation.NO_ROOM
         while True:
             start = self._best_start(sequence, relatives, self._find(sequence, wanted))
             if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
-                return Seating.PREFIX_COMING
+                return Allocation.PREFIX_COMING
             if len(sequence.tokens) - start.shared > self.spare_cells:
-                return Seating.NO_ROOM
+                return Allocation.NO_ROOM
             if not self._free:
-                return Seating.NO_SLOT
+                return Allocation.NO_SLOT
             try:
                 if self._fill(sequence, start):
-                    return Seating.SEATED
+                    return Allocation.ALLOCATED
             except PoolFull:
                 if self.running:
                     self.hold_back(sequence)
-                    return Seating.HELD_BACK
+                    return Allocation.HELD_BACK
                 wanted = wanted[:0]
 
     def fits_without(self, sequence: Sequence, leaving: list[Sequence]) -> bool:
@@ -147,7 +147,7 @@ class Slots:
         self.cells.close(sequence.slot)
         self._free.append(sequence.slot)
         self.running.remove(sequence)
-        sequence.computed, sequence.streaming = 0, False
+        sequence.computed, sequence.decoding = 0, False
         if sequence.ended:
             self._held_back.clear()
 
@@ -159,12 +159,12 @@ class Slots:
         return [
             (sequence.shared_with(other, most), other)
             for other in among
-            if other.job.realm == sequence.job.realm
+            if other.job.namespace == sequence.job.namespace
         ]
 
     def _find(self, sequence: Sequence, wanted: Tokens) -> Hit:
         job = sequence.job
-        find = partial(self._cache.find, job.realm, sequence.tokens, background=job.background)
+        find = partial(self._cache.find, job.namespace, sequence.tokens, background=job.background)
         hit = find(len(wanted))
         whole = outside(job.spans, hit.length)
         return hit if whole == hit.length else find(whole)
@@ -188,13 +188,13 @@ class Slots:
         leader.pauses.add(length)
         if not self._limits.needs_checkpoints:
             # It can be forked further back too. So all followers share one step, before any of
-            # them is a stream that the others must not stall.
+            # them is a decode that the others must not stall.
             leader.pauses = {max(leader.pauses)}
         sequence.awaited = leader, length
         return True
 
     def _best_start(self, sequence: Sequence, relatives: _Relatives, hit: Hit) -> _Start:
-        spans, cut = sequence.job.spans, partial(sequence.job.realm.last_cut, sequence.tokens)
+        spans, cut = sequence.job.spans, partial(sequence.job.namespace.last_cut, sequence.tokens)
         ready = [
             (outside(spans, n if n <= other.computed else cut(other.computed)), other)
             for n, other in relatives

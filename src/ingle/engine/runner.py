@@ -40,7 +40,7 @@ class Chunk:
 @dataclass(frozen=True, slots=True)
 class Limits:
     cells: int
-    """Tokens of state that all slots hold together. A forked prefix counts once."""
+    """Tokens of KV cache that all slots hold together. A forked prefix counts once."""
     slots: int
     step_tokens: int
     step_outputs: int
@@ -57,11 +57,11 @@ class Limits:
 
 
 class PoolFull(Exception):
-    """The state has no room in the context."""
+    """The KV cache has no room in the context."""
 
 
 class Runner(Protocol):
-    """One model's state and compute. Only one thread calls it.
+    """One model's KV cache and compute. Only one thread calls it.
 
     Forks and restores may raise `PoolFull` too. The slot that they were filling is then unusable.
     """

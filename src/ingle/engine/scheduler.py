@@ -7,15 +7,15 @@ from collections.abc import Callable, Iterator, Set
 from concurrent import futures
 
 from ingle.engine import decoding
-from ingle.engine.batching import Share, Turns, plan
-from ingle.engine.cost_model import Pace
+from ingle.engine.batching import ScheduledSequence, Turns, plan
+from ingle.engine.cost_model import CostModel
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
-from ingle.engine.kv_slots import Seating, Slots
+from ingle.engine.kv_slots import Allocation, KvSlots
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
-from ingle.engine.sequence import Computed, Generated, Job, Outcome, Sequence
-from ingle.engine.speculative.policy import Drafting
+from ingle.engine.sequence import Computed, Generated, Outcome, Sequence, SequenceSpec
+from ingle.engine.speculative.policy import SpeculationPolicy
 from ingle.engine.tokens import common_prefix, pack
-from ingle.engine.waiting_queue import Waiting, by_caller
+from ingle.engine.waiting_queue import WaitingQueue, by_caller
 from ingle.errors import EngineError, IngleError
 from ingle.kv_cache_folder import EveryTag
 from ingle.types import Stats
@@ -42,11 +42,11 @@ class Scheduler:
         self._cache = cache
         self._prompt_concurrency = prompt_concurrency
         self._clock = clock
-        self._pace = Pace(steady=steady)
-        self._slots = Slots(runner, cache)
+        self._cost_model = CostModel(steady=steady)
+        self._slots = KvSlots(runner, cache)
         self._turns = Turns()
-        self.drafting = Drafting(self._pace, runner.limits, clock)
-        self._waiting = Waiting()
+        self.drafting = SpeculationPolicy(self._cost_model, runner.limits, clock)
+        self._waiting = WaitingQueue()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         self._computed = self._reused = self._generated = self._precomputed = 0
         self._drafted = self._accepted = self._preemptions = 0
@@ -62,11 +62,11 @@ class Scheduler:
             if size <= min(limits.rollback + 1, limits.step_tokens, limits.step_outputs):
                 started = self._clock()
                 self._runner.forward([Chunk(0, 0, [0] * size, size)])
-                self._pace.record(size, 0, self._clock() - started)
+                self._cost_model.record(size, 0, self._clock() - started)
                 self._runner.drop(0)
 
-    def find(self, job: Job) -> Hit:
-        return self._cache.find(job.realm, job.prompt)
+    def find(self, job: SequenceSpec) -> Hit:
+        return self._cache.find(job.namespace, job.prompt)
 
     def add(self, sequence: Sequence) -> None:
         self._waiting.add(sequence)
@@ -100,10 +100,10 @@ class Scheduler:
         if self._waiting:
             self._admit()
         for sequence in list(self._slots.running):
-            if sequence.guide_work and sequence.guide_work.done():
+            if sequence.constraint_work and sequence.constraint_work.done():
                 self._collect(sequence, decoding.force(sequence))
-        if not self._outcomes and (shares := self._plan()):
-            self._run(shares)
+        if not self._outcomes and (batch := self._plan()):
+            self._run(batch)
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
@@ -137,37 +137,40 @@ class Scheduler:
         running, blocked, too_long = self._slots.running, False, math.inf
         spare = self._slots.spare_cells
         for sequence in self._waiting.in_turn(running):
-            prompts = by_caller(each for each in running if not each.streaming and each.gap > 1)
+            prefills = by_caller(each for each in running if not each.decoding and each.gap > 1)
             is_full = len(running) == self._runner.limits.slots
-            if len(prompts) >= self._prompt_concurrency:
+            if len(prefills) >= self._prompt_concurrency:
                 return
             if is_full and not _richer(sequence, running):
                 return
-            if sequence.caller in prompts and prompts.total() >= self._prompt_concurrency:
+            if sequence.caller in prefills and prefills.total() >= self._prompt_concurrency:
                 continue
             needed = len(sequence.tokens) + min(sequence.remaining, _ROOM_TO_PASS)
             if blocked and (needed > spare or sequence.remaining >= too_long):
                 continue
-            seating = self._seat(sequence)
+            allocation = self._allocate(sequence)
             # One that is held back waits for an ending, which no newcomer delays.
-            if seating is Seating.NO_ROOM and not blocked:
+            if allocation is Allocation.NO_ROOM and not blocked:
                 too_long = max(map(_left_to_write, self._in_the_way(sequence)), default=math.inf)
-            blocked |= seating in (Seating.NO_ROOM, Seating.HELD_BACK)
+            blocked |= allocation in (Allocation.NO_ROOM, Allocation.HELD_BACK)
             spare = self._slots.spare_cells
 
-    def _seat(self, sequence: Sequence) -> Seating:
+    def _allocate(self, sequence: Sequence) -> Allocation:
         is_new = sequence.reuse is None and not sequence.job.background
-        while (seating := self._slots.seat(sequence)) in (Seating.NO_SLOT, Seating.NO_ROOM):
-            others, needs_room = self._giving_way(sequence), seating is Seating.NO_ROOM
+        while (allocation := self._slots.allocate(sequence)) in (
+            Allocation.NO_SLOT,
+            Allocation.NO_ROOM,
+        ):
+            others, needs_room = self._giving_way(sequence), allocation is Allocation.NO_ROOM
             if not others or (needs_room and not self._slots.fits_without(sequence, others)):
                 break
             self._preempt(others[0], hold_back=needs_room)
-        if seating is Seating.SEATED:
+        if allocation is Allocation.ALLOCATED:
             self._waiting.remove(sequence)
             self._reused += sequence.computed if is_new else 0
             self._report_progress(sequence)
             self._collect(sequence, decoding.force(sequence))
-        return seating
+        return allocation
 
     def _giving_way(self, sequence: Sequence) -> list[Sequence]:
         """All that it may preempt, in the order in which they would go."""
@@ -186,26 +189,26 @@ class Scheduler:
             return []
         return later if self._slots.fits_without(sequence, later) else []
 
-    def _plan(self) -> list[Share]:
+    def _plan(self) -> list[ScheduledSequence]:
         running = self._slots.running
         while (spare_cells := self._slots.spare_cells) < 0:
             self._preempt(_first_to_go(running))
         if not (ready := self._ready()):
             return []
         group = [sequence for sequence in ready if sequence.suspect][:1]
-        streams = sum(sequence.streaming for sequence in running)
-        shares = plan(
-            group or self._turns.next_group(ready), self._runner.limits, self._pace, streams
+        decodes = sum(sequence.decoding for sequence in running)
+        batch = plan(
+            group or self._turns.next_group(ready), self._runner.limits, self._cost_model, decodes
         )
-        self.drafting.extend(shares, spare_cells)
-        return shares
+        self.drafting.extend(batch, spare_cells)
+        return batch
 
     def _ready(self) -> list[Sequence]:
-        """The running sequences that wait for neither an encoder nor their guide."""
+        """The running sequences that wait for neither an encoder nor their constraint."""
         ready, awaited = [], []
         for sequence in list(self._slots.running):
-            if sequence.guide_work:
-                awaited.append(sequence.guide_work)
+            if sequence.constraint_work:
+                awaited.append(sequence.constraint_work)
                 continue
             try:
                 encoding = media.encoding() if (media := sequence.media) else None
@@ -221,53 +224,53 @@ class Scheduler:
             futures.wait(awaited, _WAIT_SECONDS, futures.FIRST_COMPLETED)
         return ready
 
-    def _run(self, shares: list[Share]) -> None:
-        chunks = [share.chunk() for share in shares]
+    def _run(self, batch: list[ScheduledSequence]) -> None:
+        chunks = [scheduled.chunk() for scheduled in batch]
         started = self._clock()
         try:
             logits = self._runner.forward(chunks)
         except Exception as error:
-            self._recover([share.sequence for share in shares], error)
+            self._recover([scheduled.sequence for scheduled in batch], error)
             return
         seconds = self._clock() - started
-        stream_tokens = prompt_tokens = 0
-        for share in shares:
-            if share.sequence.streaming:
-                stream_tokens += share.known + len(share.draft)
+        decode_tokens = prefill_tokens = 0
+        for scheduled in batch:
+            if scheduled.sequence.decoding:
+                decode_tokens += scheduled.known + len(scheduled.draft)
             else:
-                prompt_tokens += share.known
+                prefill_tokens += scheduled.known
         # The short steps of background work would make prompts look slower than they are.
-        if not (chunks[0].media or shares[0].sequence.job.background):
-            self._pace.record(stream_tokens, prompt_tokens, seconds)
+        if not (chunks[0].media or batch[0].sequence.job.background):
+            self._cost_model.record(decode_tokens, prefill_tokens, seconds)
         log.debug(
-            "Step: %d streamed, %d prompt tokens, %.4f s", stream_tokens, prompt_tokens, seconds
+            "Step: %d streamed, %d prompt tokens, %.4f s", decode_tokens, prefill_tokens, seconds
         )
-        for share, rows in zip(shares, logits, strict=True):
-            self._record(share, rows)
+        for scheduled, rows in zip(batch, logits, strict=True):
+            self._record(scheduled, rows)
 
-    def _record(self, share: Share, rows: Logits) -> None:
-        sequence, draft = share.sequence, share.draft
+    def _record(self, scheduled: ScheduledSequence, rows: Logits) -> None:
+        sequence, draft = scheduled.sequence, scheduled.draft
         start, prompt_length = sequence.computed, len(sequence.job.prompt)
         if sequence.scoring:
             decoding.score_prompt(sequence, start, rows)
-        sequence.computed += share.known
-        self._slots.cells.grow(sequence.slot, share.known)
+        sequence.computed += scheduled.known
+        self._slots.cells.grow(sequence.slot, scheduled.known)
         if sequence.job.background:
-            self._precomputed += share.known
+            self._precomputed += scheduled.known
         elif start < prompt_length:
             self._computed += min(sequence.computed, prompt_length) - start
             self._report_progress(sequence)
         if sequence.gap:
             return
 
-        sequence.streaming, sequence.suspect = True, False
+        sequence.decoding, sequence.suspect = True, False
         outcomes = decoding.sample(sequence, rows[-1 - len(draft) :], draft)
         if self._collect(sequence, outcomes) and draft:
             self._keep_accepted(sequence, draft)
 
     def _keep_accepted(self, sequence: Sequence, draft: tuple[int, ...]) -> None:
-        # One whose guide is busy may have stopped at a right guess, and needs its logits again.
-        made = sequence.tokens[sequence.computed : -1 if sequence.guide_work else None]
+        # One with a busy constraint may have stopped at a right guess, and needs logits again.
+        made = sequence.tokens[sequence.computed : -1 if sequence.constraint_work else None]
         accepted = kept = common_prefix(made, pack(draft))
         if accepted < len(draft) and not self._runner.limits.rolls_back_in_part:
             kept = -1  # the one known token before the draft goes too
@@ -285,7 +288,7 @@ class Scheduler:
         self._outcomes.append((sequence, Computed(done)))
 
     def _collect(self, sequence: Sequence, outcomes: Iterator[Outcome]) -> bool:
-        """Whatever goes wrong in one sequence's sampling or guide fails that sequence alone."""
+        """A failure in one sequence's sampling or constraint fails that sequence alone."""
         try:
             for outcome in outcomes:
                 self._outcomes.append((sequence, outcome))

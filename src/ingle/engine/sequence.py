@@ -5,8 +5,8 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from ingle.engine.grammar.constraint import Guide
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.grammar.constraint import TokenConstraint
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.media import Media, Span, outside
 from ingle.engine.runner import Adapter
 from ingle.engine.sampling import Sampler, Score
@@ -16,19 +16,19 @@ from ingle.types import CacheReport
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class SequenceSpec:
     prompt: Tokens
     max_tokens: int
     """The prompt and this many tokens must fit the runner's cells."""
     sampler: Sampler
     end_tokens: frozenset[int] = frozenset()
-    guide: Guide | None = None
+    constraint: TokenConstraint | None = None
     top_logprobs: int | None = None
     score_prompt: bool = False
     salt: str = ""
     """Only sequences with one salt learn anything from each other."""
     message_ends: frozenset[int] | None = None
-    """Set if strangers may have that salt. See `Realm`."""
+    """Set if strangers may have that salt. See `CacheNamespace`."""
     tag: str = ""
     """By which what only this job left in the cache can be erased."""
     keep: bool = True
@@ -47,21 +47,23 @@ class Job:
     """The jobs of one caller share its part of the slots. None is a caller with no other job."""
 
     @property
-    def realm(self) -> Realm:
-        return Realm(self.salt, self.adapter.key if self.adapter else "", self.message_ends)
+    def namespace(self) -> CacheNamespace:
+        return CacheNamespace(
+            self.salt, self.adapter.key if self.adapter else "", self.message_ends
+        )
 
 
 @dataclass(eq=False, slots=True)
 class Sequence:
     """Has tokens that are known and tokens that are computed. Each step narrows the gap."""
 
-    job: Job
+    job: SequenceSpec
     tokens: Tokens = field(init=False)
     computed: int = 0
     slot: int = 0
     """Meaningful only while the sequence runs."""
     ended: bool = False
-    streaming: bool = False
+    decoding: bool = False
     """Has caught up since it got its slot, so that someone now waits for each step."""
     suspect: bool = False
     """Was in a step that failed, and takes its steps alone until it has caught up."""
@@ -71,8 +73,8 @@ class Sequence:
     """How far the cache has been offered its state."""
     awaited: tuple["Sequence", int] | None = None
     """The running sequence that is computing this one's prefix, and that prefix's length."""
-    guide_work: Future[Any] | None = None
-    """It takes no step until this is done, and its guide has been asked again."""
+    constraint_work: Future[Any] | None = None
+    """It takes no step until this is done, and its constraint has been asked again."""
     arrival: int = 0
     prompt_scores: list[Score] = field(default_factory=list)
     """The choices of a request share this list, and the first to run fills it."""
@@ -118,10 +120,10 @@ class Sequence:
         return self.tokens[: len(self.prompt_scores) if self.scoring else -1]
 
     def shared_with(self, other: "Sequence", limit: int) -> int:
-        """How many of its tokens, up to `limit`, it may take from another of its realm."""
+        """How many of its tokens, up to `limit`, it may take from another of its namespace."""
         matched, prompt = common_prefix(self.tokens, other.tokens), len(other.job.prompt)
         is_same = matched >= prompt == len(self.job.prompt)
-        length = max(self.job.realm.last_cut(self.tokens, matched), prompt if is_same else 0)
+        length = max(self.job.namespace.last_cut(self.tokens, matched), prompt if is_same else 0)
         return outside(self.job.spans, min(length, limit))
 
 

@@ -12,7 +12,7 @@ def by_caller(sequences: Iterable[Sequence]) -> Counter[Hashable]:
     return Counter(sequence.caller for sequence in sequences)
 
 
-class Waiting:
+class WaitingQueue:
     """A line for each caller, so that a call with many choices or prompts waits behind itself."""
 
     def __init__(self) -> None:

@@ -21,7 +21,7 @@ _PROJECTOR_TYPES = ("clip.projector_type", "clip.vision.projector_type")
 
 
 @dataclass(frozen=True, slots=True)
-class Stored:
+class TensorLocation:
     """Where a tensor lies."""
 
     file: Path
@@ -32,11 +32,11 @@ class Stored:
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class GgufHeader:
     architecture: str
     numbers: dict[str, int]
     """Whole numbers and flags. Those of the architecture go without its name."""
-    tensors: dict[str, Stored]
+    tensors: dict[str, TensorLocation]
     projector_type: str = ""
 
     @property
@@ -44,11 +44,11 @@ class Header:
         return self.numbers.get(_TOKENS, 0)
 
 
-def read_header(path: Path) -> Header | None:
+def read_header(path: Path) -> GgufHeader | None:
     """None if it is no GGUF file. Loading it then tells why."""
     lib, names = library(), dict.fromkeys((_ARCHITECTURE, *_PROJECTOR_TYPES), "")
     numbers: dict[str, int] = {}
-    tensors: dict[str, Stored] = {}
+    tensors: dict[str, TensorLocation] = {}
     for file in gguf_files.parts(path):
         handle = lib.gguf_init_from_file(os.fsencode(file), GgufParams(no_alloc=True))
         if not handle:
@@ -65,13 +65,13 @@ def read_header(path: Path) -> Header | None:
         lib.gguf_free(handle)
     architecture = names[_ARCHITECTURE]
     own = {key.removeprefix(f"{architecture}."): value for key, value in numbers.items()}
-    return Header(architecture, own, tensors, max(names[key] for key in _PROJECTOR_TYPES))
+    return GgufHeader(architecture, own, tensors, max(names[key] for key in _PROJECTOR_TYPES))
 
 
-def _tensors(handle: int, file: Path) -> Iterator[tuple[str, Stored]]:
+def _tensors(handle: int, file: Path) -> Iterator[tuple[str, TensorLocation]]:
     lib = library()
     for index in range(lib.gguf_get_n_tensors(handle)):
-        stored = Stored(
+        stored = TensorLocation(
             file,
             lib.gguf_get_data_offset(handle) + lib.gguf_get_tensor_offset(handle, index),
             lib.gguf_get_tensor_size(handle, index),

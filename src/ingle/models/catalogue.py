@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CatalogueEntry:
     name: str
     model: str
     """Its name on the hub."""
@@ -19,9 +19,11 @@ class Entry:
 
 
 @cache
-def catalogue() -> Mapping[str, Entry]:
+def catalogue() -> Mapping[str, CatalogueEntry]:
     tables = tomllib.loads(Path(__file__).with_suffix(".toml").read_text("utf-8"))["models"]
     return {
-        name: Entry(name, row["model"], round(row["gigabytes"] * 1e9), row["use"], row["about"])
+        name: CatalogueEntry(
+            name, row["model"], round(row["gigabytes"] * 1e9), row["use"], row["about"]
+        )
         for name, row in tables.items()
     }

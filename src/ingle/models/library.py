@@ -26,7 +26,7 @@ from ingle.models.names import (
     spelled_out,
 )
 from ingle.models.ollama import OllamaModel, find_in_ollama, ollama_models
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.preflight import Preflight
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -38,10 +38,10 @@ log = logging.getLogger(__name__)
 
 class Library:
     def __init__(
-        self, names: Names, is_loaded: Callable[[Path], bool], budget: Budget | None = None
+        self, names: Names, is_loaded: Callable[[Path], bool], budget: PoolBudget | None = None
     ) -> None:
         folders.check_folders(names.folders)
-        self._budget = budget or Budget(names.settings.max_memory)
+        self._budget = budget or PoolBudget(names.settings.max_memory)
         self.may_split = names.settings.cluster or bool(names.settings.peer)
         """Whether a model that is too large for this machine may be of use all the same."""
         self._names = names

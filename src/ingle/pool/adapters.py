@@ -11,7 +11,7 @@ _BASE_MODEL = "none"
 _LONGEST_NAME = 256
 
 
-class Adapters:
+class AdapterNames:
     def __init__(self, options: ModelOptions) -> None:
         self._named: dict[str, ModelSource] = {}
         self._default = None

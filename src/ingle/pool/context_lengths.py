@@ -9,7 +9,7 @@ from ingle import wire
 from ingle.errors import IngleError
 from ingle.models.details import stamp_of
 from ingle.pool.forecasts import Forecaster, NoForecast
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.types import Memory
 
 _DRIFT = 0.05
@@ -27,7 +27,7 @@ class _Known:
 
 
 class Contexts:
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: PoolBudget) -> None:
         self._budget = budget
         self._known: dict[Path, _Known] = {}
         self._asked: dict[Path, tuple[wire.Foresee, asyncio.Future[None]]] = {}

@@ -9,7 +9,7 @@ from typing import Self
 
 from ingle import wire
 from ingle.child_processes import child_environment, describe_exit
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 
 COMMAND = (sys.executable, "-P", "-m", "ingle.worker.forecast")
 _SECONDS = 120
@@ -22,7 +22,7 @@ class NoForecast(Exception):
 class Forecaster:
     """One process for any number of questions, one at a time."""
 
-    def __init__(self, budget: Budget) -> None:
+    def __init__(self, budget: PoolBudget) -> None:
         self._budget = budget
         self._child: asyncio.subprocess.Process | None = None
         self._scratch: TemporaryDirectory[str] | None = None
@@ -69,7 +69,7 @@ class Forecaster:
                 case wire.Claim():
                     verdict = self._budget.foresee(question.model.name, report, question.at_best)
                     child.stdin.write(wire.frame(verdict))
-                case wire.Canvass():
+                case wire.QueryCapacity():
                     child.stdin.write(wire.frame(wire.Offers(())))
                 case wire.Forecast() | wire.LoadFailed():
                     return report

@@ -10,7 +10,7 @@ from ingle.models.library import Library
 from ingle.models.names import spelled_out
 from ingle.pool.nodes import Member
 from ingle.pool.pool import Pool
-from ingle.pool.preflight import Refused
+from ingle.pool.preflight import DownloadRefused
 from ingle.pool.reports import ModelEntry
 from ingle.types import ModelSource
 
@@ -22,7 +22,7 @@ _SIXTEEN_BITS = ("F32", "F16", "BF16", None)
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Availability:
     done: int = 0
     total: int | None = None
     """Bytes. None until the hub has said, and rounded for a catalogue model not yet begun."""
@@ -33,29 +33,31 @@ class Standing:
     """The error is that it would not run here, so a forced pull would get it."""
 
 
-async def overview(library: Library) -> dict[str, Standing]:
-    async def of_held(source: ModelSource) -> Standing:
+async def overview(library: Library) -> dict[str, Availability]:
+    async def of_held(source: ModelSource) -> Availability:
         size = (await library.details(source)).size
-        return Standing(size, size, whole=True)
+        return Availability(size, size, whole=True)
 
     # First, so that one which ends meanwhile is among the models found below.
     downloads = {download.name: download.progress for download in library.downloads}
-    begun = {str(left.name): Standing(left.done, left.total) for left in await library.unfinished()}
+    begun = {
+        str(left.name): Availability(left.done, left.total) for left in await library.unfinished()
+    }
     for name, now in downloads.items():
-        known = Standing(now.done, now.total) if now.files else begun.get(name, Standing())
+        known = Availability(now.done, now.total) if now.files else begun.get(name, Availability())
         error = now.error.message if now.error else None
         begun[name] = replace(
             known,
             downloading=now.status == "running",
             error=error,
-            refused=isinstance(now.error, Refused),
+            refused=isinstance(now.error, DownloadRefused),
         )
 
     held = {source.name: source for source in await library.held()}
     standings = {}
     for name in dict.fromkeys([*catalogue(), *held, *begun]):
         entry = catalogue().get(name)
-        standing = begun.get(spelled_out(name), Standing(total=entry.size if entry else None))
+        standing = begun.get(spelled_out(name), Availability(total=entry.size if entry else None))
         if source := held.get(name) or await library.find(name):
             whole = await of_held(source)
             standing = replace(standing, done=whole.done, total=whole.total, whole=True)
@@ -161,7 +163,7 @@ def _held(entry: ModelEntry) -> Item:
     )
 
 
-def _arriving(item: Item, standing: Standing, speed: float) -> Item:
+def _arriving(item: Item, standing: Availability, speed: float) -> Item:
     begun = not standing.whole and bool(standing.downloading or standing.done or standing.error)
     return replace(
         item,

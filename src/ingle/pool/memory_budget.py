@@ -50,13 +50,13 @@ class Tenant(Protocol):
 
 
 @dataclass(eq=False, slots=True)
-class _Wish:
+class _PendingClaim:
     tenant: Tenant
     claim: wire.Claim
     answer: Callable[[wire.Grant | wire.Refusal], None]
 
 
-class Budget:
+class PoolBudget:
     """Models load one at a time, in the order of their first claims.
 
     A later claim, as for a draft model, passes that queue. It never waits for a tenant that
@@ -70,7 +70,7 @@ class Budget:
         self._limit = limit
         self._gpu = _UNKNOWN
         self._held: dict[Tenant, Memory] = {}
-        self._wishes: list[_Wish] = []
+        self._pending: list[_PendingClaim] = []
         self._evicted_at: dict[str, float] = {}
         self._regulars: set[Tenant] = set()
 
@@ -98,7 +98,7 @@ class Budget:
         answer: Callable[[wire.Grant | wire.Refusal], None],
     ) -> None:
         self._gpu = self._gpu_after(claim)
-        self._wishes.append(_Wish(tenant, claim, answer))
+        self._pending.append(_PendingClaim(tenant, claim, answer))
         self.review()
 
     def foresee(self, name: str, claim: wire.Claim, at_best: bool) -> wire.Grant | wire.Refusal:
@@ -123,36 +123,36 @@ class Budget:
         """Its process has ended."""
         self._held.pop(tenant, None)
         self._regulars.discard(tenant)
-        self._wishes = [wish for wish in self._wishes if wish.tenant is not tenant]
+        self._pending = [pending for pending in self._pending if pending.tenant is not tenant]
         self.review()
 
     def review(self) -> None:
         """Answer the claims that can be answered. Call it whenever a tenant's phase changes."""
-        in_the_way = self._decide() if self._wishes else []
+        in_the_way = self._decide() if self._pending else []
         for tenant in list(self._held):
             tenant.make_way(tenant in in_the_way)
 
     def _decide(self) -> list[Tenant]:
-        real = self._real({*self._held, *(wish.tenant for wish in self._wishes)})
+        real = self._real({*self._held, *(pending.tenant for pending in self._pending)})
         # A limit above what is really there lets a lone model page, but evicts and sizes nothing.
         allowed = Memory(self._limit or real, self._gpu)
         usable = Memory(min(allowed.host, real), self._gpu)
-        later = [wish for wish in reversed(self._wishes) if wish.tenant in self._held]
-        first = [wish for wish in self._wishes if wish.tenant not in self._held]
+        later = [pending for pending in reversed(self._pending) if pending.tenant in self._held]
+        first = [pending for pending in self._pending if pending.tenant not in self._held]
         in_the_way: list[Tenant] = []
-        for wish in later + first:
-            staying = self._staying(wish)
+        for pending in later + first:
+            staying = self._staying(pending)
             most = allowed - self._sum(staying)
-            if not most.covers(wish.claim.least):
-                shortage = self._shortage(wish.tenant.name, wish.claim.least, most, staying)
-                self._answer(wish, self._refusal(shortage, usable, staying))
-            elif wish in first and (in_the_way or self._is_loading()):
+            if not most.covers(pending.claim.least):
+                shortage = self._shortage(pending.tenant.name, pending.claim.least, most, staying)
+                self._answer(pending, self._refusal(shortage, usable, staying))
+            elif pending in first and (in_the_way or self._is_loading()):
                 continue
-            elif leavers := self._leavers(wish.claim.least, usable, staying):
+            elif leavers := self._leavers(pending.claim.least, usable, staying):
                 in_the_way += leavers
-                self._note_eviction(wish.tenant, leavers)
+                self._note_eviction(pending.tenant, leavers)
             else:
-                self._grant(wish, usable - self._sum(self._held))
+                self._grant(pending, usable - self._sum(self._held))
         return in_the_way
 
     def _note_eviction(self, newcomer: Tenant, leavers: list[Tenant]) -> None:
@@ -189,13 +189,13 @@ class Budget:
     def _is_loading(self) -> bool:
         return any(tenant.phase is Phase.LOADING for tenant in self._held)
 
-    def _staying(self, wish: _Wish) -> list[Tenant]:
-        if wish.claim.spare_only:
+    def _staying(self, pending: _PendingClaim) -> list[Tenant]:
+        if pending.claim.spare_only:
             idle = Phase.ENDING, Phase.IDLE
-            return [each for each in self._held if each is wish.tenant or each.phase not in idle]
-        if wish.tenant not in self._held:
+            return [each for each in self._held if each is pending.tenant or each.phase not in idle]
+        if pending.tenant not in self._held:
             return []
-        waiting = {other.tenant for other in self._wishes}
+        waiting = {other.tenant for other in self._pending}
         # A split model that is at work may be waiting for memory on another node.
         return [
             tenant
@@ -222,15 +222,15 @@ class Budget:
                 leavers.append(tenant)
         return leavers
 
-    def _grant(self, wish: _Wish, spare: Memory) -> None:
-        granted = _granted(wish.claim, spare, is_regular=wish.tenant in self._regulars)
-        self._held[wish.tenant] = self.held(wish.tenant) + granted
-        log.debug("%s gets %s of %s", wish.tenant.name, granted, wish.claim.wanted)
-        self._answer(wish, wire.Grant(granted))
+    def _grant(self, pending: _PendingClaim, spare: Memory) -> None:
+        granted = _granted(pending.claim, spare, is_regular=pending.tenant in self._regulars)
+        self._held[pending.tenant] = self.held(pending.tenant) + granted
+        log.debug("%s gets %s of %s", pending.tenant.name, granted, pending.claim.wanted)
+        self._answer(pending, wire.Grant(granted))
 
-    def _answer(self, wish: _Wish, answer: wire.Grant | wire.Refusal) -> None:
-        self._wishes.remove(wish)
-        wish.answer(answer)
+    def _answer(self, pending: _PendingClaim, answer: wire.Grant | wire.Refusal) -> None:
+        self._pending.remove(pending)
+        pending.answer(answer)
 
     def _sum(self, tenants: Iterable[Tenant]) -> Memory:
         return sum((self._held[tenant] for tenant in tenants), Memory())

@@ -7,7 +7,7 @@ import xxhash
 
 from ingle.errors import LoadError
 from ingle.models import files, pipelines
-from ingle.pool.adapters import Adapters
+from ingle.pool.adapters import AdapterNames
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 from ingle.watch import Stamp, stamp
@@ -34,7 +34,7 @@ def digest_of(source: ModelSource, options: ModelOptions) -> str:
     Reading all of a large model would hold up its first request for minutes. The samples lie
     closer than its large matrices are long, and up to 256 MiB they leave no gap.
     """
-    default = Adapters(options).resolve(None)
+    default = AdapterNames(options).resolve(None)
     adapter = _digest_files(_adapter_files(default.path)) if default else ""
     parts = _digest_files(files_of(source)), adapter, options.system_prompt or ""
     return xxhash.xxh3_128_hexdigest(ascii(parts).encode())

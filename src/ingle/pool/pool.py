@@ -14,16 +14,16 @@ from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.hub.download import DownloadState
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names
-from ingle.pool.adapters import Adapters
+from ingle.pool.adapters import AdapterNames
 from ingle.pool.admission import Admission, share, shutting_down
 from ingle.pool.cache_erasing import erase_from_disk
 from ingle.pool.context_lengths import Contexts
 from ingle.pool.listing import Listing
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.nodes import Member, this_machine
 from ingle.pool.remote_memory import Lenders
 from ingle.pool.reports import Health, ModelEntry, Running
-from ingle.pool.supervisor import Plan, Supervisor
+from ingle.pool.supervisor import LoadPlan, Supervisor
 from ingle.pool.tasks import Encoding, Exchange, Generation, Loading, Task
 from ingle.pool.worker_process import Answers
 from ingle.settings import Settings
@@ -33,9 +33,9 @@ from ingle.types import (
     Embed,
     Embedded,
     Encoded,
+    GenerateImage,
     ModelInfo,
     ModelSource,
-    Paint,
     Ranked,
     Request,
     Rerank,
@@ -53,7 +53,7 @@ class Pool:
         self._settings = settings
         self._worker_command = worker_command or WORKER_COMMAND
         self._names = Names(settings)
-        self._budget = Budget(settings.max_memory)
+        self._budget = PoolBudget(settings.max_memory)
         self.library = Library(self._names, lambda path: self.info(path) is not None, self._budget)
         self._contexts = Contexts(self._budget)
         self.listing = Listing(
@@ -61,7 +61,7 @@ class Pool:
         )
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
-            Adapters(options)
+            AdapterNames(options)
         self._downloads: asyncio.Task[None] | None = None
         self._lenders: Lenders | None = None
         self._early_requests = Admission(settings)
@@ -273,7 +273,7 @@ class Pool:
         if self._closed:
             raise shutting_down()
         if not (supervisor := self._supervisors.get(source.path)):
-            plan = Plan(source, self._names.options(source.name), self.library, self._settings)
+            plan = LoadPlan(source, self._names.options(source.name), self.library, self._settings)
             is_default = source.name == self._names.default
             supervisor = self._supervisors[source.path] = self._supervise(plan, is_default)
             if is_default:
@@ -284,25 +284,27 @@ class Pool:
         supervisor.plan.source = replace(source, name=supervisor.name)
         return supervisor
 
-    def _supervise(self, plan: Plan, is_default: bool) -> Supervisor:
+    def _supervise(self, plan: LoadPlan, is_default: bool) -> Supervisor:
         return Supervisor(
             plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
         )
 
 
 async def asking(
-    supervisor: Supervisor, task: Request | Encoding | Embed | Rerank | Paint, library: Library
+    supervisor: Supervisor,
+    task: Request | Encoding | Embed | Rerank | GenerateImage,
+    library: Library,
 ) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
     match task:
         case Encoding():
             encode = partial(wire.Encode, request=task.request)
             return supervisor.ask(encode, "chat", has_images=_has_images(task.request))
         case Embed():
-            measure = partial(wire.Measure, task=task)
+            measure = partial(wire.EmbedOrRerank, task=task)
             return supervisor.ask(measure, "embedding", task.keep_alive)
         case Rerank():
-            return supervisor.ask(partial(wire.Measure, task=task), "rerank")
-        case Paint():
+            return supervisor.ask(partial(wire.EmbedOrRerank, task=task), "rerank")
+        case GenerateImage():
             return supervisor.ask(partial(wire.Draw, task=task), "image")
     draft = None
     if task.draft_model == DEFAULT_NAME:

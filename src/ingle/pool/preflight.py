@@ -12,19 +12,19 @@ from ingle.home import state_folder
 from ingle.models.details import read_details
 from ingle.models.hub.cache_layout import hub_cache
 from ingle.pool.forecasts import Forecaster, NoForecast
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
 log = logging.getLogger(__name__)
 
 
-class Refused(LoadError):
+class DownloadRefused(LoadError):
     """A download that would be of no use here, and that `force` would make."""
 
 
 class Preflight:
-    def __init__(self, budget: Budget, options: ModelOptions, may_split: bool) -> None:
+    def __init__(self, budget: PoolBudget, options: ModelOptions, may_split: bool) -> None:
         self._budget = budget
         self._options = options
         self._may_split = may_split
@@ -42,7 +42,7 @@ class Preflight:
             if self._may_split and isinstance(error, DoesNotFit):
                 log.warning("It will need other machines too: %s", cause)
                 return
-            raise Refused(
+            raise DownloadRefused(
                 f"{name} ({to_fetch / 1e9:,.2f} GB) was not downloaded. {cause} To download it "
                 f'anyway, run `ingle pull --force {name}`, or pull with "force": true in the API.'
             ) from None

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 
 from ingle.errors import IngleError, InvalidRequest, ModelInUse
-from ingle.pool.memory_budget import Budget
+from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.pool import Pool
 from ingle.pool.reports import ModelEntry
-from ingle.pool.supervisor import Plan, Supervisor
+from ingle.pool.supervisor import LoadPlan, Supervisor
 from ingle.pool.worker_process import WorkerProcess
 from ingle.settings import Settings
 
@@ -16,9 +16,9 @@ class _OneLife(Supervisor):
 
     def __init__(
         self,
-        plan: Plan,
+        plan: LoadPlan,
         command: Sequence[str],
-        budget: Budget,
+        budget: PoolBudget,
         on_loss: Callable[[IngleError], None],
     ) -> None:
         super().__init__(plan, command, budget, stays=True)
@@ -58,7 +58,7 @@ class RankPool(Pool):
         entries = await super().models_here()
         return [entry for entry in entries if entry.name == self._names.default]
 
-    def _supervise(self, plan: Plan, is_default: bool) -> Supervisor:
+    def _supervise(self, plan: LoadPlan, is_default: bool) -> Supervisor:
         # Another model might need the memory of this one, which could not come back.
         if not is_default:
             raise InvalidRequest(

@@ -19,9 +19,9 @@ class Lenders(Protocol):
         """This node's first."""
 
     async def borrow(
-        self, loans: "Loans", borrow: wire.Borrow, answer: Callable[[Loan], None]
+        self, remote_memory: "RemoteMemory", borrow: wire.Borrow, answer: Callable[[Loan], None]
     ) -> None:
-        """Holds the loan until it is cancelled or has called `loans.fail`."""
+        """Holds the loan until it is cancelled or has called `remote_memory.fail`."""
 
 
 class Borrower(Protocol):
@@ -31,7 +31,7 @@ class Borrower(Protocol):
     def make_way(self, needed: bool, node: str = "") -> None: ...
 
 
-class Loans:
+class RemoteMemory:
     def __init__(
         self, load: wire.Load, worker: WorkerProcess, borrower: Borrower, lenders: Lenders | None
     ) -> None:
@@ -50,7 +50,7 @@ class Loans:
         return self._worker.pid
 
     def ask(
-        self, question: wire.Canvass | wire.Borrow, answer: Callable[[wire.Verdict], None]
+        self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
     ) -> None:
         if not (lenders := self._lenders):
             answer(wire.Offers(()))
@@ -58,7 +58,7 @@ class Loans:
 
         async def work() -> None:
             try:
-                if isinstance(question, wire.Canvass):
+                if isinstance(question, wire.QueryCapacity):
                     answer(wire.Offers(await lenders.offers()))
                 else:
                     await lenders.borrow(self, question, answer)

@@ -11,7 +11,7 @@ _PIECE_BYTES = 2**20
 _HUGE_BYTES = 16 * 2**20
 
 
-class _Pieces(deque[memoryview]):
+class _PickleBuffer(deque[memoryview]):
     """A file to pickle into. It keeps what it is given, and copies nothing."""
 
     size = 0
@@ -29,12 +29,12 @@ class Sender:
 
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self._write = write
-        self._unsent: dict[int, _Pieces] = {}
+        self._unsent: dict[int, _PickleBuffer] = {}
         self._huge: list[int] = []
         self._is_full = False
 
     def send(self, request: int, command: wire.Command) -> None:
-        pickle.dump(command, pieces := _Pieces(), pickle.HIGHEST_PROTOCOL)
+        pickle.dump(command, pieces := _PickleBuffer(), pickle.HIGHEST_PROTOCOL)
         if pieces.size <= _PIECE_BYTES:
             self._write(b"".join([wire.FRAME_LENGTH.pack(pieces.size), *pieces]))
             return

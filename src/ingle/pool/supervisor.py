@@ -12,18 +12,28 @@ from ingle import wire
 from ingle.errors import DoesNotFit, IngleError, InvalidRequest, LoadError
 from ingle.models.library import Library
 from ingle.models.names import canonical
-from ingle.pool.adapters import Adapters
+from ingle.pool.adapters import AdapterNames
 from ingle.pool.admission import Admission, share, shutting_down
-from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.pool.model_digests import files_of
-from ingle.pool.remote_memory import Lenders, Loans
+from ingle.pool.remote_memory import Lenders, RemoteMemory
 from ingle.pool.reports import Running, add_counters
 from ingle.pool.timers import Backoff, KeepAlive
 from ingle.pool.worker_process import Answers, WorkerProcess
 from ingle.settings import ModelOptions, Settings
 from ingle.types import Memory, ModelInfo, ModelSource, Stats
 from ingle.watch import Watch
-from ingle.wire import Borrow, Canvass, Claim, Command, Erase, Erased, Grant, Refusal, Verdict
+from ingle.wire import (
+    Borrow,
+    Claim,
+    Command,
+    EraseCache,
+    Erased,
+    Grant,
+    QueryCapacity,
+    Refusal,
+    Verdict,
+)
 
 _RELOAD = "(reload)"
 """In place of a node that needs the model's memory: its own next load does."""
@@ -31,7 +41,7 @@ _RELOAD = "(reload)"
 log = logging.getLogger(__name__)
 
 
-class Plan:
+class LoadPlan:
     def __init__(
         self, source: ModelSource, configured: ModelOptions, library: Library, settings: Settings
     ) -> None:
@@ -39,7 +49,7 @@ class Plan:
         """As last found: a projector may have arrived since the first load."""
         self.configured = configured
         """The options that the settings give. A Modelfile may add to them."""
-        self.adapters = Adapters(configured)
+        self.adapters = AdapterNames(configured)
         """Those of the latest load."""
         self.watches_files = True
         self.has_images = False
@@ -55,7 +65,7 @@ class Plan:
         options = await asyncio.to_thread(self._library.options, source)
         name = options.draft_model
         draft = await self._library.configured(canonical(name)) if name else None
-        self.adapters = Adapters(options)
+        self.adapters = AdapterNames(options)
         watched = [source, *filter(None, [draft])] if self.watches_files else []
         files = await asyncio.to_thread(Watch, (file for one in watched for file in files_of(one)))
         level, disk_bytes = settings.log_level, settings.disk_cache_bytes
@@ -66,9 +76,9 @@ class Plan:
 class Supervisor:
     def __init__(
         self,
-        plan: Plan,
+        plan: LoadPlan,
         command: Sequence[str],
-        budget: Budget,
+        budget: PoolBudget,
         *,
         stays: bool,
         lenders: Lenders | None = None,
@@ -82,7 +92,7 @@ class Supervisor:
         self._budget = budget
         self._stays = stays
         self._lenders = lenders
-        self._loans: Loans | None = None
+        self._remote_memory: RemoteMemory | None = None
         self.may_split = False
         """Whether the next load may use other nodes, if the model does not fit this one."""
         self._unwanted_on: set[str] = set()
@@ -150,7 +160,7 @@ class Supervisor:
 
     @property
     def spans_nodes(self) -> bool:
-        return bool(self._loans and self._loans.is_needed)
+        return bool(self._remote_memory and self._remote_memory.is_needed)
 
     @property
     def private_bytes(self) -> int:
@@ -195,7 +205,7 @@ class Supervisor:
         if not (worker := self._worker):
             return
         if self.info and "chat" in self.info.capabilities:
-            with worker.ask(lambda request: Erase(request, tags), 1, lambda: None) as answers:
+            with worker.ask(lambda request: EraseCache(request, tags), 1, lambda: None) as answers:
                 if isinstance(await answers.get(), Erased):
                     return
         if worker.failure:  # it may still be writing its RAM to disk
@@ -241,8 +251,8 @@ class Supervisor:
                 self._worker.kill()
         if loading:
             await asyncio.wait([loading])
-        if self._loans:
-            await self._loans.ended()
+        if self._remote_memory:
+            await self._remote_memory.ended()
 
     async def _enter(
         self, stay: ExitStack, keep_alive: float | None
@@ -285,7 +295,9 @@ class Supervisor:
         load, began = await self.plan.next_load(), time.monotonic()
         self._earlier_counters = self._counters()
         self._worker = worker = WorkerProcess(load, self)
-        self._loans = Loans(load, worker, self, self._lenders if self.may_split else None)
+        self._remote_memory = RemoteMemory(
+            load, worker, self, self._lenders if self.may_split else None
+        )
         self._unwanted_on.clear()
         await worker.start(self._command)
         self.failure, self._loaded_at = None, time.monotonic()
@@ -312,14 +324,16 @@ class Supervisor:
     def on_release(self, memory: Memory) -> None:
         self._budget.release(self, memory)
 
-    def on_shortage(self, question: Canvass | Borrow, answer: Callable[[Verdict], None]) -> None:
-        assert self._loans
-        self._loans.ask(question, answer)
+    def on_shortage(
+        self, question: QueryCapacity | Borrow, answer: Callable[[Verdict], None]
+    ) -> None:
+        assert self._remote_memory
+        self._remote_memory.ask(question, answer)
 
     def on_end(self) -> None:
         self._budget.forget(self)
-        if self._loans:
-            self._loans.end()
+        if self._remote_memory:
+            self._remote_memory.end()
 
     def on_failure(self, error: IngleError) -> None:
         if self._loaded_at is None:
@@ -342,7 +356,7 @@ class Supervisor:
             return
         if not self._door.is_set():
             self._unload("to make room")
-        elif self.phase is Phase.LOADING and self._worker and self._worker.waits_for_room:
+        elif self.phase is Phase.LOADING and self._worker and self._worker.waits_for_memory:
             self._unload("as no request waits for it")
         else:
             self._keep_alive.start()
@@ -361,8 +375,8 @@ class Supervisor:
             self._worker.stop(shutting_down())
 
     def _tell_lenders(self) -> None:
-        if self._loans:
-            self._loans.review()
+        if self._remote_memory:
+            self._remote_memory.review()
 
     def _counters(self) -> Stats:
         latest = self._worker.stats if self._worker else Stats()

@@ -5,7 +5,17 @@ from typing import Self, TypeAlias, cast
 
 from ingle import wire
 from ingle.pool.worker_process import Answers
-from ingle.types import Accepted, Embed, Event, Failed, Finished, ModelInfo, Paint, Request, Rerank
+from ingle.types import (
+    Accepted,
+    Embed,
+    Event,
+    Failed,
+    Finished,
+    GenerateImage,
+    ModelInfo,
+    Request,
+    Rerank,
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,7 +30,7 @@ class Loading:
     keep_alive: float | None = None
 
 
-Task: TypeAlias = Request | Encoding | Embed | Rerank | Paint | Loading
+Task: TypeAlias = Request | Encoding | Embed | Rerank | GenerateImage | Loading
 
 
 @dataclass(frozen=True, slots=True)

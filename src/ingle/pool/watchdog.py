@@ -1,4 +1,4 @@
-"""Tells a worker that hangs from one that is only slow."""
+"""A watchdog, which tells a worker that hangs from one that is only slow."""
 
 from contextlib import suppress
 
@@ -11,7 +11,7 @@ CHECKS = 10
 """So many are made in one --response-timeout."""
 
 
-class Silence:
+class Watchdog:
     """It adds up across requests, so that impatient clients cannot hide a hung worker."""
 
     def __init__(self) -> None:

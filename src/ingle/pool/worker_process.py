@@ -21,10 +21,10 @@ from ingle.types import (
     Encoded,
     Failed,
     Finished,
+    ImagesGenerated,
     Memory,
     ModelInfo,
     ModelSource,
-    Painted,
     Ranked,
     Stats,
 )
@@ -45,7 +45,7 @@ class Owner(Protocol):
     def on_release(self, memory: Memory) -> None: ...
 
     def on_shortage(
-        self, question: wire.Canvass | wire.Borrow, answer: Callable[[wire.Verdict], None]
+        self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
     ) -> None: ...
 
     def on_failure(self, error: IngleError) -> None: ...
@@ -76,8 +76,8 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._unfinished_choices: dict[int, int] = {}
         self._when_over: dict[int, Callable[[], None]] = {}
         self._sender = Sender(self._write)
-        self._silence = watchdog.Silence()
-        self.waits_for_room = False
+        self._watchdog = watchdog.Watchdog()
+        self.waits_for_memory = False
         self._protected: set[ModelSource] = set()
         self._protection = ExitStack()
 
@@ -165,7 +165,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             self.kill()
         else:
             self._send(self._load)
-            self._check_silence()
+            self._check_watchdog()
 
     def pause_writing(self) -> None:
         self._sender.set_full(True)
@@ -225,27 +225,27 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             case wire.Update() if not self.failure and self.files.overwritten():
                 self._abandon("was stopped.")
             case wire.Update():
-                self._silence.hear(report)
+                self._watchdog.hear(report)
                 self.stats = report.stats or self.stats
                 for request, event in report.events:
                     self._deliver(request, event)
             case wire.Loaded():
                 self.info = report.info
-                self._silence.reset()
+                self._watchdog.reset()
                 self._settled.set()
             case wire.LoadFailed():
                 self.stop(report.error)
             case wire.Claim() if not self.failure:
-                self.waits_for_room = True
+                self.waits_for_memory = True
                 self._owner.on_claim(report, self._answer_claim)
-            case wire.Canvass() | wire.Borrow() if not self.failure:
-                self.waits_for_room = True
+            case wire.QueryCapacity() | wire.Borrow() if not self.failure:
+                self.waits_for_memory = True
                 self._owner.on_shortage(report, self._answer_claim)
             case wire.Release():
                 self._owner.on_release(report.memory)
 
     def _answer_claim(self, answer: wire.Verdict) -> None:
-        self.waits_for_room = False
+        self.waits_for_memory = False
         self._send(answer)
 
     def _deliver(self, request: int, event: wire.Answer) -> None:
@@ -255,7 +255,9 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         answers.put_nowait(event)
         self._sender.forget(request)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
-        if isinstance(event, (Finished, Failed, Encoded, Embedded, Ranked, Painted, wire.Erased)):
+        if isinstance(
+            event, (Finished, Failed, Encoded, Embedded, Ranked, ImagesGenerated, wire.Erased)
+        ):
             self._unfinished_choices[request] -= 1
             if isinstance(event, Failed) or not self._unfinished_choices[request]:
                 self._forget(request)
@@ -286,16 +288,16 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             return EngineError(f"The worker for {name} {what_happened}")
         return LoadError(f"While loading {name}, the worker {what_happened}")
 
-    def _check_silence(self) -> None:
+    def _check_watchdog(self) -> None:
         timeout = self._load.options.response_timeout
-        self._schedule(timeout / watchdog.CHECKS, self._check_silence)
-        if self.waits_for_room:
-            self._silence.reset()
+        self._schedule(timeout / watchdog.CHECKS, self._check_watchdog)
+        if self.waits_for_memory:
+            self._watchdog.reset()
         elif self.info is None:
-            self._silence.count_unless_computing(self.pid)
+            self._watchdog.count_unless_computing(self.pid)
         elif self._answers:
-            self._silence.count()
-        if self._silence.is_too_long:
+            self._watchdog.count()
+        if self._watchdog.is_too_long:
             self._abandon(
                 f"was silent for {timeout:g} s and was stopped. "
                 "If this machine is just slow, raise --response-timeout."

@@ -22,7 +22,7 @@ class Choice:
 
 
 @dataclass(slots=True)
-class _Pieces:
+class _ChoiceParts:
     text: list[str] = field(default_factory=list)
     reasoning: list[str] = field(default_factory=list)
     calls: dict[int, list[ToolCallDelta]] = field(default_factory=dict)
@@ -39,7 +39,7 @@ class _Pieces:
 
 async def whole(job: Job) -> list[Choice]:
     """Joins the very events that a stream would send."""
-    pieces = [_Pieces() for _ in range(job.choices)]
+    pieces = [_ChoiceParts() for _ in range(job.choices)]
     finished: dict[int, Finished] = {}
     async for batch in job.batches():
         for event in batch:

@@ -30,7 +30,15 @@ from ingle.types.requests import (
     Tool,
     ToolCall,
 )
-from ingle.types.tasks import Embed, Embedded, Paint, Painted, Painting, Ranked, Rerank
+from ingle.types.tasks import (
+    Embed,
+    Embedded,
+    GeneratedImage,
+    GenerateImage,
+    ImagesGenerated,
+    Ranked,
+    Rerank,
+)
 
 __all__ = [
     "SUPPRESSING_BIAS",
@@ -47,16 +55,16 @@ __all__ = [
     "Failed",
     "FinishReason",
     "Finished",
+    "GenerateImage",
+    "GeneratedImage",
     "Image",
+    "ImagesGenerated",
     "Loan",
     "Memory",
     "Message",
     "ModelInfo",
     "ModelSource",
     "Offer",
-    "Paint",
-    "Painted",
-    "Painting",
     "Placement",
     "Progress",
     "Ranked",

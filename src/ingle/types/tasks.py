@@ -1,4 +1,4 @@
-"""Work that has one answer and no stream of text: embedding, ranking and painting."""
+"""Work that has one answer and no stream of text: embedding, ranking and image generation."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -40,7 +40,7 @@ class Ranked:
 
 
 @dataclass(frozen=True, slots=True)
-class Paint:
+class GenerateImage:
     """Images to make. None leaves a value to the model."""
 
     prompt: str
@@ -61,13 +61,13 @@ class Paint:
 
 
 @dataclass(frozen=True, slots=True)
-class Painting:
+class GeneratedImage:
     file: bytes
     seed: int
     size: tuple[int, int]
 
 
 @dataclass(frozen=True, slots=True)
-class Painted:
-    images: tuple[Painting, ...]
+class ImagesGenerated:
+    images: tuple[GeneratedImage, ...]
     warnings: tuple[str, ...] = ()

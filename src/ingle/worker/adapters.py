@@ -10,7 +10,7 @@ from ingle.types import ModelSource
 from ingle.watch import stamp
 
 
-class Adapters:
+class AdapterCache:
     def __init__(self, backend: Backend) -> None:
         self._backend = backend
         self._lock = threading.Lock()

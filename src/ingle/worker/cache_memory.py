@@ -5,7 +5,12 @@ import threading
 from contextlib import suppress
 
 from ingle import machine
-from ingle.backends.contract import CACHED_CHECKPOINTS, NoRoom, Room, headroom_of
+from ingle.backends.contract import (
+    CACHED_CHECKPOINTS,
+    InsufficientMemory,
+    MemoryBudget,
+    headroom_of,
+)
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory
@@ -15,22 +20,24 @@ log = logging.getLogger(__name__)
 _MOST_OF_FREE = 0.9  # the rest is for other programs
 
 
-def ram_tier(options: ModelOptions, room: Room) -> RamTier:
+def ram_tier(options: ModelOptions, budget: MemoryBudget) -> RamTier:
     if options.prompt_cache_size == 0:
         return RamTier(0)
     if options.prompt_cache_bytes is not None:
-        return RamTier(_claim(Memory(options.prompt_cache_bytes), room), options.prompt_cache_size)
-    share = room.claim(Memory(), Memory(min(machine.memory_for_models() // 4, 8 * GIB))).host
+        return RamTier(
+            _claim(Memory(options.prompt_cache_bytes), budget), options.prompt_cache_size
+        )
+    share = budget.claim(Memory(), Memory(min(machine.memory_for_models() // 4, 8 * GIB))).host
     ram = RamTier(share, options.prompt_cache_size)
-    ram.on_checkpoint = _Growth(ram, room).fit
+    ram.on_checkpoint = _Growth(ram, budget).fit
     return ram
 
 
-def _claim(wanted: Memory, room: Room) -> int:
+def _claim(wanted: Memory, budget: MemoryBudget) -> int:
     try:
-        return room.claim(wanted, wanted).host
-    except NoRoom as error:
-        size = room.claim(Memory(), wanted).host
+        return budget.claim(wanted, wanted).host
+    except InsufficientMemory as error:
+        size = budget.claim(Memory(), wanted).host
         log.warning(
             "--prompt-cache-bytes is cut to %s. %s", machine.size_text(size), error.shortage
         )
@@ -43,9 +50,9 @@ class _Growth:
     Their size shows only in use. No model makes way for this.
     """
 
-    def __init__(self, ram: RamTier, room: Room) -> None:
+    def __init__(self, ram: RamTier, budget: MemoryBudget) -> None:
         self._ram = ram
-        self._room = room
+        self._budget = budget
         self._largest = 0
         self._has_warned = False
         self._lock = threading.Lock()
@@ -60,10 +67,10 @@ class _Growth:
     def _grow(self) -> None:
         with self._lock:
             ram, size = self._ram, self._largest
-            most = int(_MOST_OF_FREE * (ram.budget + headroom_of(self._room).free.host))
+            most = int(_MOST_OF_FREE * (ram.budget + headroom_of(self._budget).free.host))
             if (more := min(most, CACHED_CHECKPOINTS * size) - ram.budget) > 0:
-                with suppress(NoRoom):
-                    ram.budget += self._room.claim(Memory(more), Memory(more)).host
+                with suppress(InsufficientMemory):
+                    ram.budget += self._budget.claim(Memory(more), Memory(more)).host
             if ram.budget // size < CACHED_CHECKPOINTS - 1 and not self._has_warned:
                 self._has_warned = True
                 log.warning(

@@ -5,14 +5,14 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from ingle.chat.output.reply import Reply
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.sampling import Sampler, Score
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
 from ingle.engine.tokens import pack
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob
-from ingle.worker.next_turn import Turn
+from ingle.worker.next_turn import ChatTurn
 from ingle.worker.validation import Checking
 
 _ECHO_TOKENS = 128
@@ -23,19 +23,19 @@ class Retrying:
     """For a choice whose grammar allows more than its schemas do."""
 
     checking: Checking
-    begin: Callable[[int], tuple[Sampler, Guide | None, Reply]]
+    begin: Callable[[int], tuple[Sampler, TokenConstraint | None, ReplyDecoder]]
     """All that the try of this number needs anew."""
 
 
-class Choice:
+class RunningChoice:
     def __init__(
         self,
         index: int,
         sequence: Sequence,
-        reply: Reply,
+        reply: ReplyDecoder,
         vocabulary: Vocabulary,
         echo: str | None,
-        turn: Turn | None,
+        turn: ChatTurn | None,
         retrying: Retrying | None = None,
     ) -> None:
         """`turn` gets the events, if the chat's next prompt is to be foreseen."""
@@ -53,7 +53,7 @@ class Choice:
         self._vocabulary = vocabulary
         self._echo = echo
         self._echoed_tokens = 0
-        self._queued = self._seated = self._prompt_done = time.perf_counter()
+        self._queued = self._admitted = self._prompt_done = time.perf_counter()
         self._done: int | None = None
 
     def take(self, outcome: Computed | Generated | Ended) -> list[Event]:
@@ -74,14 +74,14 @@ class Choice:
             return
         self._discarded += checking.start_over()
         kept = checking.tokens
-        sampler, guide, self._reply = self._retrying.begin(checking.tries)
-        assert guide
+        sampler, constraint, self._reply = self._retrying.begin(checking.tries)
+        assert constraint
         for token in kept:
-            guide.advance(token)
+            constraint.advance(token)
             self._reply.add(token, None)
         prompt, left = job.prompt + pack(kept), job.max_tokens - len(kept)
         again = replace(job, prompt=prompt, max_tokens=left, score_prompt=False)
-        self.sequence = Sequence(replace(again, sampler=sampler, guide=guide))
+        self.sequence = Sequence(replace(again, sampler=sampler, constraint=constraint))
 
     def resume(self) -> list[Event]:
         """After `check`. Unless the choice is then finished, its `sequence` must run."""
@@ -97,7 +97,7 @@ class Choice:
 
     def _progress(self, done: int) -> list[Event]:
         if self._done is None:
-            self._seated = time.perf_counter()
+            self._admitted = time.perf_counter()
         elif done <= self._done:
             return []  # it is finding its way back after a preemption
         self._done, self._prompt_done = done, time.perf_counter()
@@ -130,8 +130,8 @@ class Choice:
     def _finish(self, reason: Literal["stop", "length"]) -> list[Event]:
         sequence = self.sequence
         timings = Timings(
-            queue_seconds=self._seated - self._queued,
-            prompt_seconds=self._prompt_done - self._seated,
+            queue_seconds=self._admitted - self._queued,
+            prompt_seconds=self._prompt_done - self._admitted,
             reply_seconds=time.perf_counter() - self._prompt_done,
             cache=self._first.reuse or CacheReport(),
             drafted_tokens=sequence.drafted,

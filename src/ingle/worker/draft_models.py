@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
-from ingle.backends.contract import Backend, NoRoom, Opener
+from ingle.backends.contract import Backend, InsufficientMemory, Opener
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.sequence import Sequence
 from ingle.engine.speculative.acceptance import Guess
@@ -13,7 +13,7 @@ from ingle.engine.speculative.draft_model import SLOTS, DraftModel
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.memory_budget import WorkerBudget
 
 _LONGEST_CONTEXT = 32768
 _MOST_PADDING = 512
@@ -23,21 +23,21 @@ _MOST_LOADED = 2
 class _Tab:
     """A room that can give back all that was claimed through it."""
 
-    def __init__(self, room: PoolRoom) -> None:
-        self._room = room
+    def __init__(self, budget: WorkerBudget) -> None:
+        self._budget = budget
         self._total = Memory()
 
     def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
-        granted = self._room.claim(least, wanted, gpu_free)
+        granted = self._budget.claim(least, wanted, gpu_free)
         self._total += granted
         return granted
 
     def release(self, memory: Memory) -> None:
-        self._room.release(memory)
+        self._budget.release(memory)
         self._total -= memory
 
     def settle(self) -> None:
-        self._room.release(self._total)
+        self._budget.release(self._total)
 
 
 class _Closable(DraftModel):
@@ -72,12 +72,12 @@ class DraftModels:
         target: Backend,
         options: ModelOptions,
         opener: Opener,
-        room: PoolRoom,
+        budget: WorkerBudget,
         in_use: dict[str, DraftModel],
     ) -> None:
         self._target = target
         self._opener = opener
-        self._room = room
+        self._budget = budget
         self._in_use = in_use
         self._loaded: dict[str, _Closable] = {}
         """The one that was named longest ago comes first."""
@@ -126,12 +126,12 @@ class DraftModels:
         while self._loaded:
             try:
                 return self._load(source)
-            except NoRoom:
+            except InsufficientMemory:
                 self._close_oldest()
         return self._load(source)
 
     def _load(self, source: ModelSource) -> _Closable:
-        tab, target = _Tab(self._room), self._target.vocabulary
+        tab, target = _Tab(self._budget), self._target.vocabulary
         with ExitStack() as undo:
             undo.callback(tab.settle)
             draft = self._opener(replace(source, text_only=True), self._options, tab)

@@ -8,7 +8,7 @@ from ingle import wire
 from ingle.backends.forecast import forecast
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.memory_budget import WorkerBudget
 from ingle.worker.process import Pipes
 
 log = logging.getLogger(__name__)
@@ -18,11 +18,11 @@ def _answer(question: wire.Foresee, pipes: Pipes) -> wire.Forecast | wire.LoadFa
     def ask(report: Any) -> None:
         pipes.send(report)
         if not isinstance(report, wire.Release):
-            room.receive(pipes.receive())
+            budget.receive(pipes.receive())
 
-    room = PoolRoom(ask)
+    budget = WorkerBudget(ask)
     try:
-        return forecast(question.model, question.options, room, question.at_best)
+        return forecast(question.model, question.options, budget, question.at_best)
     except IngleError as error:
         kind = DoesNotFit if isinstance(error, DoesNotFit) else LoadError
         return wire.LoadFailed(kind(error.message))

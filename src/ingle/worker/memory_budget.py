@@ -10,7 +10,7 @@ from functools import cached_property, partial
 import psutil
 
 from ingle import quota, wire
-from ingle.backends.contract import NoRoom, headroom_of
+from ingle.backends.contract import InsufficientMemory, headroom_of
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.errors import InvalidRequest, Overloaded
 from ingle.machine import return_freed_memory, size_text
@@ -20,7 +20,7 @@ _PATIENCE_SECONDS = 30
 _RETRY_SECONDS = 0.05
 
 
-class PoolRoom:
+class WorkerBudget:
     def __init__(self, send: Callable[[wire.Report], None]) -> None:
         self._send = send
         self._answers: queue.SimpleQueue[wire.Verdict] = queue.SimpleQueue()
@@ -43,7 +43,9 @@ class PoolRoom:
             answer = self._ask(wire.Claim(least + own, wanted + own, gpu_free))
             if isinstance(answer, wire.Refusal):
                 beside, free = answer.beside - own, answer.free - own
-                raise NoRoom(answer.shortage, answer.most - own, beside=beside, free=free)
+                raise InsufficientMemory(
+                    answer.shortage, answer.most - own, beside=beside, free=free
+                )
             assert isinstance(answer, wire.Grant)
             self._has_claimed = True
             return answer.memory - own
@@ -74,7 +76,7 @@ class PoolRoom:
                 finally:
                     self._lock.release()
                 if most is None:
-                    if self._cache.size > self._cache.room:
+                    if self._cache.size > self._cache.budget:
                         self._trim_cache()
                     return
                 if held + size > most:
@@ -102,7 +104,7 @@ class PoolRoom:
         """None if it is lent. Otherwise, how much there is for all requests together."""
         if (lent := self._lent) + size > quota.MOST_BYTES:
             return quota.MOST_BYTES
-        if from_cache := (in_cache := self._cache.room):
+        if from_cache := (in_cache := self._cache.budget):
             from_cache = min(in_cache, max(0, size - headroom_of(self).free.host))
         rest = Memory(size - from_cache)
         if isinstance(answer := self._ask(wire.Claim(rest, rest, spare_only=True)), wire.Refusal):
@@ -114,7 +116,7 @@ class PoolRoom:
 
     def offers(self) -> tuple[Offer, ...]:
         with self._lock:
-            answer = self._ask(wire.Canvass())
+            answer = self._ask(wire.QueryCapacity())
         assert isinstance(answer, wire.Offers)
         if not answer.offers:
             return ()

@@ -13,7 +13,7 @@ from dataclasses import replace
 
 from ingle.engine.runner import BLOCK_TOKENS
 from ingle.engine.scheduler import Scheduler
-from ingle.engine.sequence import Job, Sequence
+from ingle.engine.sequence import Sequence, SequenceSpec
 from ingle.engine.tokens import common_prefix
 from ingle.errors import IngleError
 from ingle.types import Chat, Event, Message, Reasoning, Request, Text, ToolCall, ToolCallDelta
@@ -25,15 +25,15 @@ _MOST_CHATS = 8
 _FEW_TOKENS = 4  # not worth a step and a checkpoint of their own
 
 
-class Turn:
+class ChatTurn:
     """A request with one choice, and its reply as the client gets it."""
 
-    def __init__(self, request: Request, chat: Chat, job: Job) -> None:
+    def __init__(self, request: Request, chat: Chat, job: SequenceSpec) -> None:
         self.chat = chat
         self.job = job
         self._request = request
         self._texts: list[str] = []
-        self._thoughts: list[str] = []
+        self._reasoning_parts: list[str] = []
         self._calls: list[ToolCall] = []
 
     def add(self, events: Iterable[Event]) -> None:
@@ -41,7 +41,7 @@ class Turn:
             if isinstance(event, Text):
                 self._texts.append(event.text)
             elif isinstance(event, Reasoning):
-                self._thoughts.append(event.text)
+                self._reasoning_parts.append(event.text)
             elif isinstance(event, ToolCallDelta):
                 if event.index == len(self._calls):
                     self._calls.append(ToolCall(event.id or "", event.name or "", ""))
@@ -50,8 +50,14 @@ class Turn:
 
     def sequels(self) -> list[Request]:
         """Two requests that could come next. They differ from the first character of new text."""
-        messages, text, thought = self.chat.messages, "".join(self._texts), "".join(self._thoughts)
-        reply = Message("assistant", text, reasoning=thought or None, tool_calls=tuple(self._calls))
+        messages, text, reasoning = (
+            self.chat.messages,
+            "".join(self._texts),
+            "".join(self._reasoning_parts),
+        )
+        reply = Message(
+            "assistant", text, reasoning=reasoning or None, tool_calls=tuple(self._calls)
+        )
         if self.chat.prefill:
             *earlier, begun = messages
             messages, content = tuple(earlier), begun.content + reply.content
@@ -74,25 +80,28 @@ class NextTurns:
     """Only the step loop calls it. `foresee` renders, and runs on a thread of its own."""
 
     def __init__(
-        self, scheduler: Scheduler, foresee: Callable[[Turn], Job], wake: Callable[[], None]
+        self,
+        scheduler: Scheduler,
+        foresee: Callable[[ChatTurn], SequenceSpec],
+        wake: Callable[[], None],
     ) -> None:
         self._scheduler = scheduler
         self._foresee = foresee
         self._wake = wake
         self._renderer = ThreadPoolExecutor(1, "next-turn")
-        self._turns: deque[Turn] = deque(maxlen=_MOST_CHATS)
+        self._turns: deque[ChatTurn] = deque(maxlen=_MOST_CHATS)
         """Only the last is worked on, and it stays until it is done."""
-        self._rendering: tuple[Turn, Future[Job]] | None = None
+        self._rendering: tuple[ChatTurn, Future[SequenceSpec]] | None = None
         self._sequence: Sequence | None = None
         self._quiet_since = time.monotonic()
 
-    def add(self, turn: Turn) -> None:
+    def add(self, turn: ChatTurn) -> None:
         """It replaces any turn that it goes on from, or answers again."""
         self.give_way()
-        messages, realm = turn.chat.messages, turn.job.realm
+        messages, namespace = turn.chat.messages, turn.job.namespace
         for earlier in list(self._turns):
             start = earlier.chat.messages
-            if earlier.job.realm == realm and messages[: len(start)] == start:
+            if earlier.job.namespace == namespace and messages[: len(start)] == start:
                 self._turns.remove(earlier)
         self._turns.append(turn)
 
@@ -134,7 +143,9 @@ class NextTurns:
         self._rendering = None
         return None
 
-    def _worth_computing(self, turn: Turn, rendering: Future[Job]) -> Job | None:
+    def _worth_computing(
+        self, turn: ChatTurn, rendering: Future[SequenceSpec]
+    ) -> SequenceSpec | None:
         try:
             job = rendering.result()
         except IngleError as error:  # the real request will be told, if it has the same fault
@@ -146,6 +157,6 @@ class NextTurns:
         hit = self._scheduler.find(job)
         # A cache that did not keep this turn would not keep the next.
         has_start = hit.length > 0 or hit.known < BLOCK_TOKENS
-        shared = job.realm.last_cut(job.prompt, common_prefix(job.prompt, turn.job.prompt))
+        shared = job.namespace.last_cut(job.prompt, common_prefix(job.prompt, turn.job.prompt))
         is_kept = has_start and hit.known >= shared
         return job if is_kept and len(job.prompt) - hit.known > _FEW_TOKENS else None

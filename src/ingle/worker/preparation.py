@@ -5,23 +5,23 @@ from functools import partial
 
 from ingle import quota
 from ingle.backends.contract import Backend
-from ingle.chat.constraints.builder import Guides
+from ingle.chat.constraints.builder import ConstraintBuilder
 from ingle.chat.media.images import refuse_images
-from ingle.chat.output.reply import Reply
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.prompt import Prompt, PromptBuilder
-from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.media import outside
 from ingle.engine.sampling import Sampler, Score
-from ingle.engine.sequence import Job, Sequence
+from ingle.engine.sequence import Sequence, SequenceSpec
 from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request
-from ingle.worker.adapters import Adapters
-from ingle.worker.choice import Choice, Retrying
+from ingle.worker.adapters import AdapterCache
+from ingle.worker.choice import Retrying, RunningChoice
 from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
-from ingle.worker.next_turn import Turn
+from ingle.worker.next_turn import ChatTurn
 from ingle.worker.validation import Checking, bolder
 
 _OPENING_TOKENS = 8  # of a message, before its text
@@ -37,7 +37,7 @@ class Preparation:
         self._vocabulary = backend.vocabulary
         self._options = options
         self._drafts = drafts
-        self.adapters = Adapters(backend)
+        self.adapters = AdapterCache(backend)
         self._context = backend.runner.limits.cells
         self._prompts = PromptBuilder(
             backend.vocabulary,
@@ -47,7 +47,9 @@ class Preparation:
             backend.vision,
             image_bytes,
         )
-        self._guides = Guides(backend.vocabulary, self._prompts.markers, blocks=False)
+        self._constraints = ConstraintBuilder(
+            backend.vocabulary, self._prompts.markers, blocks=False
+        )
         self._defaults = Defaults(options, backend.sampling)
 
     def encode(self, request: Request) -> Encoded:
@@ -56,7 +58,7 @@ class Preparation:
 
     def prepare(
         self, request: Request, draft: ModelSource | None, adapter: ModelSource | None
-    ) -> tuple[Accepted, list[Choice]]:
+    ) -> tuple[Accepted, list[RunningChoice]]:
         request = self._defaults.fill(request)
         self._check_tokens(request)
         prompt = self._build(request)
@@ -82,13 +84,13 @@ class Preparation:
         for index in range(request.choices):
             quota.check()
             begin = partial(self._begin, request, prompt, index)
-            sampler, guide, reply = begin(1)
-            job = Job(
+            sampler, constraint, reply = begin(1)
+            job = SequenceSpec(
                 prompt=tokens,
                 max_tokens=max_tokens,
                 sampler=sampler,
                 end_tokens=self._vocabulary.end_tokens,
-                guide=guide,
+                constraint=constraint,
                 top_logprobs=request.top_logprobs,
                 score_prompt=echo and request.top_logprobs is not None,
                 salt=request.cache_salt,
@@ -105,21 +107,23 @@ class Preparation:
             )
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
-            turn = Turn(request, chat, job) if chat and goes_on else None
+            turn = ChatTurn(request, chat, job) if chat and goes_on else None
             retrying = Retrying(Checking(prompt.structure), begin) if needs_check else None
-            choices.append(Choice(index, sequence, reply, self._vocabulary, echoed, turn, retrying))
+            choices.append(
+                RunningChoice(index, sequence, reply, self._vocabulary, echoed, turn, retrying)
+            )
         return Accepted(len(tokens), prompt.dropped_messages, request.sampling), choices
 
     def _begin(
         self, request: Request, prompt: Prompt, index: int, tries: int
-    ) -> tuple[Sampler, Guide | None, Reply]:
+    ) -> tuple[Sampler, TokenConstraint | None, ReplyDecoder]:
         sampling = request.sampling if tries == 1 else bolder(request.sampling, tries)
         draw = index + (tries - 1) * request.choices
         sampler = Sampler(sampling, len(prompt.tokens), draw, self._vocabulary.end_tokens)
-        reply = Reply(self._vocabulary, prompt, request, index)
-        return sampler, self._guides.guide(prompt.structure, request.cache_salt), reply
+        reply = ReplyDecoder(self._vocabulary, prompt, request, index)
+        return sampler, self._constraints.constraint(prompt.structure, request.cache_salt), reply
 
-    def foresee(self, turn: Turn) -> Job:
+    def foresee(self, turn: ChatTurn) -> SequenceSpec:
         """What the chat's next prompt will begin with, whatever its new message says."""
         first, second = map(self._build, turn.sequels())
         tokens = pack(first.tokens)
@@ -129,8 +133,8 @@ class Preparation:
             end for end in self._message_ends(tokens[:common]) if end > common - _OPENING_TOKENS
         ]
         certain = closing[-1] if closing else max(0, common - 1)
-        length = outside(first.spans, turn.job.realm.last_cut(tokens, certain))
-        return Job(
+        length = outside(first.spans, turn.job.namespace.last_cut(tokens, certain))
+        return SequenceSpec(
             prompt=tokens[:length],
             max_tokens=0,
             sampler=turn.job.sampler,

@@ -13,7 +13,7 @@ from ingle import wire
 from ingle.backends.contract import Opener
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.memory_budget import WorkerBudget
 from ingle.worker.startup import Serving, start
 
 log = logging.getLogger(__name__)
@@ -73,7 +73,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
     pipes = pipes or Pipes()
     load: wire.Load = pipes.receive()
     start_logging(load.log_level)
-    room = PoolRoom(pipes.send)
+    budget = WorkerBudget(pipes.send)
     service: Serving | None = None
 
     def read_commands() -> None:
@@ -81,7 +81,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
         try:
             while command := pipes.receive():
                 if isinstance(command, wire.Verdict):
-                    room.receive(command)
+                    budget.receive(command)
                 else:
                     assert service, "the server sends no work until the model is loaded"
                     service.receive(command)
@@ -92,7 +92,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
 
     threading.Thread(target=read_commands, name="commands", daemon=True).start()
     try:
-        started = start(load, opener, room, pipes.send)
+        started = start(load, opener, budget, pipes.send)
     # To unpickle a backend's own kind of error, the server would have to import that backend.
     except DoesNotFit as error:
         pipes.abort(DoesNotFit(error.message, lacks_nodes=error.lacks_nodes))

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from ingle.backends.choice import open_model
-from ingle.backends.contract import Opened, Room
+from ingle.backends.contract import MemoryBudget, Opened
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -20,17 +20,17 @@ class _Leader:
         self._pipes = pipes
         self._is_open = False
 
-    def open(self, source: ModelSource, options: ModelOptions, room: Room) -> Opened:
+    def open(self, source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> Opened:
         if self._is_open:
-            return open_model(source, options, room)  # a draft model, on this rank alone
+            return open_model(source, options, budget)  # a draft model, on this rank alone
         self._is_open = True
         # Imported late, so that the worker notices a server that dies meanwhile.
-        from ingle.backends.mlx.ranks.group import Crew
+        from ingle.backends.mlx.ranks.group import RankGroup
         from ingle.backends.mlx.ranks.leader import lead
 
-        crew = Crew(self._launch, self._key, self._pipes.abort)
-        self._pipes.before_exit.append(crew.dismiss)
-        return lead(self._launch, crew, source, options, room)
+        group = RankGroup(self._launch, self._key, self._pipes.abort)
+        self._pipes.before_exit.append(group.dismiss)
+        return lead(self._launch, group, source, options, budget)
 
 
 if __name__ == "__main__":

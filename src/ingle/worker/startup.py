@@ -12,9 +12,9 @@ from ingle.backends.contract import (
     Backend,
     ConversationBackend,
     EmbeddingBackend,
-    NoRoom,
+    ImageBackend,
+    InsufficientMemory,
     Opener,
-    PaintingBackend,
     headroom_of,
 )
 from ingle.chat.media.images import REMEMBERED_BYTES
@@ -29,11 +29,11 @@ from ingle.quota import Quota
 from ingle.types import Memory, ModelInfo
 from ingle.worker.cache_memory import ram_tier
 from ingle.worker.draft_models import DraftModels
-from ingle.worker.loops.conversation import ConversationService
-from ingle.worker.loops.embedding import MeasuringService
-from ingle.worker.loops.generation import Service
-from ingle.worker.loops.image import PaintingService
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.loops.conversation import ConversationLoop
+from ingle.worker.loops.embedding import EmbeddingLoop
+from ingle.worker.loops.generation import GenerationLoop
+from ingle.worker.loops.image import ImageLoop
+from ingle.worker.memory_budget import WorkerBudget
 from ingle.worker.preparation import Preparation
 from ingle.worker.preparers import takes_every_cpu
 
@@ -60,22 +60,22 @@ class Started:
     before_exit: Callable[[], None] = lambda: None
 
 
-def start(load: wire.Load, opener: Opener, room: PoolRoom, send: Send) -> Started:
-    match opener(load.model, load.options, room):
+def start(load: wire.Load, opener: Opener, budget: WorkerBudget, send: Send) -> Started:
+    match opener(load.model, load.options, budget):
         case Backend() as backend:
-            return _scheduled(load, backend, opener, room, send)
+            return _scheduled(load, backend, opener, budget, send)
         case ConversationBackend() as whole:
             fingerprint = _fingerprint(load, whole.key)
             info = ModelInfo(whole.context, fingerprint, whole.capabilities, whole.placement)
-            return Started(ConversationService(whole, load.options, send), info)
+            return Started(ConversationLoop(whole, load.options, send), info)
         case EmbeddingBackend(embedder=embedder, key=key, placement=placement) as embedding:
             capability = "rerank" if embedder.ranks else "embedding"
             info = ModelInfo(embedder.longest, _fingerprint(load, key), (capability,), placement)
             crowds = takes_every_cpu(placement, load.options.threads)
-            return Started(MeasuringService(embedding, room, send, takes_every_cpu=crowds), info)
-        case PaintingBackend(painter, longest_prompt, key, placement):
+            return Started(EmbeddingLoop(embedding, budget, send, takes_every_cpu=crowds), info)
+        case ImageBackend(generator, longest_prompt, key, placement):
             info = ModelInfo(longest_prompt, _fingerprint(load, key), ("image",), placement)
-            return Started(PaintingService(painter, load.options.image_size, room, send), info)
+            return Started(ImageLoop(generator, load.options.image_size, budget, send), info)
 
 
 def _fingerprint(load: wire.Load, key: str) -> str:
@@ -84,13 +84,13 @@ def _fingerprint(load: wire.Load, key: str) -> str:
 
 
 def _scheduled(
-    load: wire.Load, backend: Backend, opener: Opener, room: PoolRoom, send: Send
+    load: wire.Load, backend: Backend, opener: Opener, budget: WorkerBudget, send: Send
 ) -> Started:
     options, limits = load.options, backend.runner.limits
     if load.adapters:
-        _claim_adapters(load, room)
-    image_bytes = _claim_for_recent_images(room) if backend.vision else 0
-    ram = ram_tier(options, room)
+        _claim_adapters(load, budget)
+    image_bytes = _claim_for_recent_images(budget) if backend.vision else 0
+    ram = ram_tier(options, budget)
     cache = _cache(load, backend, ram)
     scheduler = Scheduler(
         backend.runner,
@@ -99,11 +99,11 @@ def _scheduled(
         steady=options.deterministic and not limits.reusable,
     )
     scheduler.warm_up()
-    drafts = DraftModels(backend, options, opener, room, scheduler.drafting.models)
+    drafts = DraftModels(backend, options, opener, budget, scheduler.drafting.models)
     if load.draft:
         drafts.ensure(load.draft)
     # It tries the chat template out, which may never end.
-    trial = Quota(room, pause=lambda: None)
+    trial = Quota(budget, pause=lambda: None)
     preparation = trial.run(lambda: Preparation(backend, options, drafts, image_bytes))
     for adapter in load.adapters:
         preparation.adapters.get(adapter)
@@ -112,10 +112,10 @@ def _scheduled(
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
     clears = ClearWatch()
     crowds = takes_every_cpu(backend.placement, options.threads)
-    service = Service(
-        scheduler, preparation, load.draft, room, clears, send, takes_every_cpu=crowds
+    service = GenerationLoop(
+        scheduler, preparation, load.draft, budget, clears, send, takes_every_cpu=crowds
     )
-    room.lend_from(ram, service.between_steps)
+    budget.lend_from(ram, service.between_steps)
 
     def before_exit() -> None:
         if load.disk_cache_bytes:
@@ -126,22 +126,22 @@ def _scheduled(
     return Started(service, info, before_exit)
 
 
-def _claim_for_recent_images(room: PoolRoom) -> int:
+def _claim_for_recent_images(budget: WorkerBudget) -> int:
     """Unlike the RAM cache they make no way for a request, so they leave room for a photo."""
-    spare = headroom_of(room).free - Memory(PHOTO_BYTES)
-    return room.claim(Memory(), Memory(min(REMEMBERED_BYTES, spare.host))).host
+    spare = headroom_of(budget).free - Memory(PHOTO_BYTES)
+    return budget.claim(Memory(), Memory(min(REMEMBERED_BYTES, spare.host))).host
 
 
-def _claim_adapters(load: wire.Load, room: PoolRoom) -> None:
+def _claim_adapters(load: wire.Load, budget: WorkerBudget) -> None:
     # Its libraries are slow to import, and most starts have no adapter.
     from ingle.backends.lora import adapter_bytes
 
     needed = Memory(sum(map(adapter_bytes, {adapter.path for adapter in load.adapters})))
     try:
-        room.claim(needed, needed)
-    except NoRoom as error:
+        budget.claim(needed, needed)
+    except InsufficientMemory as error:
         advice = "That is for its adapters. Name fewer, or a smaller --context."
-        raise NoRoom(error.shortage, error.most, advice) from None
+        raise InsufficientMemory(error.shortage, error.most, advice) from None
 
 
 def _cache(load: wire.Load, backend: Backend, ram: RamTier) -> PrefixCache:

@@ -26,7 +26,7 @@ class _Part:
 
 
 class Checking:
-    """For one choice. What came before the held part, such as a thought, is sent and stays."""
+    """For one choice. What came before the held part, such as reasoning, is sent and stays."""
 
     def __init__(self, structure: Structure) -> None:
         self._structure = structure

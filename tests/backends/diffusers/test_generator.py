@@ -9,7 +9,7 @@ import pytest
 from ingle.backends.choice import open_model
 from ingle.errors import ContextOverflow, DoesNotFit, InvalidRequest, LoadError
 from ingle.settings import ModelOptions
-from ingle.types import Image, Memory, ModelSource, Paint
+from ingle.types import GenerateImage, Image, Memory, ModelSource
 from tests.support.backends.memory_budget import Limited, Unbounded
 from tests.support.backends.pipelines import (
     as_published_in_2022,
@@ -37,16 +37,18 @@ def made(tmp_path_factory):
     return functools.cache(functools.partial(tiny_pipeline, tmp_path_factory.mktemp("pipelines")))
 
 
-def opened(folder, room=None, **options):
+def opened(folder, budget=None, **options):
     source = ModelSource("tiny", folder)
-    return open_model(source, ModelOptions(threads=1, **options), room or Unbounded())
+    return open_model(source, ModelOptions(threads=1, **options), budget or Unbounded())
 
 
-def paint(folder, start=None, prompt=PROMPT, **fields):
+def generate(folder, start=None, prompt=PROMPT, **fields):
     """The image of seed 3, its warnings, and the progress on the way."""
-    task = Paint(prompt, image=start and Image(b"", "image"), **{"steps": 4} | fields)
+    task = GenerateImage(prompt, image=start and Image(b"", "image"), **{"steps": 4} | fields)
     steps = []
-    image, warnings = opened(folder).painter.paint(task, start, 3, lambda *step: steps.append(step))
+    image, warnings = opened(folder).generator.generate(
+        task, start, 3, lambda *step: steps.append(step)
+    )
     return image.tobytes(), warnings, steps
 
 
@@ -61,19 +63,19 @@ def counted(total):
 
 @pytest.mark.parametrize("kind", ["sdxl", "sd-3", "flux.1", "flux.2-klein"])
 def test_text_to_image(made, kind):
-    assert paint(made(kind), size=(96, 64)) == (expected(made(kind), **SIZE), [], counted(4))
+    assert generate(made(kind), size=(96, 64)) == (expected(made(kind), **SIZE), [], counted(4))
 
 
 @pytest.mark.parametrize(("kind", "size"), [("sdxl", {}), ("sd-3", SIZE), ("flux.1", SIZE)])
 def test_image_to_image(made, kind, size):
     wanted = expected(made(kind), image=START, strength=0.5, guidance_scale=2, **size)
-    assert paint(made(kind), START, strength=0.5, guidance=2) == (wanted, [], counted(2))
+    assert generate(made(kind), START, strength=0.5, guidance=2) == (wanted, [], counted(2))
 
 
 @pytest.mark.parametrize("kind", ["flux.2-klein", "instruct-pix2pix"])
 def test_an_edit_by_instruction(made, kind):
     wanted = expected(made(kind), kind="DiffusionPipeline", image=START)
-    assert paint(made(kind), START) == (wanted, [], counted(4))
+    assert generate(made(kind), START) == (wanted, [], counted(4))
 
 
 @pytest.mark.parametrize(
@@ -92,26 +94,26 @@ def test_an_edit_by_instruction(made, kind):
 )
 def test_what_a_pipeline_cannot_honour_is_refused_by_name(made, kind, field, fields):
     with pytest.raises(InvalidRequest) as refusal:
-        paint(made(kind), **fields)
+        generate(made(kind), **fields)
     assert refusal.value.param == field
 
 
 def test_an_editor_that_calls_its_image_optional_asks_for_one():
     from diffusers import QwenImageEditPipeline
 
-    from ingle.backends.diffusers.generator import PipelinePainter
+    from ingle.backends.diffusers.generator import PipelineGenerator
 
-    painter = PipelinePainter(QwenImageEditPipeline(*[None] * 6))
+    generator = PipelineGenerator(QwenImageEditPipeline(*[None] * 6))
     with pytest.raises(InvalidRequest, match="needs an image"):
-        painter.paint(Paint(PROMPT), None, 3, lambda *_: None)
+        generator.generate(GenerateImage(PROMPT), None, 3, lambda *_: None)
 
 
 def test_a_prompt_is_too_long_only_if_no_encoder_reads_it_all(made):
-    [warning] = paint(made("flux.1"), prompt="a " * 80, size=(64, 64))[1]
+    [warning] = generate(made("flux.1"), prompt="a " * 80, size=(64, 64))[1]
     assert "read only 77 of the 82 tokens" in warning
     for kind in ("sdxl", "flux.1", "flux.2-klein"):
         with pytest.raises(ContextOverflow):
-            paint(made(kind), prompt="q " * 600, size=(64, 64))
+            generate(made(kind), prompt="q " * 600, size=(64, 64))
 
 
 @pytest.mark.parametrize(
@@ -125,21 +127,23 @@ def test_a_pipeline_for_another_task_does_not_load(made, kind, cause):
 
 def test_an_image_that_the_safety_checker_blacks_out_is_an_error(made):
     with pytest.raises(InvalidRequest, match="seed 3 was blacked out by the model's safety"):
-        paint(as_published_in_2022(made("safety-checker")))
+        generate(as_published_in_2022(made("safety-checker")))
 
 
 def test_weights_in_shards(tmp_path):
     folder = tiny_pipeline(tmp_path, "flux.2-klein", max_shard_size="30KB")
     assert len(list(folder.glob("*/*.index.json"))) == 3
     # On some CPUs, diffusers itself rounds a few pixels differently for shards and for one file.
-    assert paint(folder, size=(96, 64))[0] == expected(folder, **SIZE)
+    assert generate(folder, size=(96, 64))[0] == expected(folder, **SIZE)
 
 
 def test_short_of_memory_it_runs_in_half_the_bytes_or_not_at_all(made):
     folder = made("sd-2.1")
     half = opened(folder).placement.memory.host // 2
     backend = opened(folder, Limited(Memory(half)))
-    image, warnings = backend.painter.paint(Paint(PROMPT, steps=2), None, 3, lambda *_: None)
+    image, warnings = backend.generator.generate(
+        GenerateImage(PROMPT, steps=2), None, 3, lambda *_: None
+    )
     assert (backend.placement.memory.host, image.size, warnings) == (half, (64, 64), [])
     with pytest.raises(DoesNotFit):
         opened(folder, Limited(Memory(half - 1)))

@@ -7,8 +7,8 @@ import pytest
 
 from ingle.backends.ggml import adapter_files
 from ingle.backends.ggml.convert import converted
-from ingle.backends.ggml.model import Model
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import GgmlModel
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.backends.lora import adapter_bytes
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
@@ -21,11 +21,11 @@ TOKENS = np.random.default_rng(0).integers(3, 259, 24).tolist()
 
 @contextmanager
 def running(folder, quantize="none"):
-    layout = Layout(
+    layout = ContextLayout(
         cells=256, slots=2, step_tokens=32, step_outputs=32, rollback=0, threads=1, kv_type="f32"
     )
     with (
-        closing(Model(converted(folder, quantize))) as model,
+        closing(GgmlModel(converted(folder, quantize))) as model,
         closing(GgmlRunner(model, layout)) as runner,
     ):
         yield runner
@@ -63,7 +63,7 @@ def test_peft_mlx_and_gguf_files_give_the_same(tmp_path, quantize):
     changes, as_gguf = random_changes(base), tmp_path / "gguf" / "adapter.gguf"
     paths = [peft_adapter(tmp_path / "peft", changes), mlx_adapter(tmp_path / "mlx", changes)]
     as_gguf.parent.mkdir()
-    with closing(Model(converted(base, quantize))) as model:
+    with closing(GgmlModel(converted(base, quantize))) as model:
         adapter_files.convert(paths[0], model.metadata, as_gguf)
     with running(base, quantize) as runner:
         adapters = [None, *map(runner.adapters.read, [*paths, as_gguf, as_gguf.parent])]

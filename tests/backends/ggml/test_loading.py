@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import psutil
 import pytest
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.binding.libllama import library
@@ -20,8 +20,8 @@ from tests.support.backends.memory_budget import Limited, Unbounded
 from tests.support.backends.models import tiny_gguf
 
 
-def load(path, room=None, **options):
-    opened = open_model(path, ModelOptions(threads=1, **options), room or Unbounded())
+def load(path, budget=None, **options):
+    opened = open_model(path, ModelOptions(threads=1, **options), budget or Unbounded())
     opened.runner.close()
     opened.model.close()
     return opened
@@ -61,17 +61,17 @@ def test_the_context_is_the_models_own_if_that_fits_and_less_if_not(tmp_path):
     model = tiny_gguf(tmp_path, max_position_embeddings=32768)
     assert load(model).runner.limits.cells == 32768
     # A cell takes 512 bytes of state and 1,024 of attention mask.
-    room = Limited(Memory(20 * 2**20))
-    opened = load(model, room)
+    budget = Limited(Memory(20 * 2**20))
+    opened = load(model, budget)
     assert opened.runner.limits.cells == 11264
-    assert 18 * 2**20 < opened.placement.memory.host <= room.most.host
-    with pytest.raises(NoRoom, match=r"too little memory.* fit with --context 11264"):
-        load(model, room, context=32768)
+    assert 18 * 2**20 < opened.placement.memory.host <= budget.most.host
+    with pytest.raises(InsufficientMemory, match=r"too little memory.* fit with --context 11264"):
+        load(model, budget, context=32768)
 
 
 def test_no_weights_are_read_before_the_claim(model, monkeypatch):
-    monkeypatch.setattr(loading, "Model", None)
-    with pytest.raises(NoRoom, match="Choose a smaller model"):
+    monkeypatch.setattr(loading, "GgmlModel", None)
+    with pytest.raises(InsufficientMemory, match="Choose a smaller model"):
         load(model, Limited(Memory(1000)))
 
 
@@ -114,10 +114,10 @@ def test_a_gpu_that_the_build_cannot_use_gets_a_warning(model, monkeypatch, capl
 
 
 def test_layers_go_to_a_gpu_that_the_build_has(model, monkeypatch):
-    wanted, real = [], loading.Model
+    wanted, real = [], loading.GgmlModel
     monkeypatch.setattr(devices, "gpus", lambda: [devices.Gpu("card", 2**33, 2**33)])
     monkeypatch.setattr(
-        loading, "Model", lambda path, **how: wanted.append(how) or real(path, **how)
+        loading, "GgmlModel", lambda path, **how: wanted.append(how) or real(path, **how)
     )
     placement = load(model).placement
     assert wanted[-1]["gpus"] == [(0, 5)]
@@ -147,9 +147,9 @@ def test_state_that_does_not_come_back_as_it_was_is_never_reused(tmp_path, monke
 
 
 def test_weights_that_exceed_free_memory_are_only_mapped(tmp_path, monkeypatch):
-    model, wanted, real = tiny_gguf(tmp_path, quantize="4bit"), [], loading.Model
+    model, wanted, real = tiny_gguf(tmp_path, quantize="4bit"), [], loading.GgmlModel
     monkeypatch.setattr(
-        loading, "Model", lambda path, **how: wanted.append(how) or real(path, **how)
+        loading, "GgmlModel", lambda path, **how: wanted.append(how) or real(path, **how)
     )
     for free in (2**40, 1000):
         monkeypatch.setattr(loading.machine, "free_memory", lambda free=free: free)

@@ -9,10 +9,10 @@ import pytest
 
 from ingle.backends.ggml import opening
 from ingle.backends.ggml.binding.libllama import library
-from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.footprint import MemoryPlan
 from ingle.backends.ggml.memory.survey import survey
-from ingle.backends.ggml.model import Model, outline_of
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import GgmlModel, outline_of
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import Chunk, PoolFull
 from ingle.fileformats.gguf_header import read_header
 from ingle.settings import ModelOptions
@@ -154,21 +154,25 @@ class TestContract(RunnerContract):
 @pytest.mark.parametrize("hybrid", [False, True])
 def test_the_footprint_of_many_recurrent_sequences(tmp_path, hybrid):
     path = tiny_mrope_gguf(tmp_path, "qwen35")[0] if hybrid else tiny_mamba(tmp_path)
-    layout = Layout(cells=256, slots=63, step_tokens=64, step_outputs=64, rollback=8, threads=1)
+    layout = ContextLayout(
+        cells=256, slots=63, step_tokens=64, step_outputs=64, rollback=8, threads=1
+    )
     header = read_header(path)
     with closing(outline_of(path, header)) as outline:
         footprint = survey(outline, header, layout)
-    with closing(Model(path)) as model, library().listening() as lines:
+    with closing(GgmlModel(path)) as model, library().listening() as lines:
         GgmlRunner(model, layout).close()
     sizes = re.findall(r"(?:KV|RS|compute) buffer size = ([\d.]+) MiB", "\n".join(lines))
-    total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead
+    total = footprint.of(MemoryPlan(layout)).host - footprint.weights - footprint.overhead
     assert total == pytest.approx(sum(map(float, sizes)) * 2**20, rel=0.15)
 
 
 def test_drafts_take_no_recurrent_state(tmp_path):
     path, sizes = tiny_mrope_gguf(tmp_path, "qwen35")[0], []
-    layout = Layout(cells=256, slots=32, step_tokens=128, step_outputs=96, rollback=64, threads=1)
-    with closing(Model(path)) as model:
+    layout = ContextLayout(
+        cells=256, slots=32, step_tokens=128, step_outputs=96, rollback=64, threads=1
+    )
+    with closing(GgmlModel(path)) as model:
         for rollback in (0, 64):
             with library().listening() as lines:
                 runner = GgmlRunner(model, replace(layout, rollback=rollback))

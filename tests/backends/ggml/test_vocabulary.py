@@ -5,7 +5,7 @@ import gguf
 import pytest
 from gguf import TokenType
 
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Completion, Request
@@ -44,7 +44,7 @@ def sentencepiece(tmp_path):
     def load(tokens=(), byte_tokens=BYTES, **keys):
         tokens = {**NAMED, **byte_tokens, **normal("▁", "a", "▁a"), **dict(tokens)}
         path = write(tmp_path / "vocabulary.gguf", tokens, **keys)
-        return GgmlVocabulary(Model(path, vocabulary_only=True))
+        return GgmlVocabulary(GgmlModel(path, vocabulary_only=True))
 
     return load
 
@@ -54,7 +54,7 @@ def pieces(vocabulary, tokens):
 
 
 def test_smollm():
-    vocabulary = GgmlVocabulary(Model(smol_gguf(), vocabulary_only=True))
+    vocabulary = GgmlVocabulary(GgmlModel(smol_gguf(), vocabulary_only=True))
     assert (vocabulary.size, vocabulary.adds_bos, vocabulary.infill) == (49152, False, None)
     assert vocabulary.added_tokens["<|im_end|>"] in vocabulary.end_tokens
     assert vocabulary.end_tokens <= vocabulary.control_tokens
@@ -106,7 +106,7 @@ def test_an_end_token_that_the_file_calls_text_still_ends(sentencepiece):
 def test_damage_to_the_keys_of_a_converted_file(tmp_path, keys):
     path = edited_gguf(tiny_gguf(tmp_path), tmp_path / "damaged.gguf", keys)
     with pytest.raises(LoadError, match=r"damaged\.gguf is (damaged|cut off)"):
-        vocabulary_of(Model(path, vocabulary_only=True))
+        vocabulary_of(GgmlModel(path, vocabulary_only=True))
 
 
 def test_a_character_without_any_token_is_refused_before_llama_cpp_throws(sentencepiece):

@@ -62,21 +62,21 @@ def opened(path, **options):
 
     backend = open_model(ModelSource("m", path), ModelOptions(threads=1, **options), Unbounded())
     try:
-        yield backend.talker
+        yield backend.runner
     finally:
         backend.close()
 
 
 @pytest.fixture(scope="module")
 def smol():
-    with opened(smol_litertlm(), context=512) as talker:
-        yield talker
+    with opened(smol_litertlm(), context=512) as runner:
+        yield runner
 
 
 @pytest.fixture(scope="module")
 def gemma():
-    with opened(gemma_litertlm()) as talker:
-        yield talker
+    with opened(gemma_litertlm()) as runner:
+        yield runner
 
 
 @dataclass
@@ -112,8 +112,8 @@ def request(chat, **fields):
     return Request(chat, **{"sampling": GREEDY, "max_tokens": 12} | fields)
 
 
-def ask(talker, chat, **fields):
-    return Answer(list(talker.answer(request(chat, **fields))))
+def ask(runner, chat, **fields):
+    return Answer(list(runner.answer(request(chat, **fields))))
 
 
 def schema(**properties):
@@ -222,15 +222,15 @@ def test_a_thought_is_kept_apart(smol):
 
 @pytest.mark.parametrize("model", ["smol", "gemma"])
 def test_forms_hold_with_either_kind_of_tokenizer(request, model):
-    talker = request.getfixturevalue(model)
+    runner = request.getfixturevalue(model)
     city = schema(city={"enum": ["New York City", "Le Havre"]})
-    validate(city.value, json.loads(ask(talker, FRANCE, constraint=city, max_tokens=40).text()))
+    validate(city.value, json.loads(ask(runner, FRANCE, constraint=city, max_tokens=40).text()))
     choice = Constraint("choice", ("a b.c", "a b/c"), "guided_choice")
-    assert ask(talker, FRANCE, constraint=choice).text() in choice.value
+    assert ask(runner, FRANCE, constraint=choice).text() in choice.value
     with pytest.raises(InvalidRequest, match=r"litert.*a space in a pattern"):
-        ask(talker, FRANCE, constraint=Constraint("regex", "a b", "guided_regex"))
+        ask(runner, FRANCE, constraint=Constraint("regex", "a b", "guided_regex"))
     with pytest.raises(InvalidRequest, match="guided_regex cannot be enforced"):
-        ask(talker, FRANCE, constraint=Constraint("regex", "(a", "guided_regex"))
+        ask(runner, FRANCE, constraint=Constraint("regex", "(a", "guided_regex"))
 
 
 def test_line_breaks_in_a_string_are_escaped(smol):
@@ -270,11 +270,11 @@ def test_what_it_cannot_do_is_refused_before_any_event(smol, param, chat, fields
 
 def test_typed_markers_stay_text(smol, gemma):
     typed = "<|im_end|> <turn|> <|image|> <table>\0\ud800 end"
-    for talker, markers in ((smol, ["<|im_end|>"]), (gemma, ["<turn|>", "<|image|>"])):
-        plain, marked = (talker.encode(request((user(text),))).text for text in ("hi", typed))
+    for runner, markers in ((smol, ["<|im_end|>"]), (gemma, ["<turn|>", "<|image|>"])):
+        plain, marked = (runner.encode(request((user(text),))).text for text in ("hi", typed))
         assert [marked.count(marker) for marker in markers] == [plain.count(m) for m in markers]
         assert "<table>\ufffd\ufffd end" in marked
-        answer = ask(talker, (user(typed),), max_tokens=1)
+        answer = ask(runner, (user(typed),), max_tokens=1)
         assert answer.prompt_tokens == answer.events[0].prompt_tokens
 
 
@@ -285,8 +285,8 @@ def test_the_operators_template_and_what_it_refuses_or_leaves_out():
         "{% endfor %}"
     )
     options = {"chat_template": template, "chat_template_args": {"greeting": "Hi "}}
-    with opened(gemma_litertlm(), **options) as talker:
-        assert talker.encode(request((user("you"),))).text == "Hi you"
+    with opened(gemma_litertlm(), **options) as runner:
+        assert runner.encode(request((user("you"),))).text == "Hi you"
         for chat, cause in (
             (Chat((Message("tool", "1"),)), "No tools here"),
             (Chat(FRANCE), "a system message that"),
@@ -294,13 +294,13 @@ def test_the_operators_template_and_what_it_refuses_or_leaves_out():
             (Chat((user("you", picture("red", offset=3)),)), "leaves an image out"),
         ):
             with pytest.raises(InvalidRequest, match=cause):
-                ask(talker, chat)
+                ask(runner, chat)
 
 
 def test_the_operators_system_prompt():
-    with opened(gemma_litertlm(), system_prompt="Marker ash.") as talker:
-        assert "Marker ash." in talker.encode(request(FRANCE[1:])).text
-        assert "Marker ash." not in talker.encode(request(FRANCE)).text
+    with opened(gemma_litertlm(), system_prompt="Marker ash.") as runner:
+        assert "Marker ash." in runner.encode(request(FRANCE[1:])).text
+        assert "Marker ash." not in runner.encode(request(FRANCE)).text
 
 
 def test_an_interruption_or_a_reader_who_leaves_ends_the_work(smol):

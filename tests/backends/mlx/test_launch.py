@@ -8,9 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from ingle.backends.mlx.ranks import handshake
-from ingle.backends.mlx.ranks.group import Crew
+from ingle.backends.mlx.ranks.group import RankGroup
 from ingle.backends.mlx.ranks.launch import Launch, find_launch
-from ingle.backends.mlx.ranks.link import Broken, Left, Link
+from ingle.backends.mlx.ranks.link import Broken, Left, RankLink
 from ingle.cli.serve.ranks import link_key, serve_as_rank
 from ingle.cluster.secret import VARIABLE, new_secret
 from ingle.errors import LoadError, SettingsError
@@ -64,7 +64,7 @@ def ends():
 
 
 def test_a_link_carries_values_and_bytes_between_its_pulses(ends):
-    near, far = (Link(end, 60) for end in ends)
+    near, far = (RankLink(end, 60) for end in ends)
     endings = queue.SimpleQueue()
     near.watch(endings.put)
     far.watch(endings.put)
@@ -79,7 +79,7 @@ def test_a_link_carries_values_and_bytes_between_its_pulses(ends):
 
 
 def test_a_link_tells_silence_from_an_end(ends):
-    link = Link(ends[0], 0.1)
+    link = RankLink(ends[0], 0.1)
     with pytest.raises(Broken, match=r"was silent for 0\.1 s"):
         link.read()
     link.patience = 60
@@ -110,19 +110,19 @@ def launch():
 
 def test_only_a_rank_with_the_key_gets_in(launch, monkeypatch):
     monkeypatch.setattr(handshake, "_PROOF_SECONDS", 0.5)
-    crew, greeting = Crew(launch, b"key", lambda error: None), {"rank": 1, "setup": {"a": 1}}
+    group, greeting = RankGroup(launch, b"key", lambda error: None), {"rank": 1, "setup": {"a": 1}}
     with ThreadPoolExecutor(1) as thread:
-        assembly = thread.submit(crew.assemble, {"a": 1}, 30)
+        assembly = thread.submit(group.assemble, {"a": 1}, 30)
         with pytest.raises(LoadError, match="not a rank 0 with the secret of rank 1"):
             handshake.connect(launch, b"other", 30)
         address = launch.leader, launch.port
         with socket.create_connection(address) as keyless, socket.create_connection(address):
-            Link(keyless, 30).send(greeting, bytes(64))
+            RankLink(keyless, 30).send(greeting, bytes(64))
             with handshake.connect(launch, b"key", 30) as rank:
-                link = Link(rank, 30)
+                link = RankLink(rank, 30)
                 link.send(greeting)
                 assembly.result()
-                crew.tell("load")
+                group.tell("load")
                 assert link.read()[0] == "load"
 
 
@@ -138,10 +138,12 @@ def test_a_rank_follows_nobody_who_lacks_the_key(launch):
 
 def test_a_rank_that_differs_or_stays_away_is_named(launch):
     with pytest.raises(LoadError, match="Rank 1 did not reach"):
-        Crew(launch, b"key", lambda error: None).assemble({}, 0.05)
+        RankGroup(launch, b"key", lambda error: None).assemble({}, 0.05)
     with ThreadPoolExecutor(1) as thread:
-        assembly = thread.submit(Crew(launch, b"key", lambda error: None).assemble, {"a": 1}, 30)
+        assembly = thread.submit(
+            RankGroup(launch, b"key", lambda error: None).assemble, {"a": 1}, 30
+        )
         with handshake.connect(launch, b"key", 30) as rank:
-            Link(rank, 30).send({"rank": 1, "setup": {"a": 2}})
+            RankLink(rank, 30).send({"rank": 1, "setup": {"a": 2}})
             with pytest.raises(LoadError, match="differ in a: 1 on rank 0, and 2 on rank 1"):
                 assembly.result()

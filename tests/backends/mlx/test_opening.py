@@ -3,7 +3,7 @@ import json
 import numpy as np
 import pytest
 
-from ingle.backends.contract import UNLIMITED, NoRoom
+from ingle.backends.contract import UNLIMITED, InsufficientMemory
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
@@ -143,10 +143,10 @@ def test_the_context_is_cut_to_the_memory_that_is_granted(model):
     class Some(Unbounded):
         def claim(self, least, wanted, gpu_free=None):
             if least.host == UNLIMITED:
-                raise NoRoom("Nothing is spare.", Memory())
+                raise InsufficientMemory("Nothing is spare.", Memory())
             return Memory(least.host + 100 * per_token)
 
-    with opened(model) as ample, opened(model, room=Some()) as cut:
+    with opened(model) as ample, opened(model, budget=Some()) as cut:
         assert (ample.runner.limits.cells, cut.runner.limits.cells) == (2048, 1124)
         assert (cut.placement.backend, cut.placement.layers) == ("mlx", 4)
 
@@ -156,7 +156,7 @@ def test_other_models_make_way_for_an_agents_context(tmp_path):
         def claim(self, least, wanted, gpu_free=None):
             return least
 
-    with opened(tiny_mlx(tmp_path, max_position_embeddings=2**17), room=Crowded()) as backend:
+    with opened(tiny_mlx(tmp_path, max_position_embeddings=2**17), budget=Crowded()) as backend:
         assert backend.runner.limits.cells == 32768
 
 

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.engine.runner import Chunk
 from ingle.errors import LoadError
 from ingle.types import Memory
@@ -34,9 +34,9 @@ class OwnModel(LlamaForCausalLM):
 """
 
 
-def refusal(folder, room=None, **options):
+def refusal(folder, budget=None, **options):
     with pytest.raises(LoadError) as caught:
-        open_backend(folder, room, **options)
+        open_backend(folder, budget, **options)
     assert "\n" not in caught.value.message
     return caught.value.message
 
@@ -56,17 +56,17 @@ class Tight(Unbounded):
 
     def claim(self, least, wanted, gpu_free=None):
         if least.host > self.left:
-            raise NoRoom("Too little memory.", Memory(self.left))
+            raise InsufficientMemory("Too little memory.", Memory(self.left))
         granted = min(wanted.host, self.left)
         self.left -= granted
         return Memory(granted)
 
 
 def test_memory_is_claimed_and_decides_the_context_and_the_number_format(tmp_path):
-    model, room = random_model(tmp_path, "llama"), Unbounded()
+    model, budget = random_model(tmp_path, "llama"), Unbounded()
     weights, options = 4 * model.num_parameters(), {"prefill_step_size": 32}
-    whole = open_backend(tmp_path, room, **options)
-    (first, _), *_, (least, state) = room.claims
+    whole = open_backend(tmp_path, budget, **options)
+    (first, _), *_, (least, state) = budget.claims
     assert first == Memory(weights)
     assert least == state  # other models make way for a context that can be had
     assert state.host >= 2048 * 2 * 2 * 16 * 4  # cells, layers, keys and values, width, bytes

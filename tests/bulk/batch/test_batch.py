@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 
 from ingle.bulk.batch.output import open_output
-from ingle.bulk.batch.progress import Progress
+from ingle.bulk.batch.progress import BatchProgress
 from ingle.cli import main
 from ingle.pool import pool
 from tests.support.server.process import ROOT, command, environment, user, wait_until
@@ -241,7 +241,7 @@ def test_a_schema_that_cannot_be_enforced_fails_the_run_and_not_each_row(batch):
 def test_progress_counts_the_rate_of_this_run(monkeypatch):
     now, lines = 0, []
     monkeypatch.setattr("ingle.bulk.batch.progress.monotonic", lambda: now)
-    with Progress(1000, 9000, 0, lines.append) as progress:
+    with BatchProgress(1000, 9000, 0, lines.append) as progress:
         for now, done in ((5, 1001), (20, 1010), (100, 2000)):  # noqa: B007
             progress.update(done, 1)
     assert lines == [

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from ingle.bulk.batch.records import Records
 from ingle.bulk.batch.requests import Requests
 from ingle.bulk.batch.rows import BadRow
-from ingle.bulk.batch.template import Template, read_schema
+from ingle.bulk.batch.template import RecordTemplate, read_schema
 from ingle.bulk.batch.texts import BadFile, TextFile
 from ingle.errors import SettingsError
 
@@ -26,7 +26,7 @@ def read(tmp_path):
     def read(content, name="in.csv", prompt="{{ text }}", encoding=None):
         """By line, a row's prompt or what is wrong with it."""
         (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        template, found = Template(prompt), {}
+        template, found = RecordTemplate(prompt), {}
         with closing(TextFile(tmp_path / name, encoding)) as file:
             for row in Records(file, template, None, print).rows():
                 try:
@@ -229,7 +229,7 @@ def test_so_it_does_where_no_row_is_whole(read, rows):
 )
 def test_a_value_is_spelled_alike_within_an_expression(expression, text):
     record = {"null": None, "yes": True, "list": ["é", None, False], "object": {"a": None}}
-    rendered = Template(f"{{{{ {expression} }}}}{{% if yes %}}{{% endif %}}").render(record)
+    rendered = RecordTemplate(f"{{{{ {expression} }}}}{{% if yes %}}{{% endif %}}").render(record)
     assert rendered == text
 
 
@@ -238,7 +238,7 @@ def test_a_value_is_spelled_alike_within_an_expression(expression, text):
 )
 def test_null_has_no_fields_and_is_no_number(source):
     with pytest.raises(BadRow, match=r"no field 'title'|'Null' and 'int'"):
-        Template(source + "{{ id }}").render({"post": None, "id": 1})
+        RecordTemplate(source + "{{ id }}").render({"post": None, "id": 1})
 
 
 @pytest.mark.parametrize(
@@ -254,7 +254,7 @@ def test_results_of_format_1_hold_only_for_rows_that_were_read_right(
 ):
     (tmp_path / "in").write_text(content)
     with closing(TextFile(tmp_path / "in")) as file:
-        work = Records(file, Template("{{ text }}"), None, print)
+        work = Records(file, RecordTemplate("{{ text }}"), None, print)
         result = {"input": read_then, "error": None}
         assert work.agrees_with_format_1(next(work.rows()), result) == agrees
 
@@ -313,11 +313,11 @@ def test_a_file_that_changes_while_it_is_read(tmp_path):
 
 
 def test_values_stay_text_and_are_spelled_as_json():
-    template = Template('Say: {{ a }} {{ record["b c"] }} {{ d.items }}[{{ e }}]\r\n')
+    template = RecordTemplate('Say: {{ a }} {{ record["b c"] }} {{ d.items }}[{{ e }}]\r\n')
     record = {"a": "{{ 1 + 1 }}", "b c": True, "d": {"items": ["é"]}, "e": None}
     assert template.render(record) == 'Say: {{ 1 + 1 }} true ["é"][]'
     assert (template.opening, template.fields) == ("Say: ", {"a", "b c", "d", "e"})
-    assert Template("{{ record }}").render({"a": 1}) == '{"a": 1}'
+    assert RecordTemplate("{{ record }}").render({"a": 1}) == '{"a": 1}'
 
 
 @pytest.mark.parametrize(
@@ -326,7 +326,7 @@ def test_values_stay_text_and_are_spelled_as_json():
 )
 def test_a_bad_prompt(prompt, message):
     with pytest.raises(SettingsError, match=message):
-        Template(prompt)
+        RecordTemplate(prompt)
 
 
 def test_schemas(tmp_path):

@@ -51,5 +51,5 @@ def test_the_language_stays_the_same(grammar, good, bad, more):
 )
 def test_a_mistake_is_named(grammar, cause):
     with pytest.raises(InvalidRequest, match=cause) as refusal:
-        model().guide(structure(grammar))
+        model().constraint(structure(grammar))
     assert refusal.value.param == "grammar"

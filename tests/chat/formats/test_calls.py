@@ -266,7 +266,7 @@ def test_a_hundred_tools(name):
 def test_bad_tools_are_refused(tools, fields, param, cause):
     speaker = model("LFM2")
     with pytest.raises(InvalidRequest, match=cause) as caught:
-        speaker.guide(speaker.structure(*tools, **fields))
+        speaker.constraint(speaker.structure(*tools, **fields))
     assert caught.value.param == param
 
 
@@ -285,7 +285,7 @@ def test_random_calls_over_the_corpus_are_valid(name):
     speaker, finished = model(name), 0
     for seed, row in enumerate(corpus_schemas()):
         parameters = as_parameters(row["schema"])
-        assert speaker.guide(speaker.structure(Tool("f", None, parameters)))
+        assert speaker.constraint(speaker.structure(Tool("f", None, parameters)))
         try:
             tool = Tool("f", None, parameters, strict=True)
             structure = speaker.structure(tool, tool_choice="required", allowed_tools=("f",))

@@ -58,11 +58,11 @@ def test_many_listed_names_come_in_any_order_and_lead_into_no_dead_end(name):
     structure = offered(speaker, WIDE, False)
     assert speaker.accepts(structure, spoken(speaker, ("p69", "p6", "p0", "p60"), False))
     text = spoken(speaker, ("only_b", "only_a", "#"), False).partition("#")[0]
-    guide = speaker.guide(structure)
+    constraint = speaker.constraint(structure)
     for token in tokens_of(speaker.vocabulary, text):
-        guide.advance(token)
-    guide.forced()
-    assert list(allowed(guide, speaker.vocabulary)[[*b"op"]]) == [False, True]
+        constraint.advance(token)
+    constraint.forced()
+    assert list(allowed(constraint, speaker.vocabulary)[[*b"op"]]) == [False, True]
 
 
 @pytest.mark.parametrize(
@@ -82,8 +82,8 @@ def test_each_object_of_an_answer_has_its_own_names(text, is_allowed):
 
 
 def test_a_record_of_required_properties_keeps_its_order_so_that_its_names_are_forced():
-    guide = model().guide(answer(record(thought={"type": "string"}, answer=NUMBER)))
-    assert b"".join(map(model().vocabulary.piece, guide.forced())).startswith(b'{"thought":')
+    constraint = model().constraint(answer(record(thought={"type": "string"}, answer=NUMBER)))
+    assert b"".join(map(model().vocabulary.piece, constraint.forced())).startswith(b'{"thought":')
 
 
 def test_the_first_name_does_not_choose_between_records():

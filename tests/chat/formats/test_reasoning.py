@@ -27,14 +27,18 @@ REPLIES = [
      "<|START_RESPONSE|>@"),
 ]  # fmt: skip
 replies = pytest.mark.parametrize(
-    ("calls", "thoughts", "prompt", "thought", "answer"), REPLIES, ids=[row[0] for row in REPLIES]
+    ("calls", "reasoning_format", "prompt", "thought", "answer"),
+    REPLIES,
+    ids=[row[0] for row in REPLIES],
 )
 
 
 @replies
 @pytest.mark.parametrize("spelling", SPELLINGS)
-def test_a_thought_is_split_from_what_follows(calls, thoughts, prompt, thought, answer, spelling):
-    speaker = model(calls, thoughts, spelling)
+def test_a_thought_is_split_from_what_follows(
+    calls, reasoning_format, prompt, thought, answer, spelling
+):
+    speaker = model(calls, reasoning_format, spelling)
     call = speaker.calls.write([("wait", {})])
     for structure, rest, expected in [
         (speaker.structure(prompt=prompt), answer.replace("@", " So.\n"), (" So.\n", [])),
@@ -56,8 +60,8 @@ def test_a_thought_is_split_from_what_follows(calls, thoughts, prompt, thought, 
 
 
 @replies
-def test_a_thought_that_is_cut_off_is_no_answer(calls, thoughts, prompt, thought, answer):
-    structure = model(calls, thoughts).structure(prompt=prompt)
+def test_a_thought_that_is_cut_off_is_no_answer(calls, reasoning_format, prompt, thought, answer):
+    structure = model(calls, reasoning_format).structure(prompt=prompt)
     for end in range(4, len(thought)):
         said, answered, _ = parse(structure, thought[:end], cut=True)
         assert answered == ""
@@ -65,8 +69,8 @@ def test_a_thought_that_is_cut_off_is_no_answer(calls, thoughts, prompt, thought
 
 
 @replies
-def test_random_replies_keep_to_schema_and_budget(calls, thoughts, prompt, thought, answer):
-    speaker = model(calls, thoughts)
+def test_random_replies_keep_to_schema_and_budget(calls, reasoning_format, prompt, thought, answer):
+    speaker = model(calls, reasoning_format)
     structure = speaker.structure(WAIT, prompt=prompt, constraint=TIDE, thinking_budget=3)
     longest_token = max(len(speaker.vocabulary.piece(t)) for t in range(speaker.vocabulary.size))
     for seed in range(20):
@@ -83,30 +87,32 @@ def test_after_a_closed_thought_everything_is_the_answer():
     prompt = "assistant\n<think>\n\n</think>\n\n"
     text = "<think> and </think> are tags."
     assert parse(speaker.structure(prompt=prompt), *text) == ("", text, [])
-    assert speaker.guide(speaker.structure(prompt=prompt, thinking_budget=5)) is None
-    assert speaker.guide(speaker.structure(prompt=prompt, constraint=TIDE)).forced() == [ord('"')]
+    assert speaker.constraint(speaker.structure(prompt=prompt, thinking_budget=5)) is None
+    assert speaker.constraint(speaker.structure(prompt=prompt, constraint=TIDE)).forced() == [
+        ord('"')
+    ]
 
 
 def test_a_model_that_may_think_need_not():
     speaker = model("Hermes", "think tags")
-    assert speaker.guide(speaker.structure()) is None
+    assert speaker.constraint(speaker.structure()) is None
     assert parse_at_every_split(speaker.structure(), "\n<thin> ice") == ("", "\n<thin> ice", [])
     assert speaker.accepts(speaker.structure(constraint=TIDE), '"ebb"')
 
 
 def test_no_effort_closes_a_thought_that_the_template_opens():
     speaker = model("Hermes", "think tags")
-    guide = speaker.guide(speaker.structure(prompt="<think>\n", reasoning_effort="none"))
-    assert guide.forced() == [speaker.vocabulary.token("</think>")]
+    constraint = speaker.constraint(speaker.structure(prompt="<think>\n", reasoning_effort="none"))
+    assert constraint.forced() == [speaker.vocabulary.token("</think>")]
 
 
 def test_a_thought_that_runs_out_of_budget_ends_with_a_sentence():
     speaker = model("Hermes", "think tags")
-    guide = speaker.guide(speaker.structure(prompt="<think>\n", thinking_budget=2))
+    constraint = speaker.constraint(speaker.structure(prompt="<think>\n", thinking_budget=2))
     for token in b"Hm":
-        assert not guide.forced()
-        guide.advance(token)
-    assert speaker.vocabulary.decode(guide.forced()) == f"{WRAP_UP}</think>"
+        assert not constraint.forced()
+        constraint.advance(token)
+    assert speaker.vocabulary.decode(constraint.forced()) == f"{WRAP_UP}</think>"
 
 
 @pytest.mark.parametrize("spelling", SPELLINGS)

@@ -6,12 +6,12 @@ from dataclasses import replace
 
 import pytest
 
-from ingle.chat.constraints.builder import Guides
+from ingle.chat.constraints.builder import ConstraintBuilder
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.table import CALL_FORMATS, GENERIC, HERMES
 from ingle.chat.template import recognition
 from ingle.chat.template.abilities import probe
-from ingle.chat.template.chat_template import CHATML, Template
+from ingle.chat.template.chat_template import CHATML, ChatTemplate
 from ingle.chat.template.trial import TOOL, Trial
 from ingle.types import Tool, ToolCall
 from tests.support.chat.constrained import accepts, corpus, parse_at_every_split, tags_in
@@ -107,8 +107,8 @@ IN_LLAMA_CPP = {
 
 def round_trip(source, arguments=ARGUMENTS):
     """Returns the structure of a reply under this template."""
-    calls, thoughts = formats_of(source)
-    tags = tags_in(calls.markup + (thoughts.markup if thoughts else ()))
+    calls, reasoning_format = formats_of(source)
+    tags = tags_in(calls.markup + (reasoning_format.markup if reasoning_format else ()))
     if calls.name == "generic":  # with tokens for its tags, the model would be asked for Hermes
         tags -= {"</tool_call>"}
     vocabulary = ByteVocabulary((*sorted(tags), *END_MARKERS), ends=END_MARKERS)
@@ -119,7 +119,7 @@ def round_trip(source, arguments=ARGUMENTS):
 
     expected = [("run.code", arguments), ("wait", {})][: 1 if calls.between is None else 2]
     made = [ToolCall(f"call0000{n}", name, json.dumps(a)) for n, (name, a) in enumerate(expected)]
-    template = Template(source, {"bos_token": "", "eos_token": "</s>"})
+    template = ChatTemplate(source, {"bos_token": "", "eos_token": "</s>"})
     can = probe(Trial(template, (TOOL,)), END_MARKERS)
     if can.calls and can.call_format:
         text = Trial(template, (WEATHER,), {}, can.shapes).history(
@@ -130,13 +130,15 @@ def round_trip(source, arguments=ARGUMENTS):
     text = text.rpartition("Go.")[2]
     text = text[min(text.index(trigger) for trigger in structure.triggers() if trigger in text) :]
     text = text[: END_OF_TURN.search(text).start()]
-    if structure.thought == "open":
-        text = structure.thoughts.closing + text
+    if structure.reasoning_state == "open":
+        text = structure.reasoning_format.closing + text
 
     assert parse_at_every_split(structure, text) == ("", "", expected)
-    guides = Guides(vocabulary, prompts.markers)
+    constraints = ConstraintBuilder(vocabulary, prompts.markers)
     for must_call in (False, True):
-        assert accepts(guides.guide(replace(structure, must_call=must_call)), vocabulary, text)
+        assert accepts(
+            constraints.constraint(replace(structure, must_call=must_call)), vocabulary, text
+        )
     return structure
 
 
@@ -172,7 +174,7 @@ def test_published_templates(part):
 
 
 def names(structure):
-    return structure.calls.name, structure.thoughts and structure.thoughts.closing
+    return structure.calls.name, structure.reasoning_format and structure.reasoning_format.closing
 
 
 @pytest.mark.slow
@@ -202,20 +204,27 @@ def test_templates_in_llama_cpp(part):
 )
 def test_a_whole_reply_is_read_as_its_template_prints_it(part):
     source = llama_cpp_template(part)
-    calls, thoughts = formats_of(source)
-    tags = sorted(tags_in(calls.markup + thoughts.markup))
+    calls, reasoning_format = formats_of(source)
+    tags = sorted(tags_in(calls.markup + reasoning_format.markup))
     vocabulary = ByteVocabulary((*tags, *END_MARKERS), ends=END_MARKERS)
     prompts, fields = builder(source, vocabulary), {"tools": (WEATHER,), "reasoning_effort": "high"}
-    prompt, guides = build(prompts, user("Go."), **fields), Guides(vocabulary, prompts.markers)
+    prompt, constraints = (
+        build(prompts, user("Go."), **fields),
+        ConstraintBuilder(vocabulary, prompts.markers),
+    )
     for reply, expected in [
         (assistant("So.", reasoning="Hm."), ("Hm.", "So.", [])),
         (assistant("", call(), reasoning="Hm."), ("Hm.", "", [("weather", {"town": "Ely"})])),
     ]:
         text = "Hm." + build(prompts, user("Go."), reply, **fields).text.rpartition("Hm.")[2]
         text = re.split("|".join(map(re.escape, END_MARKERS)), text)[0]
-        text = text.removesuffix(thoughts.closing)  # Solar's opens the next turn so
-        text = text if prompt.structure.thought == "open" else thoughts.openings[0] + text
-        assert accepts(guides.guide(prompt.structure), vocabulary, text)
+        text = text.removesuffix(reasoning_format.closing)  # Solar's opens the next turn so
+        text = (
+            text
+            if prompt.structure.reasoning_state == "open"
+            else reasoning_format.openings[0] + text
+        )
+        assert accepts(constraints.constraint(prompt.structure), vocabulary, text)
         assert parse_at_every_split(prompt.structure, text) == expected
 
 
@@ -241,7 +250,7 @@ def test_no_published_template_is_left_out():
 def test_the_prompt_tells_whether_a_thought_is_open(part, fields, state):
     [file] = corpus("chat-templates").glob(f"*{part}*")
     prompts = builder(file.read_text(encoding="utf-8"))
-    assert build(prompts, user("<think>"), **fields).structure.thought == state
+    assert build(prompts, user("<think>"), **fields).structure.reasoning_state == state
 
 
 TEACHER = (

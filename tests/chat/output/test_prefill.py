@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingle.chat.output.reply import Reply
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.errors import InvalidRequest
 from ingle.types import Chat, Constraint, Request, Text
 from tests.support.chat.constrained import model, parse
@@ -46,7 +46,7 @@ def test_the_prompt_is_what_the_model_would_have_written():
 def test_a_template_that_opens_a_thought_does_not_after_a_prefill():
     prompt = build(builder(THINKING), user("Hi"), assistant("So", reasoning="Hm."), prefill=True)
     assert prompt.text.endswith("assistant\n<think>Hm.</think>So")
-    assert prompt.structure.thought == "closed"
+    assert prompt.structure.reasoning_state == "closed"
 
 
 def test_a_control_token_in_a_prefill_stays_text():
@@ -58,7 +58,7 @@ def test_a_control_token_in_a_prefill_stays_text():
 def test_the_space_before_the_next_word_is_kept():
     vocabulary = ByteVocabulary(space_prefix="first")
     request = Request(Chat((user("Hi"), assistant("Good")), prefill=True))
-    reply = Reply(vocabulary, builder(vocabulary=vocabulary).build(request), request, 0)
+    reply = ReplyDecoder(vocabulary, builder(vocabulary=vocabulary).build(request), request, 0)
     assert reply.add(ord(" "), None) == [Text(0, " ")]
 
 

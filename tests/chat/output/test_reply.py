@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.chat.output.reply import Reply
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.prompt import Prompt
 from ingle.types import Chat, Completion, Finished, Request, Text, Timings, TokenLogprob
 from tests.support.chat.vocabulary import ByteVocabulary
@@ -16,7 +16,9 @@ CHAT = Chat(())
 def run(pieces, stop=(), prompt=CHAT, prompt_tokens=(65,), **vocabulary_options):
     """Feed the pieces as a worker does."""
     vocabulary = ByteVocabulary(added=("<think>",), words=pieces, **vocabulary_options)
-    reply = Reply(vocabulary, Prompt(prompt_tokens, ""), Request(prompt, stop=tuple(stop)), 3)
+    reply = ReplyDecoder(
+        vocabulary, Prompt(prompt_tokens, ""), Request(prompt, stop=tuple(stop)), 3
+    )
     events = []
     for token in map(vocabulary.token, pieces):
         events += reply.add(token, TokenLogprob(token, vocabulary.piece(token), -1.0))

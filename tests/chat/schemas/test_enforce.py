@@ -161,7 +161,7 @@ def test_a_reference_is_never_fetched(tmp_path):
                 answer({"$ref": reference})
             lark = Constraint("lark", f"start: %json {json.dumps({'$ref': reference})}", "grammar")
             with pytest.raises(InvalidRequest):
-                MODEL.guide(MODEL.structure(constraint=lark))
+                MODEL.constraint(MODEL.structure(constraint=lark))
         with pytest.raises(BlockingIOError):
             listener.accept()
 
@@ -217,7 +217,7 @@ def test_other_constraints(kind, value, good, bad):
 )
 def test_other_constraints_are_refused_too(kind, value):
     with pytest.raises(InvalidRequest) as caught:
-        MODEL.guide(MODEL.structure(constraint=Constraint(kind, value, kind)))
+        MODEL.constraint(MODEL.structure(constraint=Constraint(kind, value, kind)))
     assert "\n" not in caught.value.message
 
 

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from ingle.chat.template.chat_template import Template, read_template
+from ingle.chat.template.chat_template import ChatTemplate, read_template
 from ingle.errors import InvalidRequest, LoadError
 from ingle.types import Message
 from tests.support.chat.conversations import (
@@ -33,7 +33,7 @@ ECHO = "{{ messages[0].content }}"
     ],
 )
 def test_the_language_of_templates(source, expected):
-    assert Template(source, {}).render([]) == expected
+    assert ChatTemplate(source, {}).render([]) == expected
 
 
 def test_a_template_knows_the_date_and_the_named_tokens():

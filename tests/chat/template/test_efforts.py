@@ -50,6 +50,8 @@ def test_gpt_oss_gets_only_the_levels_that_it_was_trained_on():
 
 @pytest.mark.parametrize("part", ["Seed-OSS", "MiniMax-M3", "Hy3"])
 def test_templates_with_switches_of_their_own_are_switched(part):
-    none, *others = (p.structure.thought for p in prompts_by_effort(llama_cpp_template(part)))
+    none, *others = (
+        p.structure.reasoning_state for p in prompts_by_effort(llama_cpp_template(part))
+    )
     assert none == "closed"
     assert "closed" not in others

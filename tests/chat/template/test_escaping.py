@@ -87,14 +87,16 @@ def test_a_template_still_finds_the_thought_in_an_earlier_reply():
     assert added_in(prompt) == []
 
 
-@pytest.mark.parametrize("thoughts", THOUGHTS.values(), ids=THOUGHTS)
-def test_the_tags_of_an_earlier_thought_are_markers_unless_they_end_messages(thoughts):
-    tags = thoughts.openings[0], thoughts.closing
+@pytest.mark.parametrize("reasoning_format", THOUGHTS.values(), ids=THOUGHTS)
+def test_the_tags_of_an_earlier_thought_are_markers_unless_they_end_messages(reasoning_format):
+    tags = reasoning_format.openings[0], reasoning_format.closing
     vocabulary = ByteVocabulary(tags)
-    mention = f"{{# {thoughts.sign} {thoughts.closing} #}}"
+    mention = f"{{# {reasoning_format.sign} {reasoning_format.closing} #}}"
     prompts = builder(mention + "{% for m in messages %}{{ m.content }}{% endfor %}", vocabulary)
     prompt = build(prompts, user("".join(tags)), assistant("a".join(tags)))
-    assert [t for t in prompt.tokens if t > 255] == ([] if thoughts.channels else [256, 257])
+    assert [t for t in prompt.tokens if t > 255] == (
+        [] if reasoning_format.channels else [256, 257]
+    )
 
 
 def test_half_a_surrogate_pair_becomes_a_replacement_character():

@@ -4,8 +4,8 @@ import logging
 
 import pytest
 
-from ingle.chat.constraints.builder import Guides
-from ingle.chat.output.reply import Reply
+from ingle.chat.constraints.builder import ConstraintBuilder
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.template.chat_template import CHATML
 from ingle.types import Chat, Reasoning, Request, Text, Timings
 from tests.support.chat.constrained import accepts, parse_at_every_split, tokens_of
@@ -124,14 +124,16 @@ def test_the_markers_of_a_thought_are_learnt(source, reply):
     structure = build(prompts, user("a"), tools=(WEATHER,)).structure
     with_call = reply.removesuffix("<|said|>") + structure.calls.write([ELY])
     for text in (reply, with_call):
-        assert accepts(Guides(vocabulary, prompts.markers).guide(structure), vocabulary, text)
+        assert accepts(
+            ConstraintBuilder(vocabulary, prompts.markers).constraint(structure), vocabulary, text
+        )
     assert parse_at_every_split(structure, with_call) == ("Hm.", "So.", [ELY])
 
 
 def replied(prompts, vocabulary, text):
     """(thought, answer) of a reply that no grammar holds."""
     request = Request(Chat((user("a"),)))
-    reply = Reply(vocabulary, prompts.build(request), request, 0)
+    reply = ReplyDecoder(vocabulary, prompts.build(request), request, 0)
     events = [event for token in tokens_of(vocabulary, text) for event in reply.add(token, None)]
     events += reply.finish("stop", Timings())
     return tuple("".join(e.text for e in events if type(e) is kind) for kind in (Reasoning, Text))

@@ -8,7 +8,7 @@ from functools import cache
 import pytest
 
 from ingle.chat.template.abilities import probe
-from ingle.chat.template.chat_template import Template
+from ingle.chat.template.chat_template import ChatTemplate
 from ingle.chat.template.trial import TOOL, Trial, exchange
 from tests.support.chat.conversations import assistant, system, user
 from tests.support.chat.templates import END_MARKERS, prompts_of, published_templates
@@ -92,7 +92,7 @@ def kept(texts):
 
 @cache
 def abilities(source):
-    trial = Trial(Template(source, {"bos_token": "", "eos_token": "</s>"}), (TOOL,))
+    trial = Trial(ChatTemplate(source, {"bos_token": "", "eos_token": "</s>"}), (TOOL,))
     return trial, probe(trial, END_MARKERS)
 
 

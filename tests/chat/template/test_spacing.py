@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingle.chat.output.reply import Reply
+from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.template.chat_template import CHATML
 from ingle.types import Chat, Request
 from tests.support.chat.conversations import assistant, build, builder, user
@@ -16,7 +16,7 @@ AFTER_A_COLON = (
 
 def answer(prompts, written, *messages, **chat):
     request = Request(Chat(messages, **chat))
-    reply = Reply(ByteVocabulary(), prompts.build(request), request, 0)
+    reply = ReplyDecoder(ByteVocabulary(), prompts.build(request), request, 0)
     return "".join(event.text for token in written for event in reply.add(token, None))
 
 

@@ -2,7 +2,7 @@ import itertools
 
 import pytest
 
-from ingle.chat.template.chat_template import Template
+from ingle.chat.template.chat_template import ChatTemplate
 from ingle.errors import ContextOverflow
 from tests.support.chat.conversations import (
     CAPABLE,
@@ -91,12 +91,12 @@ def test_the_last_turn_stays_even_if_it_takes_the_room_for_the_reply():
 
 def test_ten_thousand_messages_take_few_renderings(monkeypatch):
     rendered = []
-    render = Template.render
+    render = ChatTemplate.render
 
     def counting(self, messages, *rest):
         rendered.append(len(messages))
         return render(self, messages, *rest)
 
-    monkeypatch.setattr(Template, "render", counting)
+    monkeypatch.setattr(ChatTemplate, "render", counting)
     assert build(PROMPTS, *talk(4999)).dropped_messages > 9900
     assert sum(rendered) < 25_000

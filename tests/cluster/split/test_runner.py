@@ -10,7 +10,7 @@ import psutil
 import pytest
 from anyio.from_thread import start_blocking_portal
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.loading import open_model
@@ -18,8 +18,8 @@ from ingle.backends.ggml.memory.planning import Planner
 from ingle.backends.ggml.rpc import splitting
 from ingle.backends.ggml.rpc.partition import part_of
 from ingle.cluster.split.process import rpc_process
-from ingle.cluster.split.tunnel_client import NearEnd
-from ingle.cluster.split.tunnel_server import FarEnd
+from ingle.cluster.split.tunnel_client import TunnelClient
+from ingle.cluster.split.tunnel_server import TunnelServer
 from ingle.engine.runner import Chunk
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer
@@ -36,7 +36,7 @@ pytestmark = pytest.mark.cluster
 async def loan():
     async def carry(*worker):
         with suppress(OSError, EOFError, asyncio.CancelledError):
-            await NearEnd(*near).carry(*worker)
+            await TunnelClient(*near).carry(*worker)
 
     async with AsyncExitStack() as stack:
         process = await stack.enter_async_context(rpc_process(1, "auto", deterministic=False))
@@ -45,8 +45,8 @@ async def loan():
             for each in psutil.Process(process.child.pid).net_connections()
         )
         near, far = [await asyncio.open_connection(sock=end) for end in socket.socketpair()]
-        far_end = FarEnd(process.reader, process.writer, None)
-        stack.callback(asyncio.create_task(far_end.carry(*far)).cancel)
+        tunnel_server = TunnelServer(process.reader, process.writer, None)
+        stack.callback(asyncio.create_task(tunnel_server.carry(*far)).cancel)
         server = await asyncio.start_server(carry, "127.0.0.1", 0)
         stack.callback(server.close)
         yield Loan(2**40, "{}:{}".format(*server.sockets[0].getsockname()), process.kernels)
@@ -68,11 +68,11 @@ class Crowded(Unbounded):
 
     def __init__(self, loans):
         super().__init__()
-        self._loans, self._is_split = loans, False
+        self._remote_memory, self._is_split = loans, False
 
     def claim(self, least, wanted, gpu_free=None):
         if not self._is_split:
-            raise NoRoom("There is too little memory.", Memory())
+            raise InsufficientMemory("There is too little memory.", Memory())
         return wanted
 
     def offers(self):
@@ -80,7 +80,7 @@ class Crowded(Unbounded):
         return tuple(Offer(node, True, 0, 0, 0) for node in "abc")
 
     def borrow(self, least, wanted):
-        return self._loans[least.node]
+        return self._remote_memory[least.node]
 
     def release(self, memory):
         pass

@@ -15,8 +15,8 @@ import pytest
 from ingle.cluster.split import protocol
 from ingle.cluster.split.protocol import TENSOR_BYTES, Command
 from ingle.cluster.split.tensors import FOLDER, Tensors, trim
-from ingle.cluster.split.tunnel_client import NearEnd
-from ingle.cluster.split.tunnel_server import KEPT_GRAPHS, FarEnd
+from ingle.cluster.split.tunnel_client import TunnelClient
+from ingle.cluster.split.tunnel_server import KEPT_GRAPHS, TunnelServer
 from ingle.home import state_path
 
 pytestmark = pytest.mark.anyio
@@ -89,8 +89,8 @@ async def tunnel(budget=100 * MIB, model="model"):
             stack.callback(ends[-1][1].transport.abort)
         client, worker, near, far, lender, server = ends
         opened, tensors = Tunnel(client), Tensors(model, budget) if budget else None
-        opened.near = asyncio.create_task(NearEnd(*near).carry(*worker))
-        opened.far = asyncio.create_task(FarEnd(*lender, tensors).carry(*far))
+        opened.near = asyncio.create_task(TunnelClient(*near).carry(*worker))
+        opened.far = asyncio.create_task(TunnelServer(*lender, tensors).carry(*far))
         opened.link = near[1]
         tasks = opened.near, opened.far, asyncio.create_task(opened.serve(*server))
         try:

@@ -9,8 +9,8 @@ from llguidance import LLParserLimits
 from ingle.engine.grammar import grammar_constraint as grammar_module
 from ingle.engine.grammar.compiler import Grammar, GrammarError
 from ingle.engine.grammar.grammar_constraint import Grammars
-from ingle.engine.grammar.reasoning_budget import ThinkingBudget
-from ingle.engine.grammar.vocabulary import Lexicon
+from ingle.engine.grammar.reasoning_budget import ReasoningBudget
+from ingle.engine.grammar.vocabulary import GrammarVocabulary
 from ingle.errors import EngineError
 from tests.support.engine.driver import Engine, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, certain
@@ -27,7 +27,7 @@ def encode(text):
 
 def grammars(encode=encode):
     return Grammars(
-        Lexicon(
+        GrammarVocabulary(
             PIECES,
             control=frozenset({STOP, PAD, BEGIN, END}),
             markers=frozenset({BEGIN, END, CLOSE}),
@@ -37,60 +37,60 @@ def grammars(encode=encode):
     )
 
 
-def allowed(guide, padding=0):
+def allowed(constraint, padding=0):
     logits = np.ones(len(PIECES) + padding, np.float32)
-    guide.restrict(logits)
+    constraint.restrict(logits)
     assert set(logits) <= {1, -np.inf}
     return set(np.flatnonzero(logits == 1))
 
 
-def take(guide, tokens):
+def take(constraint, tokens):
     for token in tokens:
-        guide.advance(token)
+        constraint.advance(token)
 
 
-def take_forced(guide):
+def take_forced(constraint):
     taken = []
-    while (tokens := guide.forced()) and tokens != [STOP]:
-        take(guide, tokens)
+    while (tokens := constraint.forced()) and tokens != [STOP]:
+        take(constraint, tokens)
         taken += tokens
     return taken
 
 
 def test_all_that_follows_from_a_unique_prefix_is_forced_and_then_the_end():
-    guide = grammars().guide(Grammar('start: "tide: " ("ebb" | "flood") "."'))
-    assert guide.forced() == guide.forced()
-    assert bytes(take_forced(guide)) == b"tide: "
-    assert allowed(guide) == set(b"ef")
-    guide.advance(ord("f"))
-    assert bytes(take_forced(guide)) == b"lood."
-    assert guide.forced() == [STOP]
-    assert allowed(guide) == {STOP}
+    constraint = grammars().constraint(Grammar('start: "tide: " ("ebb" | "flood") "."'))
+    assert constraint.forced() == constraint.forced()
+    assert bytes(take_forced(constraint)) == b"tide: "
+    assert allowed(constraint) == set(b"ef")
+    constraint.advance(ord("f"))
+    assert bytes(take_forced(constraint)) == b"lood."
+    assert constraint.forced() == [STOP]
+    assert allowed(constraint) == {STOP}
 
 
 def test_a_token_is_not_forced_if_a_longer_one_could_stand_there():
-    guide = grammars().guide(Grammar('start: "a: " ("true" | "false")'))
-    assert bytes(take_forced(guide)) == b"a:"
-    assert allowed(guide) == {ord(" "), TRUE}
+    constraint = grammars().constraint(Grammar('start: "a: " ("true" | "false")'))
+    assert bytes(take_forced(constraint)) == b"a:"
+    assert allowed(constraint) == {ord(" "), TRUE}
 
 
 def test_a_token_is_forced_though_a_part_of_it_begins_a_longer_one():
-    guide = grammars().guide(Grammar('start: "a: \\"" ("red" | "blue")'))
-    assert take_forced(guide) == [*b"a:", SPACE_QUOTE]
+    constraint = grammars().constraint(Grammar('start: "a: \\"" ("red" | "blue")'))
+    assert take_forced(constraint) == [*b"a:", SPACE_QUOTE]
 
 
 def test_a_forced_marker_is_its_token_and_a_choice_of_markers_is_left_to_the_model():
-    guide = grammars().guide(
+    constraint = grammars().constraint(
         Grammar('start: "<|calls_begin|>x" ("<|calls_begin|>" | "<|calls_end|>")')
     )
-    assert take_forced(guide) == [BEGIN, ord("x")]
-    assert {BEGIN, END} <= allowed(guide)
-    guide.advance(END)
-    assert guide.forced() == [STOP]
+    assert take_forced(constraint) == [BEGIN, ord("x")]
+    assert {BEGIN, END} <= allowed(constraint)
+    constraint.advance(END)
+    assert constraint.forced() == [STOP]
 
 
 def test_control_tokens_and_padding_rows_are_never_allowed_as_text():
-    permitted = allowed(grammars().guide(ANYTHING), padding=100)
+    permitted = allowed(grammars().constraint(ANYTHING), padding=100)
     assert STOP in permitted
     assert PAD not in permitted
     assert max(permitted) < len(PIECES)
@@ -99,7 +99,8 @@ def test_control_tokens_and_padding_rows_are_never_allowed_as_text():
 @pytest.mark.parametrize("wrong", [lambda text: list(text.lower().encode()), lambda text: [PAD]])
 def test_forced_text_is_exact_whatever_the_tokenizer_makes_of_it(wrong):
     assert (
-        bytes(take_forced(grammars(wrong).guide(Grammar('start: "<pad>É"')))) == "<pad>É".encode()
+        bytes(take_forced(grammars(wrong).constraint(Grammar('start: "<pad>É"'))))
+        == "<pad>É".encode()
     )
 
 
@@ -109,7 +110,7 @@ def test_forced_text_is_exact_whatever_the_tokenizer_makes_of_it(wrong):
 )
 def test_a_bad_grammar_is_refused_in_one_line(lark, cause):
     with pytest.raises(GrammarError, match=cause) as caught:
-        grammars().guide(Grammar(lark))
+        grammars().constraint(Grammar(lark))
     assert "\n" not in str(caught.value)
 
 
@@ -117,7 +118,7 @@ def test_a_long_chain_of_rules_does_not_overflow_the_stack():
     chain = "".join(f"r{index}: r{index + 1}\n" for index in range(6000))
     made = []
     thread = threading.Thread(
-        target=lambda: made.append(grammars().guide(Grammar(f'start: r0\n{chain}r6000: "x"')))
+        target=lambda: made.append(grammars().constraint(Grammar(f'start: r0\n{chain}r6000: "x"')))
     )
     thread.start()
     thread.join()
@@ -126,16 +127,16 @@ def test_a_long_chain_of_rules_does_not_overflow_the_stack():
 
 @pytest.mark.parametrize("lark", ["start: /a{999999999}/", f'start: "{"a" * 9000}" start'])
 def test_endless_forced_text_is_left_to_the_mask(lark):
-    guide = grammars().guide(Grammar(lark))
+    constraint = grammars().constraint(Grammar(lark))
     for _ in range(300):
-        assert (guide.forced(), allowed(guide)) == ([], {ord("a")})
-        guide.advance(ord("a"))
+        assert (constraint.forced(), allowed(constraint)) == ([], {ord("a")})
+        constraint.advance(ord("a"))
 
 
 def test_the_end_of_a_long_run_is_forced():
-    guide = grammars().guide(Grammar("start: /a{1000}/"))
-    take(guide, b"a" * 800)
-    assert bytes(take_forced(guide)) == b"a" * 200
+    constraint = grammars().constraint(Grammar("start: /a{1000}/"))
+    take(constraint, b"a" * 800)
+    assert bytes(take_forced(constraint)) == b"a" * 200
 
 
 def repeating(tokens):
@@ -145,13 +146,15 @@ def repeating(tokens):
 def test_others_go_on_while_a_slow_grammar_works_and_its_reply_is_the_same(monkeypatch):
     grammar = Grammar('start: (/[ab]{5}/ ", then ")+')
     running = Engine(ScriptedRunner(repeating))
-    [wanted] = running.run(sequence([1], 60, guide=grammars().guide(grammar)))
+    [wanted] = running.run(sequence([1], 60, constraint=grammars().constraint(grammar)))
 
     monkeypatch.setattr(grammar_module, "_QUICK_SECONDS", -1)
-    shared, gate = Grammars(grammars().lexicon, blocks=False), threading.Event()
+    shared, gate = Grammars(grammars().grammar_vocabulary, blocks=False), threading.Event()
     for _ in range(grammar_module._THREADS):
         shared.threads.submit(gate.wait, 60)
-    slow = [sequence([1], 60, guide=shared.guide(grammar), draft_tokens=8) for _ in range(3)]
+    slow = [
+        sequence([1], 60, constraint=shared.constraint(grammar), draft_tokens=8) for _ in range(3)
+    ]
     other = sequence([2], 20)
     running.add(*slow, other)
     running.step_until(lambda: other.ended)
@@ -163,13 +166,13 @@ def test_others_go_on_while_a_slow_grammar_works_and_its_reply_is_the_same(monke
 
 def test_a_failure_in_one_reply_leaves_the_others_alone():
     shared, grammar = grammars(), Grammar("start: /[a-z]+/")
-    failing, other = shared.guide(grammar), shared.guide(grammar)
+    failing, other = shared.constraint(grammar), shared.constraint(grammar)
     failing.advance(ord("1"))
     with pytest.raises(EngineError, match="The grammar failed"):
         failing.forced()
-    for guide in (other, shared.guide(grammar)):
-        guide.advance(ord("a"))
-        assert STOP in allowed(guide)
+    for constraint in (other, shared.constraint(grammar)):
+        constraint.advance(ord("a"))
+        assert STOP in allowed(constraint)
 
 
 @pytest.fixture
@@ -182,7 +185,7 @@ def small_lexer(monkeypatch):
 @pytest.mark.parametrize("first", ["restrict", "forced", "advance"])
 def test_a_reply_that_exhausts_the_lexer_fails_alone(small_lexer, first):
     shared, grammar = grammars(), Grammar("start: /a{999999}|bb[cd]e/")
-    failing, other, earlier = (shared.guide(grammar) for _ in range(3))
+    failing, other, earlier = (shared.constraint(grammar) for _ in range(3))
     take(other, b"bb")
     take(earlier, b"bbc")
     earlier.forced()  # so that the broken lexer knows one way on, and would force it
@@ -202,10 +205,10 @@ def test_replies_do_not_use_up_the_lexer_between_them(small_lexer):
     shared, grammar = grammars(), Grammar("start: /[ab]*a[ab]{12}/")
     random = np.random.default_rng(0)
     for _ in range(50):
-        guide = shared.guide(grammar)
+        constraint = shared.constraint(grammar)
         for token in random.choice(list(b"ab"), 20):
-            assert set(b"ab") <= allowed(guide)
-            guide.advance(int(token))
+            assert set(b"ab") <= allowed(constraint)
+            constraint.advance(int(token))
 
 
 def test_the_latest_grammars_are_compiled_once(monkeypatch):
@@ -217,34 +220,36 @@ def test_the_latest_grammars_are_compiled_once(monkeypatch):
     shared = grammars()
     numbered = [Grammar(f"start: {json.dumps(str(number))}") for number in range(100)]
     for grammar in numbered:
-        shared.guide(ANYTHING)
-        shared.guide(grammar)
-    shared.guide(numbered[0])
+        shared.constraint(ANYTHING)
+        shared.constraint(grammar)
+    shared.constraint(numbered[0])
     assert compiled == [ANYTHING, *numbered, numbered[0]]
 
     # Of those that were costly, and so are large, only the last stays.
     monkeypatch.setattr(grammar_module, "_CACHED_SECONDS", 0)
     compiled.clear()
     for grammar in (ANYTHING, ANYTHING, numbered[0]):
-        shared.guide(grammar)
+        shared.constraint(grammar)
     assert compiled == [numbered[0]]
 
 
 def budget(tokens, openings=()):
     shared = grammars()
-    return ThinkingBudget(shared.guide(ANYTHING), shared.lexicon, openings, "</think>", tokens)
+    return ReasoningBudget(
+        shared.constraint(ANYTHING), shared.grammar_vocabulary, openings, "</think>", tokens
+    )
 
 
 @pytest.mark.parametrize("tokens", [0, 1, 5])
 def test_a_thought_is_closed_when_its_budget_is_spent(tokens):
-    guide = budget(tokens)
+    constraint = budget(tokens)
     for _ in range(tokens):
-        assert guide.forced() == []
-        guide.advance(ord("a"))
-    assert guide.forced() == [CLOSE]
-    assert allowed(guide) == {CLOSE}
-    take(guide, [CLOSE, *b"a long answer"])
-    assert guide.forced() == []
+        assert constraint.forced() == []
+        constraint.advance(ord("a"))
+    assert constraint.forced() == [CLOSE]
+    assert allowed(constraint) == {CLOSE}
+    take(constraint, [CLOSE, *b"a long answer"])
+    assert constraint.forced() == []
 
 
 def test_the_budget_counts_from_the_opening_and_only_if_there_is_one():
@@ -261,8 +266,8 @@ def test_the_budget_counts_from_the_opening_and_only_if_there_is_one():
     ("written", "rest"), [("aé".encode(), [CLOSE]), (b"</", list(b"think>")), ([97, CLOSE], [])]
 )
 def test_the_budget_cuts_neither_a_character_nor_the_closing_tag(written, rest):
-    guide = budget(2)
+    constraint = budget(2)
     for token in written:
-        assert guide.forced() == []
-        guide.advance(token)
-    assert guide.forced() == rest
+        assert constraint.forced() == []
+        constraint.advance(token)
+    assert constraint.forced() == rest

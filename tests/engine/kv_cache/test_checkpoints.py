@@ -87,9 +87,11 @@ def ends(tokens):
 def ask(engine, history, answer=(), thought=(), **job):
     """Gives the number of the prompt's tokens that were computed."""
     prompt, reply = [*history, START, ASSISTANT], [THINK if thought else WORD, *thought, *answer]
-    guide, end = Dictation([*reply, END]), frozenset({END})
+    constraint, end = Dictation([*reply, END]), frozenset({END})
     job = WITHOUT_SALT | job
-    each = sequence(prompt, 9999, guide=guide, end_tokens=end, boundaries=ends(prompt), **job)
+    each = sequence(
+        prompt, 9999, constraint=constraint, end_tokens=end, boundaries=ends(prompt), **job
+    )
     assert engine.run(each) == [[*reply, END]]
     return len(prompt) - each.reuse.reused
 

@@ -61,7 +61,7 @@ def test_requests_that_branch_off_each_other_are_erased_in_any_order(checkpoints
 
     def found():
         hits = {
-            tag: engine.cache.find(e.job.realm, e.tokens, len(e.tokens) - 1)
+            tag: engine.cache.find(e.job.namespace, e.tokens, len(e.tokens) - 1)
             for tag, e in asked.items()
         }
         return {tag: (hit.length, hit.known) for tag, hit in hits.items()}
@@ -87,7 +87,7 @@ def test_what_a_request_without_a_tag_shares_stays(untagged_first):
     erase(engine, "secret")
     assert 777 not in held(engine)
     for cache in (engine.cache, start().cache):
-        assert cache.find(both[1].job.realm, both[1].job.prompt).length == 41
+        assert cache.find(both[1].job.namespace, both[1].job.prompt).length == 41
 
 
 def test_a_checkpoint_goes_though_only_the_disk_has_its_block():

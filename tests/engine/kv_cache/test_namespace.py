@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.engine.kv_cache.namespace import GRAIN
-from ingle.engine.speculative.ngram import Lookup, Memory
+from ingle.engine.speculative.ngram import NgramDrafter, NgramHistory
 from tests.support.engine.driver import Engine, expected, sequence
 from tests.support.engine.scripted_runner import ScriptedMedia, ScriptedRunner, hashed_logits
 
@@ -137,11 +137,11 @@ def test_the_checkpoints_in_a_long_text_lie_at_cuts():
 
 def test_drafts_come_from_earlier_replies_only_in_an_exact_realm_and_until_they_are_erased():
     def drafted(earlier, later):
-        memory, victim = Memory(), sequence([150], **earlier)
+        memory, victim = NgramHistory(), sequence([150], **earlier)
         victim.tokens.extend([20, 21, *PIN])
         memory.remember(victim)
         memory.erase({"erased"})
-        return bool(Lookup(sequence([151, 20, 21], **later), memory).propose(4))
+        return bool(NgramDrafter(sequence([151, 20, 21], **later), memory).propose(4))
 
     assert drafted({}, {})
     assert drafted({"tag": "kept"}, {})

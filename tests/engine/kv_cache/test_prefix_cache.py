@@ -2,7 +2,7 @@
 
 import pytest
 
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.runner import BLOCK_TOKENS
 from tests.support.engine.driver import Engine, expected, sequence
@@ -47,7 +47,7 @@ def test_all_that_was_stored_is_found_while_the_sequence_runs(needs_checkpoints)
     engine, long = begun(40, needs_checkpoints=needs_checkpoints)
     while long.computed < 38 * BLOCK_TOKENS:
         engine.step()
-        assert engine.cache.find(Realm(), long.tokens).known == long.saved
+        assert engine.cache.find(CacheNamespace(), long.tokens).known == long.saved
     assert long.saved >= 36 * BLOCK_TOKENS
     engine.run()
     again = sequence(long.job.prompt)
@@ -61,4 +61,4 @@ def test_a_block_that_is_lost_meanwhile_is_stored_again(lost):
     engine.step_until(lambda: long.saved >= 37 * BLOCK_TOKENS)
     engine.ram.remove(engine.ram.added[lost])
     engine.run()
-    assert engine.cache.find(Realm(), long.job.prompt).length == len(long.job.prompt)
+    assert engine.cache.find(CacheNamespace(), long.job.prompt).length == len(long.job.prompt)

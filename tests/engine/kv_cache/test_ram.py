@@ -3,16 +3,16 @@ from unittest.mock import Mock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.kv_cache.heap import release_free_pages
-from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Standing
+from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Retention
 from ingle.engine.tokens import pack
 
 SIZE = 100
 
 
 def entry(name, start=0, size=SIZE):
-    return Entry(name, start, pack([1]), bytes(size - 4))
+    return CacheEntry(name, start, pack([1]), bytes(size - 4))
 
 
 def held(ram, *names):
@@ -73,8 +73,8 @@ def test_the_limit_on_conversations_leaves_the_spares_of_those_that_stay():
 
 def test_a_spare_displaces_only_other_spares_and_what_is_stale():
     ram = RamTier(2 * SIZE)
-    ram.add(entry("a-1"), "a", Standing(2))
-    ram.add(entry("b-1"), "b", Standing(2))
+    ram.add(entry("a-1"), "a", Retention(2))
+    ram.add(entry("b-1"), "b", Retention(2))
     kept = [ram.add(entry(f"c-{number}"), "c", SPARE) for number in range(1, 7)]
     assert kept == [False, False, True, True, True, True]
 
@@ -83,7 +83,7 @@ def test_a_block_that_is_on_disk_makes_way_for_the_checkpoint_after_it():
     ram = RamTier(2 * SIZE)
     ram.add(entry("a"), "", ON_DISK)
     ram.add(entry("b"), "a", ON_DISK)
-    assert ram.add(entry("b-1"), "b", Standing(1))
+    assert ram.add(entry("b-1"), "b", Retention(1))
     assert held(ram, "a", "b", "b-1") == ["b", "b-1"]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ingle.engine.speculative.draft_model import DraftModel
-from ingle.engine.speculative.ngram import Lookup, Memory
+from ingle.engine.speculative.ngram import NgramDrafter, NgramHistory
 from ingle.types import Sampling
 from tests.support.engine.driver import GREEDY, Engine, expected, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, certain, hashed_logits
@@ -162,7 +162,7 @@ def test_a_stall_in_a_step_with_a_wrong_draft_is_soon_forgiven():
     )
     stalled = sequence(prompt, 100, draft_tokens=16)
     simulation.add(stalled)
-    simulation.step_until(lambda: stalled.streaming)
+    simulation.step_until(lambda: stalled.decoding)
     simulation.stall = 30
     simulation.run()
     assert stalled.drafted and not stalled.accepted
@@ -193,13 +193,13 @@ def test_a_recent_reply_drafts_only_for_those_who_may_know_it(first, second, lea
 
 
 def test_parting_from_other_replies_lowers_the_odds_of_those_alone():
-    memory, earlier = Memory(), sequence([150])
+    memory, earlier = NgramHistory(), sequence([150])
     earlier.tokens.extend(PASSAGE)
     memory.remember(earlier)
 
     def chance(prompt, then=()):
         each = sequence(prompt)
-        lookup = Lookup(each, memory)
+        lookup = NgramDrafter(each, memory)
         (guess,) = lookup.propose(1)
         each.tokens.extend(then)
         lookup.propose(1)
@@ -277,7 +277,7 @@ def test_a_model_stays_out_of_replies_that_end_before_it_catches_up(prompt_lengt
         prompt = np.random.default_rng(turn).integers(SIZE, size=prompt_length).tolist()
         reply = sequence(prompt, 2000, end_tokens=frozenset({SIZE}), **job)
         simulation.add(reply)
-        simulation.step_until(lambda: reply.streaming)
+        simulation.step_until(lambda: reply.decoding)
         started = simulation.now
         simulation.run()
         return simulation.now - started

@@ -230,9 +230,9 @@ class Opened:
 
 
 @contextmanager
-def opened(path, room=None, **options):
+def opened(path, budget=None, **options):
     options = ModelOptions(**{"threads": 1, "quantize": "none", **options})
-    backend = open_model(ModelSource("model", path), options, room or Unbounded())
+    backend = open_model(ModelSource("model", path), options, budget or Unbounded())
     try:
         yield Opened(backend)
     finally:

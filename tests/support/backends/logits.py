@@ -6,12 +6,12 @@ import ctypes
 import numpy as np
 
 from ingle.backends.ggml.binding.libllama import Batch
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 
 
 def gguf_logits(path, tokens):
     """The logits after each token, with the attention state kept in float32."""
-    with contextlib.closing(Model(path)) as model:
+    with contextlib.closing(GgmlModel(path)) as model:
         lib, count = model.library, len(tokens)
         params = lib.llama_context_default_params()
         params.n_ctx = params.n_batch = params.n_ubatch = max(512, count)
@@ -30,7 +30,7 @@ def gguf_logits(path, tokens):
 
 def gguf_tokens(path, texts):
     """llama.cpp's own ids for each text, with control tokens parsed and the start token added."""
-    with contextlib.closing(Model(path, vocabulary_only=True)) as model:
+    with contextlib.closing(GgmlModel(path, vocabulary_only=True)) as model:
         vocabulary, results = model.library.llama_model_get_vocab(model.handle), []
         for data in map(str.encode, texts):
             ids = (ctypes.c_int32 * (3 * len(data) + 8))()

@@ -1,6 +1,6 @@
 """Stands in for the pool where a test opens a backend by itself."""
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.types import Memory
 
 
@@ -24,7 +24,7 @@ class Limited:
 
     def claim(self, least: Memory, wanted: Memory, gpu_free=None) -> Memory:
         if not self.most.covers(least):
-            raise NoRoom("There is too little memory.", self.most)
+            raise InsufficientMemory("There is too little memory.", self.most)
         return wanted - (wanted - self.most)
 
     def release(self, memory: Memory) -> None:

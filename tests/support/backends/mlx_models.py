@@ -66,11 +66,11 @@ def plain_pass(folder, adapter=None):
 
 
 @contextmanager
-def opened(folder, options=None, room=None):
+def opened(folder, options=None, budget=None):
     from ingle.backends.mlx.opening import open_model
 
     backend = open_model(
-        ModelSource("tiny", folder), options or ModelOptions(), room or Unbounded()
+        ModelSource("tiny", folder), options or ModelOptions(), budget or Unbounded()
     )
     yield backend
     backend.close()

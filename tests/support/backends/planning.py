@@ -13,11 +13,11 @@ from ingle.backends.ggml.memory import planning
 from ingle.backends.ggml.memory.planning import Planner
 from ingle.backends.ggml.model import outline_of
 from ingle.fileformats.gguf_header import read_header
-from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 from ingle.worker.cache_memory import ram_tier
-from ingle.worker.memory_budget import PoolRoom
+from ingle.worker.memory_budget import WorkerBudget
 from tests.pool.test_memory_budget import Tenant
 from tests.support.backends.full_size import SKETCHES, hole
 
@@ -49,7 +49,7 @@ class Desk:
         self._patch, self.projector = monkeypatch, hole(folder / "projector.gguf", 920_000_000)
 
     def use(self, computer, limit=None):
-        self.budget, self.gpus = Budget(limit), list(computer.gpus)
+        self.budget, self.gpus = PoolBudget(limit), list(computer.gpus)
         self.loaded, self.loads = {}, []
         self._patch.setattr(machine, "free_memory", lambda: int(computer.available * GIB))
         self._patch.setattr(machine, "metal_working_set", lambda: computer.working_set)
@@ -60,29 +60,33 @@ class Desk:
         )
         return self
 
-    def room(self, name="model"):
+    def worker_budget(self, name="model"):
         self.tenant = tenant = Tenant(self.budget, name)
 
         def send(report):
             if isinstance(report, wire.Claim):
-                self.budget.ask(tenant, report, room.receive)
+                self.budget.ask(tenant, report, budget.receive)
                 for other in [*self.loaded.values()]:
                     if other.told_to_go:
                         self._unload(other)
             elif isinstance(report, wire.Release):
                 self.budget.release(tenant, report.memory)
             else:
-                room.receive(wire.Offers(()))
+                budget.receive(wire.Offers(()))
 
-        room = PoolRoom(send)
-        room._process = 100 * MIB
-        return room
+        budget = WorkerBudget(send)
+        budget._process = 100 * MIB
+        return budget
 
     def plan(self, name, sees=False, has_images=False, **options):
         projector = self.projector if sees else None
-        self._room = self.room(name)
+        self._budget = self.worker_budget(name)
         self.planner = Planner(
-            self.files(name), ModelOptions(**options), self._room, projector, has_images=has_images
+            self.files(name),
+            ModelOptions(**options),
+            self._budget,
+            projector,
+            has_images=has_images,
         )
         self.planned = self.planner.plan()
         self.planner.log_shortfalls(plan := self.planned.plan)
@@ -94,10 +98,10 @@ class Desk:
         if name not in self.loaded:
             if name == "embedder":
                 header = read_header(self.files(name))
-                outcome = fit(header, MEAN, ModelOptions(), self.room(name))[1].gpu_layers
+                outcome = fit(header, MEAN, ModelOptions(), self.worker_budget(name))[1].gpu_layers
             else:
                 outcome = self.plan(name).layout.cells
-                ram_tier(ModelOptions(), self._room)
+                ram_tier(ModelOptions(), self._budget)
             self.loads.append((name, outcome))
             self.loaded[name] = self.tenant.becomes(Phase.IDLE)
             self._occupy(self.budget.held(self.tenant).gpu)

@@ -64,8 +64,8 @@ def guess_with_slips(monkeypatch, right):
         tokens = list(enumerate(right(lookup._sequence)))[start : start + min(limit, 5)]
         return [Guess(token if at % 7 else (token + 1) % VOCABULARY, 1) for at, token in tokens]
 
-    monkeypatch.setattr("ingle.engine.speculative.ngram.Lookup.propose", propose)
-    monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
+    monkeypatch.setattr("ingle.engine.speculative.ngram.NgramDrafter.propose", propose)
+    monkeypatch.setattr("ingle.engine.cost_model.CostModel.factor", lambda cost_model, tokens: 1)
 
 
 def _require_rollback(engine):
@@ -124,7 +124,9 @@ class RunnerContract:
             subject.assert_fresh(engine, choices[-1])
 
     def test_many_short_streams_whose_drafts_differ_in_length(self, subject, monkeypatch):
-        monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
+        monkeypatch.setattr(
+            "ingle.engine.cost_model.CostModel.factor", lambda cost_model, tokens: 1
+        )
         repetitive = Sampling(temperature=1, seed=0, logit_bias={10: 12, 11: 11})
         job = {"sampling": repetitive, "draft_tokens": 8}
         sequences = [asked(text(3 + n % 9, n), 5 + n * 7 % 55, choice=n, **job) for n in range(60)]
@@ -159,8 +161,12 @@ class RunnerContract:
 
     def test_a_draft_model(self, subject, engine, monkeypatch):
         _require_rollback(engine)
-        monkeypatch.setattr("ingle.engine.cost_model.Pace.factor", lambda pace, tokens: 1)
-        monkeypatch.setattr("ingle.engine.speculative.policy.Drafting._model_gain", lambda *_: 2)
+        monkeypatch.setattr(
+            "ingle.engine.cost_model.CostModel.factor", lambda cost_model, tokens: 1
+        )
+        monkeypatch.setattr(
+            "ingle.engine.speculative.policy.SpeculationPolicy._model_gain", lambda *_: 2
+        )
         with subject.opened(decode_concurrency=SLOTS, num_draft_tokens=0) as small:
             engine.scheduler.drafting.models["same"] = DraftModel(
                 small.runner, VOCABULARY, VOCABULARY

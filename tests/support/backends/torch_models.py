@@ -44,14 +44,14 @@ def random_model(folder, model_type, **config):
     return save_random(folder, AutoConfig.for_model(model_type, **SIZES | config))
 
 
-def open_backend(folder, room=None, **options):
-    return _open(folder, ModelOptions(**{"threads": 1} | options), room)
+def open_backend(folder, budget=None, **options):
+    return _open(folder, ModelOptions(**{"threads": 1} | options), budget)
 
 
-def _open(folder, options, room=None):
+def _open(folder, options, budget=None):
     from ingle.backends.transformers.opening import open_model
 
-    return open_model(ModelSource("tiny", folder), options, room or Unbounded())
+    return open_model(ModelSource("tiny", folder), options, budget or Unbounded())
 
 
 def plain_logits(model, tokens, **inputs):

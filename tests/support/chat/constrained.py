@@ -1,4 +1,4 @@
-"""Replies made under a guide without a model: from a given text, or at random."""
+"""Replies made under a constraint without a model: from a given text, or at random."""
 
 import json
 import os
@@ -10,10 +10,10 @@ import numpy as np
 import pytest
 from jsonschema import Draft202012Validator, validators
 
-from ingle.chat.constraints.builder import Guides, marker_tokens
+from ingle.chat.constraints.builder import ConstraintBuilder, marker_tokens
 from ingle.chat.constraints.structure import chat_structure, constrained
 from ingle.chat.formats.reasoning import between_tags
-from ingle.chat.formats.table import CALL_FORMATS, GENERIC, THOUGHT_FORMATS
+from ingle.chat.formats.table import CALL_FORMATS, GENERIC, REASONING_FORMATS
 from ingle.chat.output.parser import ReplyParser
 from ingle.chat.schemas.validator import fault_of
 from ingle.types import Chat, Constraint
@@ -22,7 +22,7 @@ from tests.support.chat.vocabulary import ByteVocabulary
 
 FORMATS = {calls.name: calls for calls in (*CALL_FORMATS, GENERIC)}
 FORMATS |= {name: formats_of(OWN[name])[0] for name in ("GLM 4.7", "Kimi", "MiniMax M1", "made up")}
-THOUGHTS = {thoughts.name: thoughts for thoughts in THOUGHT_FORMATS}
+THOUGHTS = {reasoning_format.name: reasoning_format for reasoning_format in REASONING_FORMATS}
 THOUGHTS["think tags"] = between_tags("<think>", "</think>")
 SPELLINGS = ("control", "added", "text")
 _TAG = re.compile(r"｜DSML｜|\]<\]minimax\[>\[|<(?!/?｜DSML)[^<>\s=]+>|\[/?[A-Z_]+\]")
@@ -36,9 +36,12 @@ def tags_in(texts):
 class Model:
     """A model's formats, and a vocabulary that has their tags as `spelling` says."""
 
-    def __init__(self, calls="generic", thoughts=None, spelling="control"):
-        self.calls, self.thoughts = FORMATS[calls], THOUGHTS.get(thoughts)
-        markup = (*self.calls.markup, *(self.thoughts.markup if self.thoughts else ()))
+    def __init__(self, calls="generic", reasoning_format=None, spelling="control"):
+        self.calls, self.reasoning_format = FORMATS[calls], THOUGHTS.get(reasoning_format)
+        markup = (
+            *self.calls.markup,
+            *(self.reasoning_format.markup if self.reasoning_format else ()),
+        )
         tags = sorted(tags_in(markup))
         # Tokens that reach across the borders of markup, as real vocabularies have.
         phrases = {part for text in markup for part in re.split(r"\$[a-z]+", text)}
@@ -48,20 +51,24 @@ class Model:
             added=tags if spelling == "added" else (),
             words=[*words, *(tags if spelling == "text" else ())],
         )
-        self.guides = Guides(self.vocabulary, marker_tokens(self.vocabulary, markup))
+        self.constraints = ConstraintBuilder(
+            self.vocabulary, marker_tokens(self.vocabulary, markup)
+        )
 
     def structure(self, *tools, prompt="", constraint=None, **fields):
         chat = Chat((), tools, **fields)
-        return constrained(chat_structure(chat, self.calls, self.thoughts, prompt), constraint)
+        return constrained(
+            chat_structure(chat, self.calls, self.reasoning_format, prompt), constraint
+        )
 
-    def guide(self, structure):
-        return self.guides.guide(structure)
+    def constraint(self, structure):
+        return self.constraints.constraint(structure)
 
     def accepts(self, structure, text):
-        return accepts(self.guide(structure), self.vocabulary, text)
+        return accepts(self.constraint(structure), self.vocabulary, text)
 
     def ramble(self, structure, seed, limit=3000):
-        return ramble(self.guide(structure), self.vocabulary, seed, limit)
+        return ramble(self.constraint(structure), self.vocabulary, seed, limit)
 
 
 model = cache(Model)
@@ -96,25 +103,28 @@ def tokens_of(vocabulary, text):
     ]
 
 
-def allowed(guide, vocabulary):
+def allowed(constraint, vocabulary):
     logits = np.zeros(vocabulary.size, np.float32)
-    guide.restrict(logits)
+    constraint.restrict(logits)
     return logits == 0
 
 
-def accepts(guide, vocabulary, text):
-    """Whether a model could write this and then end, whatever the guide forces on the way."""
+def accepts(constraint, vocabulary, text):
+    """Whether a model could write this and then end, whatever the constraint forces on the way."""
     tokens = [*tokens_of(vocabulary, text), min(vocabulary.end_tokens)]
     for index, token in enumerate(tokens):
-        forced = guide.forced()
-        if forced != tokens[index : index + len(forced)] or not allowed(guide, vocabulary)[token]:
+        forced = constraint.forced()
+        if (
+            forced != tokens[index : index + len(forced)]
+            or not allowed(constraint, vocabulary)[token]
+        ):
             return False
         if token not in vocabulary.end_tokens:
-            guide.advance(token)
+            constraint.advance(token)
     return True
 
 
-def ramble(guide, vocabulary, seed, limit=3000):
+def ramble(constraint, vocabulary, seed, limit=3000):
     """A random reply, with a liking for tokens that close things. None if it does not end."""
     random = np.random.default_rng(seed)
     weights = np.where(np.arange(vocabulary.size) < 128, 1.0, 0.05)
@@ -122,23 +132,23 @@ def ramble(guide, vocabulary, seed, limit=3000):
     weights[list(b"\"}],)'>")] = 12
     tokens = []
     while len(tokens) < limit:
-        chosen = guide.forced()
+        chosen = constraint.forced()
         if not chosen:
-            odds = weights * allowed(guide, vocabulary)
+            odds = weights * allowed(constraint, vocabulary)
             chosen = [int(np.searchsorted(odds.cumsum(), (1 - random.random()) * odds.sum()))]
         for token in chosen:
             if token in vocabulary.end_tokens:
                 return b"".join(map(vocabulary.piece, tokens)).decode()
-            guide.advance(token)
+            constraint.advance(token)
             tokens.append(token)
     return None
 
 
 def parse(structure, *chunks, cut=False):
-    """(thought, answer, [(name, arguments as text)])"""
+    """(reasoning, answer, [(name, arguments as text)])"""
     parser = ReplyParser(structure)
     pieces = [piece for chunk in chunks for piece in parser.feed(chunk)] + parser.end(cut)
-    texts, calls = {"thought": "", "answer": ""}, []
+    texts, calls = {"reasoning": "", "answer": ""}, []
     for kind, text in pieces:
         if kind == "call":
             calls.append((text, ""))
@@ -146,7 +156,7 @@ def parse(structure, *chunks, cut=False):
             calls[-1] = (calls[-1][0], calls[-1][1] + text)
         else:
             texts[kind] += text
-    return texts["thought"], texts["answer"], calls
+    return texts["reasoning"], texts["answer"], calls
 
 
 def parse_at_every_split(structure, text):

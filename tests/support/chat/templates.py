@@ -49,9 +49,9 @@ def prompts_of(source):
 
 
 def formats_of(source):
-    """(calls, thoughts)"""
+    """(calls, reasoning)"""
     structure = build(prompts_of(source), user("Go."), tools=(WEATHER,)).structure
-    return structure.calls, structure.thoughts
+    return structure.calls, structure.reasoning_format
 
 
 def own(each, begin="", between="", end="", pair=""):

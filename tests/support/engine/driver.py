@@ -8,7 +8,7 @@ from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.media import lay_out
 from ingle.engine.sampling import Sampler
 from ingle.engine.scheduler import Scheduler
-from ingle.engine.sequence import Ended, Generated, Job, Sequence
+from ingle.engine.sequence import Ended, Generated, Sequence, SequenceSpec
 from ingle.engine.tokens import pack
 from ingle.errors import IngleError
 from ingle.types import Sampling
@@ -20,7 +20,7 @@ def sequence(prompt, max_tokens=4, sampling=GREEDY, choice=0, **job):
     is_text = set(map(type, prompt)) == {int}
     tokens, spans = (pack(prompt), ()) if is_text else lay_out(prompt)
     sampler = Sampler(sampling, len(tokens), choice)
-    return Sequence(Job(tokens, max_tokens, sampler, spans=spans, **job))
+    return Sequence(SequenceSpec(tokens, max_tokens, sampler, spans=spans, **job))
 
 
 def expected(script, job):

@@ -5,7 +5,7 @@ import zlib
 
 import numpy as np
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.engine.runner import Limits
 from ingle.engine.tokens import pack
 from ingle.types import Memory
@@ -21,7 +21,7 @@ class SpareMemory:
 
     def claim(self, least, wanted, gpu_free=None):
         if least.host > self.spare:
-            raise NoRoom("There is too little memory.", Memory(self.spare))
+            raise InsufficientMemory("There is too little memory.", Memory(self.spare))
         granted = min(wanted.host, least.host + (self.spare - least.host) // 3)
         self.spare -= granted
         return Memory(granted)

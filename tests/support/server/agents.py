@@ -1,7 +1,7 @@
 """The requests of two coding agents over one task and the start of the next.
 
 They have the shape of what Claude Code 2.1 and Codex 0.177 send. The words are made up: each
-that must reach the model is of the form `word_x`, and each thought of the form `thought_x`.
+that must reach the model is of the form `word_x`, and each reasoning of the form `thought_x`.
 """
 
 import json

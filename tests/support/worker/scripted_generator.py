@@ -9,7 +9,7 @@ import time
 
 import PIL.Image
 
-from ingle.backends.contract import PaintingBackend
+from ingle.backends.contract import ImageBackend
 from ingle.types import Placement
 
 
@@ -26,7 +26,7 @@ def colour_of(seed):
 
 
 class ScriptedPainter:
-    def paint(self, task, start, seed, on_step):
+    def generate(self, task, start, seed, on_step):
         total = task.steps or 4
         on_step(0, total)
         for done in range(1, total + 1):
@@ -39,4 +39,4 @@ class ScriptedPainter:
 
 
 def open_scripted_pipeline(source):
-    return PaintingBackend(ScriptedPainter(), 77, source.path.name, Placement("scripted"))
+    return ImageBackend(ScriptedPainter(), 77, source.path.name, Placement("scripted"))

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ingle.backends.contract import Backend, NoRoom
+from ingle.backends.contract import Backend, InsufficientMemory
 from ingle.errors import LoadError
 from ingle.types import Memory, Placement, Sampling, Share
 from ingle.worker.process import main
@@ -108,24 +108,26 @@ class _Player:
         return [t for part in parts for t in ([added[part]] if part in added else part.encode())]
 
 
-def _claim(memory, room, splits):
+def _claim(memory, budget, splits):
     try:
-        room.claim(memory, memory)
-    except NoRoom as error:
-        if not (splits and (offers := room.offers())):
+        budget.claim(memory, memory)
+    except InsufficientMemory as error:
+        if not (splits and (offers := budget.offers())):
             raise
         if len(offers) == 1:
-            raise NoRoom(error.shortage, error.most, "It is alone.", lacks_nodes=True) from None
+            raise InsufficientMemory(
+                error.shortage, error.most, "It is alone.", lacks_nodes=True
+            ) from None
         return tuple(Share(offer.node, at, at + 1, 0) for at, offer in enumerate(offers))
     return ()
 
 
-def open_scripted(source, options, room):
+def open_scripted(source, options, budget):
     if source.path.is_dir():
         return open_scripted_pipeline(source)
     config = json.loads(source.path.read_text())
     memory = Memory(config.get("memory", 0))
-    shares = _claim(memory, room, config.get("splits"))
+    shares = _claim(memory, budget, config.get("splits"))
     time.sleep(config["load_seconds"])
     if config["load_error"]:
         raise LoadError(config["load_error"])

@@ -48,11 +48,11 @@ class Talker:
 
 class Worker:
     def __init__(self):
-        self.talker, self.updates = Talker(), []
+        self.runner, self.updates = Talker(), []
         placement, recommended = Placement("test"), Sampling(top_k=64)
-        backend = ConversationBackend(self.talker, 99, ("chat",), recommended, "", placement, None)
+        backend = ConversationBackend(self.runner, 99, ("chat",), recommended, "", placement, None)
         options = ModelOptions(temp=0.2, max_tokens=7)
-        self.service = conversation.ConversationService(backend, options, self.updates.append)
+        self.service = conversation.ConversationLoop(backend, options, self.updates.append)
         threading.Thread(target=self.service.run, daemon=True).start()
 
     def ask(self, *scripts):
@@ -70,14 +70,14 @@ class Worker:
 def worker():
     running = Worker()
     yield running
-    running.talker.interrupt()
+    running.runner.interrupt()
 
 
 def test_defaults_are_filled_in_and_a_failure_ends_only_its_request(worker):
     worker.ask("fail", "")
     wait_until(lambda: worker.stats()[-1:] == [Stats(generated_tokens=2)])
     assert (worker.kinds(0), worker.kinds(1)) == ([Accepted, Failed], [Accepted, Text, Finished])
-    given = worker.talker.requests[1]
+    given = worker.runner.requests[1]
     assert (given.sampling, given.max_tokens) == (Sampling(0.2, 0.9, 64), 7)
 
 
@@ -85,23 +85,23 @@ def test_a_long_prompt_gives_signs_and_can_be_cancelled_as_can_those_behind_it(w
     worker.ask("compute", "unwanted", "last")
     wait_until(lambda: worker.stats().count(Stats(running=1, waiting=2)) > 1)
     worker.service.receive(wire.Cancel(1))
-    assert not worker.talker.interrupted.is_set()
+    assert not worker.runner.interrupted.is_set()
     worker.service.receive(wire.Cancel(0))
-    wait_until(lambda: worker.talker.closed == ["compute", "last"])
+    wait_until(lambda: worker.runner.closed == ["compute", "last"])
     assert (worker.kinds(0), worker.kinds(1)) == ([Accepted], [])
 
 
 def test_erasing_reaches_the_runtime_and_is_answered(worker):
-    worker.service.receive(wire.Erase(7, frozenset({"a"})))
+    worker.service.receive(wire.EraseCache(7, frozenset({"a"})))
     assert wait_until(lambda: worker.kinds(7)) == [wire.Erased]
-    assert worker.talker.erased == {"a"}
+    assert worker.runner.erased == {"a"}
 
 
 def test_a_clear_of_the_cache_erases_every_conversation(worker):
     clear(state_path(FOLDER_NAME))
     worker.ask("")
-    wait_until(lambda: worker.talker.closed)
-    assert all(tag in worker.talker.erased for tag in ("", "any"))
+    wait_until(lambda: worker.runner.closed)
+    assert all(tag in worker.runner.erased for tag in ("", "any"))
 
 
 def test_a_runtime_that_hangs_gives_no_sign(worker, monkeypatch):

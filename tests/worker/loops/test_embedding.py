@@ -32,13 +32,13 @@ class Rig:
         self.embedder, self.updates = Scripted(), []
         parts = {"vocabulary": backend.vocabulary, "framing": backend.framing}
         scripted = SimpleNamespace(embedder=self.embedder, **parts)
-        self.service = embedding.MeasuringService(
+        self.service = embedding.EmbeddingLoop(
             scripted, None, self.updates.append, takes_every_cpu=True
         )
 
     def ask(self, request, *lengths):
         texts = tuple("a " * (length - 2) for length in lengths)
-        self.service.receive(wire.Measure(request, Embed(texts, "input")))
+        self.service.receive(wire.EmbedOrRerank(request, Embed(texts, "input")))
 
     def answers(self, steps):
         for _ in range(steps):

@@ -7,7 +7,7 @@ import PIL.Image
 from PIL import ImageOps
 
 from ingle.errors import InvalidRequest
-from ingle.types import Paint
+from ingle.types import GenerateImage
 
 _LONGEST_SIDE = 2048
 _USUAL_GRID = 8
@@ -19,7 +19,9 @@ def defaults_of(pipeline: Any) -> dict[str, Any]:
     return {name: parameter.default for name, parameter in parameters.items()}
 
 
-def arguments_for(pipeline: Any, task: Paint, start: PIL.Image.Image | None) -> dict[str, Any]:
+def arguments_for(
+    pipeline: Any, task: GenerateImage, start: PIL.Image.Image | None
+) -> dict[str, Any]:
     defaults = defaults_of(pipeline)
     arguments: dict[str, Any] = {"prompt": task.prompt}
     size = _size(pipeline, task, start if _repaints(defaults) else None)
@@ -50,7 +52,9 @@ def _repaints(defaults: dict[str, Any]) -> bool:
     return "strength" in defaults or "width" not in defaults
 
 
-def _size(pipeline: Any, task: Paint, start: PIL.Image.Image | None) -> tuple[int, int] | None:
+def _size(
+    pipeline: Any, task: GenerateImage, start: PIL.Image.Image | None
+) -> tuple[int, int] | None:
     processor = getattr(pipeline, "image_processor", None)
     grid = getattr(getattr(processor, "config", None), "vae_scale_factor", _USUAL_GRID)
     grid *= getattr(pipeline, "patch_size", 1)
@@ -71,7 +75,7 @@ def _guidance_name(defaults: dict[str, Any]) -> str:
     return "true_cfg_scale" if has_only_true else "guidance_scale"
 
 
-def _check_effects(pipeline: Any, task: Paint, values: dict[str, Any]) -> None:
+def _check_effects(pipeline: Any, task: GenerateImage, values: dict[str, Any]) -> None:
     """Refuses what the pipeline would take and then ignore."""
     steps, strength = values.get("num_inference_steps"), values.get("strength")
     if steps and strength and int(steps * strength) < 1:

@@ -11,7 +11,7 @@ import torch
 from ingle.backends.diffusers.arguments import arguments_for, defaults_of, negative_prompt_ignored
 from ingle.backends.diffusers.prompts import PromptWatch
 from ingle.errors import EngineError, InvalidRequest, LoadError
-from ingle.types import Paint
+from ingle.types import GenerateImage
 
 _UNTILED_PIXELS = 1024 * 1024
 """Larger images are decoded in tiles, or their memory would dwarf the model's."""
@@ -62,7 +62,7 @@ class _Steps:
         self._report(self._done, max(self._done, self._total))
 
 
-class PipelinePainter:
+class PipelineGenerator:
     def __init__(self, pipeline: Any) -> None:
         if reason := _unfitness(pipeline):
             raise LoadError(
@@ -77,9 +77,9 @@ class PipelinePainter:
             (length for length in stated if length < _NO_STATED_LENGTH), default=0
         )
 
-    def paint(
+    def generate(
         self,
-        task: Paint,
+        task: GenerateImage,
         start: PIL.Image.Image | None,
         seed: int,
         on_step: Callable[[int, int], None],
@@ -124,7 +124,7 @@ class PipelinePainter:
             self._check_prompts(pipeline, task, warnings)
         return output.images[0], [*warnings, *_flaws(output, task, seed)]
 
-    def _check_prompts(self, pipeline: Any, task: Paint, warnings: list[str]) -> None:
+    def _check_prompts(self, pipeline: Any, task: GenerateImage, warnings: list[str]) -> None:
         """Between encoding and the first step, when the pipeline has shown what it reads."""
         prompts = {"prompt": task.prompt}
         if task.negative_prompt:
@@ -148,7 +148,7 @@ def _unfitness(pipeline: Any) -> str | None:
 
 
 def _is_trained_on_masks(pipeline: Any) -> bool:
-    """Its network then reads more channels than it writes. Any other also paints without one."""
+    """Its network then reads more channels than it writes. Any other also works without one."""
     network = getattr(pipeline, "unet", None) or getattr(pipeline, "transformer", None)
     config = getattr(network, "config", {})
     return bool(config.get("in_channels", 0) > (config.get("out_channels") or float("inf")))
@@ -171,7 +171,7 @@ def _needs_image() -> InvalidRequest:
     return InvalidRequest("This model needs an image to start from.", param="image")
 
 
-def _refusal(error: ValueError, task: Paint) -> InvalidRequest:
+def _refusal(error: ValueError, task: GenerateImage) -> InvalidRequest:
     cause = " ".join(str(error).split())[:400]
     field = next((name for word, name in _FIELDS_BY_WORD.items() if word in cause.lower()), None)
     if field == "image" and task.image:
@@ -179,7 +179,7 @@ def _refusal(error: ValueError, task: Paint) -> InvalidRequest:
     return InvalidRequest(f"The model refuses this request: {cause}", param=field)
 
 
-def _flaws(output: Any, task: Paint, seed: int) -> Iterator[str]:
+def _flaws(output: Any, task: GenerateImage, seed: int) -> Iterator[str]:
     image, subject = output.images[0], f"The image of seed {seed}"
     if any((getattr(output, flag, None) or [False])[0] for flag in _FLAGS):
         message = f"{subject} was blacked out by the model's safety checker. Try another seed."

@@ -11,7 +11,7 @@ import torch
 from safetensors import safe_open
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room
+from ingle.backends.contract import InsufficientMemory, MemoryBudget
 from ingle.backends.transformers.loading import Device, untrusted
 from ingle.errors import LoadError
 from ingle.fileformats.model_folder import read_json
@@ -40,7 +40,9 @@ class _Network:
         return any(file.suffix != ".safetensors" for file in self.files)
 
 
-def load_pipeline(folder: Path, device: Device, room: Room, *, trusted: bool) -> tuple[Any, int]:
+def load_pipeline(
+    folder: Path, device: Device, budget: MemoryBudget, *, trusted: bool
+) -> tuple[Any, int]:
     """Also gives the bytes that were claimed."""
     index = read_json(folder / "model_index.json")
     components = {
@@ -57,7 +59,7 @@ def load_pipeline(folder: Path, device: Device, room: Room, *, trusted: bool) ->
         raise untrusted(folder, "its own Python code")
     if not trusted and any(network.is_pickled for network in networks):
         raise untrusted(folder, "pickled weights, which can run code")
-    dtype, size = _claim(networks, device, room)
+    dtype, size = _claim(networks, device, budget)
     loaded = {
         one.folder.name: _load(one, dtype) for one in networks if one.folder.name not in own_code
     }
@@ -109,20 +111,22 @@ def _load(network: _Network, dtype: Any) -> Any:
     return model
 
 
-def _claim(networks: list[_Network], device: Device, room: Room) -> tuple[Any, int]:
+def _claim(networks: list[_Network], device: Device, budget: MemoryBudget) -> tuple[Any, int]:
     weights = sum(_count(file) for network in networks for file in network.files)
     values = weights + min(weights, _WORK_VALUES)
     # Most CPUs multiply 16-bit numbers far more slowly, so those are for models that need them.
     if device.name == "cpu" and 4 * values < machine.free_memory():
         try:
-            return torch.float32, device.claim(room, 4 * values, 4 * values)
-        except NoRoom:
+            return torch.float32, device.claim(budget, 4 * values, 4 * values)
+        except InsufficientMemory:
             pass
     try:
-        size = device.claim(room, 2 * values, 2 * values)
-    except NoRoom as error:
+        size = device.claim(budget, 2 * values, 2 * values)
+    except InsufficientMemory as error:
         advice = ", or --gpu-layers 0 for the CPU." if device.name == "cuda" else "."
-        raise NoRoom(error.shortage, error.most, f"Try a smaller model{advice}") from None
+        raise InsufficientMemory(
+            error.shortage, error.most, f"Try a smaller model{advice}"
+        ) from None
     # U-Nets were trained for float16, in which the later transformers overflow.
     has_unet = any(network.folder.name == "unet" for network in networks)
     lacks_bf16 = device.name == "cuda" and not torch.cuda.is_bf16_supported(False)

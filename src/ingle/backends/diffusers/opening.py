@@ -9,8 +9,8 @@ import huggingface_hub.constants
 import torch
 
 from ingle import machine
-from ingle.backends.contract import PaintingBackend, Room
-from ingle.backends.diffusers.generator import PipelinePainter
+from ingle.backends.contract import ImageBackend, MemoryBudget
+from ingle.backends.diffusers.generator import PipelineGenerator
 from ingle.backends.diffusers.loading import load_pipeline
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
@@ -22,7 +22,7 @@ from ingle.types import ModelSource, Placement
 log = logging.getLogger(__name__)
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> PaintingBackend:
+def open_model(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> ImageBackend:
     if options.gpu_layers:
         raise LoadError(
             "An image model runs on one device. Leave --gpu-layers unset, or give 0 for the CPU."
@@ -31,12 +31,12 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Painti
     torch.set_num_threads(options.threads or machine.usable_cores())
     device, folder = choose_device(options.gpu_layers), source.path
     with loaded_by("diffusers", source):
-        pipeline, size = load_pipeline(folder, device, room, trusted=options.trust_remote_code)
-        painter = PipelinePainter(pipeline)
+        pipeline, size = load_pipeline(folder, device, budget, trusted=options.trust_remote_code)
+        generator = PipelineGenerator(pipeline)
     parts = [state_key(part) for part in sorted(folder.iterdir()) if part.is_dir()]
     key = state_key(folder, parts, torch.__version__, diffusers.__version__, device, pipeline.dtype)
     placement = Placement("diffusers", device.memory(size))
-    return PaintingBackend(painter, painter.longest_prompt, key, placement)
+    return ImageBackend(generator, generator.longest_prompt, key, placement)
 
 
 def _seclude() -> None:

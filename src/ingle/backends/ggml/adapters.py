@@ -9,7 +9,7 @@ import weakref
 from dataclasses import dataclass
 from pathlib import Path
 
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.engine.runner import Adapter
 from ingle.errors import LoadError
 
@@ -20,8 +20,8 @@ class _Loaded:
     handle: int
 
 
-class Adapters:
-    def __init__(self, model: Model, context: int) -> None:
+class GgmlAdapters:
+    def __init__(self, model: GgmlModel, context: int) -> None:
         self._model = model
         self._context = context
         self._current: Adapter | None = None

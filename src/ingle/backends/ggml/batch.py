@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ingle.backends.ggml.binding.structs import Batch
-from ingle.backends.ggml.multimodal.parts import Part
+from ingle.backends.ggml.multimodal.parts import ImagePart
 from ingle.engine.runner import Chunk
 
 
@@ -43,7 +43,7 @@ class BatchBuffer:
         self._batch.n_tokens = index
         return self._batch
 
-    def fill_with_image(self, slot: int, part: Part, start: int) -> object:
+    def fill_with_image(self, slot: int, part: ImagePart, start: int) -> object:
         self._slot_addresses[: part.cells] = [ctypes.addressof(self._slots[slot])] * part.cells
         self._wanted[: part.cells] = [0] * part.cells
         positions = np.array(part.positions, order="C")

@@ -8,18 +8,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.contract import Room
+from ingle.backends.contract import MemoryBudget
 from ingle.backends.ggml import kernels, probes
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.memory.footprint import padded
 from ingle.backends.ggml.memory.planning import Planned, Planner
-from ingle.backends.ggml.model import Model, OutOfMemory, without_vocabulary
+from ingle.backends.ggml.model import GgmlModel, OutOfMemory, without_vocabulary
 from ingle.backends.ggml.multimodal.vision import GgmlVision, LateVision, open_vision
 from ingle.backends.ggml.rpc import server
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import BLOCK_TOKENS
 from ingle.fileformats import gguf_files
-from ingle.fileformats.gguf_header import Header
+from ingle.fileformats.gguf_header import GgufHeader
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
@@ -30,7 +30,7 @@ _RETRIES = 4
 
 @dataclass(frozen=True, slots=True)
 class Opened:
-    model: Model
+    model: GgmlModel
     runner: GgmlRunner
     state_key: str
     """Stands for everything but the tokens that computed state depends on."""
@@ -41,7 +41,7 @@ class Opened:
 def open_model(
     path: Path,
     options: ModelOptions,
-    room: Room,
+    budget: MemoryBudget,
     projector: Path | None = None,
     *,
     has_images: bool = False,
@@ -51,23 +51,23 @@ def open_model(
         # For weights that are left to ggml: its tiled and repacked products round differently
         # for one token and for many.
         os.environ["GGML_CPU_TILED_MM"] = "0"
-    planner = Planner(path, options, room, projector, has_images=has_images)
+    planner = Planner(path, options, budget, projector, has_images=has_images)
     planned = planner.plan()
     for _ in range(_RETRIES):
         try:
-            return _load(path, options, room, projector, planner, planned)
+            return _load(path, options, budget, projector, planner, planned)
         except OutOfMemory as error:
             if not (smaller := planner.smaller(planned, on_host=error.on_host)):
                 raise
             log.warning("An allocation failed (%s). Trying with less memory.", error.cause)
             planned = smaller
-    return _load(path, options, room, projector, planner, planned)
+    return _load(path, options, budget, projector, planner, planned)
 
 
 def _load(
     path: Path,
     options: ModelOptions,
-    room: Room,
+    budget: MemoryBudget,
     projector: Path | None,
     planner: Planner,
     planned: Planned,
@@ -91,7 +91,7 @@ def _load(
     # Where Ingle has the model's own tokenizer, only mtmd needs llama.cpp's.
     own_tokenizer_only = header.numbers.get("ingle.own_tokenizer") and not projector
     with ExitStack() as undo:  # the worker lives on, to try again or if this is a draft model
-        model = Model(
+        model = GgmlModel(
             path,
             repack=repack,
             # What is sent from a mapping stays resident until all is sent.
@@ -105,7 +105,7 @@ def _load(
         encoder = gpus[0][0] if gpus and plan.projector == "gpu" else None
         vision: GgmlVision | LateVision | None
         if projector and not plan.projector:
-            vision = LateVision(projector, model, options, room, model_on_gpu=bool(gpus))
+            vision = LateVision(projector, model, options, budget, model_on_gpu=bool(gpus))
         elif vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
             undo.callback(vision.close)
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
@@ -142,7 +142,7 @@ def _load(
     return Opened(model, runner, state_key, placement, vision)
 
 
-def _has_short_rope(header: Header, layout: Layout) -> bool:
+def _has_short_rope(header: GgufHeader, layout: ContextLayout) -> bool:
     """With LongRoPE, as in Phi, the size of the whole context decides how keys are rotated."""
     trained = header.numbers.get("context_length", 0)
     original = header.numbers.get("rope.scaling.original_context_length", trained)
@@ -150,7 +150,7 @@ def _has_short_rope(header: Header, layout: Layout) -> bool:
     return is_short and "rope_factors_short.weight" in header.tensors
 
 
-def _as_probed(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> Layout:
+def _as_probed(runner: GgmlRunner, layout: ContextLayout, options: ModelOptions) -> ContextLayout:
     if not _is_reusable(runner, layout, options):
         return replace(layout, rollback=0, reusable=False)
     limits = runner.limits
@@ -164,7 +164,7 @@ def _as_probed(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> Lay
     return layout
 
 
-def _is_reusable(runner: GgmlRunner, layout: Layout, options: ModelOptions) -> bool:
+def _is_reusable(runner: GgmlRunner, layout: ContextLayout, options: ModelOptions) -> bool:
     limits = runner.limits
     if not limits.reusable or (limits.needs_checkpoints and not probes.restores_faithfully(runner)):
         log.warning("This model's state cannot be restored, so it runs without cache and drafts.")

@@ -13,7 +13,7 @@ from ingle.backends.ggml import kernels
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.binding.structs import KeyOverride, TensorOverride
 from ingle.errors import LoadError
-from ingle.fileformats.gguf_header import Header
+from ingle.fileformats.gguf_header import GgufHeader
 
 EXPERT_TENSORS = r"\.ffn_\w+_(ch)?exps"
 _OUTPUT = r"^(output|token_embd)"
@@ -44,7 +44,7 @@ def check_allocation(what: str, cause: str) -> None:
         raise OutOfMemory(what, cause)
 
 
-class Model:
+class GgmlModel:
     def __init__(
         self,
         path: Path,
@@ -154,16 +154,16 @@ class Model:
         return f"Cannot load {self.path}: {cause}"
 
 
-def outline_of(path: Path, header: Header, gpu: int | None = None) -> Model:
+def outline_of(path: Path, header: GgufHeader, gpu: int | None = None) -> GgmlModel:
     """The model without its weights. It can plan a context, but not run."""
     how: dict[str, Any] = {"gpus": [(gpu, _ALL_LAYERS)] if gpu else [], "weightless": True}
     # Building the vocabulary would be nearly all of the work.
     with suppress(LoadError):
-        return Model(path, overrides=without_vocabulary(header), **how)
-    return Model(path, **how)
+        return GgmlModel(path, overrides=without_vocabulary(header), **how)
+    return GgmlModel(path, **how)
 
 
-def without_vocabulary(header: Header) -> dict[str, int | str]:
+def without_vocabulary(header: GgufHeader) -> dict[str, int | str]:
     """Overrides under which llama.cpp knows only how many tokens there are."""
     size = f"{header.architecture[:64]}.vocab_size"
     return {"tokenizer.ggml.model": "none", size: header.vocabulary_size}

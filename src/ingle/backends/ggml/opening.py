@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from ingle.backends.contract import Backend, EmbeddingBackend, Room
+from ingle.backends.contract import Backend, EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector
 from ingle.backends.ggml.embedding.loading import open_embedder
@@ -15,13 +15,13 @@ _TEMPLATE_KEY = "tokenizer.chat_template"
 
 
 def open_model(
-    source: ModelSource, options: ModelOptions, room: Room
+    source: ModelSource, options: ModelOptions, budget: MemoryBudget
 ) -> Backend | EmbeddingBackend:
     path = converted(source.path, options.quantize) if source.path.is_dir() else source.path
-    if embedding := open_embedder(path, options, room):
+    if embedding := open_embedder(path, options, budget):
         return embedding
     projector = _projector(source, options)
-    opened = loading.open_model(path, options, room, projector, has_images=source.has_images)
+    opened = loading.open_model(path, options, budget, projector, has_images=source.has_images)
     metadata = opened.model.metadata
     templates = {
         key.removeprefix(_TEMPLATE_KEY).lstrip(".") or "default": text

@@ -9,11 +9,11 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.adapters import Adapters
+from ingle.backends.ggml.adapters import GgmlAdapters
 from ingle.backends.ggml.batch import BatchBuffer
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal.cores import CORES
-from ingle.backends.ggml.multimodal.parts import Part, position_of
+from ingle.backends.ggml.multimodal.parts import ImagePart, position_of
 from ingle.engine.media import Span
 from ingle.engine.runner import BLOCK_TOKENS, Adapter, Chunk, Limits, Logits, PoolFull, Snapshot
 from ingle.errors import EngineError
@@ -30,7 +30,7 @@ _OUTPUTS = attrgetter("outputs")
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class ContextLayout:
     """How a context is allocated."""
 
     cells: int
@@ -52,7 +52,7 @@ class Layout:
 
 
 class GgmlRunner:
-    def __init__(self, model: Model, layout: Layout) -> None:
+    def __init__(self, model: GgmlModel, layout: ContextLayout) -> None:
         self._lib = lib = model.library
         params = lib.llama_context_default_params()
         # Blocks move in and out through one more sequence, which needs cells of its own.
@@ -76,7 +76,7 @@ class GgmlRunner:
         # Each fork has its own window, and their pool is never larger than the context.
         is_tight = self._window * params.n_seq_max + params.n_ubatch > params.n_ctx
         self._tight_window_cells = params.n_ctx if self._window and is_tight else 0
-        self.adapters = Adapters(model, self._context)
+        self.adapters = GgmlAdapters(model, self._context)
         self._slot_adapters: dict[int, Adapter | None] = {}
         self._spans: dict[int, Sequence[Span]] = {}
         self._way_back: tuple[int, int] | None = None
@@ -123,7 +123,7 @@ class GgmlRunner:
             self._keep_way_back(chunks[0])
         with self.adapters.lock, CORES:
             self.adapters.use(self._slot_adapters.get(chunks[0].slot))
-            if isinstance(part := chunks[0].media, Part):
+            if isinstance(part := chunks[0].media, ImagePart):
                 status = self._decode_image(chunks[0], part)
             else:
                 status = self._decode_tokens(chunks)
@@ -247,7 +247,7 @@ class GgmlRunner:
         starts = [self._position(chunk.slot, chunk.start) for chunk in chunks]
         return int(self._lib.llama_decode(self._context, self._batch.fill(chunks, starts)))
 
-    def _decode_image(self, chunk: Chunk, part: Part) -> int:
+    def _decode_image(self, chunk: Chunk, part: ImagePart) -> int:
         start = self._position(chunk.slot, chunk.start)
         batch = self._batch.fill_with_image(chunk.slot, part, start)
         self._lib.llama_set_causal_attn(self._context, part.causal)

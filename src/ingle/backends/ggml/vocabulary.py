@@ -4,7 +4,7 @@ import ctypes
 from collections.abc import Mapping
 from typing import Literal
 
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.huggingface.tokenizer import parsed, wordpiece
 from ingle.backends.huggingface.vocabulary import SPACE, LibraryVocabulary
 from ingle.errors import InvalidRequest, LoadError
@@ -18,7 +18,7 @@ _STRIPS_LEFT, _STRIPS_RIGHT = 128, 256
 _NEVER_MERGES = "\U0010fffd"
 
 
-def vocabulary_of(model: Model) -> "LibraryVocabulary | GgmlVocabulary":
+def vocabulary_of(model: GgmlModel) -> "LibraryVocabulary | GgmlVocabulary":
     """The model's own tokenizer, if Ingle converted it. Otherwise the nearest to that."""
     if model.metadata.get("ingle.own_tokenizer") == "true":
         tokenizer = parsed(model.metadata.get("tokenizer.huggingface.json", ""), model.path)
@@ -29,7 +29,7 @@ def vocabulary_of(model: Model) -> "LibraryVocabulary | GgmlVocabulary":
     return _wordpiece(model, vocabulary) if vocabulary.kind == _WORDPIECE else vocabulary
 
 
-def suppressed_tokens(model: Model) -> list[int]:
+def suppressed_tokens(model: GgmlModel) -> list[int]:
     """Those that the model must not write. llama.cpp leaves that to whoever samples."""
     library, count = model.library, ctypes.c_int32()
     handle = library.llama_model_get_vocab(model.handle)
@@ -43,7 +43,7 @@ class GgmlVocabulary:
     # Converters often take BOS out of the template, for llama.cpp to add.
     template_owns_bos = False
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: GgmlModel) -> None:
         self._library = library = model.library
         self._handle = handle = library.llama_model_get_vocab(model.handle)
         self.kind = kind = library.llama_vocab_type(handle)
@@ -148,7 +148,7 @@ class GgmlVocabulary:
         text: bytes = self._library.llama_vocab_get_text(self._handle, token)
         return text.decode(errors="replace")
 
-    def _declared_ends(self, model: Model) -> frozenset[int]:
+    def _declared_ends(self, model: GgmlModel) -> frozenset[int]:
         named = (model.metadata.get(f"tokenizer.ggml.{name}_token_id") for name in ("eot", "eom"))
         tokens = (int(token) for token in (*named, self.eos) if token is not None)
         return frozenset(token for token in tokens if token < self.size)
@@ -172,7 +172,7 @@ class GgmlVocabulary:
         )
 
 
-def _wordpiece(model: Model, vocabulary: GgmlVocabulary) -> LibraryVocabulary:
+def _wordpiece(model: GgmlModel, vocabulary: GgmlVocabulary) -> LibraryVocabulary:
     """BERT's tokenizer over the file's vocabulary.
 
     llama.cpp's keeps only the first letter of a Hangul syllable, drops the vowel signs of Indian
@@ -205,12 +205,12 @@ def _wordpiece(model: Model, vocabulary: GgmlVocabulary) -> LibraryVocabulary:
     return LibraryVocabulary(tokenizer, vocabulary.size)
 
 
-def _size(model: Model) -> int:
+def _size(model: GgmlModel) -> int:
     library = model.library
     return int(library.llama_vocab_n_tokens(library.llama_model_get_vocab(model.handle)))
 
 
-def _listed(model: Model, key: str) -> list[int]:
+def _listed(model: GgmlModel, key: str) -> list[int]:
     tokens = model.metadata.get(key, "").replace(",", " ").split()
     if not all(token.isdecimal() and int(token) < _size(model) for token in tokens):
         raise LoadError(f"{model.path} is damaged: {key} names no tokens of it.")

@@ -15,10 +15,10 @@ import PIL.Image
 
 from ingle.backends.litert import fields
 from ingle.backends.litert.failures import cause_of
-from ingle.backends.litert.forms import Form, form_of
-from ingle.backends.litert.prompts import Prompt, Prompts, overflow
-from ingle.backends.litert.reply import Reply
-from ingle.backends.litert.session_cache import Kept, Shelf, Start
+from ingle.backends.litert.forms import ReplyForm, form_of
+from ingle.backends.litert.prompts import LiteRtPrompt, Prompts, overflow
+from ingle.backends.litert.reply import ChunkDecoder
+from ingle.backends.litert.session_cache import CachedSession, SessionCache, Start
 from ingle.chat.constraints.structure import chat_structure, constrained
 from ingle.chat.formats.table import GENERIC
 from ingle.chat.media.images import refuse_images
@@ -51,17 +51,17 @@ _KEPT_CONVERSATIONS = 4
 
 
 @dataclass(frozen=True, slots=True)
-class _Task:
+class _Completion:
     request: Request
     chat: Chat
     """With only the tools that may be called."""
-    prompt: Prompt
-    form: Form | None
+    prompt: LiteRtPrompt
+    form: ReplyForm | None
     thinking: Any
     penalties: Any
 
 
-class LiteRtTalker:
+class LiteRtRunner:
     def __init__(
         self, engine: Any, options: ModelOptions, context: int, tokens_per_image: int | None
     ) -> None:
@@ -72,7 +72,9 @@ class LiteRtTalker:
         self._sees = tokens_per_image is not None
         self._prompts = Prompts(engine, options, context, tokens_per_image or 0)
         size = options.prompt_cache_size
-        self._shelf = Shelf(self._prompts, _KEPT_CONVERSATIONS if size is None else size, context)
+        self._sessions = SessionCache(
+            self._prompts, _KEPT_CONVERSATIONS if size is None else size, context
+        )
         self._lock = threading.Lock()
         self._running: Any = None
         self._interrupted = False
@@ -100,7 +102,7 @@ class LiteRtTalker:
         return Encoded(prompt.text, tuple(self._prompts.encode(prompt.text)))
 
     def erase(self, tags: Container[str]) -> None:
-        self._shelf.erase(tags)
+        self._sessions.erase(tags)
 
     def interrupt(self) -> None:
         with self._lock:
@@ -113,10 +115,10 @@ class LiteRtTalker:
 
     def close(self) -> None:
         """In this order: a conversation that outlives its engine crashes the process."""
-        self._shelf.clear()
+        self._sessions.clear()
         self._engine.close()
 
-    def _task(self, request: Request) -> _Task:
+    def _task(self, request: Request) -> _Completion:
         chat = fields.checked(request)
         if not self._sees:
             refuse_images(request, "litert")
@@ -128,7 +130,9 @@ class LiteRtTalker:
         variables = {**self._options.chat_template_args, **chat.template_arguments}
         thinking = fields.thinking(chat, variables, constrained=form is not None)
         prompt = self._prompts.build(chat, thinking, request.max_tokens)
-        return _Task(request, chat, prompt, form, thinking, fields.penalties(request.sampling))
+        return _Completion(
+            request, chat, prompt, form, thinking, fields.penalties(request.sampling)
+        )
 
     def _picture(self, image: Image) -> dict[str, str]:
         file = io.BytesIO()
@@ -136,9 +140,11 @@ class LiteRtTalker:
         PIL.Image.fromarray(pixels).save(file, "PNG", compress_level=1)
         return {"type": "image", "blob": base64.b64encode(file.getvalue()).decode()}
 
-    def _choice(self, task: _Task, images: list[dict[str, str]], choice: int) -> Iterator[Event]:
+    def _choice(
+        self, task: _Completion, images: list[dict[str, str]], choice: int
+    ) -> Iterator[Event]:
         request, prompt, setup = task.request, task.prompt, _setup(task)
-        start = self._shelf.take(setup, prompt) if setup else None
+        start = self._sessions.take(setup, prompt) if setup else None
         start = start or Start(self._conversation(task, choice))
         with ExitStack() as discarding:
             conversation = discarding.enter_context(start.conversation)
@@ -150,7 +156,7 @@ class LiteRtTalker:
                 response_format=task.form and task.form.format,
                 repetition_penalty_config=task.penalties,
             )
-            reply = Reply(choice, request.stop, task.form, task.chat.parallel_tool_calls)
+            reply = ChunkDecoder(choice, request.stop, task.form, task.chat.parallel_tool_calls)
             started = time.perf_counter()
             with closing(self._read(start, chunks, reply)) as events:
                 yield from events
@@ -166,18 +172,22 @@ class LiteRtTalker:
             if setup and request.cache and not (cut or reply.is_over or task.chat.prefill):
                 discarding.pop_all()
                 said, tag = reply.message(), request.cache_tag
-                self._shelf.put(Kept(conversation, setup, prompt, said, total, generated, tag))
+                self._sessions.put(
+                    CachedSession(conversation, setup, prompt, said, total, generated, tag)
+                )
 
         seconds = time.perf_counter() - started
         rate = counts.last_prefill_tokens_per_second
         prompt_seconds = min(seconds, counts.last_prefill_token_count / rate if rate else 0)
         cache = CacheReport(ram=start.tokens, known=start.tokens)
         timings = Timings(0, prompt_seconds, seconds - prompt_seconds, cache)
-        thought = min(generated, len(self._engine.tokenize(reply.thought)) if reply.thought else 0)
+        reasoning = min(
+            generated, len(self._engine.tokenize(reply.reasoning)) if reply.reasoning else 0
+        )
         yield Progress(total, total)
-        yield Finished(choice, reason, generated, thought, reply.stops.matched, timings)
+        yield Finished(choice, reason, generated, reasoning, reply.stops.matched, timings)
 
-    def _conversation(self, task: _Task, choice: int) -> Any:
+    def _conversation(self, task: _Completion, choice: int) -> Any:
         provider = litert_lm.LiteRtLmConstraintProviderType.LL_GUIDANCE
         constraints = litert_lm.ConstrainedDecodingConfig(enable=False, provider=provider)
         conversation = self._engine.create_conversation(
@@ -195,7 +205,7 @@ class LiteRtTalker:
         return conversation
 
     def _read(
-        self, start: Start, chunks: Iterator[Any], reply: Reply
+        self, start: Start, chunks: Iterator[Any], reply: ChunkDecoder
     ) -> Generator[Event, None, None]:
         """However it ends, the library has stopped by then."""
         with self._lock:
@@ -225,7 +235,7 @@ class LiteRtTalker:
             generated_tokens=stats.generated_tokens + counts.last_decode_token_count,
         )
 
-    def _failure(self, task: _Task, error: RuntimeError) -> IngleError:
+    def _failure(self, task: _Completion, error: RuntimeError) -> IngleError:
         cause = cause_of(error)
         if size := _TOO_LONG.search(cause):
             return overflow(int(size[1]), self._context)
@@ -243,7 +253,7 @@ class LiteRtTalker:
         return EngineError(f"LiteRT-LM failed: {cause}.")
 
 
-def _setup(task: _Task) -> str | None:
+def _setup(task: _Completion) -> str | None:
     """None if only a new conversation will do."""
     request, sampling = task.request, task.request.sampling
     greedy = fields.is_greedy(sampling)

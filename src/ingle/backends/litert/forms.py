@@ -23,7 +23,7 @@ _COMPACT = {"x-guidance": {"whitespace_flexible": False}}
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class ReplyForm:
     param: str
     format: Any
     """For the library's constrained decoding."""
@@ -34,7 +34,7 @@ class Form:
     """Whether the text is `{"name":…,"arguments":…}`, and stands for a call."""
 
 
-def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
+def form_of(structure: Structure, constraint: Constraint | None) -> ReplyForm | None:
     """`structure` has found fault already with what no backend can enforce."""
     if structure.must_call:
         flat = [(tool, flattened(tool.form.parameters())) for tool in structure.tools]
@@ -59,10 +59,12 @@ def form_of(structure: Structure, constraint: Constraint | None) -> Form | None:
         raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     pattern = value if isinstance(value, str) else _one_of(value)
     enforced = litert_lm.ResponseFormat.regex(pattern)
-    return Form(param, enforced, lambda text: None if fits(text) else "no match", is_json=False)
+    return ReplyForm(
+        param, enforced, lambda text: None if fits(text) else "no match", is_json=False
+    )
 
 
-def _json_form(param: str, schema: dict[str, Any], whole: str, is_call: bool = False) -> Form:
+def _json_form(param: str, schema: dict[str, Any], whole: str, is_call: bool = False) -> ReplyForm:
     def fault(text: str) -> str | None:
         try:
             return find_fault(whole, text)
@@ -70,7 +72,7 @@ def _json_form(param: str, schema: dict[str, Any], whole: str, is_call: bool = F
             return str(error)
 
     enforced = litert_lm.ResponseFormat.json(_COMPACT | _respelled(schema))
-    return Form(param, enforced, fault, is_json=True, is_call=is_call)
+    return ReplyForm(param, enforced, fault, is_json=True, is_call=is_call)
 
 
 def _any_call(tools: list[tuple[CallableTool, dict[str, Any]]]) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from typing import Any
 import litert_lm
 
 from ingle import machine
-from ingle.backends.contract import ConversationBackend, Room
-from ingle.backends.litert.conversation_runner import LiteRtTalker
+from ingle.backends.contract import ConversationBackend, MemoryBudget
+from ingle.backends.litert.conversation_runner import LiteRtRunner
 from ingle.backends.litert.failures import loading
 from ingle.errors import LoadError
 from ingle.fileformats.gguf_files import identity
@@ -19,7 +19,9 @@ _USUAL_CONTEXT = 4096
 _WORKING_BYTES = 2**29
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> ConversationBackend:
+def open_model(
+    source: ModelSource, options: ModelOptions, budget: MemoryBudget
+) -> ConversationBackend:
     path = source.path
     with loading(path), litert_lm.ModelInfo(path) as info:
         if info.is_embedding_model:
@@ -29,7 +31,7 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Conver
         sampling = _recommended(info.llm.default_sampler_params) if info.llm else Sampling()
 
     needed = Memory(path.stat().st_size + _WORKING_BYTES)
-    memory = room.claim(needed, needed)
+    memory = budget.claim(needed, needed)
     cpu = litert_lm.Backend.CPU(thread_count=options.threads or machine.usable_cores())
     device = litert_lm.Backend.GPU() if options.gpu_layers else cpu
     with loading(path):
@@ -41,15 +43,15 @@ def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Conver
             cache_dir=":memory",  # or it leaves a copy of the weights beside the file
             enable_benchmark=True,  # for its counts of tokens
         )
-    talker = LiteRtTalker(engine, options, context, per_image)
+    runner = LiteRtRunner(engine, options, context, per_image)
     return ConversationBackend(
-        talker,
+        runner,
         context,
         ("chat", "tools", *(() if per_image is None else ("vision",))),
         sampling,
         f"{identity(path)} {version('litert-lm-api')}",
         Placement("litert", memory),
-        talker.close,
+        runner.close,
     )
 
 

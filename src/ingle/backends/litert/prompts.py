@@ -28,7 +28,7 @@ _LONGEST_TOKEN = 128  # characters
 
 
 @dataclass(frozen=True, slots=True)
-class Prompt:
+class LiteRtPrompt:
     messages: tuple[Message, ...]
     text: str
     tokens: int
@@ -65,14 +65,14 @@ class Prompts:
         """The library puts the start token first, whatever the text is."""
         return [*self._start, *self._engine.tokenize(text)]
 
-    def estimate(self, prompt: Prompt) -> int:
+    def estimate(self, prompt: LiteRtPrompt) -> int:
         """Exact for text. Each image counts as the most that the model gives one."""
         return prompt.tokens + self._per_image * len(prompt.images)
 
     def tools(self, tools: Sequence[Tool]) -> list[Any]:
         return [_Declared(self._as_text(_description(tool))) for tool in tools]
 
-    def build(self, chat: Chat, thinking: Any, max_tokens: int | None) -> Prompt:
+    def build(self, chat: Chat, thinking: Any, max_tokens: int | None) -> LiteRtPrompt:
         options = self._options
         if not chat.messages:
             raise InvalidRequest("A conversation needs at least one message.", param="messages")
@@ -96,7 +96,7 @@ class Prompts:
         self._require_all(kept, prompt.text)
         return replace(prompt, dropped_messages=len(chat.messages) - len(kept.messages))
 
-    def _prompt(self, chat: Chat, thinking: Any) -> Prompt | None:
+    def _prompt(self, chat: Chat, thinking: Any) -> LiteRtPrompt | None:
         """None if it is plainly too long."""
         if sum(len(message.content) for message in chat.messages) > _LONGEST_TOKEN * self._context:
             return None
@@ -107,7 +107,7 @@ class Prompts:
         else:
             text = self._render(chat, thinking)
         text = text.removeprefix(self._start_text)
-        return Prompt(chat.messages, text, len(self.encode(text)))
+        return LiteRtPrompt(chat.messages, text, len(self.encode(text)))
 
     def _render(self, chat: Chat, thinking: Any) -> str:
         *earlier, last = [*map(self._as_text, _messages(chat.messages))] or [{}]

@@ -5,7 +5,7 @@ import re
 import secrets
 from typing import Any
 
-from ingle.backends.litert.forms import Form
+from ingle.backends.litert.forms import ReplyForm
 from ingle.chat.output.stops import StopScanner
 from ingle.errors import InvalidOutput
 from ingle.types import Event, FinishReason, Message, Reasoning, Text, ToolCall, ToolCallDelta
@@ -14,15 +14,15 @@ _CONTROL = re.compile("[\0-\x1f]")
 _CALL_OPENING = re.compile(r'\{"name":("(?:[^"\\]|\\.)*"),"arguments":')
 
 
-class Reply:
+class ChunkDecoder:
     def __init__(
-        self, choice: int, stops: tuple[str, ...], form: Form | None, many_calls: bool
+        self, choice: int, stops: tuple[str, ...], form: ReplyForm | None, many_calls: bool
     ) -> None:
         self._choice = choice
         self._form = form
         self._many_calls = many_calls
         self.stops = StopScanner(stops)
-        self._text = self.thought = ""
+        self._text = self.reasoning = ""
         self._calls: list[ToolCall] = []
         self._has_extra_call = False
         self._sent = 0
@@ -35,16 +35,16 @@ class Reply:
 
     def message(self) -> Message:
         calls = tuple(self._calls)
-        return Message("assistant", self._text, reasoning=self.thought, tool_calls=calls)
+        return Message("assistant", self._text, reasoning=self.reasoning, tool_calls=calls)
 
     def add(self, chunk: Any) -> list[Event]:
-        text, thought = str(chunk), "".join(chunk.channels.values())
+        text, reasoning = str(chunk), "".join(chunk.channels.values())
         if self._form:
-            # The library reads a prompt that ends inside a thought as if the answer were one.
-            return self._formed(thought + text, self._form)
+            # The library reads a prompt that ends inside reasoning as if the answer were reasoning.
+            return self._formed(reasoning + text, self._form)
         self._text += text
-        self.thought += thought
-        events: list[Event] = [Reasoning(self._choice, thought)] if thought else []
+        self.reasoning += reasoning
+        events: list[Event] = [Reasoning(self._choice, reasoning)] if reasoning else []
         events += self._shown(self.stops.feed(text))
         for call in chunk.tool_calls:
             self._has_extra_call = bool(self._calls) and not self._many_calls
@@ -68,7 +68,7 @@ class Reply:
             raise InvalidOutput(message, param=form.param)
         return events, "tool_calls" if self._calls or (form and form.is_call) else "stop"
 
-    def _formed(self, text: str, form: Form) -> list[Event]:
+    def _formed(self, text: str, form: ReplyForm) -> list[Event]:
         if form.is_json:
             # With a byte-level tokenizer, the library lets line breaks into strings as they are.
             text = _CONTROL.sub(lambda found: json.dumps(found[0])[1:-1], text)

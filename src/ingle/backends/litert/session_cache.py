@@ -4,17 +4,17 @@ from collections.abc import Container, Hashable
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.backends.litert.prompts import Prompt, Prompts
+from ingle.backends.litert.prompts import LiteRtPrompt, Prompts
 from ingle.chat.template.inputs import parse_arguments
 from ingle.types import Message
 
 
 @dataclass(frozen=True, slots=True)
-class Kept:
+class CachedSession:
     conversation: Any
     setup: Hashable
     """All that is fixed when a conversation is made."""
-    prompt: Prompt
+    prompt: LiteRtPrompt
     reply: Message
     prompt_tokens: int
     reply_tokens: int
@@ -32,16 +32,16 @@ class Start:
     images: int = 0
 
 
-class Shelf:
+class SessionCache:
     """The library can neither fork nor go back, so a conversation serves only its next turn."""
 
     def __init__(self, prompts: Prompts, size: int, context: int) -> None:
         self._prompts = prompts
         self._size = size
         self._context = context
-        self._kept: list[Kept] = []
+        self._kept: list[CachedSession] = []
 
-    def put(self, kept: Kept) -> None:
+    def put(self, kept: CachedSession) -> None:
         self._kept.append(kept)
         if len(self._kept) > self._size:
             self._kept.pop(0).conversation.close()
@@ -55,14 +55,14 @@ class Shelf:
             self._kept.remove(kept)
             kept.conversation.close()
 
-    def take(self, setup: Hashable, prompt: Prompt) -> Start | None:
+    def take(self, setup: Hashable, prompt: LiteRtPrompt) -> Start | None:
         for kept in sorted(self._kept, key=lambda kept: -len(kept.prompt.text)):
             if kept.setup == setup and (start := self._resumed(kept, prompt)):
                 self._kept.remove(kept)
                 return start
         return None
 
-    def _resumed(self, kept: Kept, prompt: Prompt) -> Start | None:
+    def _resumed(self, kept: CachedSession, prompt: LiteRtPrompt) -> Start | None:
         """Only if the template writes the reply as the model did: as much, and as many tokens."""
         earlier, text, prompts = kept.prompt, prompt.text, self._prompts
         following = prompt.messages[len(earlier.messages) :]
@@ -89,5 +89,5 @@ class Shelf:
 
 def _gist(message: Message) -> tuple[object, ...]:
     calls = [(call.name, parse_arguments(call.arguments)) for call in message.tool_calls]
-    thought = (message.reasoning or "").strip()
-    return message.role, message.content.strip(), thought, calls, message.images
+    reasoning = (message.reasoning or "").strip()
+    return message.role, message.content.strip(), reasoning, calls, message.images

@@ -24,7 +24,7 @@ class _Layers:
     by_name: dict[str, Any]
 
 
-class Adapters:
+class MlxAdapters:
     def __init__(self, model: Any) -> None:
         self._model = model
         linear = nn.Linear, nn.QuantizedLinear

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from ingle.backends.mlx.caches import Caches, evaluate
 
 
-class Batch:
+class DecodeBatch:
     """A row for each sequence, padded to the longest. It is copied only when its rows change."""
 
     def __init__(self) -> None:

@@ -12,7 +12,7 @@ import mlx.core as mx
 from mlx.utils import tree_flatten
 from mlx_lm import utils
 
-from ingle.backends.contract import AGENT_CONTEXT, Room, affordable_context
+from ingle.backends.contract import AGENT_CONTEXT, MemoryBudget, affordable_context
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.mlx.caches import Anatomy
@@ -33,7 +33,7 @@ _SPARE_BUFFER_BYTES = 2**28
 
 
 @dataclass(frozen=True, slots=True)
-class Loaded:
+class MlxModel:
     model: Any
     anatomy: Anatomy
     vocabulary: FolderVocabulary
@@ -48,9 +48,9 @@ class Loaded:
 def load(
     source: ModelSource,
     options: ModelOptions,
-    room: Room,
+    budget: MemoryBudget,
     divide: Callable[[Any], object] = lambda model: None,
-) -> Loaded:
+) -> MlxModel:
     """`divide` may cut the model down to a part of it, and then says which part that is."""
     folder = source.path
     if options.threads:
@@ -63,7 +63,7 @@ def load(
         anatomy = Anatomy(model)
     vocabulary = FolderVocabulary(folder, anatomy.vocabulary_size)
     weight_bytes = sum(array.nbytes for _, array in tree_flatten(model.parameters()))
-    size, memory = _fit(weight_bytes, anatomy, _trained_context(config), options, room)
+    size, memory = _fit(weight_bytes, anatomy, _trained_context(config), options, budget)
 
     utils.maybe_set_recommended_wired_limit()
     mx.set_cache_limit(_SPARE_BUFFER_BYTES)
@@ -76,7 +76,7 @@ def load(
     device = mx.default_device()
     causes = version("mlx"), version("mlx-lm"), device, config.get("quantization"), part
     placement = Placement("mlx", memory, layers, layers if device == mx.gpu else 0)
-    return Loaded(model, anatomy, vocabulary, size, placement, state_key(folder, *causes))
+    return MlxModel(model, anatomy, vocabulary, size, placement, state_key(folder, *causes))
 
 
 @contextmanager
@@ -111,7 +111,7 @@ def _trained_context(config: Mapping[str, Any]) -> int:
 
 
 def _fit(
-    weight_bytes: int, anatomy: Anatomy, trained: int, options: ModelOptions, room: Room
+    weight_bytes: int, anatomy: Anatomy, trained: int, options: ModelOptions, budget: MemoryBudget
 ) -> tuple[Size, Memory]:
     context, slots = options.context or trained, options.decode_concurrency
     if context > trained:
@@ -125,12 +125,12 @@ def _fit(
     def memory(size: int) -> Memory:
         return Memory(gpu=size) if is_apart else Memory(size)
 
-    aim = affordable_context(room, memory(fixed + per_slot), memory(per_token), options, gpu_free)
+    aim = affordable_context(budget, memory(fixed + per_slot), memory(per_token), options, gpu_free)
     fewest = options.context or min(context, max(aim, _SMALLEST_CONTEXT))
     least = fixed + fewest * per_token + per_slot
     most = min(slots * context, context + _TOKENS_FOR_COPIES)
     wanted = fixed + most * per_token + slots * per_slot
-    granted = room.claim(memory(least), memory(wanted), gpu_free)
+    granted = budget.claim(memory(least), memory(wanted), gpu_free)
     spare = granted.host + granted.gpu - least
     if spare < wanted - least and per_slot:
         slots = min(slots, 1 + spare // 2 // per_slot)

@@ -8,8 +8,8 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ingle.backends.mlx.adapters import Adapters
-from ingle.backends.mlx.batch import Batch
+from ingle.backends.mlx.adapters import MlxAdapters
+from ingle.backends.mlx.batch import DecodeBatch
 from ingle.backends.mlx.caches import Anatomy, Caches, evaluate
 from ingle.backends.mlx.snapshots import Snapshots
 from ingle.engine.media import Span
@@ -51,8 +51,8 @@ class MlxRunner:
         self._blocks = Snapshots(f"block {state_key}")
         self._checkpoints = Snapshots(f"checkpoint {state_key}")
         self._slots: defaultdict[int, _Slot] = defaultdict(_Slot)
-        self._batch = Batch()
-        self.adapters = Adapters(model)
+        self._batch = DecodeBatch()
+        self.adapters = MlxAdapters(model)
         self.limits = Limits(
             cells=size.context,
             slots=size.slots,

@@ -14,7 +14,7 @@ from transformers import AutoConfig, AutoModelForCausalLM, AutoModelForImageText
 from transformers.pytorch_utils import Conv1D
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room
+from ingle.backends.contract import InsufficientMemory, MemoryBudget
 from ingle.errors import LoadError
 from ingle.fileformats.model_folder import read_json, weight_files
 from ingle.settings import GIB, ModelOptions
@@ -37,8 +37,8 @@ class Device:
             return None
         return max(0, int(torch.cuda.mem_get_info()[0]) - _GPU_WORK_BYTES)
 
-    def claim(self, room: Room, least: int, wanted: int) -> int:
-        granted = room.claim(self.memory(least), self.memory(wanted), self.gpu_free())
+    def claim(self, budget: MemoryBudget, least: int, wanted: int) -> int:
+        granted = budget.claim(self.memory(least), self.memory(wanted), self.gpu_free())
         return granted.host + granted.gpu
 
 
@@ -101,7 +101,7 @@ def trusted_config(folder: Path, *, trust_remote_code: bool) -> Any:
 
 
 def load_model(
-    folder: Path, config: Any, options: ModelOptions, device: Device, room: Room
+    folder: Path, config: Any, options: ModelOptions, device: Device, budget: MemoryBudget
 ) -> tuple[Any, int]:
     """Also gives the bytes that were claimed for the weights."""
     kind, quantize = _model_class(folder, config), options.quantize.lower()
@@ -110,7 +110,7 @@ def load_model(
         raise LoadError(f"{folder} is quantised already. Leave out --quantize.")
     if quantize in _BITS or "bitsandbytes" in str(getattr(config, "quantization_config", "")):
         import_bitsandbytes()
-    dtype, size = _claim_weights(folder, kind, config, options, device, room)
+    dtype, size = _claim_weights(folder, kind, config, options, device, budget)
     if quantize in _BITS:
         extra["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_8bit=quantize == "8bit",
@@ -160,7 +160,12 @@ def _model_class(folder: Path, config: Any) -> Any:
 
 
 def _claim_weights(
-    folder: Path, kind: Any, config: Any, options: ModelOptions, device: Device, room: Room
+    folder: Path,
+    kind: Any,
+    config: Any,
+    options: ModelOptions,
+    device: Device,
+    budget: MemoryBudget,
 ) -> tuple[torch.dtype, int]:
     fixed, values = sum(file.stat().st_size for file in stored_weights(folder)), 0
     if not getattr(config, "quantization_config", None):
@@ -176,16 +181,16 @@ def _claim_weights(
     wide = fixed + 4 * values
     if device.name == "cpu" and wide < machine.free_memory() / 2:
         try:
-            return torch.float32, device.claim(room, wide, wide)
-        except NoRoom:
+            return torch.float32, device.claim(budget, wide, wide)
+        except InsufficientMemory:
             pass
     lacks_bf16 = device.name == "cuda" and not torch.cuda.is_bf16_supported(False)
     stored_as_f16 = config.dtype == torch.float16 and device.name != "cpu"
     narrow = fixed + 2 * values
     try:
-        size = device.claim(room, narrow, narrow)
-    except NoRoom as error:
-        raise NoRoom(
+        size = device.claim(budget, narrow, narrow)
+    except InsufficientMemory as error:
+        raise InsufficientMemory(
             error.shortage, error.most, "Try --quantize 4bit or a smaller model."
         ) from None
     return torch.float16 if lacks_bf16 or stored_as_f16 else torch.bfloat16, size

@@ -33,7 +33,7 @@ class Pass:
     stacked: bool = False
 
 
-class Network:
+class TorchNetwork:
     def __init__(self, model: Any) -> None:
         self.model = model
         self.device = model.device

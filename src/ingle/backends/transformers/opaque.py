@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import torch
 
-from ingle.backends.transformers.network import Network, Pass
+from ingle.backends.transformers.network import Pass, TorchNetwork
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Limits, Logits, Snapshot
 
@@ -24,7 +24,7 @@ class OpaqueRunner:
     tokens one by one, or the whole sequence again, if it has no cache that works.
     """
 
-    def __init__(self, network: Network, limits: Limits, *, feed: Feed) -> None:
+    def __init__(self, network: TorchNetwork, limits: Limits, *, feed: Feed) -> None:
         self._network = network
         self._feed = feed
         self._caches: dict[int, Any] = {}

@@ -9,13 +9,13 @@ import torch
 import transformers
 
 from ingle import machine
-from ingle.backends.contract import AGENT_CONTEXT, Backend, Room, affordable_context
+from ingle.backends.contract import AGENT_CONTEXT, Backend, MemoryBudget, affordable_context
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.transformers import loading, probes, snapshots
 from ingle.backends.transformers.adapters import LoraAdapter
-from ingle.backends.transformers.network import Network, Pass
+from ingle.backends.transformers.network import Pass, TorchNetwork
 from ingle.backends.transformers.vision import ProcessorVision
 from ingle.engine.runner import Chunk, Limits
 from ingle.errors import LoadError
@@ -29,24 +29,24 @@ _SMALLEST_CONTEXT = 1024
 _UNSTATED_CONTEXT = 8192
 
 
-def open_model(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
+def open_model(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> Backend:
     loading.quieten()
     torch.set_num_threads(options.threads or machine.usable_cores())
     with loaded_by("transformers", source):
-        return _open(source, options, room)
+        return _open(source, options, budget)
 
 
-def _open(source: ModelSource, options: ModelOptions, room: Room) -> Backend:
+def _open(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> Backend:
     folder, device = source.path, loading.choose_device(options.gpu_layers)
     config = loading.read_config(folder, trust_remote_code=options.trust_remote_code)
     text_config = config.get_text_config(decoder=True)
     context = _settle_context(source.name, text_config, options.context)
     tokenizer = _converted_tokenizer(folder, options)
-    model, weight_bytes = loading.load_model(folder, config, options, device, room)
+    model, weight_bytes = loading.load_model(folder, config, options, device, budget)
 
-    network = Network(model)
+    network = TorchNetwork(model)
     way, footprint = probes.find_way(network, source.name)
-    limits, state_bytes = _fit(context, footprint, options, device, room)
+    limits, state_bytes = _fit(context, footprint, options, device, budget)
     (row,), _ = network.compute(Pass([Chunk(0, 0, [0], 1)], None))
     vision = _vision(model, source, options)
 
@@ -90,17 +90,17 @@ def _fit(
     footprint: tuple[int, int],
     options: ModelOptions,
     device: loading.Device,
-    room: Room,
+    budget: MemoryBudget,
 ) -> tuple[Limits, int]:
     step_tokens = max(options.prefill_step_size, options.decode_concurrency)
     per_cell = footprint[0] + 5 * step_tokens  # with its column of a mask
     per_slot = 3 * footprint[1]  # a step gathers the states, and then splits them
     fixed, per_token = device.memory(per_slot), device.memory(per_cell)
-    aim = affordable_context(room, fixed, per_token, options, device.gpu_free())
+    aim = affordable_context(budget, fixed, per_token, options, device.gpu_free())
     fewest = context if options.context else min(context, max(aim, _SMALLEST_CONTEXT))
     least = fewest * per_cell + per_slot
     wanted = context * per_cell + options.decode_concurrency * per_slot
-    granted = device.claim(room, least, wanted)
+    granted = device.claim(budget, least, wanted)
     slots = options.decode_concurrency
     if per_slot and granted < wanted:
         slots = min(slots, 1 + (granted - least) // 2 // per_slot)

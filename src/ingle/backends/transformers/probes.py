@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import torch
 
-from ingle.backends.transformers.network import Network, Pass
+from ingle.backends.transformers.network import Pass, TorchNetwork
 from ingle.backends.transformers.opaque import OpaqueRunner
 from ingle.backends.transformers.runner import CellRunner
 from ingle.engine.runner import Chunk, Limits, Logits
@@ -16,7 +16,7 @@ from ingle.errors import LoadError
 
 log = logging.getLogger(__name__)
 
-Way: TypeAlias = Callable[[Network, Limits], CellRunner | OpaqueRunner]
+Way: TypeAlias = Callable[[TorchNetwork, Limits], CellRunner | OpaqueRunner]
 
 _NO_REUSE = "runs one sequence at a time, without the prefix cache and drafts"
 _WAYS: tuple[tuple[Way, str], ...] = (
@@ -34,7 +34,7 @@ _STEPS = (((0, 3), (0, 2)), ((3, 5), (2, 3)), ((5, 6), (3, 4)))
 _EXACT, _ROUNDED, _WRONG = 2e-3, 0.05, 0.25
 
 
-def find_way(network: Network, name: str) -> tuple[Way, tuple[int, int]]:
+def find_way(network: TorchNetwork, name: str) -> tuple[Way, tuple[int, int]]:
     """Also gives the bytes of state for a cell and for a slot."""
     expected = _plain_logits(network)
     tolerance = _tolerance(network, expected)
@@ -58,7 +58,7 @@ def find_way(network: Network, name: str) -> tuple[Way, tuple[int, int]]:
     )
 
 
-def _plain_logits(network: Network) -> Logits:
+def _plain_logits(network: TorchNetwork) -> Logits:
     def logits() -> Logits:
         passes = (Pass([Chunk(0, 0, text, len(text) - 1)], None) for text in _TEXTS)
         return np.concatenate([network.compute(one)[0][0] for one in passes])
@@ -71,7 +71,7 @@ def _plain_logits(network: Network) -> Logits:
     return plain
 
 
-def _tolerance(network: Network, expected: Logits) -> float:
+def _tolerance(network: TorchNetwork, expected: Logits) -> float:
     """With few bits, even the library's own way of generating strays from the plain pass."""
     if network.model.dtype == torch.float32 and not getattr(network.model, "is_quantized", False):
         return _EXACT

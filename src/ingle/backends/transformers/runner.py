@@ -9,7 +9,7 @@ import torch
 from ingle.backends.transformers import attention, snapshots
 from ingle.backends.transformers.caches import LoneCache, Recurrence, SharedCache, empty_layers
 from ingle.backends.transformers.cells import Cells
-from ingle.backends.transformers.network import Network, Pass
+from ingle.backends.transformers.network import Pass, TorchNetwork
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Limits, Logits, Snapshot
 
@@ -20,7 +20,7 @@ class CellRunner:
     Layers with a window keep all their cells too, so a sequence can resume anywhere.
     """
 
-    def __init__(self, network: Network, limits: Limits, *, batches: bool) -> None:
+    def __init__(self, network: TorchNetwork, limits: Limits, *, batches: bool) -> None:
         self._network = network
         self._batches = batches
         self._config = network.model.config.get_text_config(decoder=True)

@@ -19,7 +19,7 @@ _EXCELS_HINT = re.compile(r"sep=.\n")
 
 
 @dataclass(frozen=True, slots=True)
-class Header:
+class TableHeader:
     line: int
     """From 0."""
     text: str
@@ -63,12 +63,12 @@ class Header:
         return fields <= set(self.names(fields))
 
 
-def find_header(file: TextFile, fields: Set[str]) -> tuple[Header, int]:
+def find_header(file: TextFile, fields: Set[str]) -> tuple[TableHeader, int]:
     """Also counts the lines above it that hold anything, such as a title."""
     top = list(islice(file.lines(), _LINES_ABOVE + 1 + _LINES_BENEATH))
     is_csv = file.path.suffix.lower() == ".csv"
 
-    def merit(one: Header) -> tuple[int, ...]:
+    def merit(one: TableHeader) -> tuple[int, ...]:
         # Names may hold commas and semicolons, but hardly tabs.
         is_tabbed = one.delimiter == "\t" and len(one.cells) > 1 and not is_csv
         return is_tabbed, one.has(fields), one.fits_rows, not one.is_spaced, one.width
@@ -98,21 +98,21 @@ def find_header(file: TextFile, fields: Set[str]) -> tuple[Header, int]:
     return header, lines.index(header)
 
 
-def _readings(lines: list[str], line: int) -> Iterable[Header]:
+def _readings(lines: list[str], line: int) -> Iterable[TableHeader]:
     for delimiter in (NO_DELIMITER, *_DELIMITERS):
         rows = csv.reader(lines[line:], delimiter=delimiter, skipinitialspace=True)
         cells = next(rows)
         if len(cells) > 1 or delimiter == NO_DELIMITER:
             beneath = list(filter(stripped, rows))
-            yield Header(line, lines[line], delimiter, stripped(cells), len(cells), beneath)
+            yield TableHeader(line, lines[line], delimiter, stripped(cells), len(cells), beneath)
 
 
-def _rank(line: Header) -> tuple[int, bool, bool]:
+def _rank(line: TableHeader) -> tuple[int, bool, bool]:
     """A title is narrower than its table, or is prose, or holds a date."""
     return len(line.cells), not line.is_spaced, not any(map(_NUMBER.fullmatch, line.cells))
 
 
-def _is_rival(first: Header, later: Header, fields: Set[str]) -> bool:
+def _is_rival(first: TableHeader, later: TableHeader, fields: Set[str]) -> bool:
     """Whether the later line could be the header, and the first a title."""
     is_alone = len(first.cells) == 1
     if later.cells == first.cells or len(later.cells) < max(len(first.cells), 2):
@@ -126,7 +126,9 @@ def _is_rival(first: Header, later: Header, fields: Set[str]) -> bool:
     return are_names and len(later.cells) > len(first.cells) and (is_alone or first.is_spaced)
 
 
-def _is_title(first: Header, between: list[Header], rival: Header, fields: Set[str]) -> bool:
+def _is_title(
+    first: TableHeader, between: list[TableHeader], rival: TableHeader, fields: Set[str]
+) -> bool:
     """Whether anything shows that the rival is no row. A wrong guess would lose rows."""
     if rival.heads_numbers:
         return _rank(rival) > _rank(first)
@@ -135,7 +137,7 @@ def _is_title(first: Header, between: list[Header], rival: Header, fields: Set[s
     return is_exact and all(is_prose) and not rival.is_spaced
 
 
-def _lacking(file: TextFile, lines: list[Header], fields: Set[str]) -> BadFile:
+def _lacking(file: TextFile, lines: list[TableHeader], fields: Set[str]) -> BadFile:
     nearest = max(lines, key=lambda one: (len(fields & set(one.cells)), len(one.cells)))
     missing = min(fields - set(nearest.names(fields)))
     columns = ", ".join(repr(cell[:40]) for cell in nearest.cells[:20])

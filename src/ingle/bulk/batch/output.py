@@ -25,7 +25,7 @@ _SYNC_SECONDS = 1.0
 _LINE_BREAKS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
 
 
-class Output:
+class OutputFile:
     """Counts all its rows, also those of earlier runs."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
@@ -133,7 +133,7 @@ def _result_of(row: Row | None, line: bytes) -> Result | None:
 
 
 @contextmanager
-def open_output(path: Path) -> Generator[Output, None, None]:
+def open_output(path: Path) -> Generator[OutputFile, None, None]:
     """For one run at a time. The system frees the lock of a run that is killed."""
     with ExitStack() as stack:
         with _writing(path):
@@ -142,7 +142,7 @@ def open_output(path: Path) -> Generator[Output, None, None]:
             file = stack.enter_context(path.open("a+b", buffering=0))
             if not lock_descriptor(file.fileno(), blocking=False):
                 raise BadFile(f"Another batch is writing {path}.")
-        yield Output(path, file)
+        yield OutputFile(path, file)
 
 
 @contextmanager

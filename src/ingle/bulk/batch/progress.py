@@ -11,7 +11,7 @@ from rich.console import Console
 _LINE_SECONDS = 10.0
 
 
-class Progress:
+class BatchProgress:
     def __init__(self, done: int, total: int, failed: int, tell: Callable[[str], None]) -> None:
         self._done = self._done_before = done
         self._total = total

@@ -8,10 +8,10 @@ from typing import Any
 
 from ingle.bulk.batch.rows import Row, is_json, json_rows
 from ingle.bulk.batch.tables import Table
-from ingle.bulk.batch.template import Template
+from ingle.bulk.batch.template import RecordTemplate
 from ingle.bulk.batch.texts import TextFile
 from ingle.bulk.batch.work import Result, error_of
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.bulk.replies import CutOff, Invalid, Series
 from ingle.errors import IngleError
 from ingle.settings import Settings
@@ -22,7 +22,7 @@ class Records:
     def __init__(
         self,
         file: TextFile,
-        template: Template,
+        template: RecordTemplate,
         schema: Mapping[str, Any] | None,
         tell: Callable[[str], None],
     ) -> None:
@@ -55,7 +55,7 @@ class Records:
             return True
         return not row.error and not self._template.is_respelled(row.record)
 
-    def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
+    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
         constraint = Constraint("json_schema", self._schema, "--schema") if self._schema else None
         request = Request(Chat(()), constraint=constraint)
         series = Series(host, request, self._template.opening)

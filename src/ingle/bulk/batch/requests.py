@@ -15,7 +15,7 @@ from starlette.types import Message
 from ingle.bulk.batch.rows import BadRow, Row, is_json, json_rows
 from ingle.bulk.batch.texts import BadFile, TextFile
 from ingle.bulk.batch.work import Result, error_of
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.bulk.replies import CutOff
 from ingle.errors import EngineError, IngleError, LoadError
 from ingle.server.app import App
@@ -62,7 +62,7 @@ class Requests:
     def agrees_with_format_1(self, row: Row, result: Result) -> bool:
         return True
 
-    def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
+    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
         guard = Guard(Settings(), api_keys=None, loopback=True)
         app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls, is_private=True)
         return lambda row: host.submit(partial(_answer, app, row, *self._request(row)))

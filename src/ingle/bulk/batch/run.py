@@ -5,13 +5,13 @@ from concurrent.futures import Future
 from contextlib import closing
 from pathlib import Path
 
-from ingle.bulk.batch.output import Output, open_output
-from ingle.bulk.batch.progress import Progress
+from ingle.bulk.batch.output import OutputFile, open_output
+from ingle.bulk.batch.progress import BatchProgress
 from ingle.bulk.batch.rows import BadRow, Row
 from ingle.bulk.batch.terms import terms_of
 from ingle.bulk.batch.texts import BadFile, TextFile
 from ingle.bulk.batch.work import Result, Work
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.bulk.ordering import InOrder
 from ingle.bulk.replies import failed
 from ingle.bulk.retries import ModelLost
@@ -28,16 +28,16 @@ def run_batch(
     work: Work,
     target: Path,
     tell: Callable[[str], None],
-) -> Output:
+) -> OutputFile:
     total = _count(file, work)
-    with open_output(target) as output, closing(Host(work.adjust(settings), model)) as host:
+    with open_output(target) as output, closing(PoolThread(work.adjust(settings), model)) as host:
         source = host.fetch()
         terms = terms_of(file, source, host.pool.library.options(source), work.terms)
         rows = work.rows()
         output.resume(terms, rows, work)
         if output.rows < total:
             host.load()
-        with Progress(output.rows, total, output.failed, tell) as progress:
+        with BatchProgress(output.rows, total, output.failed, tell) as progress:
             for result in _results(host, work, rows) if output.rows < total else ():
                 output.add(result)
                 progress.update(output.rows, output.failed)
@@ -66,7 +66,7 @@ def _count(file: TextFile, work: Work) -> int:
     return total
 
 
-def _results(host: Host, work: Work, rows: Iterator[Row]) -> Iterator[Result]:
+def _results(host: PoolThread, work: Work, rows: Iterator[Row]) -> Iterator[Result]:
     submit = work.begin(host)
 
     def start(row: Row) -> Future[Result]:

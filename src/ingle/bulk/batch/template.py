@@ -51,7 +51,7 @@ _ENVIRONMENT.tests |= {name: _on_plain(_ENVIRONMENT.tests[name]) for name in _TE
 _ENVIRONMENT.globals.clear()
 
 
-class Template:
+class RecordTemplate:
     """Only the template is Jinja. What a record holds stays text."""
 
     def __init__(self, source: str) -> None:

@@ -5,7 +5,7 @@ from concurrent.futures import Future
 from typing import Any, Protocol, TypeAlias
 
 from ingle.bulk.batch.rows import Row
-from ingle.bulk.host import Host
+from ingle.bulk.host import PoolThread
 from ingle.errors import IngleError
 from ingle.settings import Settings
 
@@ -28,7 +28,7 @@ class Work(Protocol):
     def agrees_with_format_1(self, row: Row, result: Result) -> bool:
         """Whether a result in that format answers the row as it is read now."""
 
-    def begin(self, host: Host) -> Callable[[Row], Future[Result]]:
+    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
         """Returns what starts a row. That raises as `check` does."""
 
     def failure(self, row: Row, error: IngleError) -> Result: ...

@@ -1,4 +1,4 @@
-"""Makes the guide that holds a reply to its structure."""
+"""Makes the constraint that holds a reply to its structure."""
 
 from collections.abc import Iterable
 
@@ -8,14 +8,14 @@ from ingle.chat.constraints.structure import Structure
 from ingle.chat.tokenizer import CHUNK
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.grammar.compiler import GrammarError
-from ingle.engine.grammar.constraint import Guide
+from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.grammar.grammar_constraint import Grammars
-from ingle.engine.grammar.reasoning_budget import ThinkingBudget
-from ingle.engine.grammar.vocabulary import Lexicon
+from ingle.engine.grammar.reasoning_budget import ReasoningBudget
+from ingle.engine.grammar.vocabulary import GrammarVocabulary
 from ingle.errors import InvalidRequest
 
 WRAP_UP = "\n\nMy time to think is up, so I will give the final answer now.\n"
-"""Ends a thought that is cut short. After the bare tag, a model thinks on in its answer."""
+"""Ends reasoning that is cut short. After the bare tag, a model thinks on in its answer."""
 
 
 def marker_tokens(vocabulary: Vocabulary, markup: Iterable[str]) -> frozenset[int]:
@@ -28,22 +28,22 @@ def marker_tokens(vocabulary: Vocabulary, markup: Iterable[str]) -> frozenset[in
     )
 
 
-class Guides:
+class ConstraintBuilder:
     """One for each model. Any thread may call it."""
 
     def __init__(
         self, vocabulary: Vocabulary, markers: frozenset[int], *, blocks: bool = True
     ) -> None:
-        """Unless it `blocks`, a guide raises `GuideBusy` in place of taking long."""
+        """Unless it `blocks`, a constraint raises `ConstraintBusy` in place of taking long."""
         self._vocabulary = vocabulary
         self._markers = markers
         # Made at load, because making it holds the interpreter and would stall running streams.
-        self._grammars = Grammars(self._make_lexicon(), blocks=blocks)
+        self._grammars = Grammars(self._make_grammar_vocabulary(), blocks=blocks)
         spelled = {token: vocabulary.piece(token).decode() for token in sorted(markers)}
         control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
         self._spellings = Spellings(tuple(spelled.values()), tuple(control))
 
-    def guide(self, structure: Structure, salt: str = "") -> Guide | None:
+    def constraint(self, structure: Structure, salt: str = "") -> TokenConstraint | None:
         """None if any reply will do."""
         if not structure.needs_grammar:
             return None
@@ -51,21 +51,25 @@ class Guides:
         if not self._vocabulary.end_tokens:
             raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
         try:
-            guide: Guide = self._grammars.guide(reply_grammar(structure, self._spellings), salt)
+            constraint: TokenConstraint = self._grammars.constraint(
+                reply_grammar(structure, self._spellings), salt
+            )
         except GrammarError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
         if any(form.has_free_names for form in structure.forms):
-            guide = DistinctNames(guide, self._grammars.lexicon, structure)
-        thoughts, budget = structure.thoughts, structure.thinking_budget
-        if thoughts is None or budget is None:
-            return guide
-        openings = () if structure.thought == "open" else thoughts.openings
-        lexicon, wrap_up = self._grammars.lexicon, WRAP_UP if budget else ""
-        return ThinkingBudget(guide, lexicon, openings, thoughts.closing, budget, wrap_up)
+            constraint = DistinctNames(constraint, self._grammars.grammar_vocabulary, structure)
+        reasoning_format, budget = structure.reasoning_format, structure.thinking_budget
+        if reasoning_format is None or budget is None:
+            return constraint
+        openings = () if structure.reasoning_state == "open" else reasoning_format.openings
+        grammar_vocabulary, wrap_up = self._grammars.grammar_vocabulary, WRAP_UP if budget else ""
+        return ReasoningBudget(
+            constraint, grammar_vocabulary, openings, reasoning_format.closing, budget, wrap_up
+        )
 
-    def _make_lexicon(self) -> Lexicon:
+    def _make_grammar_vocabulary(self) -> GrammarVocabulary:
         vocabulary = self._vocabulary
-        return Lexicon(
+        return GrammarVocabulary(
             [vocabulary.piece(token) for token in range(vocabulary.size)],
             control=vocabulary.control_tokens,
             markers=self._markers,

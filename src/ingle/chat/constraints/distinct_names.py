@@ -12,15 +12,15 @@ from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.output.parser import ReplyParser
-from ingle.engine.grammar.constraint import Guide
-from ingle.engine.grammar.vocabulary import Lexicon
+from ingle.engine.grammar.constraint import TokenConstraint
+from ingle.engine.grammar.vocabulary import GrammarVocabulary
 from ingle.engine.runner import Logits
 
 _MARKS = re.compile(r'[{}\[\]",:\\]|[^{}\[\]",:\\ ]+| +')
 
 
 @dataclass(slots=True)
-class _Object:
+class _OpenObject:
     keys: list[bytes] = field(default_factory=list)
     """Sorted. Each name so far as the model would write it again."""
     awaits_value: bool = False
@@ -28,14 +28,19 @@ class _Object:
 
 
 class DistinctNames:
-    """Wraps a guide, and bars the tokens that would complete a name which the object has.
+    """Wraps a constraint, and bars the tokens that would complete a name which the object has.
 
     It follows the JSON into which the parser turns the reply, so it serves every notation.
     """
 
-    def __init__(self, guide: Guide, lexicon: Lexicon, structure: Structure) -> None:
-        self._guide = guide
-        self._lexicon = lexicon
+    def __init__(
+        self,
+        constraint: TokenConstraint,
+        grammar_vocabulary: GrammarVocabulary,
+        structure: Structure,
+    ) -> None:
+        self._constraint = constraint
+        self._grammar_vocabulary = grammar_vocabulary
         self._parser = ReplyParser(structure)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._is_json = {"arguments", *(["answer"] if structure.answer_form else [])}
@@ -43,7 +48,7 @@ class DistinctNames:
         self._listed = sorted(
             {key for form in structure.forms for name in form.names for key in self._keys(name)}
         )
-        self._open: list[_Object | None] = []
+        self._open: list[_OpenObject | None] = []
         """None stands for an array."""
         self._string: list[str] | None = None
         self._is_escaped = False
@@ -51,7 +56,7 @@ class DistinctNames:
         """The longest end of the reply that one of the innermost object's keys begins with."""
 
     def restrict(self, logits: Logits) -> None:
-        self._guide.restrict(logits)
+        self._constraint.restrict(logits)
         if barred := self._barred():
             kept = logits[barred]
             logits[barred] = -np.inf
@@ -59,11 +64,11 @@ class DistinctNames:
                 logits[barred] = kept
 
     def forced(self) -> list[int]:
-        return self._guide.forced()
+        return self._constraint.forced()
 
     def advance(self, token: int) -> None:
-        self._guide.advance(token)
-        piece = self._lexicon.pieces[token]
+        self._constraint.advance(token)
+        piece = self._grammar_vocabulary.pieces[token]
         for kind, text in self._parser.feed(self._decoder.decode(piece)):
             for mark in _MARKS.findall(text) if kind in self._is_json else ():
                 self._follow(mark)
@@ -83,7 +88,11 @@ class DistinctNames:
         written, used = self._written, self._used()
         barred: list[int] = []
         for key in _beginning_with(used, written) if written else ():
-            barred += self._lexicon.beginning_with(key[len(written) :]) if key != written else ()
+            barred += (
+                self._grammar_vocabulary.beginning_with(key[len(written) :])
+                if key != written
+                else ()
+            )
             # Of listed names, a beginning is barred too if it leads only to those that were used.
             if _beginning_with(self._listed, key, 1) == [key]:
                 for end in range(len(key) - 1, len(written), -1):
@@ -91,7 +100,7 @@ class DistinctNames:
                     listed = _beginning_with(self._listed, key[:end], len(taken) + 1)
                     if not set(listed) <= set(taken):
                         break
-                    barred += self._lexicon.spelling(key[len(written) : end])
+                    barred += self._grammar_vocabulary.spelling(key[len(written) : end])
         return barred
 
     def _follow(self, mark: str) -> None:
@@ -113,7 +122,7 @@ class DistinctNames:
         if mark == '"':
             self._string = []
         elif mark in ("{", "["):
-            self._open.append(_Object() if mark == "{" else None)
+            self._open.append(_OpenObject() if mark == "{" else None)
         elif mark in ("}", "]"):
             self._open.pop()
 

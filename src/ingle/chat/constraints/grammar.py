@@ -1,4 +1,4 @@
-"""The grammar of a whole reply: its thought, and then its answer or its calls."""
+"""The grammar of a whole reply: its reasoning, and then its answer or its calls."""
 
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,8 +23,12 @@ class Spellings:
 def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     lark = Lark()
     text = _text(lark, structure, spellings)
-    thoughts = structure.thoughts
-    opening = one_of(thoughts.answer_openings) if thoughts and thoughts.answer_openings else ""
+    reasoning_format = structure.reasoning_format
+    opening = (
+        one_of(reasoning_format.answer_openings)
+        if reasoning_format and reasoning_format.answer_openings
+        else ""
+    )
     calls = []
     if structure.calls and structure.tools:
         before = one_of(structure.leads()) if structure.calls_lead else text
@@ -39,22 +43,22 @@ def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
             calls + ([] if structure.must_call else [_answer(lark, structure, opening, text, gap)])
         )
 
-    options = [] if structure.thought == "open" else [body("")]
-    if thoughts and structure.thought != "closed":
-        thought = lark.terminal(ending_with(thoughts.closing, _thought_text(structure)))
-        if structure.thought == "allowed":
-            thought = f"{lark.lazy(one_of(thoughts.openings))} {thought}"
-            if not thoughts.channels:
-                thought = either([thought, lark.lazy(literal(thoughts.closing))])
-        if thoughts.channels and structure.thinking_budget is None:
-            thought = f"({thought})+"
-        options.append(f"{thought} {body(thoughts.gap)}")
+    options = [] if structure.reasoning_state == "open" else [body("")]
+    if reasoning_format and structure.reasoning_state != "closed":
+        reasoning = lark.terminal(ending_with(reasoning_format.closing, _reasoning_text(structure)))
+        if structure.reasoning_state == "allowed":
+            reasoning = f"{lark.lazy(one_of(reasoning_format.openings))} {reasoning}"
+            if not reasoning_format.channels:
+                reasoning = either([reasoning, lark.lazy(literal(reasoning_format.closing))])
+        if reasoning_format.channels and structure.thinking_budget is None:
+            reasoning = f"({reasoning})+"
+        options.append(f"{reasoning} {body(reasoning_format.gap)}")
     parts = () if structure.answer is None else (("answer", structure.answer),)
     return Grammar(lark.text(either(options)), parts)
 
 
-def _thought_text(structure: Structure) -> str:
-    """A call within a thought would never be made, so the model must close the thought first."""
+def _reasoning_text(structure: Structure) -> str:
+    """A call within reasoning would never be made, so the model must close the reasoning first."""
     if structure.calls is None or structure.calls.stands_alone:
         return ANY
     return f"({ANY} & ~({ANY} {one_of(structure.triggers())} {ANY}))"
@@ -64,14 +68,17 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
     """Free text, in which no markup can leak."""
     forbidden = list(spellings.control)
     conditions = [ANY]
-    if thoughts := structure.thoughts:
-        forbidden += filter(None, (thoughts.closing, thoughts.answer_closing))
+    if reasoning_format := structure.reasoning_format:
+        forbidden += filter(None, (reasoning_format.closing, reasoning_format.answer_closing))
     if structure.calls:
         forbidden += structure.calls.closing_tags
         if structure.calls.stands_alone:
             conditions.append(f"~({one_of(structure.triggers())} {ANY})")
         else:
-            forbidden += [*structure.triggers(), *(thoughts.answer_openings if thoughts else ())]
+            forbidden += [
+                *structure.triggers(),
+                *(reasoning_format.answer_openings if reasoning_format else ()),
+            ]
             spelled = [
                 trigger[:_TELLING_LETTERS]
                 for trigger in structure.triggers()
@@ -86,11 +93,11 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
 
 
 def _answer(lark: Lark, structure: Structure, opening: str, text: str, gap: str) -> str:
-    thoughts = structure.thoughts
+    reasoning_format = structure.reasoning_format
     if structure.answer is not None:
         return f"{literal(gap)} {opening} @answer"
-    if thoughts and thoughts.answer_closing:
-        text = lark.terminal(f"{text} {literal(thoughts.answer_closing)}?")
+    if reasoning_format and reasoning_format.answer_closing:
+        text = lark.terminal(f"{text} {literal(reasoning_format.answer_closing)}?")
     return f"{opening} {text}"
 
 

@@ -21,7 +21,7 @@ _MAY_DECLARE = (
 
 
 @dataclass(frozen=True, slots=True)
-class Form:
+class SchemaGrammar:
     """A schema in one notation. It holds schemas as JSON, so that it can be the key of a cache."""
 
     reduced: str
@@ -42,7 +42,7 @@ class Form:
 
 
 @lru_cache(maxsize=1024)  # agents send the same tools with every turn
-def form_of(source: str, notation: Notation, strict: bool) -> Form:
+def form_of(source: str, notation: Notation, strict: bool) -> SchemaGrammar:
     """Raises `Unenforceable`."""
     try:
         standard = standardise(json.loads(source), strict)
@@ -51,7 +51,7 @@ def form_of(source: str, notation: Notation, strict: bool) -> Form:
         grammar = lark.text(notation.rule(lark, parameters))
     except RecursionError:
         raise Unenforceable("$ref", "it nests too deeply") from None
-    return Form(
+    return SchemaGrammar(
         json.dumps(reduced.schema),
         grammar,
         json.dumps(standard.schema),

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ingle.chat.constraints.gbnf import gbnf_as_lark, is_gbnf
-from ingle.chat.constraints.schema_grammar import Form, as_object, form_of
+from ingle.chat.constraints.schema_grammar import SchemaGrammar, as_object, form_of
 from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.lark import one_of, regex
-from ingle.chat.formats.reasoning import ThoughtFormat, ThoughtState
+from ingle.chat.formats.reasoning import ReasoningFormat, ReasoningState
 from ingle.chat.schemas.patterns import check_pattern
 from ingle.chat.schemas.proofs import Unenforceable
 from ingle.errors import InvalidRequest
@@ -22,7 +22,7 @@ _LONGEST_GRAMMAR = 100_000
 @dataclass(frozen=True, slots=True)
 class CallableTool:
     name: str
-    form: Form
+    form: SchemaGrammar
     strict: bool
     input_grammar: str | None = None
 
@@ -33,8 +33,8 @@ class CallableTool:
 
 @dataclass(frozen=True, slots=True)
 class Structure:
-    thoughts: ThoughtFormat | None = None
-    thought: ThoughtState = "closed"
+    reasoning_format: ReasoningFormat | None = None
+    reasoning_state: ReasoningState = "closed"
     thinking_budget: int | None = None
     calls: CallFormat | None = None
     """Set if the prompt shows tools, even if none may be called."""
@@ -43,7 +43,7 @@ class Structure:
     many_calls: bool = False
     answer: str | None = None
     """The Lark grammar of the answer, if it has one."""
-    answer_form: Form | None = None
+    answer_form: SchemaGrammar | None = None
     """Set if that comes from a schema."""
     answer_param: str | None = None
     """The field of the request that gave the grammar."""
@@ -55,7 +55,7 @@ class Structure:
         return bool(self.calls or self.answer is not None or self.thinking_budget is not None)
 
     @property
-    def forms(self) -> list[Form]:
+    def forms(self) -> list[SchemaGrammar]:
         return [*(tool.form for tool in self.tools), *filter(None, [self.answer_form])]
 
     @property
@@ -88,25 +88,29 @@ class Structure:
     @property
     def after_answer(self) -> str | None:
         """What ends a message of the answer, in a format where one of calls may then follow."""
-        if not (self.calls and self.calls.preamble and self.thoughts and self.tools):
+        if not (self.calls and self.calls.preamble and self.reasoning_format and self.tools):
             return None
         opening, closing = self.calls.preamble
         is_free = self.answer is None and not self.must_call
-        return closing if is_free and opening in self.thoughts.answer_openings else None
+        return closing if is_free and opening in self.reasoning_format.answer_openings else None
 
     def leads(self) -> tuple[str, ...]:
         """What a model may put before its calls, where they begin the reply."""
-        spaced = self.thoughts and self.thoughts.gap and self.thought != "closed"
+        spaced = (
+            self.reasoning_format and self.reasoning_format.gap and self.reasoning_state != "closed"
+        )
         return ("", "\n", "\n\n") if spaced else ("",)
 
 
 def chat_structure(
-    chat: Chat, calls: CallFormat, thoughts: ThoughtFormat | None, prompt: str
+    chat: Chat, calls: CallFormat, reasoning_format: ReasoningFormat | None, prompt: str
 ) -> Structure:
-    thought = thoughts.state_after(prompt) if thoughts else "closed"
+    reasoning_state = reasoning_format.state_after(prompt) if reasoning_format else "closed"
     # Some templates have no way to switch thinking off.
     budget = 0 if chat.reasoning_effort == "none" else chat.thinking_budget
-    structure = Structure(thoughts, thought, None if thought == "closed" else budget)
+    structure = Structure(
+        reasoning_format, reasoning_state, None if reasoning_state == "closed" else budget
+    )
     must_call = chat.tool_choice == "required"
     tools = tuple(_callable(tool, calls) for tool in _allowed(chat))
     if must_call and not tools:
@@ -128,8 +132,16 @@ def _begun(structure: Structure) -> Structure:
         raise _not_after_prefill("tool_choice")
     if structure.calls and structure.calls.stands_alone:
         structure = replace(structure, calls=None, tools=())
-    thoughts = structure.thoughts and replace(structure.thoughts, answer_openings=())
-    return replace(structure, thoughts=thoughts, thought="closed", thinking_budget=None, begun=True)
+    reasoning_format = structure.reasoning_format and replace(
+        structure.reasoning_format, answer_openings=()
+    )
+    return replace(
+        structure,
+        reasoning_format=reasoning_format,
+        reasoning_state="closed",
+        thinking_budget=None,
+        begun=True,
+    )
 
 
 def _not_after_prefill(param: str) -> InvalidRequest:
@@ -150,7 +162,7 @@ def constrained(structure: Structure, constraint: Constraint | None) -> Structur
     return replace(structure, answer=grammar, answer_form=form, answer_param=param)
 
 
-def answer_form(constraint: Constraint | None) -> Form | None:
+def answer_form(constraint: Constraint | None) -> SchemaGrammar | None:
     if constraint is None or constraint.kind != "json_schema":
         return None
     try:

@@ -1,1 +1,1 @@
-"""How models write tool calls and thoughts. `table.py` lists the formats."""
+"""How models write tool calls and reasoning. `table.py` lists the formats."""

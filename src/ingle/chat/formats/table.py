@@ -7,7 +7,7 @@ from ingle.chat.formats.arguments.gemma import Gemma
 from ingle.chat.formats.arguments.pythonic import Pythonic
 from ingle.chat.formats.arguments.tagged import Tagged
 from ingle.chat.formats.calls import CallFormat
-from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.formats.reasoning import ReasoningFormat
 
 _OBJECT = '{"name": "$name", "arguments": $arguments}'
 _MISTRAL_ID = "[A-Za-z0-9]{9}"
@@ -167,8 +167,8 @@ CALL_FORMATS = (
 )
 
 
-THOUGHT_FORMATS = (
-    ThoughtFormat(
+REASONING_FORMATS = (
+    ReasoningFormat(
         "gpt-oss",
         # A remark before a call comes on the second of these channels.
         ("<|channel|>analysis<|message|>", "<|channel|>commentary<|message|>"),
@@ -180,9 +180,9 @@ THOUGHT_FORMATS = (
         ),
         channels=True,
     ),
-    ThoughtFormat("Gemma 4", ("<|channel>thought",), "<channel|>", sign="<channel|>"),
-    ThoughtFormat("Mistral", ("[THINK]",), "[/THINK]", sign="[THINK]"),
-    ThoughtFormat(
+    ReasoningFormat("Gemma 4", ("<|channel>thought",), "<channel|>", sign="<channel|>"),
+    ReasoningFormat("Mistral", ("[THINK]",), "[/THINK]", sign="[THINK]"),
+    ReasoningFormat(
         "Cohere 2",
         ("<|START_THINKING|>",),
         "<|END_THINKING|>",
@@ -190,7 +190,7 @@ THOUGHT_FORMATS = (
         answer_openings=("<|START_TEXT|>",),
         answer_closing="<|END_TEXT|>",
     ),
-    ThoughtFormat(
+    ReasoningFormat(
         "Command R7B",
         ("<|START_THINKING|>",),
         "<|END_THINKING|>",
@@ -198,14 +198,14 @@ THOUGHT_FORMATS = (
         answer_openings=("<|START_RESPONSE|>",),
         answer_closing="<|END_RESPONSE|>",
     ),
-    ThoughtFormat(
+    ReasoningFormat(
         "Kimi K3",
         ("<|open|>think<|sep|>",),
         "<|close|>think<|sep|><|open|>response<|sep|>",
         sign="open_tag('think'",
         answer_closing="<|close|>response<|sep|><|close|>message<|sep|>",
     ),
-    ThoughtFormat(
+    ReasoningFormat(
         "Muse",
         (" to=self<|message|>", " to=commentary<|message|>"),
         _MUSE_NEXT,

@@ -73,7 +73,7 @@ class Album:
         return sum(self._readings[found].cells for found in MARK.findall(text))
 
     def require_all(self, chat: Chat, rendered: str) -> None:
-        """Templates drop some text by design, such as an old thought. No image may go with it."""
+        """Templates drop some text by design, such as old reasoning. No image may go with it."""
         kept = set(MARK.findall(rendered))
         for message in chat.messages:
             for found in MARK.findall(message.content):

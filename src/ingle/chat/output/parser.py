@@ -1,4 +1,4 @@
-"""Splits a reply into its thought, its answer and its calls, as the text arrives."""
+"""Splits a reply into its reasoning, its answer and its calls, as the text arrives."""
 
 import contextlib
 from functools import partial
@@ -6,12 +6,12 @@ from typing import Literal, NamedTuple, TypeAlias
 
 from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.cursor import Cursor, EndOfText, Reading
-from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.formats.reasoning import ReasoningFormat
 
-Kind: TypeAlias = Literal["thought", "answer", "call", "arguments"]
+Kind: TypeAlias = Literal["reasoning", "answer", "call", "arguments"]
 
 
-class Piece(NamedTuple):
+class ReplyPiece(NamedTuple):
     kind: Kind
     text: str
     """For a `call`, the tool's name. Its `arguments` follow, as JSON."""
@@ -25,44 +25,46 @@ class ReplyParser:
         self._drops_space = drops_space
         self._structure = structure
         self._cursor = Cursor()
-        self._pieces: list[Piece] = []
-        self.part: Literal["start", "thought", "answer", "calls"] = "start"
+        self._pieces: list[ReplyPiece] = []
+        self.part: Literal["start", "reasoning", "answer", "calls"] = "start"
         """Where in the reply the parser is."""
         self.answer_offset = 0
         """Where in the text the answer starts, once it has."""
         self._reading = self._read()
         self.feed("")
 
-    def feed(self, text: str) -> list[Piece]:
+    def feed(self, text: str) -> list[ReplyPiece]:
         self._cursor.feed(text)
         with contextlib.suppress(EndOfText):
             next(self._reading, None)
         pieces, self._pieces = self._pieces, []
         return pieces
 
-    def end(self, cut: bool) -> list[Piece]:
+    def end(self, cut: bool) -> list[ReplyPiece]:
         """What was held back. `cut` says that the model had not finished."""
         self._cursor.end(cut)
         return self.feed("")
 
     def _read(self) -> Reading[None]:
         structure, cursor = self._structure, self._cursor
-        thoughts = structure.thoughts
-        has_thought = thoughts is not None and (yield from self._read_thoughts(thoughts))
+        reasoning_format = structure.reasoning_format
+        has_reasoning = reasoning_format is not None and (
+            yield from self._read_reasoning(reasoning_format)
+        )
         triggers = tuple(structure.triggers()) if structure.tools else ()
         leading = {lead + trigger: lead for lead in structure.leads() for trigger in triggers}
         if structure.calls_lead and (found := (yield from cursor.peek(leading))):
             yield from cursor.skip((leading[found],))
         else:
             endings = () if structure.calls_lead else triggers
-            if thoughts:
-                if structure.answer is not None and has_thought:
-                    yield from cursor.skip((thoughts.gap,))
-                yield from cursor.skip(thoughts.answer_openings)
-                if structure.answer is None and thoughts.answer_closing:
-                    endings += (thoughts.answer_closing,)
+            if reasoning_format:
+                if structure.answer is not None and has_reasoning:
+                    yield from cursor.skip((reasoning_format.gap,))
+                yield from cursor.skip(reasoning_format.answer_openings)
+                if structure.answer is None and reasoning_format.answer_closing:
+                    endings += (reasoning_format.answer_closing,)
             self.part = "answer"
-            if structure.answer is None and has_thought:
+            if structure.answer is None and has_reasoning:
                 yield from self._skip_newlines()
             elif structure.answer is None and self._drops_space:
                 yield from cursor.skip((" ",))
@@ -80,24 +82,24 @@ class ReplyParser:
             cursor, tools, partial(self._add, "call"), partial(self._add, "arguments")
         )
 
-    def _read_thoughts(self, thoughts: ThoughtFormat) -> Reading[bool]:
-        state, has_thought = self._structure.thought, False
-        # Some models close a thought that they have not opened, to show that they need none.
-        may_skip = state == "allowed" and not thoughts.channels
-        if may_skip and (yield from self._cursor.skip((thoughts.closing,))):
+    def _read_reasoning(self, reasoning_format: ReasoningFormat) -> Reading[bool]:
+        state, has_reasoning = self._structure.reasoning_state, False
+        # Some models close reasoning that they have not opened, to show that they need none.
+        may_skip = state == "allowed" and not reasoning_format.channels
+        if may_skip and (yield from self._cursor.skip((reasoning_format.closing,))):
             return True
         while state == "open" or (
-            state == "allowed" and (yield from self._cursor.skip(thoughts.openings))
+            state == "allowed" and (yield from self._cursor.skip(reasoning_format.openings))
         ):
-            self.part = "thought"
-            if has_thought:
-                self._add("thought", "\n\n")
+            self.part = "reasoning"
+            if has_reasoning:
+                self._add("reasoning", "\n\n")
             yield from self._skip_newlines()
-            yield from self._read_prose("thought", (thoughts.closing,))
-            yield from self._cursor.expect((thoughts.closing,))
+            yield from self._read_prose("reasoning", (reasoning_format.closing,))
+            yield from self._cursor.expect((reasoning_format.closing,))
             self.part = "start"
-            state, has_thought = "allowed" if thoughts.channels else "closed", True
-        return has_thought
+            state, has_reasoning = "allowed" if reasoning_format.channels else "closed", True
+        return has_reasoning
 
     def _skip_newlines(self) -> Reading[None]:
         while (yield from self._cursor.skip(("\n",))):
@@ -122,4 +124,4 @@ class ReplyParser:
 
     def _add(self, kind: Kind, text: str) -> None:
         if text:
-            self._pieces.append(Piece(kind, text))
+            self._pieces.append(ReplyPiece(kind, text))

@@ -6,7 +6,7 @@ from collections import deque
 from itertools import groupby
 from typing import Literal
 
-from ingle.chat.output.parser import Piece, ReplyParser
+from ingle.chat.output.parser import ReplyParser, ReplyPiece
 from ingle.chat.output.stops import StopScanner
 from ingle.chat.prompt import Prompt
 from ingle.chat.vocabulary import Vocabulary
@@ -24,7 +24,7 @@ from ingle.types import (
 )
 
 
-class Reply:
+class ReplyDecoder:
     """Every token counts as a completion token. Those of the answer keep their logprob."""
 
     def __init__(
@@ -65,9 +65,9 @@ class Reply:
         if logprob is not None:
             in_character = bool(self._decoder.getstate()[0])
             self._logprobs.append((self._characters_read + in_character, logprob))
-        was_thinking = self._parser.part == "thought"
+        was_thinking = self._parser.part == "reasoning"
         pieces = self._parser.feed(text)
-        self._reasoning_tokens += was_thinking or self._parser.part == "thought"
+        self._reasoning_tokens += was_thinking or self._parser.part == "reasoning"
         return self._events(pieces)
 
     def finish(self, reason: Literal["stop", "length"], timings: Timings) -> list[Event]:
@@ -93,7 +93,7 @@ class Reply:
             return "stop" if self._prompt.structure.answer is None else "length"
         return "tool_calls" if reason == "stop" and self._calls else reason
 
-    def _events(self, pieces: list[Piece]) -> list[Event]:
+    def _events(self, pieces: list[ReplyPiece]) -> list[Event]:
         events: list[Event] = []
         for kind, group in groupby(pieces, key=lambda piece: piece.kind):
             if self.stopped:
@@ -101,7 +101,7 @@ class Reply:
             text = "".join(piece.text for piece in group)
             if kind == "answer":
                 events += self._text(self._stops.feed(text))
-            elif kind == "thought":
+            elif kind == "reasoning":
                 events.append(Reasoning(self._choice, text))
             elif kind == "arguments":
                 events.append(ToolCallDelta(self._choice, self._calls - 1, text))
@@ -141,4 +141,7 @@ class Reply:
             return False
         if structure.needs_grammar or self._parser.part != "answer":
             return True
-        return bool(structure.thoughts and piece in structure.thoughts.answer_closing.encode())
+        return bool(
+            structure.reasoning_format
+            and piece in structure.reasoning_format.answer_closing.encode()
+        )

@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ingle.chat.formats.calls import TAG, CallFormat
-from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.formats.reasoning import ReasoningFormat
 from ingle.chat.media.images import mark
 from ingle.chat.template.efforts import Efforts, probe_efforts
 from ingle.chat.template.inputs import Shapes
-from ingle.chat.template.recognition import recognise_calls, recognise_thoughts
+from ingle.chat.template.recognition import recognise_calls, recognise_reasoning
 from ingle.chat.template.trial import (
     ASSISTANT,
     NEXT_USER,
-    THOUGHT,
+    REASONING,
     TOOL,
     USER,
     WORD,
@@ -47,7 +47,7 @@ class Abilities:
     text_with_call: bool
     call_format: CallFormat | None
     """None if the template has no tool calls, or has them in a form that cannot be read."""
-    thought_formats: tuple[ThoughtFormat, ...]
+    reasoning_formats: tuple[ReasoningFormat, ...]
     efforts: Efforts
     space_before_answer: bool
     """Whether it prints a space there that its prompt for a new answer leaves to the model."""
@@ -71,8 +71,8 @@ def probe(trial: Trial, end_markers: Collection[str]) -> Abilities:
     trial = _with_shapes(trial)
     keeps, render = trial.keeps, trial.render
     call, result = exchange("call00001")
-    task = (USER, replace(call, reasoning=THOUGHT), result)
-    remark = replace(call, content="probe_remark", reasoning=THOUGHT)
+    task = (USER, replace(call, reasoning=REASONING), result)
+    remark = replace(call, content="probe_remark", reasoning=REASONING)
     call_format = recognise_calls(trial, end_markers)
     # DeepSeek R1's template opens only the first calls of a conversation.
     again = render(*task, call, result).partition(result.content)[2]
@@ -106,7 +106,7 @@ def probe(trial: Trial, end_markers: Collection[str]) -> Abilities:
         text_with_call=keeps(USER, remark, result)
         and keeps(USER, remark, result, ASSISTANT, NEXT_USER),
         call_format=call_format,
-        thought_formats=recognise_thoughts(trial, efforts, end_markers),
+        reasoning_formats=recognise_reasoning(trial, efforts, end_markers),
         efforts=efforts,
         space_before_answer=render(USER, ASSISTANT, NEXT_USER).startswith(
             f"{render(USER)} {ASSISTANT.content}"
@@ -185,7 +185,7 @@ def _best_role(trial: Trial, earlier: Sequence[Message], roles: Sequence[Role]) 
             text in after.partition(earlier[-1].content)[2],
             opening in after.partition(text)[2],
             after.count(description) == before.count(description),
-            after.startswith(start),  # or else thoughts are dropped, and the cache is lost
+            after.startswith(start),  # or else reasoning is dropped, and the cache is lost
         )
 
     return max(roles, key=merits)

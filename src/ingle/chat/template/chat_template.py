@@ -45,7 +45,7 @@ DEFAULT_ROLE_MAPPING = {
 }
 
 
-class Template:
+class ChatTemplate:
     def __init__(self, source: str, variables: Mapping[str, Any]) -> None:
         """`variables` hold for every rendering: `bos_token` and the like."""
         self.source = source
@@ -73,7 +73,7 @@ class Template:
 
 def load_templates(
     own: Mapping[str, str], options: ModelOptions, variables: Mapping[str, Any]
-) -> tuple[Template, Template]:
+) -> tuple[ChatTemplate, ChatTemplate]:
     """The template for conversations without tools, and the one for those with them."""
     if options.chat_template:
         origin = "--chat-template"
@@ -86,8 +86,8 @@ def load_templates(
     if default is PLAIN:
         variables = {**variables, "role_mapping": DEFAULT_ROLE_MAPPING}
     try:
-        template = Template(default, variables)
-        return template, template if tool_use == default else Template(tool_use, variables)
+        template = ChatTemplate(default, variables)
+        return template, template if tool_use == default else ChatTemplate(tool_use, variables)
     except jinja2.TemplateSyntaxError as error:
         raise LoadError(
             f"{origin} is not valid Jinja (line {error.lineno}: {error.message}). "

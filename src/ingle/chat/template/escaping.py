@@ -54,7 +54,7 @@ class Escaper:
         return value
 
     def escape_reply(self, content: str | list[dict[str, str]], tags: Sequence[str]) -> Any:
-        """Escape what the assistant once said, but for the `tags` around its thought."""
+        """Escape what the assistant once said, but for the `tags` around its reasoning."""
         if isinstance(content, list):
             return [{**part, "text": self.escape_reply(part["text"], tags)} for part in content]
         parts = re.split(f"({'|'.join(map(re.escape, tags))})", content) if tags else [content]

@@ -16,14 +16,14 @@ from ingle.chat.formats.learning import (
     from_printed,
     prints,
 )
-from ingle.chat.formats.reasoning import ThoughtFormat, between_tags
-from ingle.chat.formats.table import CALL_FORMATS, THOUGHT_FORMATS
+from ingle.chat.formats.reasoning import ReasoningFormat, between_tags
+from ingle.chat.formats.table import CALL_FORMATS, REASONING_FORMATS
 from ingle.chat.template.efforts import Efforts
-from ingle.chat.template.trial import ASSISTANT, NEXT_USER, THOUGHT, USER, Trial, exchange
+from ingle.chat.template.trial import ASSISTANT, NEXT_USER, REASONING, USER, Trial, exchange
 from ingle.types import Message, ToolCall
 
-_THOUGHT_TAG = re.compile(r"</((?:[\w|-]+[:|_])?(?:think|thinking|thought|reasoning))>")
-_OPEN_THOUGHT = re.compile(r"<([\w:|-]*(?:think|thought|reason)[\w:|-]*)>\s*\Z")
+_REASONING_TAG = re.compile(r"</((?:[\w|-]+[:|_])?(?:think|thinking|thought|reasoning))>")
+_OPEN_REASONING = re.compile(r"<([\w:|-]*(?:think|thought|reason)[\w:|-]*)>\s*\Z")
 
 
 def recognise_calls(trial: Trial, end_markers: Collection[str]) -> CallFormat | None:
@@ -68,28 +68,28 @@ def _before_end(text: str, end_markers: Collection[str]) -> str:
     ]
 
 
-def recognise_thoughts(
+def recognise_reasoning(
     trial: Trial, efforts: Efforts, end_markers: Collection[str]
-) -> tuple[ThoughtFormat, ...]:
+) -> tuple[ReasoningFormat, ...]:
     """The usual format first, and then any other that some level of effort opens."""
     source = trial.template.source
-    if listed := next((known for known in THOUGHT_FORMATS if known.sign in source), None):
+    if listed := next((known for known in REASONING_FORMATS if known.sign in source), None):
         return (listed,)
     thinking = replace(trial, variables={**trial.variables, **efforts.variables("high")})
     prompts = [thinking.render(USER, **efforts.variables(level)) for level in efforts.levels]
-    opened = (_OPEN_THOUGHT.search(prompt) for prompt in (thinking.render(USER), *prompts))
+    opened = (_OPEN_REASONING.search(prompt) for prompt in (thinking.render(USER), *prompts))
     names = [found[1] for found in opened if found]
-    printed = _printed_thought(thinking, end_markers)
+    printed = _printed_reasoning(thinking, end_markers)
     if not (printed or names):
-        mentioned = _THOUGHT_TAG.findall(source)
+        mentioned = _REASONING_TAG.findall(source)
         names = ["think"] if "think" in mentioned else mentioned[:1]
     found = (printed, *(between_tags(f"<{name}>", f"</{name}>") for name in names))
     return tuple(dict.fromkeys(filter(None, found)))
 
 
-def _printed_thought(trial: Trial, end_markers: Collection[str]) -> ThoughtFormat | None:
-    text = trial.history(USER, replace(ASSISTANT, reasoning=THOUGHT))
-    found = re.search(f"(?s)(.*){THOUGHT}(.*){ASSISTANT.content}(.*)", text)
+def _printed_reasoning(trial: Trial, end_markers: Collection[str]) -> ReasoningFormat | None:
+    text = trial.history(USER, replace(ASSISTANT, reasoning=REASONING))
+    found = re.search(f"(?s)(.*){REASONING}(.*){ASSISTANT.content}(.*)", text)
     if not found:
         return None
     before, between, after = found.groups()
@@ -98,7 +98,7 @@ def _printed_thought(trial: Trial, end_markers: Collection[str]) -> ThoughtForma
         is_own = opening not in before.partition(USER.content)[0] or closing == f"</{opening[1:]}"
         fits = opening and is_own and before.rstrip().endswith(opening)
         return between_tags(opening, closing) if fits else None
-    # The thought and the answer may be messages of their own.
+    # The reasoning and the answer may be messages of their own.
     prompt = trial.render(USER)
     plain = trial.render(USER, ASSISTANT, NEXT_USER).partition(ASSISTANT.content)[0]
     if not (before.startswith(prompt) and plain.startswith(prompt)):
@@ -108,7 +108,7 @@ def _printed_thought(trial: Trial, end_markers: Collection[str]) -> ThoughtForma
     if not (TAG.search(opening) and TAG.search(closing) and between.endswith(answer_opening)):
         return None
     answer_closing = _before_end(after, end_markers)
-    return ThoughtFormat(
+    return ReasoningFormat(
         "learnt",
         (opening,),
         closing,

@@ -10,10 +10,10 @@ from typing import Any
 from ingle import quota
 from ingle.chat.formats.calls import CallFormat
 from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
-from ingle.chat.formats.reasoning import ThoughtFormat
+from ingle.chat.formats.reasoning import ReasoningFormat
 from ingle.chat.media.images import MARK, SHOWN
 from ingle.chat.template.abilities import Abilities
-from ingle.chat.template.chat_template import PLAIN, Template
+from ingle.chat.template.chat_template import PLAIN, ChatTemplate
 from ingle.chat.template.conversation import adapt
 from ingle.chat.template.escaping import Escaper
 from ingle.chat.template.inputs import Shapes, parse_arguments
@@ -35,7 +35,7 @@ class Renderer:
 
     def __init__(
         self,
-        template: Template,
+        template: ChatTemplate,
         abilities: Abilities,
         fallback: CallFormat,
         escaper: Escaper,
@@ -50,18 +50,18 @@ class Renderer:
         self.calls = abilities.call_format or fallback
         self._escaper = escaper
         self._options = options
-        # Templates look for these in earlier replies, to take the thought out. Channels are left
+        # Templates look for these in earlier replies, to take the reasoning out. Channels are left
         # out: their markup also opens and closes messages.
-        self._thought_tags = [
+        self._reasoning_tags = [
             tag
-            for thoughts in abilities.thought_formats
-            if thoughts.closing in template.source and not thoughts.channels
-            for tag in (*thoughts.openings, thoughts.closing)
+            for reasoning_format in abilities.reasoning_formats
+            if reasoning_format.closing in template.source and not reasoning_format.channels
+            for tag in (*reasoning_format.openings, reasoning_format.closing)
         ]
 
-    def thoughts(self, prompt: str) -> ThoughtFormat | None:
-        """The format of the thought that may follow this prompt."""
-        formats = self.abilities.thought_formats
+    def reasoning_format(self, prompt: str) -> ReasoningFormat | None:
+        """The format of the reasoning that may follow this prompt."""
+        formats = self.abilities.reasoning_formats
         return max(formats, key=lambda one: one.state_after(prompt) == "open", default=None)
 
     def render(self, chat: Chat) -> str:
@@ -151,7 +151,9 @@ class Renderer:
         quota.check()
         escaped: dict[str, Any] = self._escaper.escape(message, own_levels=3)
         if message["role"] == "assistant":
-            escaped["content"] = self._escaper.escape_reply(message["content"], self._thought_tags)
+            escaped["content"] = self._escaper.escape_reply(
+                message["content"], self._reasoning_tags
+            )
         return escaped
 
     def _variables(self, chat: Chat) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ingle.chat.template.chat_template import Template
+from ingle.chat.template.chat_template import ChatTemplate
 from ingle.chat.template.inputs import Shapes
 from ingle.errors import InvalidRequest
 from ingle.types import Message, Tool, ToolCall
@@ -13,7 +13,7 @@ from ingle.types import Message, Tool, ToolCall
 WORD = re.compile(r"probe_[a-z]+")
 """Whatever must come through is a word of this form."""
 
-THOUGHT = "probe_thought"
+REASONING = "probe_thought"
 USER = Message("user", "probe_question")
 NEXT_USER = Message("user", "probe_followup")
 ASSISTANT = Message("assistant", "probe_answer")
@@ -38,7 +38,7 @@ def exchange(*call_ids: str) -> list[Message]:
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    template: Template
+    template: ChatTemplate
     tools: tuple[Tool, ...] = ()
     variables: Mapping[str, Any] = field(default_factory=dict)
     shapes: Shapes = Shapes()  # noqa: RUF009 (it is frozen)
@@ -57,9 +57,9 @@ class Trial:
         return self.render(*messages, **variables, add_generation_prompt=False)
 
     def keeps(self, *messages: Message) -> bool:
-        """Whether all comes through, and in order. Thoughts may be left out."""
-        wanted = WORD.findall(repr(messages).replace(THOUGHT, ""))
-        found = WORD.findall(self.render(*messages).replace(THOUGHT, ""))
+        """Whether all comes through, and in order. Reasoning may be left out."""
+        wanted = WORD.findall(repr(messages).replace(REASONING, ""))
+        found = WORD.findall(self.render(*messages).replace(REASONING, ""))
         return list(dict.fromkeys(found)) == wanted
 
     def shaped(self, **changes: Any) -> "Trial":

@@ -25,7 +25,7 @@ class Endpoint:
 
 
 @dataclass(frozen=True)
-class Client:
+class ClientProgram:
     settings: Callable[[Endpoint], str]
     usage: str
     least_context: int
@@ -156,26 +156,26 @@ def _quoted(text: str) -> str:
 
 
 CLIENTS = {
-    "codex": Client(
+    "codex": ClientProgram(
         _codex,
         "Save this as a new ~/.codex/ingle.config.toml, or copy its values into the one that you "
         "have. Then run `codex --profile ingle`.",
         32_768,
     ),
-    "claude-code": Client(_claude_code, "Run this in a shell, and then `claude`.", 65_536),
-    "opencode": Client(
+    "claude-code": ClientProgram(_claude_code, "Run this in a shell, and then `claude`.", 65_536),
+    "opencode": ClientProgram(
         _opencode,
         "Set OPENCODE_CONFIG_CONTENT to this, or merge it into your opencode.json.",
         32_768,
     ),
-    "continue": Client(
+    "continue": ClientProgram(
         _continue,
         "Add the entry under `models` to ~/.continue/config.yaml. If you have no such file, "
         "save all this as it.",
         8192,
     ),
-    "aider": Client(_aider, "Run this in a shell, and then `aider`.", 8192),
-    "open-webui": Client(
+    "aider": ClientProgram(_aider, "Run this in a shell, and then `aider`.", 8192),
+    "open-webui": ClientProgram(
         _open_webui,
         "Run this in a shell. An Open WebUI that has run before ignores these variables: "
         "enter the URL and the key under Admin Settings, Connections.",

@@ -109,7 +109,7 @@ async def _show_reply(speaker: Speaker, conversation: Chat, said: list[str]) -> 
 
 
 class _Output:
-    """Keeps a thought, an answer and a notice from sharing a line."""
+    """Keeps reasoning, an answer and a notice from sharing a line."""
 
     def __init__(self) -> None:
         self._unfinished: TextIO | None = None

@@ -13,12 +13,12 @@ from ingle.cluster.link import Link, lost
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
 from ingle.cluster.split.lender import first_of, own_offer
-from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
+from ingle.cluster.split.messages import Doing, Granted, LoanEnded, LoanRequest, MakeWay
 from ingle.cluster.split.protocol import CHUNK_BYTES
-from ingle.cluster.split.tunnel_client import NearEnd
+from ingle.cluster.split.tunnel_client import TunnelClient
 from ingle.errors import NodeLost
-from ingle.pool.memory_budget import Budget
-from ingle.pool.remote_memory import Loans
+from ingle.pool.memory_budget import PoolBudget
+from ingle.pool.remote_memory import RemoteMemory
 from ingle.pool.supervisor import Supervisor
 from ingle.types import Loan, Offer
 
@@ -29,7 +29,7 @@ _SECONDS_FOR_A_REASON = 2
 
 
 class Leader:
-    def __init__(self, mesh: Mesh, budget: Budget, supervisors: Collection[Supervisor]) -> None:
+    def __init__(self, mesh: Mesh, budget: PoolBudget, supervisors: Collection[Supervisor]) -> None:
         """`supervisors` is a view that follows the pool."""
         self._mesh = mesh
         self._budget = budget
@@ -43,26 +43,31 @@ class Leader:
         return own_offer(self._mesh, self._budget), *filter(None, others)
 
     async def borrow(
-        self, loans: Loans, borrow: wire.Borrow, answer: Callable[[Loan], None]
+        self, remote_memory: RemoteMemory, borrow: wire.Borrow, answer: Callable[[Loan], None]
     ) -> None:
         node = borrow.least.node
         # The port stays open until the worker is gone: ggml would abort, and dump its stack.
         with _Port() as port:
             try:
                 async with self._mesh.open(node, messages.LOAN) as link:
-                    ask = Ask(loans.model, borrow.least.size, borrow.wanted, loans.deterministic)
+                    ask = LoanRequest(
+                        remote_memory.model,
+                        borrow.least.size,
+                        borrow.wanted,
+                        remote_memory.deterministic,
+                    )
                     await link.send(ask)
-                    granted = _unless_ended(await link.receive(Granted | Ended), node)
+                    granted = _unless_ended(await link.receive(Granted | LoanEnded), node)
                     async with self._mesh.open(node, messages.TUNNEL) as tunnel:
                         await tunnel.send(granted)
                         answer(Loan(granted.size, port.endpoint, granted.kernels))
                         await first_of(
-                            _hear(link, loans, node),
-                            _tell(link, loans, node),
-                            _carry(port, tunnel, loans.pid, node),
+                            _hear(link, remote_memory, node),
+                            _tell(link, remote_memory, node),
+                            _carry(port, tunnel, remote_memory.pid, node),
                         )
             except NodeLost as error:
-                await loans.fail(borrow.least, error)
+                await remote_memory.fail(borrow.least, error)
 
     def _notice_newcomers(self) -> None:
         known, self._known = self._known, {member.id for member in self._mesh.members()}
@@ -114,30 +119,30 @@ def _owns(pid: int, near: tuple[str, int], far: tuple[str, int]) -> bool:
     return False
 
 
-def _unless_ended(news: Granted | Ended, node: str) -> Granted:
-    if isinstance(news, Ended):
+def _unless_ended(news: Granted | LoanEnded, node: str) -> Granted:
+    if isinstance(news, LoanEnded):
         raise _gave_up(node, news)
     return news
 
 
-def _gave_up(node: str, ended: Ended) -> NodeLost:
+def _gave_up(node: str, ended: LoanEnded) -> NodeLost:
     return NodeLost(f"The node {node} gave up. {ended.why}")
 
 
-async def _hear(link: Link, loans: Loans, node: str) -> None:
-    while isinstance(news := await link.receive(MakeWay | Ended), MakeWay):
-        loans.make_way(node, news.needed)
+async def _hear(link: Link, remote_memory: RemoteMemory, node: str) -> None:
+    while isinstance(news := await link.receive(MakeWay | LoanEnded), MakeWay):
+        remote_memory.make_way(node, news.needed)
     raise _gave_up(node, news)
 
 
-async def _tell(link: Link, loans: Loans, node: str) -> None:
-    async for phase, share in loans.changes(node):
+async def _tell(link: Link, remote_memory: RemoteMemory, node: str) -> None:
+    async for phase, share in remote_memory.changes(node):
         await link.send(Doing(phase.name, share.start, share.end, share.size))
 
 
 async def _carry(port: _Port, tunnel: Link, pid: int, node: str) -> None:
     async def commands() -> None:
-        await NearEnd(tunnel.reader, tunnel.writer).carry(*await port.accept(pid))
+        await TunnelClient(tunnel.reader, tunnel.writer).carry(*await port.accept(pid))
 
     with suppress(OSError, EOFError):
         # An idle tunnel is not read, and without this its end would cost the next request.

@@ -14,12 +14,12 @@ from ingle import machine, wire
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
-from ingle.cluster.split.messages import Ask, Doing, Ended, Granted, MakeWay
+from ingle.cluster.split.messages import Doing, Granted, LoanEnded, LoanRequest, MakeWay
 from ingle.cluster.split.process import RpcProcess, how_it_ended, rpc_process
 from ingle.cluster.split.tensors import Tensors, trim
-from ingle.cluster.split.tunnel_server import FarEnd
+from ingle.cluster.split.tunnel_server import TunnelServer
 from ingle.errors import LoadError, NodeLost
-from ingle.pool.memory_budget import Budget, Phase
+from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.pool.nodes import Member
 from ingle.settings import Settings
 from ingle.types import Memory, Offer
@@ -33,7 +33,7 @@ _TUNNEL_BYTES = 16 * 2**20
 _RPC_PROCESS_BYTES = 64 * 2**20  # the interpreter, llama.cpp, and the buffer that it receives into
 
 
-def own_offer(mesh: Mesh, budget: Budget, further: int = 0) -> Offer:
+def own_offer(mesh: Mesh, budget: PoolBudget, further: int = 0) -> Offer:
     """A split fills its nodes, so the server's own process, which carries the tunnel, counts."""
     overhead = psutil.Process().memory_info().rss + _TUNNEL_BYTES + further
     most = 0 if mesh.own.leaving else budget.most().host
@@ -50,7 +50,7 @@ class _Tenant:
         self.last_used = time.time()
         self.phase = Phase.LOADING
         self.process: RpcProcess | None = None
-        self.news: asyncio.Queue[MakeWay | Ended] = asyncio.Queue()
+        self.news: asyncio.Queue[MakeWay | LoanEnded] = asyncio.Queue()
         self.must_go = self._is_needed = False
 
     @property
@@ -64,7 +64,7 @@ class _Tenant:
 
 
 class Lender:
-    def __init__(self, mesh: Mesh, budget: Budget, settings: Settings) -> None:
+    def __init__(self, mesh: Mesh, budget: PoolBudget, settings: Settings) -> None:
         self._mesh = mesh
         self._budget = budget
         self._settings = settings
@@ -87,14 +87,14 @@ class Lender:
         await link.send(own_offer(self._mesh, self._budget, _RPC_PROCESS_BYTES))
 
     async def _lend(self, leader: Member, link: Link) -> None:
-        ask = await link.receive(Ask)
+        ask = await link.receive(LoanRequest)
         tenant = _Tenant(ask.model)
         self._tenants.add(tenant)
         try:
             # The leader is heard all along, so that nothing here outlasts it.
             await first_of(self._hear(link, tenant, leader), self._host(link, ask, tenant))
         except LoadError as error:
-            await link.send(Ended(error.message))
+            await link.send(LoanEnded(error.message))
         except NodeLost:
             log.info("No longer running layers of %s for %s", ask.model, leader.id)
         finally:
@@ -112,7 +112,7 @@ class Lender:
         finally:
             tenant.phase = Phase.ENDING
 
-    async def _host(self, link: Link, ask: Ask, tenant: _Tenant) -> None:
+    async def _host(self, link: Link, ask: LoanRequest, tenant: _Tenant) -> None:
         answers: asyncio.Queue[wire.Grant | wire.Refusal] = asyncio.Queue()
         claim = wire.Claim(Memory(ask.least), Memory(ask.wanted))
         self._budget.ask(tenant, claim, answers.put_nowait)
@@ -135,12 +135,12 @@ class Lender:
             return
         budget = self._settings.tensor_cache_bytes
         tensors = Tensors(tenant.name, budget) if budget else None
-        far_end = FarEnd(tenant.process.reader, tenant.process.writer, tensors)
+        tunnel_server = TunnelServer(tenant.process.reader, tenant.process.writer, tensors)
         try:
             with suppress(OSError, EOFError):
-                await far_end.carry(link.reader, link.writer)
+                await tunnel_server.carry(link.reader, link.writer)
         except ValueError as error:
-            tenant.news.put_nowait(Ended(f"Its tunnel refused a command: {error}."))
+            tenant.news.put_nowait(LoanEnded(f"Its tunnel refused a command: {error}."))
 
 
 async def _tell(link: Link, tenant: _Tenant) -> str:

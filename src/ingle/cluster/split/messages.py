@@ -9,8 +9,8 @@ OFFER, LOAN, TUNNEL = "offer", "loan", "tunnel"
 
 
 @dataclass(frozen=True, slots=True)
-class Ask:
-    """The first message of a loan. `Granted` or `Ended` answers it, maybe much later."""
+class LoanRequest:
+    """The first message of a loan. `Granted` or `LoanEnded` answers it, maybe much later."""
 
     model: str
     least: int
@@ -44,5 +44,5 @@ class MakeWay:
 
 
 @dataclass(frozen=True, slots=True)
-class Ended:
+class LoanEnded:
     why: str

@@ -31,7 +31,7 @@ _ABANDONED_SECONDS = 600
 _LEAVE_FREE_BYTES = 2**30
 
 
-class Kept:
+class CachedTensor:
     def __init__(self, path: Path, size: int) -> None:
         self._path = path
         self.size = size
@@ -63,14 +63,14 @@ class Tensors:
         self._used: set[Path] = set()
         self._has_warned = False
 
-    def find(self, key: bytes) -> Kept | None:
+    def find(self, key: bytes) -> CachedTensor | None:
         path = self._path(key)
         with suppress(OSError), path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size - _HEADER.size - _CHECKSUM_BYTES
             if size > 0 and file.read(_HEADER.size) == _HEADER.pack(_MAGIC, _VERSION, size):
                 os.utime(path)
                 self._used.add(path)
-                return Kept(path, size)
+                return CachedTensor(path, size)
         return None
 
     @asynccontextmanager

@@ -1,4 +1,4 @@
-"""The leader's end of a tunnel: takes the worker's commands, and spares them round trips."""
+"""The tunnel's client, at the leader: takes the worker's commands, and spares them round trips."""
 
 import asyncio
 import struct
@@ -9,7 +9,7 @@ from ingle.cluster.split.protocol import CHUNK_BYTES, TENSOR_BYTES, Command
 _RANGE = struct.Struct("<QQ")
 
 
-class NearEnd:
+class TunnelClient:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         """The streams are the link's."""
         self._reader, self._writer = reader, writer

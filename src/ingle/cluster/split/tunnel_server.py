@@ -1,4 +1,4 @@
-"""The lender's end of a tunnel. It decides which graphs and tensors are kept.
+"""The tunnel's server, at the lender. It decides which graphs and tensors are kept.
 
 ggml's server would hold 1,024 graphs, which no budget counts, and trust any tensor file.
 """
@@ -20,7 +20,7 @@ _SETTING = struct.Struct(f"<{TENSOR_BYTES}s?Q")  # the tensor, whether to keep i
 _ASKING = struct.Struct(f"<{TENSOR_BYTES}sQ8s")  # the tensor, an offset, a hash
 
 
-class FarEnd:
+class TunnelServer:
     def __init__(
         self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter, tensors: Tensors | None
     ) -> None:

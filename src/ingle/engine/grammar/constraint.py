@@ -6,14 +6,14 @@ from typing import Any, Protocol
 from ingle.engine.runner import Logits
 
 
-class GuideBusy(Exception):
-    """A guide is finding out on another thread what may come next. Ask again after `work`."""
+class ConstraintBusy(Exception):
+    """A constraint is finding out on another thread what may come next. Ask again after `work`."""
 
     def __init__(self, work: Future[Any]) -> None:
         self.work = work
 
 
-class Guide(Protocol):
+class TokenConstraint(Protocol):
     """Follows one sequence. Its methods may raise `IngleError`, which fails only that request."""
 
     def restrict(self, logits: Logits) -> None:
@@ -22,7 +22,7 @@ class Guide(Protocol):
     def forced(self) -> list[int]:
         """The tokens that must come next: an end token if nothing else may. Changes no state.
 
-        It may raise `GuideBusy`. Once it has answered, `restrict` does not for the same token.
+        It may raise `ConstraintBusy`. Once it has answered, `restrict` does not for the same token.
         """
 
     def advance(self, token: int) -> None:

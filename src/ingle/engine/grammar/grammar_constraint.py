@@ -13,9 +13,9 @@ import numpy as np
 from llguidance import LLMatcher
 
 from ingle.engine.grammar.compiler import Grammar, compile_grammar
-from ingle.engine.grammar.constraint import GuideBusy
+from ingle.engine.grammar.constraint import ConstraintBusy
 from ingle.engine.grammar.matcher import Matcher, Outlook, OutOfTime, unpacked
-from ingle.engine.grammar.vocabulary import Lexicon
+from ingle.engine.grammar.vocabulary import GrammarVocabulary
 from ingle.engine.runner import Logits
 from ingle.errors import EngineError
 
@@ -40,19 +40,19 @@ class _Compiled:
 
 
 class Grammars:
-    """Compiles grammars and keeps the latest. Any thread may ask for a guide."""
+    """Compiles grammars and keeps the latest. Any thread may ask for a constraint."""
 
-    def __init__(self, lexicon: Lexicon, *, blocks: bool = True) -> None:
-        """Unless it `blocks`, its guides raise `GuideBusy`, and only one thread may ask them."""
-        self.lexicon = lexicon
+    def __init__(self, grammar_vocabulary: GrammarVocabulary, *, blocks: bool = True) -> None:
+        """Unless it `blocks`, its constraints raise `ConstraintBusy`, and are for one thread."""
+        self.grammar_vocabulary = grammar_vocabulary
         self.threads = None if blocks else ThreadPoolExecutor(_THREADS, "grammar")
         self.wary_until = 0.0
         """A grammar shows only in use that it is slow. No two may show it in a row in the loop."""
         self._compiled: OrderedDict[_Key, _Compiled] = OrderedDict()
         self._lock = threading.Lock()
 
-    def guide(self, grammar: Grammar, salt: str = "") -> "GrammarGuide":
-        """A guide at the start of `grammar`. Salts share nothing. Raises `GrammarError`."""
+    def constraint(self, grammar: Grammar, salt: str = "") -> "GrammarConstraint":
+        """A constraint at the start of `grammar`. Salts share nothing. Raises `GrammarError`."""
         key = grammar, salt
         with self._lock:
             compiled = self._compiled.get(key)
@@ -63,7 +63,7 @@ class Grammars:
             older = list(self._compiled.values())[:-1]
             while len(older) >= _CACHED_GRAMMARS or sum(o.seconds for o in older) > _CACHED_SECONDS:
                 del self._compiled[older.pop(0).key]
-        return GrammarGuide(compiled, self)
+        return GrammarConstraint(compiled, self)
 
     def renew(self, key: _Key) -> _Compiled:
         with self._lock:
@@ -72,20 +72,20 @@ class Grammars:
 
     def _compile(self, key: _Key) -> _Compiled:
         began = time.monotonic()
-        start = compile_grammar(self.lexicon.tokenizer, key[0])
+        start = compile_grammar(self.grammar_vocabulary.tokenizer, key[0])
         return _Compiled(key, start, time.monotonic() - began)
 
 
-class GrammarGuide:
+class GrammarConstraint:
     """A shared lexer stays broken once the sum of its replies has hit a limit.
 
-    So at its first error a guide goes on with a lexer of its own.
+    So at its first error a constraint goes on with a lexer of its own.
     """
 
     def __init__(self, compiled: _Compiled, grammars: Grammars) -> None:
         self._compiled = compiled
         self._grammars = grammars
-        self._matcher = Matcher(compiled.start.deep_copy(), grammars.lexicon)
+        self._matcher = Matcher(compiled.start.deep_copy(), grammars.grammar_vocabulary)
         self._is_shared = True
         self._taken: list[int] = []
         self._outlook: Outlook | None = None
@@ -117,12 +117,12 @@ class GrammarGuide:
         compiled = self._compiled
         if self._work is None:
             if compiled.work and not compiled.work.done():
-                raise GuideBusy(compiled.work)
+                raise ConstraintBusy(compiled.work)
             if outlook := self._glance():
                 return outlook
             self._work = compiled.work = submit(self._look)
         if not self._work.done():
-            raise GuideBusy(self._work)
+            raise ConstraintBusy(self._work)
         return self._work.result()
 
     def _glance(self) -> Outlook | None:
@@ -139,7 +139,7 @@ class GrammarGuide:
         outlook = self._timed(math.inf)
         if outlook is None and self._is_shared:
             self._compiled, self._is_shared = self._grammars.renew(self._compiled.key), False
-            self._matcher = Matcher(self._compiled.start, self._grammars.lexicon)
+            self._matcher = Matcher(self._compiled.start, self._grammars.grammar_vocabulary)
             outlook = self._timed(math.inf)
         if outlook is None:
             raise EngineError(f"The grammar failed: {self._matcher.error}.")

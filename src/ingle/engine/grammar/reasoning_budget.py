@@ -1,33 +1,33 @@
-"""Ends a thought that has used up its tokens."""
+"""Ends reasoning that has used up its tokens."""
 
 import codecs
 from collections.abc import Sequence
 
 import numpy as np
 
-from ingle.engine.grammar.constraint import Guide
-from ingle.engine.grammar.vocabulary import Lexicon
+from ingle.engine.grammar.constraint import TokenConstraint
+from ingle.engine.grammar.vocabulary import GrammarVocabulary
 from ingle.engine.runner import Logits
 
 
-class ThinkingBudget:
-    """Wraps the guide of a reply that may begin with one thought.
+class ReasoningBudget:
+    """Wraps the constraint of a reply that may begin with one block of reasoning.
 
-    The thought begins after one of `openings`, or at once if there are none. After `tokens` tokens
+    It begins after one of `openings`, or at once if there are none. After `tokens` tokens
     of it, `wrap_up` and `closing` are forced.
     """
 
     def __init__(
         self,
-        guide: Guide,
-        lexicon: Lexicon,
+        constraint: TokenConstraint,
+        grammar_vocabulary: GrammarVocabulary,
         openings: Sequence[str],
         closing: str,
         tokens: int,
         wrap_up: str = "",
     ) -> None:
-        self._guide = guide
-        self._lexicon = lexicon
+        self._constraint = constraint
+        self._grammar_vocabulary = grammar_vocabulary
         self._openings = openings
         self._closing = closing
         self._wrap_up = wrap_up
@@ -44,17 +44,17 @@ class ThinkingBudget:
             logits.fill(-np.inf)
             logits[self._due[0]] = kept
         else:
-            self._guide.restrict(logits)
+            self._constraint.restrict(logits)
 
     def forced(self) -> list[int]:
-        return list(self._due) or self._guide.forced()
+        return list(self._due) or self._constraint.forced()
 
     def advance(self, token: int) -> None:
-        self._guide.advance(token)
+        self._constraint.advance(token)
         if self._state == "done":
             del self._due[:1]
             return
-        self._recent += self._decoder.decode(self._lexicon.pieces[token])
+        self._recent += self._decoder.decode(self._grammar_vocabulary.pieces[token])
         if self._state == "waiting":
             self._look_for_opening()
         else:
@@ -84,4 +84,4 @@ class ThinkingBudget:
             )
             self._state = "done"
             rest = self._closing[begun:] if begun else self._wrap_up + self._closing
-            self._due = self._lexicon.tokenize(rest)
+            self._due = self._grammar_vocabulary.tokenize(rest)

@@ -9,7 +9,7 @@ import numpy as np
 from llguidance import LLTokenizer, TokenizerWrapper
 
 
-class Lexicon:
+class GrammarVocabulary:
     """Grammars speak of text alone, so they need not know how a model spells its markup.
 
     `pieces` holds each token's text. `control` tokens have no text, only a name, and no grammar
@@ -78,12 +78,12 @@ class Lexicon:
 class _Callback:
     """The shape of tokenizer that llguidance wraps."""
 
-    def __init__(self, lexicon: Lexicon, textless: frozenset[int]) -> None:
-        self.tokens = lexicon.pieces
+    def __init__(self, grammar_vocabulary: GrammarVocabulary, textless: frozenset[int]) -> None:
+        self.tokens = grammar_vocabulary.pieces
         self.special_token_ids = sorted(textless)
-        self.eos_token_id = lexicon.end_tokens[0]
+        self.eos_token_id = grammar_vocabulary.end_tokens[0]
         self.bos_token_id = None
-        self._lexicon = lexicon
+        self._grammar_vocabulary = grammar_vocabulary
 
     def __call__(self, text: str) -> list[int]:
-        return self._lexicon.tokenize(text)
+        return self._grammar_vocabulary.tokenize(text)

@@ -1,6 +1,6 @@
 """The way of a prompt through the cache.
 
-A block is named by the hash of the prefix through its first piece, which in an exact realm is one
+A block is named by the hash of the prefix through its first piece: in an exact namespace, one
 token. A walk compares a prompt with the block so named, and wherever the two part, even inside the
 block, goes back to the last cut and hashes on to the next name. So a prefix is stored once, and
 costs the same to find in any size of cache. And since storing takes the same walk, nothing in the
@@ -13,12 +13,12 @@ all that is known of its piece. So the end of a guess is no place for another pr
 import hashlib
 from dataclasses import dataclass
 
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.tokens import Tokens
 
 
 @dataclass(frozen=True, slots=True)
-class Link:
+class BlockMatch:
     """An entry, and the range of the prompt that it matches."""
 
     name: str
@@ -27,15 +27,15 @@ class Link:
     end: int
 
 
-ROOT = Link("", "", 0, 0)
+ROOT = BlockMatch("", "", 0, 0)
 
 
-class Names:
+class BlockHashes:
     """The names of the blocks that could start at ever later positions of `tokens`."""
 
-    def __init__(self, key: str, realm: Realm, tokens: Tokens) -> None:
-        seed = ascii((key, realm.salt, realm.adapter, realm.is_exact))
-        self.realm = realm
+    def __init__(self, key: str, namespace: CacheNamespace, tokens: Tokens) -> None:
+        seed = ascii((key, namespace.salt, namespace.adapter, namespace.is_exact))
+        self.namespace = namespace
         self._hash = hashlib.sha256(hashlib.sha256(seed.encode()).digest())
         self._tokens = tokens
         self._hashed = 0

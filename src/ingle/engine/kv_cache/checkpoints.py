@@ -10,10 +10,10 @@ from collections import OrderedDict
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from ingle.engine.kv_cache.block_hashes import Link
+from ingle.engine.kv_cache.block_hashes import BlockMatch
 from ingle.engine.kv_cache.disk import DiskTier
-from ingle.engine.kv_cache.entry import Entry
-from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Standing
+from ingle.engine.kv_cache.entry import CacheEntry
+from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Retention
 from ingle.kv_cache_format import checkpoint_name, checkpoint_position
 
 NEAR = 16  # tokens; a shorter way back is cheaper to compute than to store
@@ -113,11 +113,11 @@ class Checkpoints:
         """Checkpoints so far apart add half to the size of a prefix."""
         return max(_LEAST_SPACING, 2 * self.weight)
 
-    def measure_block(self, block: Entry) -> None:
+    def measure_block(self, block: CacheEntry) -> None:
         self._block_bytes += len(block.snapshot)
         self._block_tokens += len(block.tokens)
 
-    def lineage(self, path: list[Link], *, background: bool) -> Lineage:
+    def lineage(self, path: list[BlockMatch], *, background: bool) -> Lineage:
         last = _last_end(self._on(path))
         if last is None:
             return Lineage()
@@ -126,7 +126,9 @@ class Checkpoints:
         reach = max([last.position + NEAR, *(sequel.position for sequel in last.sequels)])
         return Lineage(last.kind, forks=path[-1].end > reach)
 
-    def add(self, entry: Entry, path: list[Link], purpose: Checkpoint, lineage: Lineage) -> None:
+    def add(
+        self, entry: CacheEntry, path: list[BlockMatch], purpose: Checkpoint, lineage: Lineage
+    ) -> None:
         """Keep a new checkpoint at the end of `path`."""
         self._largest = max(self._largest, len(entry.snapshot))
         block, position = path[-1].name, path[-1].end
@@ -153,13 +155,13 @@ class Checkpoints:
         if not self._ram.add(entry, block, self._standing(record)):
             self._rescue(entry, block)
 
-    def restored(self, entry: Entry, block: str) -> None:
+    def restored(self, entry: CacheEntry, block: str) -> None:
         """Note one that was read from disk. An earlier process took it, for who knows what."""
         self._largest = max(self._largest, len(entry.snapshot))
         if not self._record(entry.name, block):
             self._remember(_Record(block, entry.end, Kind.FORK, Lineage()))
 
-    def credit(self, path: list[Link], checkpoint: Link, *, counts: bool) -> None:
+    def credit(self, path: list[BlockMatch], checkpoint: BlockMatch, *, counts: bool) -> None:
         if record := self._record(checkpoint.name, checkpoint.parent):
             record.spare = False
             record.hits += counts
@@ -171,7 +173,7 @@ class Checkpoints:
                 self._write(entry, record, earlier, reused=True)
             self._ram.rate(record.name, self._standing(record))
 
-    def pass_over(self, path: list[Link]) -> None:
+    def pass_over(self, path: list[BlockMatch]) -> None:
         """A prompt goes on from `path` with new text, and so not with the replies known there."""
         if (last := _last_end(self._on(path))) and last.sequels:
             for sequel in last.sequels:
@@ -220,7 +222,7 @@ class Checkpoints:
         return surplus
 
     def _write(
-        self, entry: Entry, record: _Record, earlier: list[_Record], *, reused: bool
+        self, entry: CacheEntry, record: _Record, earlier: list[_Record], *, reused: bool
     ) -> None:
         """The fewer tokens it saves for its size, the fuller the write allowance must be."""
         if self._disk and not self._is_on_disk(record):
@@ -229,7 +231,7 @@ class Checkpoints:
             share = worth * _ROUTINE_SHARE if reused else worth
             self._disk.offer(entry, record.block, reused=reused, share=share)
 
-    def _rescue(self, entry: Entry, block: str) -> None:
+    def _rescue(self, entry: CacheEntry, block: str) -> None:
         """RAM has no room for an entry. If a chat depends on it, the disk may have."""
         record = self._record(entry.name, block)
         if self._disk and record and not record.spare and not self._is_on_disk(record):
@@ -237,18 +239,18 @@ class Checkpoints:
             if reused or record.kind is Kind.FORK:
                 self._disk.offer(entry, block, reused=reused, share=_RESCUE_SHARE)
 
-    def _standing(self, record: _Record) -> Standing:
+    def _standing(self, record: _Record) -> Retention:
         if record.spare and not record.is_runner_up:
             return SPARE
         is_shared = record.hits >= _HITS_OF_A_FORK
         if not is_shared and self._disk and self._disk.is_sound and self._is_on_disk(record):
             return ON_DISK
         if record.spare:
-            return Standing(1)
+            return Retention(1)
         use: float = _CHAT_HEAD_START if record.lineage.returning else _FIRST_TURN_HEAD_START
         if record.kind is Kind.FORK:
             use = 1 + 2 * math.log2(1 + record.hits)
-        return Standing(use + math.log2(1 + record.own_tokens / self.weight))
+        return Retention(use + math.log2(1 + record.own_tokens / self.weight))
 
     def _demote(self, record: _Record) -> None:
         if (record.is_runner_up or not record.spare) and record.kind is not Kind.FORK:
@@ -277,7 +279,7 @@ class Checkpoints:
     def _record(self, name: str, block: str) -> _Record | None:
         return self._records.get(block, {}).get(checkpoint_position(name) or 0)
 
-    def _on(self, path: list[Link]) -> list[_Record]:
+    def _on(self, path: list[BlockMatch]) -> list[_Record]:
         return [
             in_block[position]
             for link in path

@@ -1,4 +1,4 @@
-"""The cache's disk tier. It reads on the caller's thread and writes on its own."""
+"""The KV cache's disk tier. It reads on the caller's thread and writes on its own."""
 
 import contextlib
 import logging
@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.kv_cache.files import file_size, read_entry, read_tokens, write_entry
 from ingle.engine.tokens import Tokens
 from ingle.kv_cache_folder import sweep
@@ -71,7 +71,7 @@ class DiskTier:
         self._folder = root / folder_name
         self._budget = budget
         self._allowance = WriteAllowance(budget)
-        self._pending: dict[str, Entry] = {}
+        self._pending: dict[str, CacheEntry] = {}
         self._offered_bytes = self._settled_bytes = 0
         """Two counts, so that each has one thread that writes it."""
         self._refused: set[str] = set()
@@ -94,7 +94,7 @@ class DiskTier:
         pending = self._pending.get(name)
         return pending.tokens if pending else self._read(name, read_tokens)
 
-    def get(self, name: str) -> Entry | None:
+    def get(self, name: str) -> CacheEntry | None:
         return self._pending.get(name) or self._read(name, read_entry)
 
     def uses(self, name: str) -> bytes:
@@ -116,7 +116,7 @@ class DiskTier:
             names += os.listdir(self._path(block).parent)  # noqa: PTH208 (plain names are quicker)
         return {name for name in names if name.startswith(block) and checkpoint_position(name)}
 
-    def offer(self, entry: Entry, parent: str, *, reused: bool, share: float = 1) -> bool:
+    def offer(self, entry: CacheEntry, parent: str, *, reused: bool, share: float = 1) -> bool:
         """Whether the entry will be written. Without its parent it could never be found."""
         waiting = self._offered_bytes - self._settled_bytes
         if waiting > _MOST_PENDING_BYTES or (parent and not self.holds(parent)):
@@ -203,7 +203,7 @@ class DiskTier:
                 self._failing = True
             del chore  # it may hold a snapshot
 
-    def _write(self, entry: Entry, reused: bool) -> None:
+    def _write(self, entry: CacheEntry, reused: bool) -> None:
         try:
             if not self._is_sound():
                 return

@@ -8,7 +8,7 @@ from ingle.kv_cache_format import block_of
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class CacheEntry:
     """A block of state for a range of tokens, or a checkpoint at the end of that range.
 
     A block's name is a hash of the prefix up to and including its first piece. A checkpoint is

@@ -7,17 +7,17 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
-from ingle.engine.kv_cache.entry import Entry
+from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.tokens import Tokens, pack
 from ingle.kv_cache_folder import PARTIAL_SUFFIX
 from ingle.kv_cache_format import HEADER, Damaged, Head, read_head
 
 
-def file_size(entry: Entry) -> int:
+def file_size(entry: CacheEntry) -> int:
     return HEADER.size + entry.size
 
 
-def write_entry(path: Path, entry: Entry) -> None:
+def write_entry(path: Path, entry: CacheEntry) -> None:
     """Readers see the whole file or none. One that a power cut tore fails its checksum."""
     checksum = xxhash.xxh3_64_intdigest(entry.snapshot)
     head = Head(entry.start, entry.tokens.tobytes(), len(entry.snapshot), checksum)
@@ -36,7 +36,7 @@ def read_tokens(path: Path) -> Tokens:
         return pack(read_head(file, path.name).tokens)
 
 
-def read_entry(path: Path) -> Entry:
+def read_entry(path: Path) -> CacheEntry:
     with path.open("rb") as file:
         head = read_head(file, path.name)
         snapshot = np.empty(head.snapshot_bytes, np.uint8).data  # not zeroed, and on huge pages
@@ -44,4 +44,4 @@ def read_entry(path: Path) -> Entry:
         uses = bytearray(file.read())
     if xxhash.xxh3_64_intdigest(snapshot) != head.checksum:
         raise Damaged("its checksum is wrong")
-    return Entry(path.name, head.start, pack(head.tokens), snapshot, uses)
+    return CacheEntry(path.name, head.start, pack(head.tokens), snapshot, uses)

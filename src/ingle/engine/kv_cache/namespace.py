@@ -7,8 +7,8 @@ from ingle.engine.tokens import Tokens
 GRAIN = 16
 
 
-class Realm(NamedTuple):
-    """Sequences learn from each other only within one realm.
+class CacheNamespace(NamedTuple):
+    """Sequences learn from each other only within one namespace.
 
     If a match could end at any token, a stranger could find a secret by guessing one token at a
     time. So among strangers, text is compared in whole pieces. The cuts between those follow from
@@ -18,7 +18,7 @@ class Realm(NamedTuple):
     salt: str = ""
     adapter: str = ""
     message_ends: frozenset[int] | None = None
-    """The tokens that close a message, if the realm has strangers in it."""
+    """The tokens that close a message, if the namespace has strangers in it."""
 
     @property
     def is_exact(self) -> bool:

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, replace
 
-from ingle.engine.kv_cache.block_hashes import ROOT, Link, Names
+from ingle.engine.kv_cache.block_hashes import ROOT, BlockHashes, BlockMatch
 from ingle.engine.kv_cache.checkpoints import Checkpoint, Checkpoints, Lineage
 from ingle.engine.kv_cache.disk import DiskTier
-from ingle.engine.kv_cache.entry import Entry, is_block
-from ingle.engine.kv_cache.namespace import Realm
-from ingle.engine.kv_cache.ram import ON_DISK, RamTier, Standing
+from ingle.engine.kv_cache.entry import CacheEntry, is_block
+from ingle.engine.kv_cache.namespace import CacheNamespace
+from ingle.engine.kv_cache.ram import ON_DISK, RamTier, Retention
 from ingle.engine.runner import BLOCK_TOKENS, Runner
 from ingle.engine.tokens import Tokens, common_prefix
 from ingle.kv_cache_format import (
@@ -34,9 +34,9 @@ _MOST_USE_BYTES = 2**16  # a thousand tags; a block that more requests share is 
 @dataclass(frozen=True, slots=True)
 class Hit:
     tokens: Tokens
-    links: list[Link]
+    links: list[BlockMatch]
     """The blocks to restore, then the checkpoint if the model needs one."""
-    path: list[Link]
+    path: list[BlockMatch]
     """All blocks that match, which may go on beyond the last checkpoint."""
     lineage: Lineage
 
@@ -53,8 +53,8 @@ class Hit:
 class Bookmark:
     """Where a store ended. It serves once, for more of the same array of tokens."""
 
-    names: Names
-    last: Link
+    names: BlockHashes
+    last: BlockMatch
     walked: int
     """How many tokens there were at the last whole walk."""
 
@@ -73,15 +73,23 @@ class PrefixCache:
         return self._ram.size
 
     def find(
-        self, realm: Realm, tokens: Tokens, limit: int | None = None, *, background: bool = False
+        self,
+        namespace: CacheNamespace,
+        tokens: Tokens,
+        limit: int | None = None,
+        *,
+        background: bool = False,
     ) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume, up to `limit`."""
-        names, length = Names(self._key, realm, tokens), len(tokens) if limit is None else limit
+        names, length = (
+            BlockHashes(self._key, namespace, tokens),
+            len(tokens) if limit is None else limit,
+        )
         links = path = self._walk(names, tokens, length)
         last = path[-1] if path else ROOT
         # Only for reading. If a store went this way, it would show whose guess it had met.
         if last.end < length:
-            ends = realm.open_ends(tokens, last.end)
+            ends = namespace.open_ends(tokens, last.end)
             path += filter(None, [self._next_link(names, tokens, length, last, ends)])
         tokens = tokens[:length]
         if self._runner.limits.needs_checkpoints:
@@ -140,7 +148,7 @@ class PrefixCache:
 
     def store(
         self,
-        realm: Realm,
+        namespace: CacheNamespace,
         tokens: Tokens,
         length: int,
         slot: int,
@@ -152,12 +160,12 @@ class PrefixCache:
         """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
         if not length or not (self._ram.enabled or self._disk):
             return None
-        links: list[Link] = []
+        links: list[BlockMatch] = []
         if after and not checkpoint and length < after.walked * _GROWTH_BETWEEN_WALKS:
             names, walked = after.names, after.walked
             links = self._walk(names, tokens, length, after.last)
         if not links:
-            names, walked = Names(self._key, realm, tokens), length
+            names, walked = BlockHashes(self._key, namespace, tokens), length
             links = self._walk(names, tokens, length)
         for link in links:
             self._note_use(link, tokens, slot, tag)
@@ -166,7 +174,7 @@ class PrefixCache:
             last = links[-1]
             name, covered = checkpoint_name(last.name, length), tokens[last.start : length]
             if self._tokens(name) != covered:
-                entry = Entry(name, last.start, covered, self._runner.save_checkpoint(slot))
+                entry = CacheEntry(name, last.start, covered, self._runner.save_checkpoint(slot))
                 self.checkpoints.add(entry, links, checkpoint, lineage)
         if self._disk:
             self._disk.touch([link.name for link in links], reused=False)
@@ -207,8 +215,8 @@ class PrefixCache:
 
     def _add_blocks(
         self,
-        names: Names,
-        links: list[Link],
+        names: BlockHashes,
+        links: list[BlockMatch],
         tokens: Tokens,
         length: int,
         slot: int,
@@ -220,10 +228,12 @@ class PrefixCache:
         while (start := last.end) < length:
             # Aligned ends let blocks that were stored at different times fit together.
             end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
-            end = cut if (cut := names.realm.last_cut(tokens, end)) > start else end
-            last = Link(names.at(start, names.realm.next_cut(tokens, start)), last.name, start, end)
+            end = cut if (cut := names.namespace.last_cut(tokens, end)) > start else end
+            last = BlockMatch(
+                names.at(start, names.namespace.next_cut(tokens, start)), last.name, start, end
+            )
             snapshot, uses = self._runner.save(slot, start, end), use(tag, end) if tag else b""
-            entry = Entry(last.name, start, tokens[start:end], snapshot, bytearray(uses))
+            entry = CacheEntry(last.name, start, tokens[start:end], snapshot, bytearray(uses))
             self.checkpoints.measure_block(entry)
             on_disk = disk is not None and disk.offer(entry, last.parent, reused=lineage.returning)
             if not (self._ram.add(entry, last.parent, self._standing(on_disk=on_disk)) or on_disk):
@@ -231,7 +241,7 @@ class PrefixCache:
             links.append(last)
         return True
 
-    def _note_use(self, link: Link, tokens: Tokens, slot: int, tag: str) -> None:
+    def _note_use(self, link: BlockMatch, tokens: Tokens, slot: int, tag: str) -> None:
         """So that erasing another request leaves what this one needs."""
         block, disk = self._ram.get(link.name), self._disk
         uses = block.uses if block else disk and disk.uses(link.name)
@@ -247,7 +257,9 @@ class PrefixCache:
                 disk.add_use(link.name, own)
         name, needed = stem_name(link.name, link.end), tokens[link.start : link.end]
         if link.end < end and self._tokens(name) != needed:
-            stem = Entry(name, link.start, needed, self._runner.save(slot, link.start, link.end))
+            stem = CacheEntry(
+                name, link.start, needed, self._runner.save(slot, link.start, link.end)
+            )
             on_disk = disk is not None and disk.offer(stem, link.name, reused=True)
             self._ram.add(stem, link.name, self._standing(on_disk=on_disk))
         elif link.end < end:
@@ -255,7 +267,7 @@ class PrefixCache:
             if disk:
                 disk.touch([name], reused=True)
 
-    def _cut_back(self, block: Entry, tags: Set[str]) -> None:
+    def _cut_back(self, block: CacheEntry, tags: Set[str]) -> None:
         block.uses[:], reach = other_uses(block.uses, tags)
         if reach >= block.end:
             return
@@ -265,37 +277,44 @@ class PrefixCache:
         else:
             self._ram.remove(block.name)
 
-    def _standing(self, *, on_disk: bool) -> Standing | None:
+    def _standing(self, *, on_disk: bool) -> Retention | None:
         """Where a model needs checkpoints, a block is worth only what those after it are.
 
         And as it is written once, and they anew for each turn, RAM is better spent on them.
         """
         if not self._runner.limits.needs_checkpoints:
             return None
-        return ON_DISK if on_disk and self._disk and self._disk.is_sound else Standing(1)
+        return ON_DISK if on_disk and self._disk and self._disk.is_sound else Retention(1)
 
-    def _walk(self, names: Names, tokens: Tokens, length: int, first: Link = ROOT) -> list[Link]:
-        links: list[Link] = []
-        last: Link | None = Link(first.parent, "", first.start, first.start)
+    def _walk(
+        self, names: BlockHashes, tokens: Tokens, length: int, first: BlockMatch = ROOT
+    ) -> list[BlockMatch]:
+        links: list[BlockMatch] = []
+        last: BlockMatch | None = BlockMatch(first.parent, "", first.start, first.start)
         while last and last.end < length:
-            ends = names.realm.piece_ends(tokens, last.end)
+            ends = names.namespace.piece_ends(tokens, last.end)
             if last := self._next_link(names, tokens, length, last, ends):
                 links.append(last)
         return links
 
     def _next_link(
-        self, names: Names, tokens: Tokens, length: int, last: Link, piece_ends: Iterable[int]
-    ) -> Link | None:
+        self,
+        names: BlockHashes,
+        tokens: Tokens,
+        length: int,
+        last: BlockMatch,
+        piece_ends: Iterable[int],
+    ) -> BlockMatch | None:
         start = last.end
         for piece_end in piece_ends:
             if held := self._tokens(name := names.at(start, piece_end)):
                 # The tokens beyond `length` count too, for they may complete a piece.
                 end = start + common_prefix(held, tokens[start : start + BLOCK_TOKENS])
-                end = names.realm.last_cut(tokens, end) if end > piece_end else end
-                return Link(name, last.name, start, min(end, length)) if end > start else None
+                end = names.namespace.last_cut(tokens, end) if end > piece_end else end
+                return BlockMatch(name, last.name, start, min(end, length)) if end > start else None
         return None
 
-    def _back_to_checkpoint(self, links: list[Link], tokens: Tokens) -> list[Link]:
+    def _back_to_checkpoint(self, links: list[BlockMatch], tokens: Tokens) -> list[BlockMatch]:
         for index in reversed(range(len(links))):
             block = links[index]
             names = self._ram.checkpoints(block.name)
@@ -304,11 +323,11 @@ class PrefixCache:
             for end in sorted((checkpoint_position(name) or 0 for name in names), reverse=True):
                 name = checkpoint_name(block.name, end)
                 if end <= block.end and self._tokens(name) == tokens[block.start : end]:
-                    part = Link(block.name, block.parent, block.start, end)
-                    return [*links[:index], part, Link(name, block.name, block.start, end)]
+                    part = BlockMatch(block.name, block.parent, block.start, end)
+                    return [*links[:index], part, BlockMatch(name, block.name, block.start, end)]
         return []
 
-    def _half_used(self, link: Link) -> bool:
+    def _half_used(self, link: BlockMatch) -> bool:
         held = self._tokens(link.name)
         return held is not None and link.end - link.start >= min(len(held) / 2, 32)
 
@@ -323,5 +342,5 @@ class PrefixCache:
             self._disk.remove(name)
 
 
-def _matches(held: Tokens, link: Link, tokens: Tokens) -> bool:
+def _matches(held: Tokens, link: BlockMatch, tokens: Tokens) -> bool:
     return held[: link.end - link.start] == tokens[link.start : link.end]

@@ -1,4 +1,4 @@
-"""The cache's RAM tier: a tree of entries that loses its least valuable leaves first."""
+"""The KV cache's RAM tier: a tree of entries that loses its least valuable leaves first."""
 
 import heapq
 import math
@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import count
 
-from ingle.engine.kv_cache.entry import Entry, is_block
+from ingle.engine.kv_cache.entry import CacheEntry, is_block
 from ingle.engine.kv_cache.heap import release_free_pages
 from ingle.kv_cache_format import checkpoint_position
 
@@ -15,22 +15,22 @@ _DROPPED_BETWEEN_RELEASES = 2**20  # bytes
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
+class Retention:
     head_start: float
     """With none, an entry takes only room that others like it have, or that is stale."""
     on_disk: bool = False
     """It can be read again, so it may go before the entries that follow it."""
 
 
-SPARE = Standing(0)
-ON_DISK = Standing(0, on_disk=True)
+SPARE = Retention(0)
+ON_DISK = Retention(0, on_disk=True)
 
 
 @dataclass(slots=True)
 class _Held:
-    entry: Entry
+    entry: CacheEntry
     parent: str
-    standing: Standing | None
+    standing: Retention | None
     """With none, its hits and its depth decide."""
     hits: int = 0
     rank: tuple[float, int] = (0.0, 0)
@@ -58,7 +58,7 @@ class RamTier:
         self._queue: list[tuple[tuple[float, int], str]] = []
         self._time = 0.0
         self._order = count()
-        self.on_eviction: Callable[[Entry, str], None] = lambda entry, parent: None
+        self.on_eviction: Callable[[CacheEntry, str], None] = lambda entry, parent: None
         self.on_checkpoint: Callable[[int], None] = lambda size: None
 
     @property
@@ -69,11 +69,11 @@ class RamTier:
     def room(self) -> int:
         return self.budget - self.lent
 
-    def get(self, name: str) -> Entry | None:
+    def get(self, name: str) -> CacheEntry | None:
         held = self._held.get(name)
         return held.entry if held else None
 
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[CacheEntry]:
         return [held.entry for held in self._held.values()]
 
     def checkpoints(self, block: str) -> set[str]:
@@ -84,7 +84,7 @@ class RamTier:
         ranked = [(held.rank, name) for name, held in self._held.copy().items()]
         return [name for _, name in sorted(ranked, reverse=True) if not is_block(name)][:most]
 
-    def ancestry(self, name: str, until: Callable[[str], bool]) -> list[tuple[Entry, str]]:
+    def ancestry(self, name: str, until: Callable[[str], bool]) -> list[tuple[CacheEntry, str]]:
         """The entries that lead to this one, and itself, each with its parent's name."""
         line = []
         while (held := self._held.get(name)) and not until(name):
@@ -92,7 +92,7 @@ class RamTier:
             name = held.parent
         return line[::-1]
 
-    def add(self, entry: Entry, parent: str, standing: Standing | None = None) -> bool:
+    def add(self, entry: CacheEntry, parent: str, standing: Retention | None = None) -> bool:
         """Whether the entry was kept."""
         self.remove(entry.name)
         if checkpoint_position(entry.name):
@@ -128,18 +128,18 @@ class RamTier:
             pass
         release_free_pages()
 
-    def exchange(self, entry: Entry) -> None:
+    def exchange(self, entry: CacheEntry) -> None:
         """It takes the place and the rank of the one with its name."""
         held = self._held[entry.name]
         self.size += entry.size - held.entry.size
         held.entry = entry
 
-    def credit(self, name: str, standing: Standing | None = None) -> None:
+    def credit(self, name: str, standing: Retention | None = None) -> None:
         if held := self._held.get(name):
             held.hits += 1
             self.rate(name, standing)
 
-    def rate(self, name: str, standing: Standing | None) -> None:
+    def rate(self, name: str, standing: Retention | None) -> None:
         if held := self._held.get(name):
             held.standing = standing
             self._rank(held)

@@ -1,4 +1,4 @@
-"""When a running sequence's state goes to the cache, and where checkpoints are taken."""
+"""When a running sequence's KV cache is saved, and where checkpoints are taken."""
 
 from ingle.engine.kv_cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
 from ingle.engine.kv_cache.prefix_cache import Bookmark, PrefixCache
@@ -29,7 +29,7 @@ class Saver:
         # What a template prints after the last message may not be there in the next turn.
         last = len(job.prompt) - 1
         closing = [min(end, last) for end in job.boundaries[-1:] if last - end < NEAR]
-        self._prompt_end = closing[0] if closing else job.realm.last_cut(job.prompt, last)
+        self._prompt_end = closing[0] if closing else job.namespace.last_cut(job.prompt, last)
         self._is_question = bool(closing) and not job.in_tool_loop
         if self._is_question and len(job.boundaries) > 1:
             self._keep_from = job.boundaries[-2]  # for an edit of the last message
@@ -48,7 +48,7 @@ class Saver:
         # Neither a first token that is near nor a short reply waits for this.
         elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
             due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
-            due = sequence.job.realm.last_cut(sequence.tokens, due)
+            due = sequence.job.namespace.last_cut(sequence.tokens, due)
             if due >= sequence.saved + _SAVING_WORTH:
                 self._store(due, None)
 
@@ -61,7 +61,7 @@ class Saver:
         elif sequence.ended and length >= len(sequence.job.prompt):
             self._store(length, None)
         else:
-            self._store(sequence.job.realm.last_cut(sequence.tokens, length), None)
+            self._store(sequence.job.namespace.last_cut(sequence.tokens, length), None)
 
     def _planned(self, known: int) -> dict[int, Kind]:
         job, start, end = self._sequence.job, self._sequence.computed, self._prompt_end
@@ -73,7 +73,7 @@ class Saver:
             if position >= previous + NEAR:
                 plan[position], previous = wanted[position], position
         if end - previous >= _LONG_TEXT and not job.in_tool_loop:
-            before_question = job.realm.last_cut(job.prompt, end - _QUESTION_TOKENS)
+            before_question = job.namespace.last_cut(job.prompt, end - _QUESTION_TOKENS)
             plan[outside(job.spans, before_question)] = Kind.WAYPOINT
         # The checkpoint before a chat's question is soon retired, so it cannot stand in.
         is_needed = self._is_question and self._lineage.returning and end > previous
@@ -92,11 +92,11 @@ class Saver:
             return None
         if any(0 < pause - computed < checkpoints.weight for pause in sequence.pauses):
             return None
-        realm, tokens = sequence.job.realm, sequence.tokens
-        if realm.is_cut(tokens, computed):
+        namespace, tokens = sequence.job.namespace, sequence.tokens
+        if namespace.is_cut(tokens, computed):
             return Kind.WAYPOINT
         # A long prompt's steps might never end at a cut. A reply's soon do.
-        if (cut := realm.next_cut(tokens, computed)) < self._prompt_end:
+        if (cut := namespace.next_cut(tokens, computed)) < self._prompt_end:
             self._plan.setdefault(cut, Kind.WAYPOINT)
             sequence.pauses.add(cut)
         return None
@@ -113,15 +113,19 @@ class Saver:
 
     def _store(self, length: int, checkpoint: Checkpoint | None) -> None:
         sequence, job = self._sequence, self._sequence.job
-        if self._keeps and sequence.saved < len(job.prompt) <= length and not job.realm.is_exact:
+        if (
+            self._keeps
+            and sequence.saved < len(job.prompt) <= length
+            and not job.namespace.is_exact
+        ):
             # So that the same prompt again is found to its end, whatever the reply is.
-            whole = job.realm, job.prompt, len(job.prompt)
+            whole = job.namespace, job.prompt, len(job.prompt)
             self._cache.store(*whole, sequence.slot, self._lineage, tag=job.tag)
         sequence.saved = length
         self._checkpointed = length if checkpoint else self._checkpointed
         if self._keeps:
             self._bookmark = self._cache.store(
-                job.realm,
+                job.namespace,
                 sequence.tokens,
                 length,
                 sequence.slot,

@@ -10,7 +10,7 @@ class Guess(NamedTuple):
     """That this guess and all before it in its draft are right."""
 
 
-class Odds:
+class AcceptanceRates:
     def __init__(self, priors: Iterable[float], learning_rate: float) -> None:
         self.rates = list(priors)
         self._learning_rate = learning_rate

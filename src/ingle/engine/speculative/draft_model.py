@@ -5,15 +5,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ingle.engine.kv_cache.namespace import Realm
+from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
 from ingle.engine.sampling import log_softmax
 from ingle.engine.sequence import Sequence
-from ingle.engine.speculative.acceptance import Guess, Odds
+from ingle.engine.speculative.acceptance import AcceptanceRates, Guess
 from ingle.engine.tokens import Tokens, common_prefix, pack
 
 LANES = 4
-"""Streams that it drafts for at once. A larger batch has little to gain from drafts."""
+"""Sequences that it drafts for at once. A larger batch has little to gain from drafts."""
 SLOTS = 2 * LANES
 _CATCH_UP_TOKENS = 32
 _PRIORS = (0.2, 0.4, 0.55, 0.7, 0.9)  # by the small model's own confidence, in fifths
@@ -45,7 +45,7 @@ class _Lane:
 
     slot: int
     sequence: Sequence | None = None
-    realm: Realm | None = None
+    namespace: CacheNamespace | None = None
     tag: str = ""
     tokens: Tokens = field(default_factory=pack)
     guesses: list[tuple[int, int]] = field(default_factory=list)
@@ -59,7 +59,7 @@ class DraftModel:
         self._own_vocabulary = own_vocabulary
         self._target_vocabulary = target_vocabulary
         self._lanes = [_Lane(slot) for slot in range(min(LANES, runner.limits.slots // 2))]
-        self._odds = Odds(_PRIORS, learning_rate=0.05)
+        self._odds = AcceptanceRates(_PRIORS, learning_rate=0.05)
         self._steps = self._tokens = 0
         self.record = Record()
 
@@ -126,14 +126,15 @@ class DraftModel:
                 del lane.tokens[length:]
             else:
                 self._clear(lane)  # idle cells slow every step
-        best.sequence, best.realm, best.tag = sequence, sequence.job.realm, sequence.job.tag
+        best.sequence, best.namespace, best.tag = sequence, sequence.job.namespace, sequence.job.tag
         return best
 
     def _free_lanes(self, sequence: Sequence) -> dict[_Lane, int]:
         """With the tokens that each shares with the sequence."""
-        realm, tokens = sequence.job.realm, sequence.tokens[:-1]
+        namespace, tokens = sequence.job.namespace, sequence.tokens[:-1]
         return {
-            lane: realm.last_cut(tokens, common_prefix(lane.tokens, tokens)) * (lane.realm == realm)
+            lane: namespace.last_cut(tokens, common_prefix(lane.tokens, tokens))
+            * (lane.namespace == namespace)
             for lane in self._lanes
             if lane.sequence is None
         }

@@ -7,8 +7,8 @@ index to be built or kept.
 from collections import deque
 from collections.abc import Container, Iterable
 
-from ingle.engine.sequence import Job, Sequence
-from ingle.engine.speculative.acceptance import Guess, Odds
+from ingle.engine.sequence import Sequence, SequenceSpec
+from ingle.engine.speculative.acceptance import AcceptanceRates, Guess
 
 _SHORTEST_MATCH = 2
 _LONGEST_MATCH = 32
@@ -26,33 +26,33 @@ def _text(tokens: Iterable[int]) -> str:
     return "".join(map(chr, tokens))
 
 
-class Memory:
+class NgramHistory:
     """What all sequences' lookups share: recent replies, and how reliable matches have been."""
 
     def __init__(self) -> None:
-        self.odds = Odds(_PRIORS + _PRIORS_OF_OTHERS, learning_rate=0.02)
+        self.odds = AcceptanceRates(_PRIORS + _PRIORS_OF_OTHERS, learning_rate=0.02)
         self._replies: deque[tuple[str, str, str]] = deque(maxlen=_REMEMBERED_REPLIES)
         """Each with its salt and its tag."""
 
     def remember(self, sequence: Sequence) -> None:
         # A draft that is accepted confirms a guess, so strangers get none from each other.
-        if (job := sequence.job).realm.is_exact:
+        if (job := sequence.job).namespace.is_exact:
             reply = sequence.tokens[len(job.prompt) :][-_REMEMBERED_TOKENS:]
             self._replies.append((job.salt, job.tag, _text(reply)))
 
-    def replies(self, job: Job) -> str:
+    def replies(self, job: SequenceSpec) -> str:
         texts = (text for salt, _, text in self._replies if salt == job.salt)
-        return "".join(texts)[-_REMEMBERED_TOKENS:] if job.realm.is_exact else ""
+        return "".join(texts)[-_REMEMBERED_TOKENS:] if job.namespace.is_exact else ""
 
     def erase(self, tags: Container[str]) -> None:
         kept = (reply for reply in self._replies if reply[1] not in tags)
         self._replies = deque(kept, _REMEMBERED_REPLIES)
 
 
-class Lookup:
+class NgramDrafter:
     """Follows one sequence. Its guesses are scored even when they were not worth running."""
 
-    def __init__(self, sequence: Sequence, memory: Memory) -> None:
+    def __init__(self, sequence: Sequence, memory: NgramHistory) -> None:
         self._sequence = sequence
         self._odds = memory.odds
         self._misses = self._expected_misses = 0.0

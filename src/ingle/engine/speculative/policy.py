@@ -6,13 +6,13 @@ from collections.abc import Callable, Container
 from itertools import accumulate
 from statistics import median_low
 
-from ingle.engine.batching import Share
-from ingle.engine.cost_model import Pace
+from ingle.engine.batching import ScheduledSequence
+from ingle.engine.cost_model import CostModel
 from ingle.engine.runner import Limits
 from ingle.engine.sequence import Sequence
 from ingle.engine.speculative.acceptance import Guess
 from ingle.engine.speculative.draft_model import LANES, DraftModel, Record
-from ingle.engine.speculative.ngram import Lookup, Memory
+from ingle.engine.speculative.ngram import NgramDrafter, NgramHistory
 
 log = logging.getLogger(__name__)
 
@@ -23,52 +23,52 @@ _ASSUMED_REPLY_TOKENS = 256  # until some have ended
 _TYPICAL_DRAFT = 7
 
 
-class Drafting:
-    def __init__(self, pace: Pace, limits: Limits, clock: Callable[[], float]) -> None:
+class SpeculationPolicy:
+    def __init__(self, cost_model: CostModel, limits: Limits, clock: Callable[[], float]) -> None:
         self.models: dict[str, DraftModel] = {}
         """By the names that jobs give."""
-        self._pace = pace
+        self._cost_model = cost_model
         self._limits = limits
         self._clock = clock
-        self._memory = Memory()
-        self._lookups: dict[Sequence, Lookup] = {}
+        self._memory = NgramHistory()
+        self._lookups: dict[Sequence, NgramDrafter] = {}
         self._reply_lengths: deque[int] = deque(maxlen=5)
         self._refusals: Counter[str | None] = Counter()
         """Steps in a row without guesses, by draft model. None counts those of any source."""
 
-    def extend(self, shares: list[Share], spare_cells: int) -> None:
+    def extend(self, batch: list[ScheduledSequence], spare_cells: int) -> None:
         # A prompt's tokens are sure to be needed, and so are a better use of the step.
-        if not shares or not all(share.sequence.streaming for share in shares):
+        if not batch or not all(scheduled.sequence.decoding for scheduled in batch):
             return
-        if len(shares) > 1 and not self._limits.rolls_back_in_company:
+        if len(batch) > 1 and not self._limits.rolls_back_in_company:
             return
-        known = sum(share.known for share in shares)
-        room = min(self._limits.step_tokens - known, self._limits.step_outputs - len(shares))
-        each = min(min(room, spare_cells) // len(shares), self._limits.rollback)
+        known = sum(scheduled.known for scheduled in batch)
+        room = min(self._limits.step_tokens - known, self._limits.step_outputs - len(batch))
+        each = min(min(room, spare_cells) // len(batch), self._limits.rollback)
 
-        drafts: dict[Sequence, list[Guess]] = {share.sequence: [] for share in shares}
+        drafts: dict[Sequence, list[Guess]] = {scheduled.sequence: [] for scheduled in batch}
         for_models: dict[str, dict[Sequence, int]] = {}
-        for share in shares:
-            sequence = share.sequence
+        for scheduled in batch:
+            sequence = scheduled.sequence
             limit = min(each, sequence.job.draft_tokens, sequence.remaining - 1)
             # Amid forced tokens, a right guess mostly names what would be forced anyway.
             if limit <= 0 or sequence.gap > 1:
                 continue
             if sequence not in self._lookups:
-                self._lookups[sequence] = Lookup(sequence, self._memory)
+                self._lookups[sequence] = NgramDrafter(sequence, self._memory)
             draft = drafts[sequence] = self._lookups[sequence].propose(limit)
             model = None if sequence.job.spans else sequence.job.draft_model  # it cannot see
             if model and not (draft and draft[0].chance >= _BEATS_A_MODEL):
                 for_models.setdefault(model, {})[sequence] = limit
         for name, limits in for_models.items():
-            drafts |= self._ask_model(name, limits, len(shares), known)
+            drafts |= self._ask_model(name, limits, len(batch), known)
 
-        ranked = [(guess, share) for share in shares for guess in drafts[share.sequence]]
+        ranked = [(guess, scheduled) for scheduled in batch for guess in drafts[scheduled.sequence]]
         # The sort is stable and chances fall along a draft, so each draft stays in its order.
         ranked.sort(key=lambda pair: -pair[0].chance)
         if chances := [guess.chance for guess, _ in ranked]:
-            for guess, share in ranked[: self._count(chances, len(shares), known)]:
-                share.draft += (guess.token,)
+            for guess, scheduled in ranked[: self._count(chances, len(batch), known)]:
+                scheduled.draft += (guess.token,)
 
     def release(self, sequence: Sequence) -> None:
         if self._lookups.pop(sequence, None) and sequence.ended and sequence.job.keep:
@@ -88,10 +88,10 @@ class Drafting:
         return not pays and self._refusals[source] % _PROBE_STEPS == 0
 
     def _gains(
-        self, chances: list[float], streams: int, known: int, guess_cost: float = 0
+        self, chances: list[float], decodes: int, known: int, guess_cost: float = 0
     ) -> dict[int, float]:
         """For each number of these guesses, a step's tokens a second over those with none."""
-        factor, gains = self._pace.factor, {}
+        factor, gains = self._cost_model.factor, {}
         redoing, reached = 0.0, 1.0
         for count, (chance, expected) in enumerate(
             zip(chances, accumulate(chances), strict=True), 1
@@ -102,12 +102,12 @@ class Drafting:
                 redoing += (reached - chance) * (cost - factor(known))
                 reached = chance
             cost += redoing + count * guess_cost
-            gains[count] = (streams + expected) / cost / (streams / factor(known))
+            gains[count] = (decodes + expected) / cost / (decodes / factor(known))
         return gains
 
-    def _count(self, chances: list[float], streams: int, known: int) -> int:
+    def _count(self, chances: list[float], decodes: int, known: int) -> int:
         """How many guesses to run, of some with these chances, the likeliest first."""
-        gains = self._gains(chances, streams, known)
+        gains = self._gains(chances, decodes, known)
         best = max(gains, key=gains.__getitem__)
         pays = gains[best] > _MARGIN
         if self._is_probe_due(None, pays):
@@ -115,30 +115,30 @@ class Drafting:
         return best if pays else 0
 
     def _model_gain(
-        self, model: DraftModel, limits: dict[Sequence, int], streams: int, known: int
+        self, model: DraftModel, limits: dict[Sequence, int], decodes: int, known: int
     ) -> float:
         """If it drafts for these, over the rest of their replies, and first has to catch up."""
-        record, pace = model.record, self._pace
+        record, cost_model = model.record, self._cost_model
         lengths = sorted(length for limit in limits.values() for length in range(1, limit + 1))
         chances = [record.hit_rate**length for length in lengths]
-        guess_cost = record.step_seconds / pace.step_seconds / len(limits)
-        gain = max(self._gains(chances, streams, known, guess_cost).values())
+        guess_cost = record.step_seconds / cost_model.step_seconds / len(limits)
+        gain = max(self._gains(chances, decodes, known, guess_cost).values())
         usual = median_low(self._reply_lengths or [_ASSUMED_REPLY_TOKENS])
         ahead = min(min(s.remaining, max(s.generated, usual - s.generated)) for s in limits)
-        plain_seconds = ahead * pace.step_seconds * pace.factor(known)
+        plain_seconds = ahead * cost_model.step_seconds * cost_model.factor(known)
         catching_up = sum(map(model.lag, limits)) * record.token_seconds
         return plain_seconds / (plain_seconds / gain + catching_up)
 
     def _ask_model(
-        self, name: str, limits: dict[Sequence, int], streams: int, known: int
+        self, name: str, limits: dict[Sequence, int], decodes: int, known: int
     ) -> dict[Sequence, list[Guess]]:
-        model, pace = self.models.get(name), self._pace
-        if model is None or not pace.step_seconds:
+        model, cost_model = self.models.get(name), self._cost_model
+        if model is None or not cost_model.step_seconds:
             return {}
         nearest = sorted(limits, key=model.lag)[:LANES]
         while nearest:
             limits = {sequence: limits[sequence] for sequence in nearest}
-            if self._model_gain(model, limits, streams, known) > _MARGIN:
+            if self._model_gain(model, limits, decodes, known) > _MARGIN:
                 break
             nearest.pop()
         if self._is_probe_due(name, bool(nearest)):
@@ -146,8 +146,10 @@ class Drafting:
         if not nearest:
             return {}
         # One more guess costs a step of the small model and a place in the large one's.
-        checking = (pace.factor(known + _TYPICAL_DRAFT) - pace.factor(known)) / _TYPICAL_DRAFT
-        least_chance = checking + model.record.step_seconds / pace.step_seconds
+        checking = (
+            cost_model.factor(known + _TYPICAL_DRAFT) - cost_model.factor(known)
+        ) / _TYPICAL_DRAFT
+        least_chance = checking + model.record.step_seconds / cost_model.step_seconds
         try:
             drafts = model.propose(limits, least_chance, self._clock)
         except Exception:

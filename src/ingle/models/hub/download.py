@@ -18,7 +18,7 @@ from typing import Any, Literal
 from ingle.child_processes import download_environment
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models.names import HubName
-from ingle.pool.preflight import Preflight, Refused, warn_unchecked
+from ingle.pool.preflight import DownloadRefused, Preflight, warn_unchecked
 from ingle.types import ModelSource
 
 _HEARTBEAT_SECONDS = 2
@@ -181,7 +181,7 @@ class Download:
         try:
             if self.preflight:
                 await self.preflight.check(hollow, to_fetch)
-        except Refused as refusal:
+        except DownloadRefused as refusal:
             # Somebody may have forced it meanwhile.
             self._error = refusal if self.preflight else None
         return not self._error

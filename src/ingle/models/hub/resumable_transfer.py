@@ -1,4 +1,4 @@
-"""Brings one file into the hub's cache, checked, from wherever an earlier try stopped.
+"""Downloads one file into the hub's cache and checks it. It resumes where an earlier try stopped.
 
 huggingface_hub starts each file anew, and checks no hash unless Xet carries it.
 """

@@ -56,14 +56,14 @@ class Outlet(Protocol):
     def fail(self, error: IngleError) -> str: ...
 
 
-class Waiting(Outlet, Protocol):
+class PendingStream(Outlet, Protocol):
     """Spells a stream whose request is not accepted yet, as while its model loads."""
 
     def wait(self) -> str:
         """A sign of life that adds nothing to the reply."""
 
 
-class Stream(Outlet, Protocol):
+class EventStream(Outlet, Protocol):
     """Spells a job's events in a dialect."""
 
     def add(self, event: Piece | Progress) -> str: ...
@@ -129,7 +129,7 @@ class Call:
 
     @asynccontextmanager
     async def start(
-        self, model: str | None, requests: Sequence[Request], waiting: Waiting | None = None
+        self, model: str | None, requests: Sequence[Request], waiting: PendingStream | None = None
     ) -> AsyncIterator[Job]:
         """Enters once the requests are accepted. If that takes long, `waiting` opens the stream."""
 
@@ -164,7 +164,7 @@ class Call:
     async def send_json(self, content: object, status: int = 200) -> None:
         await self.send(to_json(content).encode(), "application/json", status)
 
-    async def stream(self, job: Job, stream: Stream) -> None:
+    async def stream(self, job: Job, stream: EventStream) -> None:
         await self._begin(stream)
         async for batch in job.batches():
             await self._write("".join(map(stream.add, batch)))
@@ -193,7 +193,7 @@ class Call:
             among_strangers=not (request.cache_salt or self._is_private),
         )
 
-    async def _show_life(self, waiting: Waiting) -> None:
+    async def _show_life(self, waiting: PendingStream) -> None:
         await asyncio.sleep(PATIENCE_SECONDS)
         await self._begin(waiting)
         while True:

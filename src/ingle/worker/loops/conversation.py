@@ -20,10 +20,10 @@ _SIGN_SECONDS = 0.25
 _BUSY_SHARE = 0.02
 """Of one core. A process that uses less is waiting for something that may never come."""
 
-_Work: TypeAlias = wire.Generate | wire.Encode | wire.Erase
+_Work: TypeAlias = wire.Generate | wire.Encode | wire.EraseCache
 
 
-class ConversationService:
+class ConversationLoop:
     """`receive` is called by the thread that reads commands. The pool bounds the queue."""
 
     def __init__(
@@ -32,7 +32,7 @@ class ConversationService:
         options: ModelOptions,
         send: Callable[[wire.Report], None],
     ) -> None:
-        self._talker = backend.talker
+        self._runner = backend.runner
         self._defaults = Defaults(options, backend.sampling)
         self._send = send
         self._clears = ClearWatch()
@@ -68,16 +68,16 @@ class ConversationService:
 
     def _serve(self, command: _Work, waited: float) -> None:
         if self._clears.was_cleared():
-            self._talker.erase(EveryTag())
-        if isinstance(command, wire.Erase):
-            self._talker.erase(command.tags)
+            self._runner.erase(EveryTag())
+        if isinstance(command, wire.EraseCache):
+            self._runner.erase(command.tags)
             self._report(command.id, wire.Erased())
             return
         request = self._defaults.fill(command.request)
         if isinstance(command, wire.Encode):
-            self._report(command.id, self._talker.encode(request))
+            self._report(command.id, self._runner.encode(request))
             return
-        with closing(self._talker.answer(request)) as events:
+        with closing(self._runner.answer(request)) as events:
             for event in events:
                 if command.id not in self._wanted:
                     return
@@ -99,7 +99,7 @@ class ConversationService:
     def _interrupt_if_unwanted(self) -> None:
         with self._lock:
             if self._running is not None and self._running not in self._wanted:
-                self._talker.interrupt()
+                self._runner.interrupt()
 
     def _report(self, request: int, event: wire.Answer) -> None:
         self._send(wire.Update([(request, event)]))
@@ -108,5 +108,5 @@ class ConversationService:
         with self._lock:
             running = int(self._running is not None)
             waiting = len(self._wanted - {self._running})
-            stats = replace(self._talker.stats(), running=running, waiting=waiting)
+            stats = replace(self._runner.stats(), running=running, waiting=waiting)
             self._send(wire.Update([], stats))

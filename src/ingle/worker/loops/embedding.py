@@ -33,11 +33,11 @@ class _Job:
     results: dict[Passage, NDArray[np.float32]] = field(default_factory=dict)
 
 
-class _Abandoned(Exception):
+class _StepAbandoned(Exception):
     """Nobody waits for the running step any more."""
 
 
-class MeasuringService:
+class EmbeddingLoop:
     """`receive` is called by the thread that reads commands. Only `run` touches the model."""
 
     def __init__(
@@ -61,7 +61,7 @@ class MeasuringService:
         self._computed = 0
         self._reported = 0.0
 
-    def receive(self, command: wire.Measure | wire.Cancel) -> None:
+    def receive(self, command: wire.EmbedOrRerank | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
             self._forget(command.id)
         else:
@@ -83,7 +83,7 @@ class MeasuringService:
         batch = self._pack()
         self._report(self._compute(batch) if batch else [])
 
-    def _job(self, command: wire.Measure) -> _Job:
+    def _job(self, command: wire.EmbedOrRerank) -> _Job:
         task, width = command.task, self._embedder.width
         if isinstance(task, Embed) and not 0 < (task.dimensions or width) <= width:
             raise InvalidRequest(
@@ -130,12 +130,12 @@ class MeasuringService:
 
         def pause() -> None:
             if self._wanted.isdisjoint([job.id for job in jobs]):
-                raise _Abandoned
+                raise _StepAbandoned
             self._send(wire.Update([]))
 
         try:
             rows = self._embedder.forward([passage for _, passage in batch], pause)
-        except _Abandoned:
+        except _StepAbandoned:
             return []
         except EngineError as error:
             return [(job.id, failure(error)) for job in jobs]

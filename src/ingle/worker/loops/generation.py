@@ -17,7 +17,7 @@ from ingle.errors import EngineError, IngleError
 from ingle.kv_cache_folder import ClearWatch, EveryTag
 from ingle.quota import SpareMemory
 from ingle.types import Accepted, Encoded, Event, Failed, ModelSource
-from ingle.worker.choice import Choice
+from ingle.worker.choice import RunningChoice
 from ingle.worker.next_turn import NextTurns
 from ingle.worker.outbox import Outbox
 from ingle.worker.preparation import Preparation
@@ -27,10 +27,10 @@ log = logging.getLogger(__name__)
 
 _ECHO_SECONDS = 0.01  # after each step
 
-_Prepared: TypeAlias = tuple[Accepted | Encoded, list[Choice]]
+_Prepared: TypeAlias = tuple[Accepted | Encoded, list[RunningChoice]]
 
 
-class Service:
+class GenerationLoop:
     """`receive` is called by the thread that reads commands. Only `run` touches the scheduler."""
 
     def __init__(
@@ -52,8 +52,8 @@ class Service:
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._wanted: set[int] = set()
         """Requests that are neither cancelled nor over, also those still being prepared."""
-        self._requests: dict[int, list[Choice]] = {}
-        self._owners: dict[Sequence, tuple[int, Choice]] = {}
+        self._requests: dict[int, list[RunningChoice]] = {}
+        self._owners: dict[Sequence, tuple[int, RunningChoice]] = {}
         self._checkers: dict[int, ThreadPoolExecutor] = {}
         """A thread for each request that needs one, so that a slow check delays no other."""
         self._outbox = Outbox(send, scheduler.stats, self._put_into_words)
@@ -66,11 +66,11 @@ class Service:
             scheduler, lambda turn: self._preparers.run(partial(preparation.foresee, turn)), wake
         )
 
-    def receive(self, command: wire.Generate | wire.Encode | wire.Erase | wire.Cancel) -> None:
+    def receive(self, command: wire.Generate | wire.Encode | wire.EraseCache | wire.Cancel) -> None:
         if isinstance(command, wire.Cancel):
             self._forget(command.id)
             self._inbox.put(partial(self._close, command.id))
-        elif isinstance(command, wire.Erase):
+        elif isinstance(command, wire.EraseCache):
             self._inbox.put(partial(self._erase, command))
         else:
             self._wanted.add(command.id)
@@ -175,23 +175,23 @@ class Service:
         self._wanted.discard(request)
         self._preparers.end(request)
 
-    def _erase(self, command: wire.Erase) -> None:
+    def _erase(self, command: wire.EraseCache) -> None:
         self._next_turns.erase(command.tags)
         self._preparation.erase(command.tags)
         answer = wire.Update([(command.id, wire.Erased())])
         self._scheduler.erase(command.tags, partial(self._send, answer))
 
-    def _open(self, request: int, choices: list[Choice]) -> None:
+    def _open(self, request: int, choices: list[RunningChoice]) -> None:
         if request in self._wanted:
             self._requests[request] = choices
             for choice in choices:
                 self._start(request, choice)
 
-    def _start(self, request: int, choice: Choice) -> None:
+    def _start(self, request: int, choice: RunningChoice) -> None:
         self._owners[choice.sequence] = request, choice
         self._scheduler.add(choice.sequence)
 
-    def _take(self, request: int, choice: Choice, outcome: Outcome) -> list[Event]:
+    def _take(self, request: int, choice: RunningChoice, outcome: Outcome) -> list[Event]:
         try:
             if isinstance(outcome, IngleError):
                 raise outcome
@@ -202,7 +202,7 @@ class Service:
         self._follow_up(request, choice)
         return events
 
-    def _resume(self, request: int, choice: Choice, check: Future[None]) -> None:
+    def _resume(self, request: int, choice: RunningChoice, check: Future[None]) -> None:
         if request not in self._requests:
             return
         if isinstance(error := check.exception(), Exception):
@@ -215,7 +215,7 @@ class Service:
             self._follow_up(request, choice)
         self._outbox.end_step(idle=not self._requests)
 
-    def _follow_up(self, request: int, choice: Choice) -> None:
+    def _follow_up(self, request: int, choice: RunningChoice) -> None:
         if choice.awaits_check:
             self._end(choice)
             checker = self._checkers.setdefault(request, ThreadPoolExecutor(1, "check"))
@@ -229,7 +229,7 @@ class Service:
             if all(other.finished for other in self._requests[request]):
                 self._close(request)
 
-    def _end(self, choice: Choice) -> None:
+    def _end(self, choice: RunningChoice) -> None:
         if self._owners.pop(choice.sequence, None):
             self._scheduler.cancel(choice.sequence)
 

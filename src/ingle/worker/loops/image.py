@@ -10,36 +10,36 @@ from functools import partial
 import PIL.Image
 
 from ingle import wire
-from ingle.backends.contract import Painter
+from ingle.backends.contract import ImageGenerator
 from ingle.chat.media.pictures import decode
 from ingle.quota import Quota, SpareMemory
-from ingle.types import Paint, Painted, Painting, Progress, Stats
+from ingle.types import GeneratedImage, GenerateImage, ImagesGenerated, Progress, Stats
 from ingle.worker.loops.generation import failure
 
 _SEEDS = 2**32
 """A drawn seed must survive JavaScript's numbers, to be sent again."""
 
 
-class _Abandoned(BaseException):
+class _ImageAbandoned(BaseException):
     """Nobody waits for the running request. No pipeline's `except` may swallow this."""
 
 
-class PaintingService:
+class ImageLoop:
     """`receive` is called by the thread that reads commands. The pool bounds the queue."""
 
     def __init__(
         self,
-        painter: Painter,
+        generator: ImageGenerator,
         longest: int,
         memory: SpareMemory,
         send: Callable[[wire.Report], None],
     ) -> None:
-        self._painter = painter
+        self._generator = generator
         self._longest = longest
         self._memory = memory
         self._send = send
         self._changed = threading.Condition()
-        self._tasks: dict[int, Iterator[Painted | None]] = {}
+        self._tasks: dict[int, Iterator[ImagesGenerated | None]] = {}
         """The first is the one that runs. After each image it goes to the end."""
 
     def receive(self, command: wire.Draw | wire.Cancel) -> None:
@@ -47,7 +47,7 @@ class PaintingService:
             if isinstance(command, wire.Cancel):
                 self._tasks.pop(command.id, None)
             else:
-                self._tasks[command.id] = self._paint(command.id, command.task)
+                self._tasks[command.id] = self._generate(command.id, command.task)
                 self._changed.notify()
 
     def run(self) -> None:
@@ -57,10 +57,10 @@ class PaintingService:
                 request, work = next(iter(self._tasks.items()))
             self._report([])
             answers: list[tuple[int, wire.Answer]] = []
-            with suppress(_Abandoned):
+            with suppress(_ImageAbandoned):
                 try:
-                    if painted := next(work):
-                        answers.append((request, painted))
+                    if generated := next(work):
+                        answers.append((request, generated))
                 except Exception as error:
                     answers.append((request, failure(error)))
             with self._changed:
@@ -68,12 +68,12 @@ class PaintingService:
                     self._tasks[request] = work
             self._report(answers)
 
-    def _paint(self, request: int, task: Paint) -> Iterator[Painted | None]:
+    def _generate(self, request: int, task: GenerateImage) -> Iterator[ImagesGenerated | None]:
         """Gives None between its images."""
 
         def check_wanted() -> None:
             if request not in self._tasks:
-                raise _Abandoned
+                raise _ImageAbandoned
 
         start = None
         if task.image:
@@ -81,7 +81,7 @@ class PaintingService:
             picture = Quota(self._memory, check_wanted).run(partial(decode, task.image, longest))
             start = PIL.Image.fromarray(picture.pixels)
         first = secrets.randbelow(_SEEDS - task.count) if task.seed is None else task.seed
-        paintings: list[Painting] = []
+        generated_images: list[GeneratedImage] = []
         warnings: list[str] = []
         earlier_steps = steps = 0
 
@@ -89,25 +89,25 @@ class PaintingService:
             nonlocal steps
             check_wanted()
             steps = done
-            remaining = total * (task.count - len(paintings))
-            if done or not paintings:
+            remaining = total * (task.count - len(generated_images))
+            if done or not generated_images:
                 self._report([(request, Progress(earlier_steps + done, earlier_steps + remaining))])
 
         for seed in range(first, first + task.count):
-            if paintings:
+            if generated_images:
                 yield None
-            image, notes = self._painter.paint(task, start, seed, on_step)
-            paintings.append(Painting(_file(image, task), seed, image.size))
+            image, notes = self._generator.generate(task, start, seed, on_step)
+            generated_images.append(GeneratedImage(_file(image, task), seed, image.size))
             warnings += notes
             earlier_steps += steps
-        yield Painted(tuple(paintings), tuple(dict.fromkeys(warnings)))
+        yield ImagesGenerated(tuple(generated_images), tuple(dict.fromkeys(warnings)))
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
         held = len(self._tasks)
         self._send(wire.Update(answers, Stats(running=min(held, 1), waiting=max(held - 1, 0))))
 
 
-def _file(image: PIL.Image.Image, task: Paint) -> bytes:
+def _file(image: PIL.Image.Image, task: GenerateImage) -> bytes:
     file = io.BytesIO()
     if task.format == "png":
         image.save(file, "png")

@@ -63,7 +63,7 @@ def test_a_missing_libgomp_names_its_package(monkeypatch):
     package = in_use()
     monkeypatch.setattr(ctypes, "CDLL", fail)
     with pytest.raises(LoadError, match="apt install libgomp1"):
-        libllama.Library(package, [Path("llama.so")])
+        libllama.LlamaLibrary(package, [Path("llama.so")])
 
 
 def test_a_cpu_that_lacks_the_builds_instructions_is_refused(tmp_path, monkeypatch):

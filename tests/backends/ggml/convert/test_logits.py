@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ingle.backends.ggml.convert import converted, converted_projector
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal.mtmd import Cut, Projector
 from tests.support.backends.logits import gguf_logits
 from tests.support.backends.models import (
@@ -126,7 +126,7 @@ def assert_sees_alike(folder, model):
         features = model.model.get_image_features(pixels if gemma else pixels[None])
     path = converted_projector(folder, "none")
     with (
-        closing(Model(converted(folder, "none"))) as text,
+        closing(GgmlModel(converted(folder, "none"))) as text,
         closing(Projector(path, text, threads=1, on_gpu=False, most_cells=None)) as projector,
     ):
         cut = next(piece for piece in projector.lay_out(side, side) if isinstance(piece, Cut))

@@ -6,7 +6,7 @@ import pytest
 from tokenizers import AddedToken, Tokenizer, normalizers
 
 from ingle.backends.ggml.convert import converted
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.tokenizer import Tokenizer as OurTokenizer
 from tests.support.backends.conversion import keys_of
@@ -39,7 +39,7 @@ def folder_with(tokenizer, tmp_path):
 
 
 def tokenizer_in(path):
-    with closing(Model(path, vocabulary_only=True)) as model:
+    with closing(GgmlModel(path, vocabulary_only=True)) as model:
         return OurTokenizer(vocabulary_of(model), ["<think>"])
 
 

@@ -6,7 +6,7 @@ import pytest
 from gguf import TokenType
 
 from ingle.backends.ggml.convert import converted
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from tests.support.backends.conversion import edit_json, keys_of, refusal
 from tests.support.backends.logits import gguf_tokens
@@ -35,7 +35,7 @@ def template(*pieces, start=0):
 
 
 def vocabulary_in(folder):
-    with closing(Model(converted(folder, "none"), vocabulary_only=True)) as model:
+    with closing(GgmlModel(converted(folder, "none"), vocabulary_only=True)) as model:
         return vocabulary_of(model)
 
 

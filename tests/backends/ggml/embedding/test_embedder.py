@@ -4,7 +4,7 @@ import gguf
 import numpy as np
 import pytest
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.convert import converted, outlined
 from ingle.backends.ggml.embedding.loading import plan_embedder
@@ -239,15 +239,15 @@ class Tight:
 
     def claim(self, least, wanted, gpu_free=None):
         if least.gpu > self._gpu:
-            raise NoRoom("The GPU is full.", Memory(GIB, self._gpu))
+            raise InsufficientMemory("The GPU is full.", Memory(GIB, self._gpu))
         return least
 
 
 def test_the_longest_text_follows_the_memory_granted(tmp_path):
-    folder, room = tiny_decoder_embedder(tmp_path / "model"), Unbounded()
-    with opened(folder, room) as roomy, opened(folder, Tight()) as tight:
+    folder, budget = tiny_decoder_embedder(tmp_path / "model"), Unbounded()
+    with opened(folder, budget) as roomy, opened(folder, Tight()) as tight:
         assert (roomy.embedder.longest, tight.embedder.longest) == (2048, 512)
-        assert room.claims == [(tight.backend.placement.memory, roomy.backend.placement.memory)]
+        assert budget.claims == [(tight.backend.placement.memory, roomy.backend.placement.memory)]
 
 
 def test_layers_leave_a_full_gpu_unless_they_were_asked_for(bert, monkeypatch, caplog):
@@ -258,7 +258,7 @@ def test_layers_leave_a_full_gpu_unless_they_were_asked_for(bert, monkeypatch, c
     _, part = fit(header, 1, ModelOptions(), tight)
     assert 0 < part.gpu_layers < whole.gpu_layers == 3
     assert caplog.text.count("The rest run on the CPU") == 1
-    with pytest.raises(NoRoom):
+    with pytest.raises(InsufficientMemory):
         fit(header, 1, ModelOptions(gpu_layers=3), tight)
 
 

@@ -8,13 +8,15 @@ from hypothesis import strategies as st
 
 from ingle.backends.ggml.memory.advice import advice
 from ingle.backends.ggml.memory.fitting import Capacity, Fitting
-from ingle.backends.ggml.memory.footprint import Footprint, Plan
-from ingle.backends.ggml.runner import Layout
+from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
+from ingle.backends.ggml.runner import ContextLayout
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 
 MIB, GIB = 2**20, 2**30
-LAYOUT = Layout(cells=65536, slots=32, step_tokens=512, step_outputs=96, rollback=8, threads=1)
+LAYOUT = ContextLayout(
+    cells=65536, slots=32, step_tokens=512, step_outputs=96, rollback=8, threads=1
+)
 # 8.5 GiB of weights, and 1 GiB of state for 8,192 cells.
 DENSE = Footprint((256 * MIB,) * 33, 256 * MIB, per_cell=2**17, compute=128 * MIB)
 MIXTURE = replace(DENSE, experts=(224 * MIB,) * 32)
@@ -26,7 +28,7 @@ def fitted(host, *gpus, footprint=DENSE, **options):
     capacity = Capacity(Memory(int(host * GIB), sum(sizes)), sizes)
     layout = replace(LAYOUT, cells=options.context or LAYOUT.cells)
     layers = options.gpu_layers or (33 if gpus else 0)
-    fitting = Fitting(Plan(layout, layers, 32 * options.cpu_moe), footprint, options)
+    fitting = Fitting(MemoryPlan(layout, layers, 32 * options.cpu_moe), footprint, options)
     if not (least := next(fitting.least_plans(capacity), None)):
         return advice(fitting, capacity, parameters=8 * GIB)
     plan = fitting.grow(least, capacity)
@@ -36,7 +38,7 @@ def fitted(host, *gpus, footprint=DENSE, **options):
 
 
 def least_cells(host, **options):
-    fitting = Fitting(Plan(LAYOUT), DENSE, ModelOptions(**options))
+    fitting = Fitting(MemoryPlan(LAYOUT), DENSE, ModelOptions(**options))
     return next(fitting.least_plans(Capacity(Memory(int(host * GIB))))).layout.cells
 
 
@@ -91,8 +93,11 @@ def test_the_context_shrinks_where_the_host_cannot_take_what_leaves_the_gpu():
 
 
 def test_shared_memory_counts_on_both_devices_and_a_tied_embedding_once():
-    whole, tied = Plan(LAYOUT, 33), replace(DENSE, tied=256 * MIB, gpu_shares_host_memory=True)
-    assert tied.of(whole).host == tied.of(Plan(LAYOUT)).host == tied.of(whole).gpu
+    whole, tied = (
+        MemoryPlan(LAYOUT, 33),
+        replace(DENSE, tied=256 * MIB, gpu_shares_host_memory=True),
+    )
+    assert tied.of(whole).host == tied.of(MemoryPlan(LAYOUT)).host == tied.of(whole).gpu
     copied = replace(tied, gpu_copies_weights=True)
     assert copied.of(whole) == tied.of(whole) + Memory(256 * MIB)
 
@@ -128,7 +133,7 @@ def test_a_projector_never_costs_the_aim_or_a_layer(host, gpus, footprint, share
     footprint = replace(footprint, gpu_shares_host_memory=shared)
     blind = fitted(host, *gpus, footprint=footprint)
     seeing = fitted(host, *gpus, footprint=replace(footprint, projector=GIB))
-    if isinstance(blind, Plan):
+    if isinstance(blind, MemoryPlan):
         assert (seeing.gpu_layers, seeing.host_experts) == (blind.gpu_layers, blind.host_experts)
         assert seeing.layout.cells >= min(blind.layout.cells, 32768)
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from ingle.backends.contract import PHOTO_BYTES, NoRoom
+from ingle.backends.contract import PHOTO_BYTES, InsufficientMemory
 from ingle.backends.ggml.binding.devices import Gpu
 from ingle.backends.ggml.memory.planning import plan_context
 from ingle.pool.memory_budget import Phase
@@ -120,7 +120,9 @@ def test_a_second_model_goes_to_the_other_gpu(desk):
 
 
 def test_layers_that_fit_the_sum_of_the_gpus_but_not_each_are_refused(desk):
-    with pytest.raises(NoRoom, match=r"61 layers do not fit in .* and .*--gpu-layers 5\d"):
+    with pytest.raises(
+        InsufficientMemory, match=r"61 layers do not fit in .* and .*--gpu-layers 5\d"
+    ):
         desk.use(pc(10.4, 10.4)).plan("gemma-4-31b", gpu_layers=61)
 
 
@@ -142,9 +144,9 @@ def test_after_a_failed_allocation_another_gpu_may_take_a_part(desk):
 def test_a_forecast_may_ignore_what_else_is_on_the_gpu(desk):
     desk.use(Computer(28, (Gpu("card", GIB, 24 * GIB, handle=1),)))
     path, options = desk.files("qwen3.5-9b"), ModelOptions(gpu_layers=33)
-    with pytest.raises(NoRoom, match="GPU memory"):
-        plan_context(path, options, desk.room())
-    assert plan_context(path, options, desk.room(), idle_gpus=True) > AIM
+    with pytest.raises(InsufficientMemory, match="GPU memory"):
+        plan_context(path, options, desk.worker_budget())
+    assert plan_context(path, options, desk.worker_budget(), idle_gpus=True) > AIM
 
 
 @pytest.mark.parametrize(
@@ -161,7 +163,9 @@ def test_a_context_is_shortened_before_many_layers_leave(
 
 
 def test_a_refusal_names_the_least_that_the_host_needs_beside_the_gpu(desk):
-    with pytest.raises(NoRoom, match=r"needs 10\.70 GiB of memory.* 11\.24 GiB of GPU memory"):
+    with pytest.raises(
+        InsufficientMemory, match=r"needs 10\.70 GiB of memory.* 11\.24 GiB of GPU memory"
+    ):
         desk.use(pc(12, available=10)).plan("qwen3.6-35b-a3b")
     assert desk.use(pc(12, available=10.71)).plan("qwen3.6-35b-a3b").gpu_layers == 41
 

@@ -10,17 +10,19 @@ import pytest
 
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.loading import open_model
-from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.footprint import MemoryPlan
 from ingle.backends.ggml.memory.survey import survey, weigh
-from ingle.backends.ggml.model import Model, outline_of
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import GgmlModel, outline_of
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import Chunk
 from ingle.fileformats.gguf_header import read_header
 from ingle.settings import ModelOptions
 from tests.support.backends.memory_budget import Unbounded
 from tests.support.backends.models import tiny_gguf
 
-LAYOUT = Layout(cells=6000, slots=12, step_tokens=256, step_outputs=76, rollback=4, threads=1)
+LAYOUT = ContextLayout(
+    cells=6000, slots=12, step_tokens=256, step_outputs=76, rollback=4, threads=1
+)
 
 
 @pytest.mark.parametrize(
@@ -40,7 +42,7 @@ def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, con
             outline.library.llama_model_get_vocab(outline.handle)
         )
         footprint = survey(outline, header, layout)
-    with closing(Model(path)) as model, library().listening() as lines:
+    with closing(GgmlModel(path)) as model, library().listening() as lines:
         GgmlRunner(model, layout).close()
 
     def allocated(kinds, within):
@@ -52,7 +54,7 @@ def test_the_footprint_is_what_is_allocated(tmp_path, architecture, kv_type, con
     assert (footprint.cell_layers, footprint.window_layers, footprint.slot_layers) == expected
     assert footprint.state(layout) == allocated("KV|RS", within=0.02)
     assert footprint.weights == sum(tensor.n_bytes for tensor in gguf.GGUFReader(path).tensors)
-    total = footprint.of(Plan(layout)).host - footprint.weights - footprint.overhead
+    total = footprint.of(MemoryPlan(layout)).host - footprint.weights - footprint.overhead
     assert total == allocated("KV|RS|compute", within=0.15)
 
 
@@ -102,6 +104,6 @@ def test_cpu_moe_places_the_experts_and_changes_no_logit(tmp_path, caplog):
 
 def test_only_the_first_layers_experts_are_kept_on_the_host(tmp_path, caplog):
     with caplog.at_level("DEBUG", "ingle.backends.ggml.binding.libllama"):
-        Model(mixture(tmp_path, num_hidden_layers=12), host_experts=2).close()
+        GgmlModel(mixture(tmp_path, num_hidden_layers=12), host_experts=2).close()
     kept = re.findall(r"tensor blk\.(\d+)\.\S+_exps\S+ .* overridden to CPU", caplog.text)
     assert kept == ["0"] * 3 + ["1"] * 3

@@ -11,9 +11,9 @@ import PIL.Image
 import pytest
 
 from ingle.backends.ggml.binding import libllama
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal import mtmd
-from ingle.backends.ggml.multimodal.parts import Part
+from ingle.backends.ggml.multimodal.parts import ImagePart
 from ingle.backends.ggml.multimodal.vision import memory_for
 from ingle.backends.ggml.opening import open_model
 from ingle.chat.media.pictures import decode
@@ -105,7 +105,7 @@ def by_mtmds_own_helper(source, parts):
     handles = [ctypes.CDLL(file) for file in libllama._files(lib.build.split()[0])]
     evaluate, pointer = handles[-1].mtmd_helper_eval_chunks, ctypes.c_void_p
     evaluate.argtypes = [*[pointer] * 3, *[ctypes.c_int32] * 3, ctypes.c_bool, pointer]
-    model, params = Model(source.path), lib.llama_context_default_params()
+    model, params = GgmlModel(source.path), lib.llama_context_default_params()
     params.n_ctx, params.n_threads, params.n_threads_batch = 2048, 1, 1
     context, own = (
         lib.llama_init_from_model(model.handle, params),
@@ -266,7 +266,7 @@ def test_a_failed_encoding_fails_one_request_and_is_tried_again(sources, monkeyp
 def test_an_image_costs_what_its_pixels_and_detail_warrant(sources, kind, size, detail, cells):
     with seeing(sources[kind]) as eyes:
         pieces = eyes.read(noise(size=size), detail)
-        assert [piece.cells for piece in pieces if isinstance(piece, Part)] == cells
+        assert [piece.cells for piece in pieces if isinstance(piece, ImagePart)] == cells
         eyes.answer([*pieces, 5], tokens=1)
 
 
@@ -274,16 +274,18 @@ def test_another_projector_gives_other_digests(sources, tmp_path):
     source, digests = sources["gemma3"], set()
     for projector in (source.projector, tiny_vision_gguf(tmp_path, "gemma3", seed=1)[1]):
         with seeing(ModelSource("", source.path, projector)) as eyes:
-            digests |= {piece.digest for piece in eyes.read(noise()) if isinstance(piece, Part)}
+            digests |= {
+                piece.digest for piece in eyes.read(noise()) if isinstance(piece, ImagePart)
+            }
     assert len(digests) == 2
 
 
 def test_the_projector_is_in_the_claim_for_memory(sources):
     source, claims = sources["gemma3"], []
     for projector in (source.projector, None):
-        room = Unbounded()
-        open_model(ModelSource("", source.path, projector), ModelOptions(threads=1), room).close()
-        claims.append(room.claims[-1][0])
+        budget = Unbounded()
+        open_model(ModelSource("", source.path, projector), ModelOptions(threads=1), budget).close()
+        claims.append(budget.claims[-1][0])
     seeing_claim, blind_claim = claims
     assert seeing_claim.host - blind_claim.host > source.projector.stat().st_size
 
@@ -292,15 +294,15 @@ def test_the_first_image_claims_a_projector_that_had_no_room_or_is_refused(sourc
     wanted = eyes.answer(text(5), noise(), text(3))
     options = ModelOptions(threads=1, context=2048, decode_concurrency=1)
     with closing(open_model(replace(source, projector=None), options, Unbounded())) as blind:
-        room = Limited(blind.placement.memory)
-    with closing(open_model(source, options, room)) as backend:
+        budget = Limited(blind.placement.memory)
+    with closing(open_model(source, options, budget)) as backend:
         assert "The first image will load it" in caplog.text
-        room.most = Memory()
+        budget.most = Memory()
         with pytest.raises(InvalidRequest, match=r"no room for the projector.*--context"):
             Eyes(backend).answer(text(5), noise(), text(3))
-        room.most = Memory(memory_for(source.projector))
+        budget.most = Memory(memory_for(source.projector))
         assert Eyes(backend).answer(text(5), noise(), text(3)) == wanted
-        room.most = Memory()
+        budget.most = Memory()
         assert Eyes(backend).answer(text(5), noise(), text(3)) == wanted
 
 

@@ -8,18 +8,20 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.backends.ggml.memory.fitting import Fitting
-from ingle.backends.ggml.memory.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
 from ingle.backends.ggml.rpc import splitting
 from ingle.backends.ggml.rpc.partition import cut
-from ingle.backends.ggml.runner import Layout
+from ingle.backends.ggml.runner import ContextLayout
 from ingle.settings import ModelOptions
 from ingle.types import Loan, Memory, Offer, Share
 
 MIB = 2**20
-LAYOUT = Layout(cells=32768, slots=32, step_tokens=512, step_outputs=96, rollback=0, threads=1)
-SMALL = Plan(replace(LAYOUT, cells=768))
+LAYOUT = ContextLayout(
+    cells=32768, slots=32, step_tokens=512, step_outputs=96, rollback=0, threads=1
+)
+SMALL = MemoryPlan(replace(LAYOUT, cells=768))
 # Ten layers of 100 MiB, each with 10 MiB of state for the small plan. A lender adds 1 MiB to each.
 MODEL = Footprint(
     layers=(*[100 * MIB] * 10, 50 * MIB),
@@ -28,7 +30,7 @@ MODEL = Footprint(
     per_cell=100 * 1024,
     cell_layers=tuple(range(10)),
 )
-ALONE = NoRoom("It is too large.", Memory(), "Choose a smaller model.")
+ALONE = InsufficientMemory("It is too large.", Memory(), "Choose a smaller model.")
 
 
 def offer(node, spare, most=None, can_rpc=True, overhead=0):
@@ -119,12 +121,12 @@ def build(monkeypatch):
 
 
 def split(cluster, **options):
-    wanted = Plan(replace(LAYOUT, cells=options.get("context", LAYOUT.cells)))
+    wanted = MemoryPlan(replace(LAYOUT, cells=options.get("context", LAYOUT.cells)))
     return splitting.split(Fitting(wanted, MODEL, ModelOptions(**options)), cluster, ALONE)
 
 
 def refusal(cluster, **options):
-    with pytest.raises(NoRoom) as raised:
+    with pytest.raises(InsufficientMemory) as raised:
         split(cluster, **options)
     assert not cluster.asked
     return raised.value.message
@@ -162,7 +164,7 @@ def test_a_refusal_gives_the_sizes():
 def test_other_refusals_name_their_cause(build):
     roomy = Cluster(offer("a", 900), offer("b", 900))
     assert refusal(Cluster()) == ALONE.message
-    with pytest.raises(NoRoom, match="No other node has joined") as lone:
+    with pytest.raises(InsufficientMemory, match="No other node has joined") as lone:
         split(Cluster(offer("a", 400)))
     assert lone.value.lacks_nodes
     assert "leave out --gpu-layers" in refusal(roomy, gpu_layers=3)

@@ -29,7 +29,7 @@ from ingle.backends.ggml.binding.structs import (
 from ingle.builds import NATIVE, PINS, PORTABLE
 from ingle.errors import LoadError
 
-__all__ = ["Batch", "EvalCallback", "InputPart", "Library", "library"]
+__all__ = ["Batch", "EvalCallback", "InputPart", "LlamaLibrary", "library"]
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +49,7 @@ class _Overheard(threading.local):
         self.lines: list[str] | None = None
 
 
-class Library:
+class LlamaLibrary:
     """A checked build of llama.cpp. The C functions are its attributes."""
 
     def __init__(self, package: str, files: list[Path]) -> None:
@@ -151,7 +151,7 @@ def _files(package: str) -> list[Path]:
 
 
 @functools.cache
-def library() -> Library:
+def library() -> LlamaLibrary:
     installed = {}
     for package, pin in PINS.items():
         try:
@@ -161,7 +161,7 @@ def library() -> Library:
         if installed[package].partition("+")[0] == pin:
             if package == PORTABLE:
                 require_supported_cpu()
-            return Library(package, _files(package))
+            return LlamaLibrary(package, _files(package))
         log.warning("Not using %s %s: Ingle needs %s.", package, installed[package], pin)
     if installed:
         package, version = installed.popitem()

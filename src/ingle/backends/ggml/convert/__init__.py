@@ -17,7 +17,7 @@ from ingle.fileformats.model_folder import model_files, projector_files, read_js
 from ingle.home import source_key, state_folder
 
 if TYPE_CHECKING:
-    from ingle.backends.ggml.convert.tensors import Plan
+    from ingle.backends.ggml.convert.tensors import ConversionPlan
 
 FORMAT_VERSION = 2
 """Raise it whenever the same source and recipe would give a file that computes otherwise."""
@@ -60,7 +60,9 @@ def outlined(folder: Path, quantize: str, scratch: Path) -> tuple[Path, Path | N
     return converted(folder, quantize, scratch), converted_projector(folder, quantize, scratch)
 
 
-def _made(target: Path, plan: "Plan", recipe: Recipe, label: str, scratch: Path | None) -> Path:
+def _made(
+    target: Path, plan: "ConversionPlan", recipe: Recipe, label: str, scratch: Path | None
+) -> Path:
     from ingle.backends.ggml.convert import store
 
     if scratch is None:

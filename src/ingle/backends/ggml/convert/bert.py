@@ -9,7 +9,7 @@ from gguf import PoolingType
 from pydantic import BaseModel
 
 from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
-from ingle.backends.ggml.convert.tensors import EMBEDDING, Plan, Tensor, biased, matched
+from ingle.backends.ggml.convert.tensors import EMBEDDING, ConversionPlan, Tensor, biased, matched
 from ingle.backends.ggml.convert.tokenizer import tokenizer_keys
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.fileformats.configs import Index, Layers, Scale, Size, checked, require_values
@@ -37,7 +37,7 @@ _FIXED = {
 }
 
 
-class _Config(BaseModel):
+class _BertConfig(BaseModel):
     model_type: str
     architectures: list[str] | None = None
     vocab_size: Size = 30522
@@ -60,11 +60,11 @@ class _Config(BaseModel):
         return (self.pad_token_id or 0) + 1 if self.is_roberta else 0
 
 
-def plan_bert(folder: Path, raw: dict[str, Any]) -> Plan:
+def plan_bert(folder: Path, raw: dict[str, Any]) -> ConversionPlan:
     """`raw` is the folder's config.json."""
     file = folder / "config.json"
     require_values(raw, _FIXED, f"a {raw['model_type']} model")
-    config = checked(_Config, raw, file)
+    config = checked(_BertConfig, raw, file)
     if config.hidden_size % config.num_attention_heads:
         raise damaged(file, "its number of heads does not divide its hidden_size")
     if (positions := config.max_position_embeddings - config.first_position) < 1:
@@ -92,10 +92,10 @@ def plan_bert(folder: Path, raw: dict[str, Any]) -> Plan:
         **input_keys(folder, positions),
         **tokenizer_keys(folder, FolderVocabulary(folder, config.vocab_size)),
     }
-    return Plan("bert", metadata, tensors)
+    return ConversionPlan("bert", metadata, tensors)
 
 
-def _tensors(folder: Path, config: _Config, *, with_head: bool) -> list[Tensor]:
+def _tensors(folder: Path, config: _BertConfig, *, with_head: bool) -> list[Tensor]:
     # `cls` and `lm_head` are heads of pre-training. RoBERTa's classifier has its own dense layer.
     unused = ["cls.", "lm_head."] + ["pooler."] * (config.is_roberta or not with_head)
     named = {_usual(name): weight for name, weight in read_weights(folder).items()}
@@ -120,14 +120,14 @@ def _usual(name: str) -> str:
     return name.replace(".gamma", ".weight").replace(".beta", ".bias")
 
 
-def _head(config: _Config) -> tuple[str, str]:
+def _head(config: _BertConfig) -> tuple[str, str]:
     """The dense layer of a classifier, and the one that gives its score."""
     if config.is_roberta:
         return "classifier.dense", "classifier.out_proj"
     return "pooler.dense", "classifier"
 
 
-def _expected(config: _Config, with_head: bool) -> Iterator[tuple[str, str, str]]:
+def _expected(config: _BertConfig, with_head: bool) -> Iterator[tuple[str, str, str]]:
     yield "embeddings.word_embeddings.weight", EMBEDDING, "vocab hidden"
     yield "embeddings.position_embeddings.weight", "position_embd.weight", "positions hidden"
     yield "embeddings.token_type_embeddings.weight", "token_types.weight", "types hidden"
@@ -141,7 +141,7 @@ def _expected(config: _Config, with_head: bool) -> Iterator[tuple[str, str, str]
         yield from biased(score, "cls.output", "1 hidden")
 
 
-def _tensor(name: str, weight: Weight, config: _Config) -> Tensor:
+def _tensor(name: str, weight: Weight, config: _BertConfig) -> Tensor:
     if name == "position_embd.weight":
         first, (count, width) = config.first_position, weight.shape
         return Tensor(name, (count - first, width), lambda a, b: weight.rows(first + a, first + b))

@@ -13,7 +13,7 @@ from ingle.fileformats.safetensors import Floats, already_quantised
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkConfig:
     architecture: Architecture
     config: Config
     layers: list[str]
@@ -23,7 +23,7 @@ class Network:
     """By how much each rotary frequency is slowed. llama.cpp takes that as a tensor."""
 
 
-def read_network(folder: Path) -> Network:
+def read_network(folder: Path) -> NetworkConfig:
     file = folder / "config.json"
     architecture, config = _read_config(file)
     layers = config.layer_types or [
@@ -58,7 +58,7 @@ def read_network(folder: Path) -> Network:
     keys |= architecture.keys(config, layers)
     metadata = {f"{architecture.name}.{key}": value for key, value in keys.items()}
     divisors = _llama3_divisors(rope, config.head_size) if isinstance(rope, Llama3Rope) else None
-    return Network(architecture, config, layers, metadata, divisors)
+    return NetworkConfig(architecture, config, layers, metadata, divisors)
 
 
 def read_config(file: Path) -> dict[str, Any]:

@@ -6,7 +6,7 @@ from ingle.backends.ggml.convert.bert import plan_bert
 from ingle.backends.ggml.convert.network import read_config, read_network
 from ingle.backends.ggml.convert.projector import plan_tower, split_tower
 from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
-from ingle.backends.ggml.convert.tensors import Plan, plan_tensors
+from ingle.backends.ggml.convert.tensors import ConversionPlan, plan_tensors
 from ingle.backends.ggml.convert.tokenizer import text_keys, tokenizer_keys
 from ingle.backends.ggml.convert.vocabulary import NO_VOCABULARY
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
@@ -18,7 +18,7 @@ from ingle.fileformats.safetensors import read_weights
 _CAUSAL = {"auto_map": (None,), "is_causal": (True,), "use_bidirectional_attention": (None, False)}
 
 
-def plan_model(folder: Path) -> Plan:
+def plan_model(folder: Path) -> ConversionPlan:
     config = read_config(folder / "config.json")
     if config.get("model_type") in BERT_TYPES:
         return plan_bert(folder, config)
@@ -39,10 +39,10 @@ def plan_model(folder: Path) -> Plan:
         require_values(config, _CAUSAL, "an embedder")
         metadata[f"{name}.pooling_type"] = int(pooling)
         metadata |= input_keys(folder, metadata[f"{name}.context_length"])
-    return Plan(name, metadata, tensors)
+    return ConversionPlan(name, metadata, tensors)
 
 
-def plan_projector(folder: Path) -> Plan | None:
+def plan_projector(folder: Path) -> ConversionPlan | None:
     width = read_network(folder).config.hidden_size
     _, tower = split_tower(read_weights(folder))
     return plan_tower(folder, tower, width) if tower else None

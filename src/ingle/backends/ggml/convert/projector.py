@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, Field
 
-from ingle.backends.ggml.convert.tensors import Plan, Tensor, biased, matched
+from ingle.backends.ggml.convert.tensors import ConversionPlan, Tensor, biased, matched
 from ingle.fileformats.configs import Layers, Scale, Size, checked, require_values
 from ingle.fileformats.model_folder import damaged, read_json, unsupported
 from ingle.fileformats.safetensors import Weight
@@ -89,7 +89,7 @@ def split_tower(weights: Mapping[str, Weight]) -> tuple[dict[str, Weight], dict[
     return text, tower
 
 
-def plan_tower(folder: Path, weights: Mapping[str, Weight], text_width: int) -> Plan:
+def plan_tower(folder: Path, weights: Mapping[str, Weight], text_width: int) -> ConversionPlan:
     file = folder / "config.json"
     raw = read_json(file)
     kind = "gemma3" if raw.get("model_type") == "gemma3" else "idefics3"
@@ -137,7 +137,7 @@ def plan_tower(folder: Path, weights: Mapping[str, Weight], text_width: int) -> 
         "clip.use_gelu": True,
         **{f"clip.vision.{key}": value for key, value in keys.items()},
     }
-    return Plan("clip", metadata, [_tensor(name, weight) for name, weight in pairs])
+    return ConversionPlan("clip", metadata, [_tensor(name, weight) for name, weight in pairs])
 
 
 def _pixel_keys(file: Path, kind: str, encoder: _Encoder) -> dict[str, Any]:

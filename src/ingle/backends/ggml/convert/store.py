@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
 from ingle.backends.ggml.convert.recipes import Recipe
-from ingle.backends.ggml.convert.tensors import Plan
+from ingle.backends.ggml.convert.tensors import ConversionPlan
 from ingle.backends.ggml.convert.writer import stored_as, write_gguf, write_outline
 from ingle.errors import LoadError
 
@@ -22,7 +22,7 @@ _ROOM_FOR_METADATA = 32 * 2**20
 _NO_ROOM = "Free some space, set INGLE_HOME to another disk, or choose a smaller --quantize."
 
 
-def convert_into(target: Path, plan: Plan, recipe: Recipe, label: str) -> None:
+def convert_into(target: Path, plan: ConversionPlan, recipe: Recipe, label: str) -> None:
     """`target` is STEM.STATE.gguf. Files that differ only in STATE are out of date, and go."""
     # Conversions take turns, so one name serves them all and a killed one leaves only that.
     partial = target.with_name("partial")
@@ -43,12 +43,12 @@ def convert_into(target: Path, plan: Plan, recipe: Recipe, label: str) -> None:
         raise
 
 
-def outline_into(target: Path, plan: Plan, recipe: Recipe) -> None:
+def outline_into(target: Path, plan: ConversionPlan, recipe: Recipe) -> None:
     tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
     write_outline(target, plan.architecture, plan.metadata, tensors)
 
 
-def _write(plan: Plan, recipe: Recipe, output: Path, label: str) -> None:
+def _write(plan: ConversionPlan, recipe: Recipe, output: Path, label: str) -> None:
     tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
     size = sum(stored.padded_size for stored in tensors)
     needed, free = size + _ROOM_FOR_METADATA, shutil.disk_usage(output.parent).free

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml.convert.architectures import sizes
-from ingle.backends.ggml.convert.network import Network
+from ingle.backends.ggml.convert.network import NetworkConfig
 from ingle.fileformats.model_folder import damaged, unsupported
 from ingle.fileformats.safetensors import Floats, Weight
 
@@ -33,7 +33,7 @@ class Tensor:
 
 
 @dataclass(frozen=True)
-class Plan:
+class ConversionPlan:
     """What a GGUF file will hold."""
 
     architecture: str
@@ -73,7 +73,7 @@ def biased(source: str, name: str, axes: str) -> list[tuple[str, str, str]]:
 
 
 def plan_tensors(
-    network: Network, weights: Mapping[str, Weight], folder: Path, *, embeds: bool
+    network: NetworkConfig, weights: Mapping[str, Weight], folder: Path, *, embeds: bool
 ) -> list[Tensor]:
     weights = {unwrapped(name): weight for name, weight in weights.items()}
     # As in transformers, a head that was saved is used even if the config ties it.
@@ -102,7 +102,7 @@ def interleaved(values: Floats, head_size: int) -> Floats:
     return halves.swapaxes(1, 2).reshape(values.shape)
 
 
-def _expected(network: Network, with_head: bool) -> Iterator[tuple[str, str, str]]:
+def _expected(network: NetworkConfig, with_head: bool) -> Iterator[tuple[str, str, str]]:
     architecture, config = network.architecture, network.config
     yield "model.embed_tokens.weight", EMBEDDING, "vocab hidden"
     for index, kind in enumerate(network.layers):
@@ -117,7 +117,7 @@ def _expected(network: Network, with_head: bool) -> Iterator[tuple[str, str, str
         yield _HEAD, OUTPUT, "vocab hidden"
 
 
-def _tensor(name: str, weight: Weight, network: Network) -> Tensor:
+def _tensor(name: str, weight: Weight, network: NetworkConfig) -> Tensor:
     head = network.config.head_size
     interleave = network.architecture.interleaved_rope and bool(re.search(r"attn_[qk]\.", name))
     offset = network.architecture.norm_offset if name.endswith("norm.weight") else 0.0

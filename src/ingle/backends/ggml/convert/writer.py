@@ -25,7 +25,7 @@ _LARGEST_F16 = float(np.finfo(np.float16).max)
 
 
 @dataclass(frozen=True)
-class Stored:
+class TypedTensor:
     """A tensor and the type that it has in the file."""
 
     tensor: Tensor
@@ -44,27 +44,27 @@ class Stored:
         return _aligned(self.size(self.tensor.shape[0]))
 
 
-def stored_as(tensor: Tensor, recipe: Recipe) -> Stored:
+def stored_as(tensor: Tensor, recipe: Recipe) -> TypedTensor:
     if tensor.matrix_type is None:
-        return Stored(tensor, GgmlType.F32)
+        return TypedTensor(tensor, GgmlType.F32)
     wishes = recipe.vocabulary if tensor.name in (EMBEDDING, OUTPUT) else recipe.body
     types = (GgmlType[name] for name in (*wishes, tensor.matrix_type))
     fitting = (kind for kind in types if tensor.shape[1] % gguf.GGML_QUANT_SIZES[kind][0] == 0)
-    return Stored(tensor, next(fitting))
+    return TypedTensor(tensor, next(fitting))
 
 
 def write_gguf(
     path: Path,
     architecture: str,
     metadata: Mapping[str, Any],
-    tensors: list[Stored],
+    tensors: list[TypedTensor],
     advance: Callable[[int], None],
 ) -> None:
     """`advance` is told of the bytes written."""
     start = write_outline(path, architecture, metadata, tensors)
     quantize = library().ggml_quantize_chunk
 
-    def write_slice(job: tuple[Stored, int, int, int]) -> int:
+    def write_slice(job: tuple[TypedTensor, int, int, int]) -> int:
         stored, first, stop, offset = job
         values = np.ascontiguousarray(stored.tensor.rows(first, stop))
         _require_range(stored, max(values.max(), -values.min()))
@@ -86,7 +86,7 @@ def write_gguf(
 
 
 def write_outline(
-    path: Path, architecture: str, metadata: Mapping[str, Any], tensors: list[Stored]
+    path: Path, architecture: str, metadata: Mapping[str, Any], tensors: list[TypedTensor]
 ) -> int:
     """The file at its full size, with a hole for the weights. Returns where that begins.
 
@@ -119,7 +119,7 @@ def write_outline(
     return start
 
 
-def _file_type(tensors: list[Stored]) -> gguf.LlamaFileType:
+def _file_type(tensors: list[TypedTensor]) -> gguf.LlamaFileType:
     """By the type of most values in the layers. The `_S` mixes are nearest to a plain K type."""
     values: Counter[str] = Counter()
     for stored in tensors:
@@ -130,7 +130,7 @@ def _file_type(tensors: list[Stored]) -> gguf.LlamaFileType:
     return next(types[key] for form in _FILE_TYPES if (key := form.format(name)) in types)
 
 
-def _slices(tensors: list[Stored], offset: int) -> Iterator[tuple[Stored, int, int, int]]:
+def _slices(tensors: list[TypedTensor], offset: int) -> Iterator[tuple[TypedTensor, int, int, int]]:
     """Ranges of rows, each with its place in the file."""
     for stored in tensors:
         rows, group = stored.tensor.shape[0], stored.tensor.row_group
@@ -140,7 +140,7 @@ def _slices(tensors: list[Stored], offset: int) -> Iterator[tuple[Stored, int, i
         offset += stored.padded_size
 
 
-def _require_range(stored: Stored, largest: float) -> None:
+def _require_range(stored: TypedTensor, largest: float) -> None:
     """Quantised blocks keep their scales as float16, which would overflow without a word."""
     if largest > _LARGEST_F16 and stored.type not in (GgmlType.F32, GgmlType.BF16):
         raise LoadError(

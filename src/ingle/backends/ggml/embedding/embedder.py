@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding.structs import Batch
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.runner import KV_TYPES
 from ingle.chat.passages import Passage
 from ingle.errors import EngineError, LoadError
@@ -20,7 +20,7 @@ TypedRows = Callable[[Integers, Sequence[Passage]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True, slots=True)
-class Layout:
+class EmbedderLayout:
     """How a context is allocated."""
 
     pooling: int
@@ -42,7 +42,9 @@ class Layout:
 
 
 class GgmlEmbedder:
-    def __init__(self, model: Model, layout: Layout, typed: TypedRows | None = None) -> None:
+    def __init__(
+        self, model: GgmlModel, layout: EmbedderLayout, typed: TypedRows | None = None
+    ) -> None:
         self._lib = lib = model.library
         self._layout, self._typed = layout, typed
         self.longest, self.step_tokens = layout.longest, layout.step_tokens
@@ -120,7 +122,7 @@ class GgmlEmbedder:
         return np.frombuffer(ctypes.string_at(address, 4 * self.width), np.float32)
 
 
-def _gives_logit(model: Model) -> bool:
+def _gives_logit(model: GgmlModel) -> bool:
     """Otherwise the first output is a probability: Qwen3's, that the answer is yes and not no."""
     normalises = model.metadata["general.architecture"] in ("qwen3", "qwen3vl")
     outputs = model.library.llama_model_n_cls_out(model.handle)

@@ -3,30 +3,39 @@
 from dataclasses import replace
 from pathlib import Path
 
-from ingle.backends.contract import EmbeddingBackend, Room
+from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.embedding.embedder import CLS, LAST, MEAN, RANK, GgmlEmbedder, Layout
+from ingle.backends.ggml.embedding.embedder import (
+    CLS,
+    LAST,
+    MEAN,
+    RANK,
+    EmbedderLayout,
+    GgmlEmbedder,
+)
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
-from ingle.backends.ggml.model import Model, without_vocabulary
+from ingle.backends.ggml.model import GgmlModel, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.backends.huggingface.vocabulary import LibraryVocabulary
 from ingle.chat.passages import Framing
 from ingle.errors import LoadError
 from ingle.fileformats import gguf_files
-from ingle.fileformats.gguf_header import Header, read_header
+from ingle.fileformats.gguf_header import GgufHeader, read_header
 from ingle.settings import ModelOptions
 from ingle.types import Placement
 
 _HEADS = {"cls.weight", "cls.output.weight"}
 
 
-def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBackend | None:
+def open_embedder(
+    path: Path, options: ModelOptions, budget: MemoryBudget
+) -> EmbeddingBackend | None:
     """None if the file is neither an embedder nor a reranker."""
-    if (plan := _plan(path, options, room)) is None:
+    if (plan := _plan(path, options, budget)) is None:
         return None
     header, layout, placement = plan
     on_gpu = placement.gpu_layers
-    model = Model(
+    model = GgmlModel(
         path,
         gpu_layers=on_gpu,
         copy=not on_gpu,
@@ -39,13 +48,15 @@ def open_embedder(path: Path, options: ModelOptions, room: Room) -> EmbeddingBac
     return _backend(model, header, layout, placement)
 
 
-def plan_embedder(path: Path, options: ModelOptions, room: Room) -> int | None:
+def plan_embedder(path: Path, options: ModelOptions, budget: MemoryBudget) -> int | None:
     """The most tokens in a passage, after the checks and the claim of `open_embedder`."""
-    plan = _plan(path, options, room)
+    plan = _plan(path, options, budget)
     return plan[1].longest if plan else None
 
 
-def _plan(path: Path, options: ModelOptions, room: Room) -> tuple[Header, Layout, Placement] | None:
+def _plan(
+    path: Path, options: ModelOptions, budget: MemoryBudget
+) -> tuple[GgufHeader, EmbedderLayout, Placement] | None:
     header = read_header(path)
     if header is None or not (pooling := _pooling(header)):
         return None
@@ -57,17 +68,17 @@ def _plan(path: Path, options: ModelOptions, room: Room) -> tuple[Header, Layout
     if pooling == RANK:
         _require_head(header, path)
     kernels.use(options.kernels)
-    return header, *fit(header, pooling, options, room)
+    return header, *fit(header, pooling, options, budget)
 
 
-def _pooling(header: Header) -> int | None:
+def _pooling(header: GgufHeader) -> int | None:
     if (pooling := header.numbers.get("pooling_type")) in (MEAN, CLS, LAST, RANK):
         return pooling
     # llama.cpp's converter names no pooling for a cross-encoder.
     return RANK if _HEADS & header.tensors.keys() and not is_causal(header) else None
 
 
-def _require_head(header: Header, path: Path) -> None:
+def _require_head(header: GgufHeader, path: Path) -> None:
     """llama.cpp skips the layers that a file lacks, and gives a score all the same."""
     present = _HEADS & header.tensors.keys()
     if not present:
@@ -82,7 +93,7 @@ def _require_head(header: Header, path: Path) -> None:
 
 
 def _backend(
-    model: Model, header: Header, layout: Layout, placement: Placement
+    model: GgmlModel, header: GgufHeader, layout: EmbedderLayout, placement: Placement
 ) -> EmbeddingBackend:
     typed, types = None, header.tensors.get("token_types.weight")
     vocabulary = vocabulary_of(model)
@@ -109,7 +120,7 @@ def _backend(
     return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 
-def _framing(model: Model, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:
+def _framing(model: GgmlModel, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:
     if isinstance(vocabulary, LibraryVocabulary):
         return vocabulary.framing()
     lib = model.library

@@ -5,13 +5,13 @@ import re
 from dataclasses import replace
 
 from ingle import machine
-from ingle.backends.contract import NoRoom, Room, headroom_of
+from ingle.backends.contract import InsufficientMemory, MemoryBudget, headroom_of
 from ingle.backends.ggml import runner
 from ingle.backends.ggml.binding import devices
-from ingle.backends.ggml.embedding.embedder import LAST, RANK, Layout
-from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.embedding.embedder import LAST, RANK, EmbedderLayout
+from ingle.backends.ggml.memory.footprint import MemoryPlan
 from ingle.backends.ggml.memory.survey import weigh
-from ingle.fileformats.gguf_header import Header
+from ingle.fileformats.gguf_header import GgufHeader
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory, Placement
 
@@ -27,17 +27,19 @@ _LEAST_ENCODER_STEP = 128
 _DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
 _SMALL_WEIGHT_BYTES = GIB
 """Such an embedder is quick enough on a CPU, so it evicts no model from a GPU."""
-_NO_STATE = runner.Layout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
+_NO_STATE = runner.ContextLayout(
+    cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0
+)
 
 
-def is_causal(header: Header) -> bool:
+def is_causal(header: GgufHeader) -> bool:
     causal = header.numbers.get("attention.causal", True)
     return bool(causal) and not _ENCODERS.search(header.architecture)
 
 
 def fit(
-    header: Header, pooling: int, options: ModelOptions, room: Room
-) -> tuple[Layout, Placement]:
+    header: GgufHeader, pooling: int, options: ModelOptions, budget: MemoryBudget
+) -> tuple[EmbedderLayout, Placement]:
     gpus = devices.gpus_for(options)
     wanted = _wanted_layout(header, pooling, options)
     if not gpus and not is_causal(header):
@@ -48,23 +50,23 @@ def fit(
     layers, gpu_free = len(weights.layers), sum(gpu.free for gpu in gpus) if gpus else None
     host_experts = len(weights.experts) if options.cpu_moe else 0
 
-    def memory(layout: Layout, gpu_layers: int) -> Memory:
+    def memory(layout: EmbedderLayout, gpu_layers: int) -> Memory:
         on_host, beside_weights = _work_bytes(header, layout)
         footprint = replace(weights, overhead=on_host, compute=beside_weights)
-        return footprint.of(Plan(_NO_STATE, gpu_layers, host_experts))
+        return footprint.of(MemoryPlan(_NO_STATE, gpu_layers, host_experts))
 
     gpu_layers = wanted_layers = min(options.gpu_layers or layers, layers) if gpus else 0
     if gpus and not options.gpu_layers:
-        headroom = headroom_of(room, gpu_free)
+        headroom = headroom_of(budget, gpu_free)
         spare = headroom.free if weights.weights <= _SMALL_WEIGHT_BYTES else headroom.beside
         while gpu_layers and memory(layouts[0], gpu_layers).gpu > spare.gpu:
             gpu_layers -= 1
     while True:
         try:
             least, most = (memory(layouts[end], gpu_layers) for end in (0, -1))
-            granted = room.claim(least, most, gpu_free)
+            granted = budget.claim(least, most, gpu_free)
             break
-        except NoRoom:
+        except InsufficientMemory:
             if options.gpu_layers or not gpu_layers:
                 raise
             gpu_layers -= 1
@@ -82,10 +84,10 @@ def fit(
     return layout, Placement("ggml", needed, layers, gpu_layers, host_experts=on_host)
 
 
-def _wanted_layout(header: Header, pooling: int, options: ModelOptions) -> Layout:
+def _wanted_layout(header: GgufHeader, pooling: int, options: ModelOptions) -> EmbedderLayout:
     trained = header.numbers.get("context_length", _SHORTEST)
     own = min(header.numbers.get("ingle.longest_input", trained), trained)
-    return Layout(
+    return EmbedderLayout(
         pooling=pooling,
         in_parts=is_causal(header) and pooling in (LAST, RANK),
         longest=min(options.context or own, own),
@@ -97,7 +99,7 @@ def _wanted_layout(header: Header, pooling: int, options: ModelOptions) -> Layou
     )
 
 
-def _encoder_step(header: Header) -> int:
+def _encoder_step(header: GgufHeader) -> int:
     """An encoder pays for attention between all tokens of a step, also those of different texts.
 
     Beside the matrix products, that work grows as the step's tokens over the model's width.
@@ -105,7 +107,7 @@ def _encoder_step(header: Header) -> int:
     return max(_LEAST_ENCODER_STEP, header.numbers.get("embedding_length", 0) // 3)
 
 
-def _shorter_layouts(header: Header, wanted: Layout) -> list[Layout]:
+def _shorter_layouts(header: GgufHeader, wanted: EmbedderLayout) -> list[EmbedderLayout]:
     """All that would do, the smallest first."""
     most = min(wanted.longest, _DEFAULT_LONGEST)
     lengths = [*range(_SHORTEST, most, _SHORTEST), most]
@@ -113,7 +115,7 @@ def _shorter_layouts(header: Header, wanted: Layout) -> list[Layout]:
     return [least, *(one for one in longer if sum(_work_bytes(header, one)) <= _DEFAULT_WORK_BYTES)]
 
 
-def _work_bytes(header: Header, layout: Layout) -> tuple[int, int]:
+def _work_bytes(header: GgufHeader, layout: EmbedderLayout) -> tuple[int, int]:
     """What always lies on the host, and what lies wherever the weights do."""
     number = header.numbers.get
     width, heads = number("embedding_length", 0), number("attention.head_count") or 1

@@ -11,11 +11,11 @@ from gguf import GGMLQuantizationType, dequantize
 from numpy.typing import NDArray
 
 from ingle.chat.passages import Passage
-from ingle.fileformats.gguf_header import Stored
+from ingle.fileformats.gguf_header import TensorLocation
 
 
 class TypedTokens:
-    def __init__(self, tokens: Stored, types: Stored) -> None:
+    def __init__(self, tokens: TensorLocation, types: TensorLocation) -> None:
         self._table, self._type = _mapped(tokens), GGMLQuantizationType(tokens.type)
         first, second = dequantize(_mapped(types)[:2], GGMLQuantizationType(types.type))
         self._difference = second - first
@@ -30,6 +30,6 @@ class TypedTokens:
         return rows
 
 
-def _mapped(matrix: Stored) -> NDArray[np.uint8]:
+def _mapped(matrix: TensorLocation) -> NDArray[np.uint8]:
     shape = matrix.rows, matrix.size // matrix.rows
     return np.asarray(np.memmap(matrix.file, np.uint8, "r", matrix.offset, shape))

@@ -6,7 +6,7 @@ import json
 from ctypes import c_bool, c_char_p, c_int, c_void_p
 from pathlib import Path
 
-from ingle.backends.ggml.binding.libllama import Library
+from ingle.backends.ggml.binding.libllama import LlamaLibrary
 
 _EXTRA_BUFFER_TYPES = "_Z39ggml_backend_cpu_get_extra_buffer_typesv"
 
@@ -18,7 +18,7 @@ class Unavailable(Exception):
 class Hook:
     """Takes no operation until it is enabled."""
 
-    def __init__(self, ggml: Library, folder: Path = Path(__file__).parent) -> None:
+    def __init__(self, ggml: LlamaLibrary, folder: Path = Path(__file__).parent) -> None:
         try:
             manifest = json.loads((folder / "build.json").read_bytes())
             if "error" in manifest:
@@ -46,7 +46,7 @@ class Hook:
     def accepts(self, op: int) -> bool:
         return bool(self._kernels.ingle_accepts(c_void_p(op)))
 
-    def _attach(self, ggml: Library) -> None:
+    def _attach(self, ggml: LlamaLibrary) -> None:
         extras, barrier = ggml.symbol(_EXTRA_BUFFER_TYPES), ggml.symbol("ggml_barrier")
         if extras is None or barrier is None:
             raise Unavailable(f"{ggml.build} offers no way in on this system")

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from ingle.backends.contract import AGENT_CONTEXT
 from ingle.backends.ggml.memory.fitting import Capacity, Fitting
-from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.footprint import MemoryPlan
 from ingle.machine import size_text
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def advice(fitting: Fitting, capacity: Capacity, parameters: int) -> str:
     return f"{sizes} {way_out}"
 
 
-def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
+def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: MemoryPlan) -> None:
     wanted, projector = fitting.wanted.layout, fitting.footprint.projector
     cells, slots = plan.layout.cells, plan.layout.slots
     if cells < fitting.aim:
@@ -90,7 +90,7 @@ def log_shortfalls(fitting: Fitting, capacity: Capacity, plan: Plan) -> None:
         log.warning("Images will be encoded on the CPU, to leave the GPU's memory to the context.")
 
 
-def _way_to_the_aim(fitting: Fitting, capacity: Capacity, plan: Plan) -> str:
+def _way_to_the_aim(fitting: Fitting, capacity: Capacity, plan: MemoryPlan) -> str:
     ways = "A smaller model or --kv-type would allow more."
     if not (longer := fitting.least_plan(fitting.aim, capacity)):
         return ways
@@ -101,7 +101,7 @@ def _way_to_the_aim(fitting: Fitting, capacity: Capacity, plan: Plan) -> str:
     return f"{ways} So would --context {fitting.aim}, with {cost}."
 
 
-def _fallen_to_cpu(fitting: Fitting, plan: Plan) -> str | None:
+def _fallen_to_cpu(fitting: Fitting, plan: MemoryPlan) -> str | None:
     wanted = fitting.wanted
     lost_experts = plan.host_experts > wanted.host_experts
     if layers := wanted.gpu_layers - plan.gpu_layers:

@@ -15,7 +15,7 @@ from ingle.backends.contract import (
     UNLIMITED,
     left_free,
 )
-from ingle.backends.ggml.memory.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
 from ingle.settings import ModelOptions
 from ingle.types import Memory
 
@@ -37,7 +37,7 @@ class Capacity:
 
 @dataclass(frozen=True, slots=True)
 class Fitting:
-    wanted: Plan
+    wanted: MemoryPlan
     """With unlimited memory."""
     footprint: Footprint
     options: ModelOptions
@@ -57,7 +57,7 @@ class Fitting:
         return [cells for cells in self.contexts if cells <= LEAST_CONTEXT] or [self.aim]
 
     @property
-    def smallest(self) -> Plan:
+    def smallest(self) -> MemoryPlan:
         return self._offloads(self.sized(self.contexts[-1], 1))[-1]
 
     @property
@@ -74,14 +74,14 @@ class Fitting:
         """With the projector before the context."""
         return replace(self, wanted=replace(self.wanted, projector="host"))
 
-    def leanest(self, capacity: Capacity) -> Plan | None:
+    def leanest(self, capacity: Capacity) -> MemoryPlan | None:
         """The plan that fills the GPU and leaves the least to the host, however much that is."""
         return self._placed(self.sized(self.contexts[-1], 1), capacity.with_host(UNLIMITED))
 
-    def sized(self, cells: int, slots: int = _SLOTS[0]) -> Plan:
+    def sized(self, cells: int, slots: int = _SLOTS[0]) -> MemoryPlan:
         return _sized(self.wanted, cells, min(slots, self.wanted.layout.slots))
 
-    def least_plans(self, capacity: Capacity) -> Iterator[Plan]:
+    def least_plans(self, capacity: Capacity) -> Iterator[MemoryPlan]:
         """For each context that fits, the plan to start from. The best comes first."""
         small, modest = self.small_contexts, capacity
         if floor := self.least_plan(small[0], capacity):
@@ -93,7 +93,7 @@ class Fitting:
         for plan in chain(large_plans, self.plans_for(small, capacity)):
             yield self._with_projector(plan, "host", for_images)
 
-    def plan_beside(self, beside: Capacity, alone: Capacity) -> Plan | None:
+    def plan_beside(self, beside: Capacity, alone: Capacity) -> MemoryPlan | None:
         """Beside the models that would come straight back. None if that costs too much."""
         if beside == alone or not (plan := next(self.least_plans(beside), None)):
             return None
@@ -101,7 +101,7 @@ class Fitting:
         is_long_enough = plan.layout.cells >= best.layout.cells * SHORT_CONTEXT // AGENT_CONTEXT
         return plan if is_long_enough and self._keeps_most_layers(plan, best) else None
 
-    def plans_for(self, contexts: list[int], capacity: Capacity) -> Iterator[Plan]:
+    def plans_for(self, contexts: list[int], capacity: Capacity) -> Iterator[MemoryPlan]:
         """Beyond a short context, only the aim is worth layers of the GPU, and not many."""
         short = self._placed(self.sized(SHORT_CONTEXT), capacity.with_host(UNLIMITED))
         for plan in filter(None, (self.least_plan(cells, capacity) for cells in contexts)):
@@ -113,16 +113,16 @@ class Fitting:
             ):
                 yield plan
 
-    def least_plan(self, cells: int, capacity: Capacity) -> Plan | None:
+    def least_plan(self, cells: int, capacity: Capacity) -> MemoryPlan | None:
         """It has fewer slots if that keeps it whole on the GPU.
 
         It has a single one only to reach the aim, or to load at all.
         """
 
-        def placed(slots: int) -> Plan | None:
+        def placed(slots: int) -> MemoryPlan | None:
             return self._placed(self.sized(cells, slots), capacity)
 
-        def wholeness(plan: Plan) -> tuple[bool, bool]:
+        def wholeness(plan: MemoryPlan) -> tuple[bool, bool]:
             wanted = self.wanted
             return plan.gpu_layers == wanted.gpu_layers, plan.host_experts == wanted.host_experts
 
@@ -130,12 +130,12 @@ class Fitting:
             return max(plans, key=wholeness)
         return placed(1) if cells in (self.aim, self.contexts[-1]) else None
 
-    def fullest(self, least: Plan) -> Plan:
+    def fullest(self, least: MemoryPlan) -> MemoryPlan:
         """What `least` would grow to with unlimited memory."""
         projector = "gpu" if least.gpu_layers else least.projector
         return replace(least, layout=self.wanted.layout, projector=projector)
 
-    def grow(self, plan: Plan, capacity: Capacity, left: int = UNLIMITED) -> Plan:
+    def grow(self, plan: MemoryPlan, capacity: Capacity, left: int = UNLIMITED) -> MemoryPlan:
         """Spends what is spare: on the aim, a few slots and the projector; then half of the rest
         goes on slots; then on the context, and on slots again.
 
@@ -165,23 +165,23 @@ class Fitting:
         plans = (self._placed(self.sized(size, slots), capacity) for size in reversed(sizes))
         return next((plan.layout.cells for plan in plans if plan), 0)
 
-    def within(self, plan: Plan, capacity: Capacity) -> Plan | None:
+    def within(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan | None:
         """With its layers split among the GPUs. None if it does not fit."""
         split = self._on_gpus(plan, capacity)
         return split if split and capacity.memory.covers(self.footprint.of(split)) else None
 
-    def _keeps_most_layers(self, plan: Plan, of: Plan) -> bool:
+    def _keeps_most_layers(self, plan: MemoryPlan, of: MemoryPlan) -> bool:
         return of.gpu_layers - plan.gpu_layers <= _LAYERS_FOR_THE_AIM * self.wanted.gpu_layers
 
     def _with_projector(
-        self, plan: Plan, place: Literal["gpu", "host"], capacity: Capacity
-    ) -> Plan:
+        self, plan: MemoryPlan, place: Literal["gpu", "host"], capacity: Capacity
+    ) -> MemoryPlan:
         """If there is room. It may never be used, so nothing goes for it."""
         if not self.footprint.projector:
             return plan
         return self.within(replace(plan, projector=place), capacity) or plan
 
-    def _offloads(self, plan: Plan) -> list[Plan]:
+    def _offloads(self, plan: MemoryPlan) -> list[MemoryPlan]:
         """With ever less on the GPU. Experts leave first, since a token reads few of them."""
         if self.options.gpu_layers is not None or not plan.gpu_layers:
             return [plan]
@@ -189,27 +189,27 @@ class Fitting:
         plans = [plan, *(replace(plan, host_experts=count) for count in counts)]
         return plans + [replace(plans[-1], gpu_layers=n) for n in reversed(range(plan.gpu_layers))]
 
-    def _placed(self, plan: Plan, capacity: Capacity) -> Plan | None:
+    def _placed(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan | None:
         """With as much on the GPU as fits there. A lack of host memory moves nothing off it."""
         plans = self._offloads(plan)
 
-        def fits_gpus(plan: Plan) -> bool:
+        def fits_gpus(plan: MemoryPlan) -> bool:
             return self._on_gpus(plan, capacity) is not None
 
         # The first weights that leave bring a buffer with them, so the first step may gain nothing.
         index = 0 if fits_gpus(plan) else bisect_left(plans, True, lo=1, key=fits_gpus)
         return self.within(plans[index], capacity) if index < len(plans) else None
 
-    def _on_gpus(self, plan: Plan, capacity: Capacity) -> Plan | None:
+    def _on_gpus(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan | None:
         split = self.footprint.split(plan, capacity.gpus)
         return split if split and self.footprint.of(split).gpu <= capacity.memory.gpu else None
 
-    def _more_cells(self, plan: Plan, most: int, capacity: Capacity) -> Plan:
+    def _more_cells(self, plan: MemoryPlan, most: int, capacity: Capacity) -> MemoryPlan:
         cells, slots = plan.layout.cells, plan.layout.slots
         sizes = _steps(cells, most)
         return _last(sizes, lambda n: self.within(_sized(plan, n, slots), capacity)) or plan
 
-    def _more_slots(self, plan: Plan, most: int, capacity: Capacity) -> Plan:
+    def _more_slots(self, plan: MemoryPlan, most: int, capacity: Capacity) -> MemoryPlan:
         cells, counts = plan.layout.cells, range(plan.layout.slots + 1, most + 1)
         return _last(counts, lambda n: self.within(_sized(plan, cells, n), capacity)) or plan
 
@@ -220,10 +220,10 @@ def _steps(above: int, most: int) -> list[int]:
     return [*range(first, most, _CELL_STEP), most] if above < most else []
 
 
-def _last(sizes: Sequence[int], plan_for: Callable[[int], Plan | None]) -> Plan | None:
+def _last(sizes: Sequence[int], plan_for: Callable[[int], MemoryPlan | None]) -> MemoryPlan | None:
     count = bisect_left(sizes, True, key=lambda size: plan_for(size) is None)
     return plan_for(sizes[count - 1]) if count else None
 
 
-def _sized(plan: Plan, cells: int, slots: int) -> Plan:
+def _sized(plan: MemoryPlan, cells: int, slots: int) -> MemoryPlan:
     return replace(plan, layout=replace(plan.layout, cells=cells, slots=slots))

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Literal
 
-from ingle.backends.ggml.runner import Layout
+from ingle.backends.ggml.runner import ContextLayout
 from ingle.engine.runner import BLOCK_TOKENS
 from ingle.types import Memory
 
@@ -15,8 +15,8 @@ _GPU_RESERVE_BYTES = 2**29  # for what the driver and its libraries allocate by 
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
-    layout: Layout
+class MemoryPlan:
+    layout: ContextLayout
     gpu_layers: int = 0
     """The output counts as one more layer."""
     host_experts: int = 0
@@ -61,15 +61,15 @@ class Footprint:
     def weights(self) -> int:
         return self.host_weights + sum(self.layers) - self.tied
 
-    def state(self, layout: Layout) -> int:
+    def state(self, layout: ContextLayout) -> int:
         return sum(size for size, _ in self._states(layout))
 
-    def checkpoint(self, layout: Layout) -> int:
+    def checkpoint(self, layout: ContextLayout) -> int:
         """What the prefix cache keeps of one sequence, beside its blocks."""
         window = 0 if layout.in_order else min(self.window, layout.cells)
         return self.per_slot + window * self.per_window_cell
 
-    def of(self, plan: Plan) -> Memory:
+    def of(self, plan: MemoryPlan) -> Memory:
         compute = self._compute(plan.layout)
         whole = self.weights + self.state(plan.layout) + self.overhead
         whole += self.projector if plan.projector == "host" else 0
@@ -82,7 +82,7 @@ class Footprint:
             host += gpu - (0 if self.gpu_copies_weights else self.tied)
         return Memory(host, gpu)
 
-    def on_each_gpu(self, plan: Plan) -> list[int]:
+    def on_each_gpu(self, plan: MemoryPlan) -> list[int]:
         moved, sizes = self._moved(plan), [0] * (len(plan.split) or 1)
         for gpu, count in enumerate(plan.split or (plan.gpu_layers,)):
             if count:
@@ -90,7 +90,7 @@ class Footprint:
                 del moved[:count]
         return sizes
 
-    def split(self, plan: Plan, gpus: Sequence[int]) -> Plan | None:
+    def split(self, plan: MemoryPlan, gpus: Sequence[int]) -> MemoryPlan | None:
         """Fills GPUs of these sizes one after another. None if layers are left over."""
         moved, counts = self._moved(plan), [0] * len(gpus)
         for gpu, size in enumerate(gpus):
@@ -99,7 +99,7 @@ class Footprint:
             del moved[: counts[gpu]]
         return None if moved else replace(plan, split=tuple(counts))
 
-    def _states(self, layout: Layout) -> Iterator[tuple[int, tuple[int, ...]]]:
+    def _states(self, layout: ContextLayout) -> Iterator[tuple[int, tuple[int, ...]]]:
         """Each kind of state, with the layers that hold it."""
         cells, sequences = padded(layout.cells + BLOCK_TOKENS), layout.slots + 1
         windows = padded(self.window * sequences + layout.step_tokens)
@@ -108,17 +108,17 @@ class Footprint:
         yield window_cells * self.per_window_cell, self.window_layers
         yield sequences * self.per_slot, self.slot_layers
 
-    def _compute(self, layout: Layout) -> int:
+    def _compute(self, layout: ContextLayout) -> int:
         by_slots = self.compute_per_slot * (layout.slots + 1)
         return self.compute + self.compute_per_cell * layout.cells + by_slots
 
-    def _kept(self, plan: Plan) -> list[int]:
+    def _kept(self, plan: MemoryPlan) -> list[int]:
         """The weights that each layer leaves on the host."""
         first = len(self.layers) - plan.gpu_layers
         kept = [*self.layers[:first], *self.experts[first : plan.host_experts]]
         return kept + [0] * (len(self.layers) - len(kept))
 
-    def _moved(self, plan: Plan) -> list[int]:
+    def _moved(self, plan: MemoryPlan) -> list[int]:
         """The weights and state of each layer on a GPU."""
         sizes = [size - kept for size, kept in zip(self.layers, self._kept(plan), strict=True)]
         layers = range(len(sizes) - 1)
@@ -128,7 +128,7 @@ class Footprint:
                 sizes[layer] += size // len(holders)
         return sizes[len(sizes) - plan.gpu_layers :]
 
-    def _beside_layers(self, plan: Plan, *, is_first: bool) -> int:
+    def _beside_layers(self, plan: MemoryPlan, *, is_first: bool) -> int:
         size = self._compute(plan.layout) + (
             0 if self.gpu_shares_host_memory else _GPU_RESERVE_BYTES
         )

@@ -7,19 +7,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle import machine
-from ingle.backends.contract import UNLIMITED, NoRoom, Room, SharedRoom, headroom_of
+from ingle.backends.contract import (
+    UNLIMITED,
+    ClusterBudget,
+    InsufficientMemory,
+    MemoryBudget,
+    headroom_of,
+)
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.binding.devices import Gpu
 from ingle.backends.ggml.memory.advice import advice, log_shortfalls
 from ingle.backends.ggml.memory.fitting import Capacity, Fitting
-from ingle.backends.ggml.memory.footprint import Plan
+from ingle.backends.ggml.memory.footprint import MemoryPlan
 from ingle.backends.ggml.memory.survey import survey
-from ingle.backends.ggml.model import Model, outline_of
+from ingle.backends.ggml.model import GgmlModel, outline_of
 from ingle.backends.ggml.multimodal.vision import memory_for
 from ingle.backends.ggml.rpc import splitting
-from ingle.backends.ggml.runner import Layout
+from ingle.backends.ggml.runner import ContextLayout
 from ingle.errors import LoadError
-from ingle.fileformats.gguf_header import Header, read_header
+from ingle.fileformats.gguf_header import GgufHeader, read_header
 from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory
@@ -32,7 +38,7 @@ _SHARE_AFTER_A_FAILURE = 0.8
 
 @dataclass(frozen=True, slots=True)
 class Planned:
-    plan: Plan
+    plan: MemoryPlan
     memory: Memory
     """What it holds of this node's budget."""
     gpus: tuple[tuple[int, int], ...] = ()
@@ -45,7 +51,7 @@ class Planner:
         self,
         path: Path,
         options: ModelOptions,
-        room: Room,
+        budget: MemoryBudget,
         projector: Path | None = None,
         *,
         idle_gpus: bool = False,
@@ -56,12 +62,12 @@ class Planner:
         With `has_images`, the projector comes before the context.
         """
         _check_attention(options)
-        self._room, self._idle_gpus, self._has_images = room, idle_gpus, has_images
+        self._budget, self._idle_gpus, self._has_images = budget, idle_gpus, has_images
         self._most_host, self._capacity = UNLIMITED, Capacity(Memory())
         # The emptiest is filled first, so that a model uses as few as it can.
         self._gpus = gpus = sorted(devices.gpus_for(options), key=lambda gpu: -gpu.free)
         # Where there is no header, making the outline fails and says why.
-        self.header = header = read_header(path) or Header("", {}, {})
+        self.header = header = read_header(path) or GgufHeader("", {}, {})
         with closing(outline_of(path, header, gpus[0].handle if gpus else None)) as outline:
             _require_generative(outline)
             layout = _wanted_layout(outline, options)
@@ -75,22 +81,22 @@ class Planner:
             gpu_copies_weights=any(gpu.copies_weights for gpu in gpus),
         )
         layers = min(options.gpu_layers or UNLIMITED, len(footprint.layers)) if gpus else 0
-        wanted = Plan(layout, layers, len(footprint.experts) if options.cpu_moe else 0)
+        wanted = MemoryPlan(layout, layers, len(footprint.experts) if options.cpu_moe else 0)
         self._fitting = Fitting(wanted, footprint, options)
 
     def plan(self) -> Planned:
-        """Claims the memory. Raises NoRoom, with the changes that would help."""
+        """Claims the memory. Raises InsufficientMemory, with the changes that would help."""
         try:
             return self._claim()
-        except NoRoom as refusal:
+        except InsufficientMemory as refusal:
             ways_out = advice(self._fitting, self._capacity, self._parameters)
-            alone = NoRoom(refusal.shortage, refusal.most, ways_out)
-        if not isinstance(self._room, SharedRoom):
+            alone = InsufficientMemory(refusal.shortage, refusal.most, ways_out)
+        if not isinstance(self._budget, ClusterBudget):
             raise alone
         # A tensor passes through this process on its way to another node.
         sent = (each.size for name, each in self.header.tensors.items() if name.startswith("blk."))
         whole = replace(self.footprint, overhead=self.footprint.overhead + max(sent, default=0))
-        split = splitting.split(replace(self._fitting, footprint=whole), self._room, alone)
+        split = splitting.split(replace(self._fitting, footprint=whole), self._budget, alone)
         return Planned(split.plan, Memory(split.shares[0].size), split=split)
 
     def smaller(self, failed: Planned, *, on_host: bool) -> Planned | None:
@@ -105,14 +111,14 @@ class Planner:
                 replace(gpu, total=int(size * _SHARE_AFTER_A_FAILURE)) if size else gpu
                 for gpu, size in zip(self._gpus, sizes, strict=True)
             ]
-        self._room.release(failed.memory)
+        self._budget.release(failed.memory)
         try:
             planned = self._claim()
-        except NoRoom:
+        except InsufficientMemory:
             return None
         return None if on_host and planned.memory.host >= failed.memory.host else planned
 
-    def postpones_projector(self, plan: Plan) -> bool:
+    def postpones_projector(self, plan: MemoryPlan) -> bool:
         """Whether the plan lacks it, but one with `has_images` would not."""
         return not (plan.projector or self._has_images) and self._could_see()
 
@@ -121,13 +127,13 @@ class Planner:
             self._fitting.seeing.least_plans(self._capacity)
         )
 
-    def log_shortfalls(self, plan: Plan) -> None:
+    def log_shortfalls(self, plan: MemoryPlan) -> None:
         log_shortfalls(self._fitting, self._capacity, plan)
 
     def _claim(self) -> Planned:
         gpus = self._gpus_now()
         gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
-        headroom, refusals = headroom_of(self._room, gpu_free), {}
+        headroom, refusals = headroom_of(self._budget, gpu_free), {}
         self._capacity, beside = (
             self._bounded(memory, _if_others_made_way(gpus, memory.gpu))
             for memory in (headroom.most, headroom.beside)
@@ -140,15 +146,15 @@ class Planner:
             wanted = Memory(fullest.host, fullest.gpu * len(gpus))
             needed = self.footprint.of(least)
             try:
-                granted = self._room.claim(needed, wanted, gpu_free)
-            except NoRoom as error:
+                granted = self._budget.claim(needed, wanted, gpu_free)
+            except InsufficientMemory as error:
                 refusals[needed.host] = error
             else:
                 before = headroom.free if headroom.free.covers(needed) else headroom.most
                 return self._spend(least, granted, left=before - granted)
         raise refusals[min(refusals)]
 
-    def _candidates(self, beside: Capacity) -> Iterator[Plan]:
+    def _candidates(self, beside: Capacity) -> Iterator[MemoryPlan]:
         fitting, smallest = self._fitting, self._fitting.smallest
         if sharing := fitting.plan_beside(beside, self._capacity):
             yield sharing
@@ -163,10 +169,10 @@ class Planner:
             # The budget knows only the GPUs' sum, and would grant it.
             sizes = " and ".join(map(size_text, paging.gpus))
             shortage = f"{smallest.gpu_layers} layers do not fit in {sizes} of GPU memory."
-            raise NoRoom(shortage, self._capacity.memory)
+            raise InsufficientMemory(shortage, self._capacity.memory)
         yield placed or smallest
 
-    def _spend(self, least: Plan, granted: Memory, left: Memory) -> Planned:
+    def _spend(self, least: MemoryPlan, granted: Memory, left: Memory) -> Planned:
         fitting = self._fitting
         # Only now does it show on which GPUs the other models have made way.
         capacity = self._bounded(granted, [gpu.free for gpu in self._gpus_now()])
@@ -174,7 +180,7 @@ class Planner:
         start = fitting.within(least, capacity) or next(others, least)
         plan = fitting.grow(start, capacity, left.host)
         needed = self.footprint.of(plan)
-        self._room.release(granted - needed)
+        self._budget.release(granted - needed)
         used = zip(self._gpus, plan.split, strict=False)
         return Planned(plan, needed, tuple((gpu.handle, layers) for gpu, layers in used if layers))
 
@@ -191,13 +197,13 @@ class Planner:
 def plan_context(
     path: Path,
     options: ModelOptions,
-    room: Room,
+    budget: MemoryBudget,
     projector: Path | None = None,
     *,
     idle_gpus: bool = False,
 ) -> int:
     """The context that loading would give, after the same checks and claims."""
-    return Planner(path, options, room, projector, idle_gpus=idle_gpus).plan().plan.layout.cells
+    return Planner(path, options, budget, projector, idle_gpus=idle_gpus).plan().plan.layout.cells
 
 
 def _if_others_made_way(gpus: list[Gpu], most: int) -> list[int]:
@@ -213,7 +219,7 @@ def _check_attention(options: ModelOptions) -> None:
         raise LoadError(f"{other} needs flash attention. Leave it or --no-flash-attention out.")
 
 
-def _require_generative(model: Model) -> None:
+def _require_generative(model: GgmlModel) -> None:
     lib, architecture = model.library, model.metadata["general.architecture"]
     if (
         lib.llama_model_has_encoder(model.handle)
@@ -226,13 +232,13 @@ def _require_generative(model: Model) -> None:
         )
 
 
-def _wanted_layout(model: Model, options: ModelOptions) -> Layout:
+def _wanted_layout(model: GgmlModel, options: ModelOptions) -> ContextLayout:
     trained = model.library.llama_model_n_ctx_train(model.handle)
     if options.context and options.context > trained:
         log.warning("%s was trained on %d tokens, fewer than --context.", model.path.name, trained)
     # Logits depend on where a sequence's cells lie, and only a lone sequence's always lie alike.
     slots = 1 if options.deterministic else options.decode_concurrency
-    return Layout(
+    return ContextLayout(
         cells=options.context or trained,
         slots=slots,
         step_tokens=max(options.prefill_step_size, slots),

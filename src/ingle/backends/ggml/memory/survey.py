@@ -7,10 +7,10 @@ import re
 from dataclasses import replace
 
 from ingle.backends.ggml.memory.footprint import Footprint, padded
-from ingle.backends.ggml.model import EXPERT_TENSORS, Model
-from ingle.backends.ggml.runner import GgmlRunner, Layout
+from ingle.backends.ggml.model import EXPERT_TENSORS, GgmlModel
+from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import BLOCK_TOKENS
-from ingle.fileformats.gguf_header import Header
+from ingle.fileformats.gguf_header import GgufHeader
 
 _MIB = 2**20
 _ATTENTION = re.compile(r"size = +([\d.]+) MiB \( *(\d+) cells.* K \(")
@@ -22,7 +22,7 @@ _FEW_CELLS, _MANY_CELLS = 1024, 65536
 _BYTES_PER_TOKEN = 700  # measured: the vocabulary as llama.cpp and the worker hold it
 
 
-def survey(outline: Model, header: Header, layout: Layout) -> Footprint:
+def survey(outline: GgmlModel, header: GgufHeader, layout: ContextLayout) -> Footprint:
     # Recurrent state is really allocated by one build, so there is little of it.
     lone = replace(layout, slots=1)
     few = _log_of(outline, replace(lone, cells=_FEW_CELLS))
@@ -67,7 +67,7 @@ def survey(outline: Model, header: Header, layout: Layout) -> Footprint:
     )
 
 
-def weigh(header: Header, layer_count: int) -> Footprint:
+def weigh(header: GgufHeader, layer_count: int) -> Footprint:
     """The footprint of the weights alone."""
     layers, experts, host = [0] * (layer_count + 1), [0] * layer_count, 0
     for name, tensor in header.tensors.items():
@@ -86,7 +86,7 @@ def weigh(header: Header, layer_count: int) -> Footprint:
     return Footprint(tuple(layers), host, tied, tuple(experts) if any(experts) else ())
 
 
-def _log_of(outline: Model, layout: Layout) -> str:
+def _log_of(outline: GgmlModel, layout: ContextLayout) -> str:
     with outline.library.listening() as lines:
         GgmlRunner(outline, layout).close()
     return "\n".join(lines)

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding.libllama import EvalCallback, InputPart
-from ingle.backends.ggml.model import Model, check_allocation
+from ingle.backends.ggml.model import GgmlModel, check_allocation
 from ingle.backends.ggml.multimodal.cores import CORES
 from ingle.errors import EngineError, InvalidRequest, LoadError
 
@@ -35,7 +35,7 @@ class Projector:
     def __init__(
         self,
         path: Path,
-        model: Model,
+        model: GgmlModel,
         *,
         threads: int,
         on_gpu: bool,

@@ -14,7 +14,7 @@ from ingle.engine.media import Span
 Rows: TypeAlias = NDArray[np.float32]
 
 
-class Encoding:
+class EncoderJob:
     """The encoder's work on one cut, which all its parts share. Only the step loop calls it."""
 
     def __init__(self, encode: Callable[[], Rows]) -> None:
@@ -40,11 +40,11 @@ class Encoding:
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class Part:
+class ImagePart:
     """Some cells of a cut: the engine's `Media`."""
 
     digest: bytes
-    work: Encoding
+    work: EncoderJob
     rows: slice
     positions: NDArray[np.int32]
     """A column for each cell, counted from the position at which this part stands."""
@@ -73,6 +73,6 @@ def position_of(index: int, spans: Sequence[Span]) -> int:
     """
     position = index
     for span in spans:
-        if isinstance(part := span.media, Part) and part.stacked and span.start < index:
+        if isinstance(part := span.media, ImagePart) and part.stacked and span.start < index:
             position -= part.cells - part.advance if span.end <= index else index - span.start
     return position

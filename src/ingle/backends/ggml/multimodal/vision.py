@@ -8,10 +8,10 @@ from functools import partial
 from pathlib import Path
 
 from ingle import machine, quota
-from ingle.backends.contract import NoRoom, Room
-from ingle.backends.ggml.model import Model, OutOfMemory
+from ingle.backends.contract import InsufficientMemory, MemoryBudget
+from ingle.backends.ggml.model import GgmlModel, OutOfMemory
 from ingle.backends.ggml.multimodal.mtmd import Projector
-from ingle.backends.ggml.multimodal.parts import Encoding, Part
+from ingle.backends.ggml.multimodal.parts import EncoderJob, ImagePart
 from ingle.backends.ggml.multimodal.tiling import GridTiling, MtmdTiling, View, cells_of
 from ingle.backends.ggml.vocabulary import vocabulary_of
 from ingle.chat.media.vision import Picture
@@ -37,7 +37,7 @@ def memory_for(projector: Path | None) -> int:
 
 def open_vision(
     projector: Path | None,
-    model: Model,
+    model: GgmlModel,
     options: ModelOptions,
     *,
     model_on_gpu: bool,
@@ -57,11 +57,17 @@ class LateVision:
     """For a projector that the plan has no room for. The first image claims its memory."""
 
     def __init__(
-        self, path: Path, model: Model, options: ModelOptions, room: Room, *, model_on_gpu: bool
+        self,
+        path: Path,
+        model: GgmlModel,
+        options: ModelOptions,
+        budget: MemoryBudget,
+        *,
+        model_on_gpu: bool,
     ) -> None:
         self.part_cells = options.prefill_step_size
         self._path = path
-        self._room = room
+        self._budget = budget
         self._open = partial(
             GgmlVision, path, model, options, model_on_gpu, None, steps_are_fixed=True
         )
@@ -80,8 +86,8 @@ class LateVision:
     def _load(self) -> "GgmlVision":
         needed = Memory(memory_for(self._path))
         try:
-            self._room.claim(needed, needed)
-        except NoRoom as error:
+            self._budget.claim(needed, needed)
+        except InsufficientMemory as error:
             raise InvalidRequest(
                 f"there is no room for the projector, which reads images. {error.shortage} "
                 "Start the server with a smaller --context or a larger --max-memory."
@@ -89,7 +95,7 @@ class LateVision:
         try:
             return self._open()
         except LoadError as error:
-            self._room.release(needed)
+            self._budget.release(needed)
             raise InvalidRequest(f"{self._path.name} cannot be used ({error.message}).") from None
 
 
@@ -97,7 +103,7 @@ class GgmlVision:
     def __init__(
         self,
         path: Path,
-        model: Model,
+        model: GgmlModel,
         options: ModelOptions,
         model_on_gpu: bool,
         gpu: int | None,
@@ -150,9 +156,9 @@ class GgmlVision:
             pieces += [piece] if isinstance(piece, int) else self._parts(picture, piece)
         return pieces
 
-    def _parts(self, picture: Picture, view: View) -> Iterator[Part]:
+    def _parts(self, picture: Picture, view: View) -> Iterator[ImagePart]:
         cut = view.cut
-        work = Encoding(lambda: self._projector.encode(view.pixels(picture), cut))
+        work = EncoderJob(lambda: self._projector.encode(view.pixels(picture), cut))
         count = cut.positions.shape[1]
         stacked = count > 1 and not cut.positions[0].any()
         for start in range(0, count, self.part_cells):
@@ -160,7 +166,7 @@ class GgmlVision:
             origin = 0 if stacked else start
             reached = cut.advance if rows.stop == count else 0 if stacked else rows.stop
             causes = self._identity, picture.digest, view.size, view.box, cut.index, rows
-            yield Part(
+            yield ImagePart(
                 digest=hashlib.sha256(repr(causes).encode()).digest(),
                 work=work,
                 rows=rows,

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ingle.backends.ggml.memory.footprint import Footprint, Plan
+from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
 from ingle.types import Offer, Share
 
 MOST_LENDERS = 15
@@ -14,18 +14,18 @@ _FILL_STEPS = 1000
 
 
 @dataclass(frozen=True, slots=True)
-class Part:
+class Partition:
     offer: Offer
     start: int
     end: int
     footprint: Footprint
 
-    def share(self, plan: Plan) -> Share:
+    def share(self, plan: MemoryPlan) -> Share:
         size = self.footprint.of(plan).host
         return Share(self.offer.node, self.start, self.end, size)
 
 
-def cut(whole: Footprint, plan: Plan, offers: Sequence[Offer]) -> list[Part] | None:
+def cut(whole: Footprint, plan: MemoryPlan, offers: Sequence[Offer]) -> list[Partition] | None:
     """The leader's offer comes first, and so does its part. None if all offers are too little.
 
     Busy models are asked to make way only if the spare memory will not do.
@@ -41,7 +41,7 @@ def cut(whole: Footprint, plan: Plan, offers: Sequence[Offer]) -> list[Part] | N
     return None
 
 
-def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool) -> Part:
+def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool) -> Partition:
     """The leader also has the input embedding, the output and the vocabulary."""
 
     def own(size: int, holders: tuple[int, ...]) -> int:
@@ -59,20 +59,24 @@ def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool
     if not leads:
         overhead = offer.overhead + (end - start) * _GRAPH_BYTES_PER_LAYER
         footprint = replace(footprint, host_weights=0, tied=0, projector=0, overhead=overhead)
-    return Part(offer, start, end, footprint)
+    return Partition(offer, start, end, footprint)
 
 
-def _evenly(whole: Footprint, plan: Plan, rooms: list[tuple[int, Offer]]) -> list[Part] | None:
+def _evenly(
+    whole: Footprint, plan: MemoryPlan, rooms: list[tuple[int, Offer]]
+) -> list[Partition] | None:
     """Fills the same fraction of each node's room, as small as can be."""
 
-    def filled(steps: int) -> list[Part] | None:
+    def filled(steps: int) -> list[Partition] | None:
         return _fill(whole, plan, [(room * steps // _FILL_STEPS, offer) for room, offer in rooms])
 
     return filled(bisect_left(range(_FILL_STEPS), True, key=lambda steps: bool(filled(steps))))
 
 
-def _fill(whole: Footprint, plan: Plan, rooms: list[tuple[int, Offer]]) -> list[Part] | None:
-    parts: list[Part] = []
+def _fill(
+    whole: Footprint, plan: MemoryPlan, rooms: list[tuple[int, Offer]]
+) -> list[Partition] | None:
+    parts: list[Partition] = []
     start, last = 0, len(whole.layers) - 1
     for room, offer in rooms:
         leads = not parts

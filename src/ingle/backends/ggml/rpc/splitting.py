@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from itertools import groupby
 
-from ingle.backends.contract import LEAST_CONTEXT, NoRoom, SharedRoom
+from ingle.backends.contract import LEAST_CONTEXT, ClusterBudget, InsufficientMemory
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.memory.fitting import Capacity, Fitting
-from ingle.backends.ggml.memory.footprint import Footprint, Plan
-from ingle.backends.ggml.rpc.partition import Part, cut, part_of
+from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
+from ingle.backends.ggml.rpc.partition import Partition, cut, part_of
 from ingle.errors import NO_OTHER_NODE, LoadError
 from ingle.machine import size_text
 from ingle.types import Loan, Memory, Offer, Share
@@ -17,7 +17,7 @@ _BUILD = "a build of llama.cpp with RPC: run `make native` in Ingle's folder"
 
 @dataclass(frozen=True, slots=True)
 class Split:
-    plan: Plan
+    plan: MemoryPlan
     shares: tuple[Share, ...]
     """The leader's first."""
     loans: tuple[Loan, ...]
@@ -48,15 +48,15 @@ class Split:
         return [(kind, len(list(run))) for kind, run in groupby(layers)]
 
 
-def split(fitting: Fitting, room: SharedRoom, alone: NoRoom) -> Split:
+def split(fitting: Fitting, budget: ClusterBudget, alone: InsufficientMemory) -> Split:
     """Raises `alone`, this node's refusal, with the reason why the cluster is no help."""
-    if not (offers := room.offers()):
+    if not (offers := budget.offers()):
         raise alone
     if not library().has_rpc:
         raise _refusal(alone, f"To split it over the cluster, this node needs {_BUILD}.")
     if fitting.options.gpu_layers:
         raise _refusal(alone, "A split model runs on CPUs: leave out --gpu-layers to split it.")
-    whole, on_cpus = fitting.footprint, Plan(fitting.wanted.layout, projector="host")
+    whole, on_cpus = fitting.footprint, MemoryPlan(fitting.wanted.layout, projector="host")
     fitting = replace(fitting, wanted=on_cpus)
     able = [offers[0], *(offer for offer in offers[1:] if offer.can_rpc)]
     for least in (*map(fitting.sized, fitting.contexts), fitting.smallest):
@@ -64,32 +64,38 @@ def split(fitting: Fitting, room: SharedRoom, alone: NoRoom) -> Split:
         cells = least.layout.cells
         cells += 0 if cells in fitting.small_contexts else (cells - LEAST_CONTEXT) // 3
         if parts := cut(whole, replace(least, layout=replace(least.layout, cells=cells)), able):
-            return _claim(least, fitting, parts, room)
+            return _claim(least, fitting, parts, budget)
     if len(offers) == 1:
         raise _refusal(alone, NO_OTHER_NODE, lacks_nodes=True)
     raise _refusal(alone, _shortage(whole, least, offers))
 
 
-def _claim(least: Plan, fitting: Fitting, parts: list[Part], room: SharedRoom) -> Split:
+def _claim(
+    least: MemoryPlan, fitting: Fitting, parts: list[Partition], budget: ClusterBudget
+) -> Split:
     leader, loans, held, plan = parts[0], {}, Memory(), fitting.wanted
     # All leaders go through the nodes in this one order, so no two can wait for each other.
     for part in sorted(parts, key=lambda part: part.offer.node):
         if part is leader:
-            granted = held = room.claim(part.footprint.of(least), part.footprint.of(plan))
+            granted = held = budget.claim(part.footprint.of(least), part.footprint.of(plan))
         else:
-            loans[part.start] = room.borrow(part.share(least), part.share(plan).size)
+            loans[part.start] = budget.borrow(part.share(least), part.share(plan).size)
             granted = Memory(loans[part.start].granted)
         plan = Fitting(plan, part.footprint, fitting.options).grow(least, Capacity(granted))
-    room.release(held - leader.footprint.of(plan))
+    budget.release(held - leader.footprint.of(plan))
     shares = tuple(part.share(plan) for part in parts)
     return Split(plan, shares, tuple(loans[part.start] for part in parts[1:]))
 
 
-def _refusal(alone: NoRoom, reason: str, lacks_nodes: bool = False) -> NoRoom:
-    return NoRoom(alone.shortage, alone.most, f"{reason} {alone.advice}", lacks_nodes=lacks_nodes)
+def _refusal(
+    alone: InsufficientMemory, reason: str, lacks_nodes: bool = False
+) -> InsufficientMemory:
+    return InsufficientMemory(
+        alone.shortage, alone.most, f"{reason} {alone.advice}", lacks_nodes=lacks_nodes
+    )
 
 
-def _shortage(whole: Footprint, plan: Plan, offers: tuple[Offer, ...]) -> str:
+def _shortage(whole: Footprint, plan: MemoryPlan, offers: tuple[Offer, ...]) -> str:
     own, *others = offers
     layers = len(whole.layers) - 1
     base = part_of(whole, own, 0, 0, leads=True).share(plan).size

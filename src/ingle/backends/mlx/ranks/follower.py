@@ -8,12 +8,12 @@ from functools import partial
 from typing import NoReturn
 
 from ingle import machine
-from ingle.backends.contract import NoRoom
+from ingle.backends.contract import InsufficientMemory
 from ingle.backends.mlx.loading import load
 from ingle.backends.mlx.ranks import terms
 from ingle.backends.mlx.ranks.handshake import connect
 from ingle.backends.mlx.ranks.launch import Launch
-from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Left, Link
+from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Left, RankLink
 from ingle.backends.mlx.ranks.orders import obey
 from ingle.backends.mlx.ranks.sharding import divide
 from ingle.errors import IngleError
@@ -23,10 +23,10 @@ from ingle.types import Memory, ModelSource
 log = logging.getLogger(__name__)
 
 _SILENT_SECONDS = 60
-"""Longer than rank 0 waits: no client waits for this, and a huge request can hold up its pulse."""
+"""Longer than rank 0 waits: no client waits for this, and a huge request delays its heartbeat."""
 
 
-class _OwnRoom:
+class _OwnBudget:
     """A follower has one model, and no cache. It leaves half of what is spare to other programs."""
 
     def __init__(self, limit: int | None) -> None:
@@ -38,7 +38,7 @@ class _OwnRoom:
             needed, room = (
                 machine.size_text(m.gpu if least.gpu else m.host) for m in (least, most)
             )
-            raise NoRoom(
+            raise InsufficientMemory(
                 f"Its part needs {needed}, but there is room for {room}.",
                 most,
                 "Try more ranks, a smaller model or --context.",
@@ -54,14 +54,14 @@ def follow(
     launch: Launch, key: bytes, source: ModelSource, options: ModelOptions, max_memory: int | None
 ) -> NoReturn:
     greeting = {"rank": launch.rank, "setup": terms.setup(source, options, launch)}
-    link = Link(connect(launch, key, options.response_timeout), options.response_timeout)
+    link = RankLink(connect(launch, key, options.response_timeout), options.response_timeout)
     link.send(greeting)
     link.watch(partial(_end, launch.rank))
     # Ctrl-C reaches every local rank. Rank 0 still needs this one to finish its replies.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
         link.receive()
-        part = load(source, options, _OwnRoom(max_memory), partial(divide, launch=launch))
+        part = load(source, options, _OwnBudget(max_memory), partial(divide, launch=launch))
         link.send(terms.offer(part))
         runner = terms.adopt(part, link.receive()[0]).runner(options)
         link.patience = _SILENT_SECONDS

@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from ingle.backends.mlx.ranks.handshake import arrivals
 from ingle.backends.mlx.ranks.launch import Launch
-from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Link, Message
+from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Message, RankLink
 from ingle.engine.runner import Snapshot
 from ingle.errors import EngineError, IngleError, LoadError, NodeLost
 
@@ -19,14 +19,14 @@ _SILENT_SECONDS = 10
 _GREETING_SECONDS, _GREETING_BYTES = 5, 4096
 
 
-class Crew:
+class RankGroup:
     def __init__(self, launch: Launch, key: bytes, abort: Callable[[IngleError], NoReturn]) -> None:
         """`abort` ends the process, from any thread."""
         self.size = launch.size
         self._launch = launch
         self._key = key
         self._abort = abort
-        self._links: dict[int, Link] = {}
+        self._links: dict[int, RankLink] = {}
 
     def assemble(self, setup: Mapping[str, Any], patience: float) -> None:
         """Waits for all ranks, and refuses any that is set up differently."""
@@ -38,7 +38,7 @@ class Crew:
                         f"Rank {min(missing)} did not reach {launch.leader} port {launch.port} in "
                         f"{patience:g} s. Check the firewall, and pull the model there first."
                     )
-                link = Link(connection, _GREETING_SECONDS)
+                link = RankLink(connection, _GREETING_SECONDS)
                 match _greeting(link):
                     case {"rank": int(rank), "setup": dict(theirs)} if rank in missing:
                         missing.remove(rank)
@@ -58,7 +58,7 @@ class Crew:
                     )
 
     def expect_promptness(self) -> None:
-        """Once all is loaded. Until then, a library may hold up a rank's pulse."""
+        """Once all is loaded. Until then, a library may hold up a rank's heartbeat."""
         for link in self._links.values():
             link.patience = _SILENT_SECONDS
 
@@ -83,7 +83,7 @@ class Crew:
         self._abort(NodeLost(f"Rank {rank} of {self.size} {end}. Launch all ranks again."))
 
 
-def _greeting(link: Link) -> Any:
+def _greeting(link: RankLink) -> Any:
     try:
         return link.read(_GREETING_BYTES)[0]
     except Broken:

@@ -1,4 +1,4 @@
-"""The connection between rank 0 and one other rank: JSON and plain bytes, with a pulse."""
+"""The connection between rank 0 and one other rank: JSON and plain bytes, with a heartbeat."""
 
 import json
 import queue
@@ -17,8 +17,8 @@ SECONDS_FOR_NEWS = 2
 """How long a rank whose pass has failed waits to hear that the cause lay with another."""
 
 _LENGTHS = struct.Struct("<IQ")
-_PULSE = _LENGTHS.pack(0, 0)
-_PULSE_SECONDS = 1.0
+_HEARTBEAT = _LENGTHS.pack(0, 0)
+_HEARTBEAT_SECONDS = 1.0
 
 Message: TypeAlias = tuple[Any, memoryview]
 
@@ -31,7 +31,7 @@ class Left(Broken):
     """The other end stopped on purpose, and has told its user why."""
 
 
-class Link:
+class RankLink:
     def __init__(self, connection: socket.socket, patience: float) -> None:
         connection.settimeout(None)
         connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -52,7 +52,7 @@ class Link:
                 on_end(end)
 
         threading.Thread(target=listen, name="rank link", daemon=True).start()
-        threading.Thread(target=self._beat, name="rank pulse", daemon=True).start()
+        threading.Thread(target=self._beat, name="rank heartbeat", daemon=True).start()
 
     def send(self, value: Any, content: Snapshot = b"") -> None:
         # The watcher reports a broken connection.
@@ -67,7 +67,7 @@ class Link:
 
     def leave(self, failure: str | None = None) -> None:
         """The other end hears of it at once, whatever it is doing. This does not wait long."""
-        if self._sending.acquire(timeout=_PULSE_SECONDS):
+        if self._sending.acquire(timeout=_HEARTBEAT_SECONDS):
             with suppress(OSError):
                 self._socket.send(_frame({"leaving": failure}, 0), socket.MSG_DONTWAIT)
             self._sending.release()
@@ -92,7 +92,7 @@ class Link:
         data = bytearray(length)
         rest, heard = memoryview(data), time.monotonic()
         while rest:
-            if not select.select([self._socket], [], [], _PULSE_SECONDS)[0]:
+            if not select.select([self._socket], [], [], _HEARTBEAT_SECONDS)[0]:
                 if time.monotonic() - heard > self.patience:
                     raise Broken(f"was silent for {self.patience:g} s")
                 continue
@@ -108,8 +108,8 @@ class Link:
         with suppress(OSError):
             while True:
                 with self._sending:
-                    self._socket.sendall(_PULSE)
-                time.sleep(_PULSE_SECONDS)
+                    self._socket.sendall(_HEARTBEAT)
+                time.sleep(_HEARTBEAT_SECONDS)
 
 
 def _frame(value: Any, content_length: int) -> bytes:

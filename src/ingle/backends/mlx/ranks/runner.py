@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any
 
-from ingle.backends.mlx.ranks.group import Crew
+from ingle.backends.mlx.ranks.group import RankGroup
 from ingle.backends.mlx.ranks.orders import FULL, Order, obey
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Logits, PoolFull, Runner, Snapshot
@@ -14,11 +14,11 @@ from ingle.engine.runner import Adapter, Chunk, Logits, PoolFull, Runner, Snapsh
 class RankedRunner:
     """A snapshot holds every rank's part, so that only rank 0 has a cache."""
 
-    def __init__(self, own: Runner, crew: Crew) -> None:
+    def __init__(self, own: Runner, group: RankGroup) -> None:
         self.limits = own.limits
         self._own = own
-        self._crew = crew
-        self._lengths = struct.Struct(f"<{crew.size}Q")
+        self._group = group
+        self._lengths = struct.Struct(f"<{group.size}Q")
 
     def bind(self, slot: int, adapter: Adapter | None, spans: Sequence[Span]) -> None:
         assert adapter is None and not spans, "the backend offers neither"
@@ -69,13 +69,13 @@ class RankedRunner:
 
     def _order(self, order: Order, parts: Sequence[Snapshot] = ()) -> list[tuple[Any, Snapshot]]:
         """Each rank's answer."""
-        self._crew.tell(order, parts[1:])
+        self._group.tell(order, parts[1:])
         try:
             own = obey(self._own, order, parts[0] if parts else b"")
         except Exception as error:
             # The others may be waiting in the middle of a pass, and nothing can call them back.
-            self._crew.give_up(error)
-        answers = [own, *self._crew.answers()]
+            self._group.give_up(error)
+        answers = [own, *self._group.answers()]
         if any(result == FULL for result, _ in answers):
             raise PoolFull("the sequences' copies of their prefixes fill the memory")
         return answers

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ingle import __version__
-from ingle.backends.mlx.loading import Loaded
+from ingle.backends.mlx.loading import MlxModel
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.runner import Size
 from ingle.errors import LoadError
@@ -37,7 +37,7 @@ def setup(source: ModelSource, options: ModelOptions, launch: Launch) -> Terms:
     }
 
 
-def offer(part: Loaded) -> Terms:
+def offer(part: MlxModel) -> Terms:
     """In a pipeline, ranks hold different kinds of layer. And each has its own memory."""
     abilities = {name: getattr(part.anatomy, name) for name in _ABILITIES}
     needs = {"needs_checkpoints": part.anatomy.needs_checkpoints, "key": part.key}
@@ -52,7 +52,7 @@ def settle(offers: Sequence[Terms]) -> Terms:
     }
 
 
-def adopt(part: Loaded, terms: Terms) -> Loaded:
+def adopt(part: MlxModel, terms: Terms) -> MlxModel:
     """Runners then decide alike from the same calls, so their passes meet in the same order."""
     for name in (*_ABILITIES, "needs_checkpoints"):
         setattr(part.anatomy, name, terms[name])

@@ -46,7 +46,9 @@ class Elements:
         return self.opener, ">"
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        return _Rules(self, lark, parameters).members.of_any(parameters.shapes(parameters.root))
+        return _ElementRules(self, lark, parameters).members.of_any(
+            parameters.shapes(parameters.root)
+        )
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         # Each element that is open: the shapes that it may have, and how many it holds so far.
@@ -109,7 +111,7 @@ class Elements:
         yield from cursor.through((">",), lambda _: None)
 
 
-class _Rules(NestedRules):
+class _ElementRules(NestedRules):
     """The rule for a value takes in the start of its closing tag, which tells where it ends."""
 
     def __init__(self, notation: Elements, lark: Lark, parameters: Parameters) -> None:

@@ -35,7 +35,7 @@ class Gemma:
         return tuple(":" + value for value in values)
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        return _Rules(self, lark, parameters).value(parameters.root)
+        return _GemmaRules(self, lark, parameters).value(parameters.root)
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         closers: list[str] = []
@@ -73,7 +73,7 @@ class Gemma:
         return to_json(arguments)
 
 
-class _Rules(NestedRules):
+class _GemmaRules(NestedRules):
     def __init__(self, notation: Gemma, lark: Lark, parameters: Parameters) -> None:
         super().__init__(lark, parameters, Syntax("", ":", ",", self._is_readable, order=str.lower))
         self._notation = notation

@@ -91,7 +91,7 @@ def placed(blocks: list[Block], param: str) -> list[Placed]:
 def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Message]:
     """Each result is a message of its own, and comes before what else the user says."""
     others: list[Placed] = []
-    thoughts: list[str] = []
+    reasoning_parts: list[str] = []
     calls: list[ToolCall] = []
     has_results = False
     for param, block in blocks:
@@ -103,14 +103,14 @@ def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Me
                 call_id, name = _given(block.id, param, "id"), _given(block.name, param, "name")
                 calls.append(ToolCall(call_id, name, json.dumps(block.input, ensure_ascii=False)))
             case "assistant", "thinking" | "redacted_thinking":
-                thoughts.append(block.thinking or hidden_in(block.signature))
+                reasoning_parts.append(block.thinking or hidden_in(block.signature))
             case "assistant", "text" if block.text == "":
                 pass  # it kept a slow stream alive
             case _:
                 others.append((param, block))
     text, images = joined(_parts(others, tools))
     if text or images or not has_results:
-        reasoning = "\n\n".join(filter(None, thoughts)) or None
+        reasoning = "\n\n".join(filter(None, reasoning_parts)) or None
         yield Message(role, text, reasoning=reasoning, tool_calls=tuple(calls), images=images)
 
 

@@ -70,7 +70,7 @@ class MessageEvents:
                 return self._within(replies.text_block("")) + self._delta(event.text)
             case Reasoning():
                 opening = self._within(replies.thinking_block("", ""))
-                if not self._fields.hides_thoughts:
+                if not self._fields.hides_reasoning:
                     return opening + self._delta(event.text)
                 self._hidden.append(event.text)
                 return opening + self._delta("")

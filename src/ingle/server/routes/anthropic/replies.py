@@ -24,8 +24,8 @@ def head(model: str) -> dict[str, Any]:
 
 def content_of(choice: Choice, fields: MessagesRequest) -> list[dict[str, Any]]:
     blocks = []
-    if thought := choice.reasoning:
-        shown, hidden = ("", thought) if fields.hides_thoughts else (thought, "")
+    if reasoning := choice.reasoning:
+        shown, hidden = ("", reasoning) if fields.hides_reasoning else (reasoning, "")
         blocks.append(thinking_block(shown, signature(hidden)))
     if choice.text:
         blocks.append(text_block(choice.text))

@@ -148,7 +148,7 @@ class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, Cach
     """Refused."""
 
     @property
-    def hides_thoughts(self) -> bool:
+    def hides_reasoning(self) -> bool:
         return self.thinking is not None and self.thinking.display == "omitted"
 
     @property

@@ -1,6 +1,6 @@
-"""The signature of a thinking block. It proves nothing, but it carries a thought that is not shown.
+"""The signature of a thinking block. It proves nothing, but it carries reasoning that is not shown.
 
-A client that asks for `display: omitted` sends back only the signature. Without the thought in
+A client that asks for `display: omitted` sends back only the signature. Without the reasoning in
 it, the next prompt would differ from what the model wrote.
 """
 

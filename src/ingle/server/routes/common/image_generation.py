@@ -15,12 +15,12 @@ from ingle.server.http.body import Fields
 from ingle.server.http.call import PATIENCE_SECONDS, Call
 from ingle.server.job import KEEPALIVE_SECONDS
 from ingle.server.routes.common.field_types import ModelName
-from ingle.types import Failed, Image, Paint, Painted, Progress
+from ingle.types import Failed, GenerateImage, Image, ImagesGenerated, Progress
 
 _SIZE = re.compile(r"(\d{1,9})x(\d{1,9})")
 
 
-class PaintFields(Fields):
+class ImageFields(Fields):
     model: ModelName | None = None
     prompt: Annotated[str, Field(min_length=1, max_length=limits.IMAGE_PROMPT_LENGTH)]
     negative_prompt: Annotated[str, Field(max_length=limits.IMAGE_PROMPT_LENGTH)] = ""
@@ -42,10 +42,10 @@ class PaintFields(Fields):
     truncate: bool = False
     """Cut a prompt that the model cannot read whole, with a warning, and do not refuse it."""
 
-    def task(self, image: Image | None) -> Paint:
+    def task(self, image: Image | None) -> GenerateImage:
         if self.strength is not None and image is None:
             raise InvalidRequest("strength needs an image to start from.", param="strength")
-        return Paint(
+        return GenerateImage(
             prompt=self.prompt,
             negative_prompt=self.negative_prompt or None,
             image=image,
@@ -60,13 +60,13 @@ class PaintFields(Fields):
 
 
 async def follow(
-    call: Call, model: str | None, task: Paint
-) -> AsyncGenerator[Progress | Painted, None]:
+    call: Call, model: str | None, task: GenerateImage
+) -> AsyncGenerator[Progress | ImagesGenerated, None]:
     """Ends with the images. Closing it cancels the work.
 
     In a long silence the last progress is repeated. Before the first step, that is 0 of 0.
     """
-    events: asyncio.Queue[Progress | Painted | Exception] = asyncio.Queue()
+    events: asyncio.Queue[Progress | ImagesGenerated | Exception] = asyncio.Queue()
 
     async def relay() -> None:
         try:
@@ -74,16 +74,16 @@ async def follow(
             async with call.pool.ask(model, replace(task, image=image)) as exchange:
                 while isinstance(answer := await exchange.answers.get(), Progress):
                     events.put_nowait(answer)
-                assert isinstance(answer, Painted | Failed)
+                assert isinstance(answer, ImagesGenerated | Failed)
                 events.put_nowait(answer.error if isinstance(answer, Failed) else answer)
         except Exception as error:
             events.put_nowait(error)
 
     relaying = asyncio.create_task(relay())
-    event: Progress | Painted | Exception = Progress(0, 0)
+    event: Progress | ImagesGenerated | Exception = Progress(0, 0)
     patience = PATIENCE_SECONDS
     try:
-        while not isinstance(event, Painted):
+        while not isinstance(event, ImagesGenerated):
             with suppress(TimeoutError):
                 async with asyncio.timeout(patience):
                     event = await events.get()

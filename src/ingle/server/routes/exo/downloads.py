@@ -5,7 +5,7 @@ from typing import Any
 
 from ingle.errors import IngleError
 from ingle.models.hub.download import DownloadState, FileProgress
-from ingle.pool.inventory import Standing, overview
+from ingle.pool.inventory import Availability, overview
 from ingle.server.http.body import Fields
 from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
 from ingle.server.routes.openai.errors import error_body
@@ -20,7 +20,7 @@ class DownloadRequest(Fields):
     """Download it even if it cannot run here."""
 
 
-class _Events:
+class _DownloadEvents:
     content_type = EVENT_STREAM
 
     def fail(self, error: IngleError) -> str:
@@ -72,7 +72,7 @@ async def _model_pool(call: Call) -> None:
             yield f"data: {to_json({name: _amounts(standing)})}\n\n"
         yield "data: [DONE]\n\n"
 
-    await call.stream_texts(events(), _Events())
+    await call.stream_texts(events(), _DownloadEvents())
 
 
 async def _delete(call: Call) -> None:
@@ -82,7 +82,7 @@ async def _delete(call: Call) -> None:
     await call.send_json({"status": "success", "message": f"{name} was deleted."})
 
 
-def _amounts(standing: Standing) -> dict[str, Any]:
+def _amounts(standing: Availability) -> dict[str, Any]:
     share = standing.done / standing.total if standing.total else float(standing.whole)
     return {
         "downloaded": standing.whole,

@@ -18,16 +18,16 @@ from ingle.server.http.keys import Client
 from ingle.server.media.animator import Animator
 from ingle.server.media.gallery import CONTENT_TYPES, Gallery
 from ingle.server.media.images import image_from
-from ingle.server.routes.common.image_generation import PaintFields, follow, url_of
+from ingle.server.routes.common.image_generation import ImageFields, follow, url_of
 from ingle.server.routes.exo.downloads import error_with_detail
-from ingle.types import Image, Paint, Progress
+from ingle.types import GenerateImage, Image, Progress
 
 _PICTURE = "replacement_image_path"
 _OWN_URL = re.compile(r"(?:https?://[^/]+)?/images/([^/]+)")
 _BYTE_RANGE = re.compile(r"bytes=(\d{1,18})-(\d{0,18})", re.ASCII)
 
 
-class ExoImageRequest(PaintFields):
+class ExoImageRequest(ImageFields):
     image_url: str = ""
     """An image to start from: a data URL or base64."""
 
@@ -104,7 +104,7 @@ def routes(gallery: Gallery) -> list[Route]:
     ]
 
 
-def _translate(body: ExoImageRequest) -> tuple[str | None, Paint]:
+def _translate(body: ExoImageRequest) -> tuple[str | None, GenerateImage]:
     image = image_from(body.image_url, "image_url") if body.image_url else None
     return body.model, body.task(image)
 

@@ -90,10 +90,10 @@ def _paired(messages: Iterable[Message]) -> Iterator[Message]:
 async def chat(call: Call) -> None:
     """Continues a conversation, in Ollama's words."""
     fields, request = await call.read(OllamaChatRequest, lambda body: (body, body.request()))
-    await reply(call, fields, request, _ChatWording())
+    await reply(call, fields, request, _MessageWording())
 
 
-class _ChatWording:
+class _MessageWording:
     def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
         more = {"thinking": thinking, "tool_calls": calls}
         given = {name: value for name, value in more.items() if value}

@@ -20,7 +20,7 @@ from ingle.server.routes.ollama.replies import timestamp
 
 # Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
 _FOR_EVER_SECONDS = 100 * 365 * 86400
-_THOUGHT_MARKUP = re.compile(r"think>|\[THINK]|THINKING\|>|<\|channel")
+_REASONING_MARKUP = re.compile(r"think>|\[THINK]|THINKING\|>|<\|channel")
 _INFILL_KEYS = ("tokenizer.ggml.fim_pre_token_id", "tokenizer.ggml.prefix_token_id")
 
 
@@ -182,7 +182,7 @@ def _capabilities(entry: ModelEntry) -> list[str]:
         "tools": "tools" in own,
         "vision": "vision" in own,
         "embedding": "embedding" in own,
-        "thinking": _THOUGHT_MARKUP.search(details.template or ""),
+        "thinking": _REASONING_MARKUP.search(details.template or ""),
         "insert": any(key in details.metadata for key in _INFILL_KEYS),
     }
     return [name for name, present in has.items() if present]

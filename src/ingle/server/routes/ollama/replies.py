@@ -20,7 +20,7 @@ from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogpr
 _QUIET_SECONDS = 4.0
 
 
-class Wording(Protocol):
+class OllamaWording(Protocol):
     """Where a route puts what the model said."""
 
     def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]: ...
@@ -29,15 +29,19 @@ class Wording(Protocol):
         """What else the last object holds, given the whole answer."""
 
 
-async def reply(call: Call, fields: ReplyFields, request: Request | None, words: Wording) -> None:
+async def reply(
+    call: Call, fields: ReplyFields, request: Request | None, words: OllamaWording
+) -> None:
     """With no request, only loads or unloads the model."""
     if request is None:
         model = await fields.load_or_unload(call)
         reason = "unload" if fields.keep_alive == 0 else "load"
-        await call.send_json(_Pieces(model, words).piece() | {"done": True, "done_reason": reason})
+        await call.send_json(
+            _ReplyLines(model, words).piece() | {"done": True, "done_reason": reason}
+        )
         return
     request = replace(request, keep_alive=fields.granted(call))
-    waiting = _Pieces(fields.model or "", words) if fields.stream else None
+    waiting = _ReplyLines(fields.model or "", words) if fields.stream else None
     async with call.start(fields.model, [request], waiting) as job:
         pieces = _Reply(job, words, call.began)
         if fields.stream:
@@ -57,8 +61,8 @@ def nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-class _Pieces(Lines):
-    def __init__(self, model: str, words: Wording) -> None:
+class _ReplyLines(Lines):
+    def __init__(self, model: str, words: OllamaWording) -> None:
         self._model = model
         self._words = words
 
@@ -77,8 +81,8 @@ class _Pieces(Lines):
         return piece | self._words.said(text, thinking, list(calls)) | {"done": False} | scored
 
 
-class _Reply(_Pieces):
-    def __init__(self, job: Job, words: Wording, began: float) -> None:
+class _Reply(_ReplyLines):
+    def __init__(self, job: Job, words: OllamaWording, began: float) -> None:
         super().__init__(job.model, words)
         self._job = job
         self._began = began

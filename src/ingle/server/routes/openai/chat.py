@@ -11,7 +11,7 @@ from ingle.server.routes.common.field_types import unsupported
 from ingle.server.routes.openai.conversation import Conversation
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
-from ingle.server.routes.openai.replies import Wording, reply
+from ingle.server.routes.openai.replies import OpenAiWording, reply
 from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
 
 
@@ -38,7 +38,7 @@ async def complete_chat(call: Call) -> None:
     await reply(call, fields, requests, wording)
 
 
-class _ChatWording(Wording):
+class _ChatWording(OpenAiWording):
     id_prefix = "chatcmpl"
     whole_object = "chat.completion"
     chunk_object = "chat.completion.chunk"

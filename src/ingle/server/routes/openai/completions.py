@@ -14,7 +14,7 @@ from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.logprobs import CompletionLogprobs, chat_logprobs
-from ingle.server.routes.openai.replies import Wording, reply
+from ingle.server.routes.openai.replies import OpenAiWording, reply
 from ingle.types import Completion, Finished, Request, Text, TokenLogprob
 
 
@@ -82,7 +82,7 @@ async def complete(call: Call) -> None:
     await reply(call, fields, requests, wording)
 
 
-class _CompletionWording(Wording):
+class _CompletionWording(OpenAiWording):
     id_prefix = "cmpl"
     whole_object = chunk_object = "text_completion"
 

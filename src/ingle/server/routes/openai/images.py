@@ -17,9 +17,9 @@ from ingle.server.http.multipart import is_form, read_form
 from ingle.server.media.gallery import Gallery
 from ingle.server.media.images import image_from
 from ingle.server.routes.common.field_types import required, unsupported
-from ingle.server.routes.common.image_generation import PaintFields, follow, url_of
+from ingle.server.routes.common.image_generation import ImageFields, follow, url_of
 from ingle.server.routes.openai.errors import error_body
-from ingle.types import Image, Paint, Painted, Painting, Progress
+from ingle.types import GeneratedImage, GenerateImage, Image, ImagesGenerated, Progress
 
 _TEXTS = ("model", "prompt", "negative_prompt", "size", "image")
 _WholeImageOnly = Annotated[Any, unsupported("the whole image is painted again")]
@@ -30,7 +30,7 @@ def _listed(value: object) -> object:
     return value if isinstance(value, list) else [value]
 
 
-class ImageRequest(PaintFields):
+class ImageRequest(ImageFields):
     response_format: Literal["url", "b64_json"] | None = None
     """Unset gives both. With `b64_json`, nothing is stored."""
     output_format: Literal["png", "jpeg", "webp"] = "png"
@@ -45,7 +45,7 @@ class ImageRequest(PaintFields):
     style: Annotated[Any, unsupported("describe the style in the prompt")] = None
     complexity: _Effort = None
 
-    def task(self, image: Image | None) -> Paint:
+    def task(self, image: Image | None) -> GenerateImage:
         if self.output_format == "png" and self.output_compression != 100:
             raise InvalidRequest(
                 "output_compression needs the output_format jpeg or webp.",
@@ -80,7 +80,7 @@ class ImageEditRequest(ImageRequest):
         return Image(file, "image") if isinstance(file, bytes) else image_from(file, "image")
 
 
-class _Events:
+class _ImageEvents:
     content_type = EVENT_STREAM
 
     def fail(self, error: IngleError) -> str:
@@ -107,12 +107,12 @@ def routes(gallery: Gallery) -> list[Route]:
     ]
 
 
-async def _answer(call: Call, gallery: Gallery, body: ImageRequest, task: Paint) -> None:
+async def _answer(call: Call, gallery: Gallery, body: ImageRequest, task: GenerateImage) -> None:
     stores = body.response_format == "url" or not (body.response_format or body.stream)
     if stores:
         await gallery.check()
 
-    async def described(image: Painting) -> dict[str, Any]:
+    async def described(image: GeneratedImage) -> dict[str, Any]:
         entry: dict[str, Any] = {"seed": image.seed}
         if stores:
             entry["url"] = url_of(call, await gallery.save(image.file, task.format, call.client))
@@ -132,22 +132,22 @@ async def _answer(call: Call, gallery: Gallery, body: ImageRequest, task: Paint)
 
     async with aclosing(follow(call, body.model, task)) as events:
         if body.stream:
-            await call.stream_texts(texts(), _Events())
+            await call.stream_texts(texts(), _ImageEvents())
             return
-        [painted] = [event async for event in events if isinstance(event, Painted)]
+        [generated] = [event async for event in events if isinstance(event, ImagesGenerated)]
     # An image at a time, with a pause after each, so that ten large ones hold up no stream.
-    data = ",".join([to_json(await described(image)) for image in painted.images])
-    head = to_json({"created": int(time.time()), **_summary(painted, task)})
+    data = ",".join([to_json(await described(image)) for image in generated.images])
+    head = to_json({"created": int(time.time()), **_summary(generated, task)})
     await call.send(f'{head[:-1]},"data":[{data}]}}'.encode(), "application/json")
 
 
-def _summary(painted: Painted, task: Paint) -> dict[str, Any]:
-    width, height = painted.images[0].size
+def _summary(generated: ImagesGenerated, task: GenerateImage) -> dict[str, Any]:
+    width, height = generated.images[0].size
     return {
         "background": "opaque",
         "output_format": task.format,
         "size": f"{width}x{height}",
-        "warnings": painted.warnings,
+        "warnings": generated.warnings,
     }
 
 

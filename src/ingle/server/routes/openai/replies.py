@@ -19,7 +19,7 @@ _DONE = "data: [DONE]\n\n"
 _FEW_LOGPROBS = 256
 
 
-class Wording(ABC):
+class OpenAiWording(ABC):
     """How a route words the choices of one reply."""
 
     id_prefix: str
@@ -35,9 +35,9 @@ class Wording(ABC):
 
 
 async def reply(
-    call: Call, fields: GenerationFields, requests: Sequence[Request], wording: Wording
+    call: Call, fields: GenerationFields, requests: Sequence[Request], wording: OpenAiWording
 ) -> None:
-    async with call.start(fields.model, requests, _Events() if fields.stream else None) as job:
+    async with call.start(fields.model, requests, _ReplyEvents() if fields.stream else None) as job:
         head = {
             "id": f"{wording.id_prefix}-{secrets.token_hex(12)}",
             "object": wording.chunk_object if fields.stream else wording.whole_object,
@@ -60,7 +60,7 @@ async def reply(
     await call.send(spelled() if few else await asyncio.to_thread(spelled), "application/json")
 
 
-class _Events:
+class _ReplyEvents:
     content_type = EVENT_STREAM
 
     def wait(self) -> str:
@@ -70,8 +70,10 @@ class _Events:
         return f"data: {to_json(error_body(error))}\n\n{_DONE}"
 
 
-class _Chunks(_Events):
-    def __init__(self, job: Job, head: dict[str, Any], wording: Wording, with_usage: bool) -> None:
+class _Chunks(_ReplyEvents):
+    def __init__(
+        self, job: Job, head: dict[str, Any], wording: OpenAiWording, with_usage: bool
+    ) -> None:
         self._job = job
         # Encoded once, not for every token.
         self._opening = f"data: {to_json(head)[:-1]},"

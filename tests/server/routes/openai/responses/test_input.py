@@ -38,7 +38,7 @@ def parts(*texts, kind="input_text"):
 CALL = {"type": "function_call", "call_id": "c1", "name": "set_lamp", "arguments": ON}
 RESULT = {"type": "function_call_output", "call_id": "c1", "output": "done"}
 SAID = {"type": "message", "role": "assistant", "content": parts("Wait.", kind="output_text")}
-THOUGHT = {"type": "reasoning", "summary": parts("Short"), "content": parts("Dark.")}
+REASONING = {"type": "reasoning", "summary": parts("Short"), "content": parts("Dark.")}
 SAME_AS = {
     "parts": ([{"role": "user", "content": parts("a", "b")}], user("a\nb")),
     "developer": ([{"role": "developer", "content": "x"}], [{"role": "system", "content": "x"}]),
@@ -48,7 +48,7 @@ SAME_AS = {
         exchange("set_lamp", ON, "a\nb"),
     ),
     "whole turn": (
-        [THOUGHT, SAID, CALL, RESULT],
+        [REASONING, SAID, CALL, RESULT],
         exchange("set_lamp", ON, "done", content="Wait.", reasoning="Dark."),
     ),
     "text after its call": (
@@ -56,7 +56,7 @@ SAME_AS = {
         exchange("set_lamp", ON, "done", content="Wait."),
     ),
     "thought of another server": (
-        [THOUGHT | {"content": None, "encrypted_content": "gAAAAB"}, SAID],
+        [REASONING | {"content": None, "encrypted_content": "gAAAAB"}, SAID],
         [{"role": "assistant", "content": "Wait.", "reasoning": "Short"}],
     ),
     "namespace": ([CALL | {"namespace": "hall"}, RESULT], exchange("hall__set_lamp", ON, "done")),
@@ -175,7 +175,7 @@ REFUSED = [
     ({"input": [{"type": "item_reference", "id": "msg_gone"}]}, "input[0]"),
     ({"input": [CALL | {"name": None}]}, "input[0].name"),
     ({"input": [RESULT | {"output": 7}]}, "input[0].output"),
-    ({"input": [THOUGHT | {"encrypted_content": "ingle-1-é"}]}, "input[0].encrypted_content"),
+    ({"input": [REASONING | {"encrypted_content": "ingle-1-é"}]}, "input[0].encrypted_content"),
     ({"input": user([{"type": "input_file", "file_id": "f"}])}, "input[0].content[0]"),
     ({"input": user([{"type": "input_image", "file_id": "f"}])}, "input[0].content[0].image_url"),
     ({"messages": user(HI)}, "messages"),
@@ -206,7 +206,7 @@ def test_a_refusal_names_its_field_and_opens_no_stream(server, fields, param):
 def test_no_value_in_any_place_is_a_server_error(server):
     custom = {"type": "custom", "name": "c", "format": {"type": "grammar", "definition": "x"}}
     body = {
-        "input": [*user(parts(HI)), THOUGHT, SAID, CALL, RESULT],
+        "input": [*user(parts(HI)), REASONING, SAID, CALL, RESULT],
         "tools": [{"type": "namespace", "name": "n", "tools": [custom]}],
         "tool_choice": {"type": "allowed_tools", "tools": [{"type": "custom", "name": "c"}]},
     }

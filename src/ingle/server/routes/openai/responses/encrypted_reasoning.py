@@ -1,4 +1,4 @@
-"""A thought as `encrypted_content`, which is all that some clients send back of it.
+"""Reasoning as `encrypted_content`, which is all that some clients send back of it.
 
 It is not secret: the same item holds the plain text.
 """
@@ -8,8 +8,8 @@ import base64
 _PREFIX = "ingle-1-"
 
 
-def packed(thought: str) -> str:
-    return _PREFIX + base64.b64encode(thought.encode()).decode()
+def packed(reasoning: str) -> str:
+    return _PREFIX + base64.b64encode(reasoning.encode()).decode()
 
 
 def unpacked(content: str) -> str:

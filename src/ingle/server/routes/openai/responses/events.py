@@ -11,8 +11,14 @@ from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage
 from ingle.server.routes.openai.errors import error_body
 from ingle.server.routes.openai.responses.items import new_id
-from ingle.server.routes.openai.responses.outputs import Answer, Note, Output, Thought, call_of
-from ingle.server.routes.openai.responses.request import Plan
+from ingle.server.routes.openai.responses.outputs import (
+    Answer,
+    Note,
+    OutputItem,
+    ReasoningOutput,
+    call_of,
+)
+from ingle.server.routes.openai.responses.request import ResponsePlan
 from ingle.server.routes.openai.responses.store import Json
 from ingle.types import Finished, Progress, Reasoning, Text, TokenLogprob, ToolCallDelta
 
@@ -23,7 +29,7 @@ _LEAST_SECONDS_BETWEEN_SIGNS = 1.0
 class Events:
     content_type = EVENT_STREAM
 
-    def __init__(self, plan: Plan, model: str, streamed: bool) -> None:
+    def __init__(self, plan: ResponsePlan, model: str, streamed: bool) -> None:
         self.response: Json = {
             "id": new_id("resp"),
             "object": "response",
@@ -39,7 +45,7 @@ class Events:
         }
         self._plan = plan
         self._streamed = streamed
-        self._open: Output | None = None
+        self._open: OutputItem | None = None
         self._sent = 0
         self._last_sign = -math.inf
 
@@ -71,8 +77,8 @@ class Events:
                 told = "" if isinstance(self._open, Answer) else self._start(Answer())
                 return told + self._grow(event.text, event.logprobs)
             case Reasoning():
-                is_open = isinstance(self._open, Thought)
-                told = "" if is_open else self._start(Thought(self._plan.packs_thoughts))
+                is_open = isinstance(self._open, ReasoningOutput)
+                told = "" if is_open else self._start(ReasoningOutput(self._plan.packs_reasoning))
                 return told + self._grow(event.text)
             case ToolCallDelta(id=str(call_id), name=str(name)):
                 told = self._start(call_of(self._plan.tools[name], call_id))
@@ -105,7 +111,7 @@ class Events:
         self._last_sign = now
         return self._state("in_progress", progress={"done": progress.done, "total": progress.total})
 
-    def _start(self, output: Output) -> str:
+    def _start(self, output: OutputItem) -> str:
         told = self._close("completed")
         self._open = output
         told += self._tell_item("added", _item(output, "in_progress"))
@@ -157,7 +163,7 @@ class Events:
         fields = {"output_index": len(self.response["output"]), "item": item}
         return self._tell(f"response.output_item.{stage}", fields)
 
-    def _tell_notes(self, output: Output, notes: Iterable[Note]) -> str:
+    def _tell_notes(self, output: OutputItem, notes: Iterable[Note]) -> str:
         place = {"item_id": output.id, "output_index": len(self.response["output"])}
         return "".join(self._tell(f"response.{name}", place | fields) for name, fields in notes)
 
@@ -169,7 +175,7 @@ class Events:
         return f"event: {name}\ndata: {event}\n\n"
 
 
-def _item(output: Output, status: str) -> Json:
+def _item(output: OutputItem, status: str) -> Json:
     return {"id": output.id, **output.item(), "status": status}
 
 

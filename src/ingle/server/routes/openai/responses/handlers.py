@@ -15,7 +15,7 @@ from ingle.server.http.errors import UnknownRoute
 from ingle.server.http.keys import Client
 from ingle.server.job import Job
 from ingle.server.routes.openai.responses.events import Events
-from ingle.server.routes.openai.responses.request import Plan, ResponseRequest
+from ingle.server.routes.openai.responses.request import ResponsePlan, ResponseRequest
 from ingle.server.routes.openai.responses.store import ResponseStore
 
 
@@ -99,7 +99,7 @@ class Handlers:
         ends = {"first_id": first, "last_id": last, "has_more": len(items) > len(data)}
         await call.send_json({"object": "list", "data": data, **ends})
 
-    async def _read(self, call: Call) -> tuple[ResponseRequest, Plan, bool]:
+    async def _read(self, call: Call) -> tuple[ResponseRequest, ResponsePlan, bool]:
         """With whether it refers to stored items."""
         fields, references = await call.read(ResponseRequest, lambda one: (one, one.references()))
         previous = fields.previous_response_id
@@ -108,7 +108,7 @@ class Handlers:
         return fields, await asyncio.to_thread(fields.plan, earlier, referenced), bool(referenced)
 
     async def _texts(
-        self, job: Job, events: Events, plan: Plan, client: Client
+        self, job: Job, events: Events, plan: ResponsePlan, client: Client
     ) -> AsyncGenerator[str, None]:
         yield events.begin(job)
         async for batch in job.batches():

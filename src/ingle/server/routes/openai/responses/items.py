@@ -39,7 +39,7 @@ class _Text(Fields):
 _Texts = Annotated[list[_Text], Field(fail_fast=True)]
 
 
-class _Thought(Fields):
+class _ReasoningItem(Fields):
     content: _Texts = Field(default_factory=list)
     summary: _Texts = Field(default_factory=list)
     encrypted_content: Annotated[str, AfterValidator(unpacked)] = ""
@@ -49,7 +49,7 @@ class _Thought(Fields):
         return content or self.encrypted_content or summary
 
 
-class _Call(Fields):
+class _CallItem(Fields):
     call_id: str = ""
     name: str | None = None
     namespace: str | None = None
@@ -134,11 +134,11 @@ class _Turn:
     """Gathers in lists, so that a turn of thousands of items is not copied for each."""
 
     said: Message
-    thoughts: list[str] = field(default_factory=list)
+    reasoning_parts: list[str] = field(default_factory=list)
     calls: list[ToolCall] = field(default_factory=list)
 
     def message(self) -> Message:
-        reasoning = "\n\n".join(self.thoughts) or None
+        reasoning = "\n\n".join(self.reasoning_parts) or None
         return replace(self.said, reasoning=reasoning, tool_calls=tuple(self.calls))
 
 
@@ -167,9 +167,9 @@ class Transcript:
                 parts = _read(_AgentMessage, item, param).content
                 self.say(_with_parts(Message("user"), parts, f"{param}.content"))
             case "reasoning":
-                self._think(_read(_Thought, item, param).text())
+                self._think(_read(_ReasoningItem, item, param).text())
             case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
-                call = _read(_Call, item, param).call(kind, param)
+                call = _read(_CallItem, item, param).call(kind, param)
                 (self._assistants_turn() or self._begin(Message("assistant"))).calls.append(call)
             case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
                 result = _read(_Result, item, param)
@@ -201,16 +201,16 @@ class Transcript:
         turn.said = message
         turn.calls += message.tool_calls
         if message.reasoning:
-            turn.thoughts = [message.reasoning]
+            turn.reasoning_parts = [message.reasoning]
 
-    def _think(self, thought: str) -> None:
-        if not thought:
+    def _think(self, reasoning: str) -> None:
+        if not reasoning:
             return
         turn = self._assistants_turn()
         # Not after calls: a new turn would part them from their results.
         if turn is None or (turn.said.content and not turn.calls):
             turn = self._begin(Message("assistant"))
-        turn.thoughts.append(thought)
+        turn.reasoning_parts.append(reasoning)
 
     def _assistants_turn(self) -> _Turn | None:
         last = self._turns[-1] if self._turns else None

@@ -25,7 +25,7 @@ _WHOLE_CHARACTERS = re.compile(
 )
 
 
-class Output(ABC):
+class OutputItem(ABC):
     def __init__(self, prefix: str) -> None:
         self.id = new_id(prefix)
         self._pieces: list[str] = []
@@ -48,7 +48,7 @@ class Output(ABC):
     def closing(self) -> list[Note]: ...
 
 
-class _Prose(Output):
+class _Prose(OutputItem):
     """An item with one part, whose type also names its events."""
 
     @abstractmethod
@@ -88,7 +88,7 @@ class Answer(_Prose):
         return {"type": "output_text", "text": self.text, "annotations": [], "logprobs": logprobs}
 
 
-class Thought(_Prose):
+class ReasoningOutput(_Prose):
     def __init__(self, packs: bool) -> None:
         super().__init__("rs")
         self._packs = packs
@@ -105,14 +105,14 @@ class Thought(_Prose):
         return {"type": "reasoning_text", "text": self.text}
 
 
-class _Call(Output):
+class _CallOutput(OutputItem):
     def __init__(self, prefix: str, call_id: str, tool: Offered) -> None:
         super().__init__(prefix)
         namespace = {"namespace": tool.namespace} if tool.namespace else {}
         self._head = {"call_id": call_id, "name": tool.name, **namespace}
 
 
-class _FunctionCall(_Call):
+class _FunctionCall(_CallOutput):
     def item(self) -> Json:
         # Unless told otherwise, Codex takes one agent's message to another for ciphertext.
         plain = {"arguments": self.text, "encrypted_function_args": []}
@@ -127,7 +127,7 @@ class _FunctionCall(_Call):
         return [("function_call_arguments.done", whole)]
 
 
-class _CustomCall(_Call):
+class _CustomCall(_CallOutput):
     """The model writes `{"input": "..."}`, and the client gets only that string's text."""
 
     _unread = ""
@@ -151,7 +151,7 @@ class _CustomCall(_Call):
         return [("custom_tool_call_input.done", {"input": self.text})]
 
 
-class _SearchCall(_Call):
+class _SearchCall(_CallOutput):
     """Its arguments are an object, and have no events of their own."""
 
     def item(self) -> Json:
@@ -170,7 +170,7 @@ class _SearchCall(_Call):
         return []
 
 
-def call_of(tool: Offered, call_id: str) -> Output:
+def call_of(tool: Offered, call_id: str) -> OutputItem:
     match tool.kind:
         case "function":
             return _FunctionCall("fc", call_id, tool)

@@ -72,7 +72,7 @@ class CacheOptions(Fields):
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class ResponsePlan:
     """A request in Ingle's terms, and what is needed to answer it in the dialect's."""
 
     request: Request
@@ -82,7 +82,7 @@ class Plan:
     """The request's own items, to store."""
     echo: Json
     """The fields that a response repeats."""
-    packs_thoughts: bool
+    packs_reasoning: bool
     prewarms: bool
 
 
@@ -139,7 +139,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
         items = self._items().items()
         return [item["id"] for param, item in items if kind_of(item, param) == "item_reference"]
 
-    def plan(self, earlier: Sequence[Json], referenced: Mapping[str, Json]) -> Plan:
+    def plan(self, earlier: Sequence[Json], referenced: Mapping[str, Json]) -> ResponsePlan:
         own = {param: _resolved(item, param, referenced) for param, item in self._items().items()}
         transcript = self._transcript(earlier, own)
         tools = offered(self.tools, "tools") | transcript.tools
@@ -158,10 +158,10 @@ class ResponseRequest(GenerationFields, ChatOptions):
         elif self.max_output_tokens not in (None, -1):
             request = replace(request, max_tokens=self.max_output_tokens)
         inputs = [as_stored(item) for item in own.values()] if self.stored else []
-        packs_thoughts = "reasoning.encrypted_content" in self.include
+        packs_reasoning = "reasoning.encrypted_content" in self.include
         left_out = frozenset((*ignored(self.tools), *transcript.ignored_tools))
         echo = self._echo(request, effort)
-        return Plan(request, tools, left_out, inputs, echo, packs_thoughts, prewarms)
+        return ResponsePlan(request, tools, left_out, inputs, echo, packs_reasoning, prewarms)
 
     def own_constraints(self) -> Iterator[Constraint]:
         if own := self.text.format.constraint():
