@@ -1,1 +1,1 @@
-"""Stresses servers that it starts on loopback. Linux only. See docs/stress.md."""
+"""Stresses servers that it starts on loopback. Linux only. See docs/tested.md."""
