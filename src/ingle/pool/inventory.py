@@ -16,7 +16,7 @@ from ingle.types import ModelSource
 
 Fit: TypeAlias = Literal["yes", "maybe", "no"]
 
-# A worker, its buffers and a short context: docs/memory.md has measured figures.
+# A worker, its buffers and a short context: docs/performance.md has measured figures.
 _WORKER_BYTES, _CONTEXT_SHARE = 256 * 2**20, 0.2
 _SIXTEEN_BITS = ("F32", "F16", "BF16", None)
 
