@@ -3,7 +3,7 @@ import json
 import pytest
 
 from tests.support.server.browser import expect
-from tests.support.server.process import wait_until
+from tests.support.server.process import ROOT, wait_until
 from tests.support.worker.scripted_worker import script
 
 pytestmark = pytest.mark.browser
@@ -121,3 +121,13 @@ def test_a_newer_format_is_left_alone(tab):
     tab.page.evaluate(UPGRADE)
     tab.page.reload()
     expect(tab.notices).to_contain_text("A newer Ingle has stored conversations here.")
+
+
+def test_what_the_last_release_stored_is_shown_and_gives_the_export_that_it_gave(visit, studio):
+    state = ROOT / "tests" / "released" / "state"
+    stored = json.loads((state / "page-storage.json").read_bytes()) | {"origin": studio.url}
+    tab = visit(studio, storage_state={"origins": [stored]}).tab()
+    expect(tab.history).to_have_text(["Hearths"])
+    assert tab.download("Export all") == (state / "page-export.json").read_bytes()
+    tab.history.click()
+    expect(tab.replies.locator("> .prose")).to_have_text(["One.", "Two."])
