@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import tempfile
 from pathlib import Path
 
 import platformdirs
@@ -28,14 +27,6 @@ def state_folder(*parts: str) -> Path:
             f"Cannot create {folder}: {error.strerror}. Set INGLE_HOME to a writable folder."
         ) from error
     return folder
-
-
-def write_private(path: Path, text: str) -> None:
-    """Writes a file that only this user can read, and that is never seen half written."""
-    descriptor, draft = tempfile.mkstemp(dir=path.parent)
-    with os.fdopen(descriptor, "w", encoding="utf-8") as file:
-        file.write(text)
-    Path(draft).replace(path)
 
 
 def source_key(folder: Path) -> str:

@@ -3,28 +3,15 @@
 import contextlib
 import os
 import re
-import time
-from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from ingle.home import source_key, state_folder, state_path
+from ingle.stored_files import evict, files_in
 from ingle.watch import stamp
 
 FOLDER_NAME = "prefix-cache"
 LIFETIME_SECONDS = 7 * 24 * 3600
-PARTIAL_SUFFIX = ".partial"
-_ABANDONED_SECONDS = 600
 _STAMP = f"{FOLDER_NAME}.cleared"
-
-
-@dataclass(frozen=True, order=True, slots=True)
-class CacheFile:
-    used: float
-    """Its modification time, which each use renews."""
-    path: str
-    size: int
-    model: str
 
 
 def model_folder_name(root: Path, model: str, weights: Path, key: str) -> str:
@@ -40,26 +27,9 @@ def model_folder_name(root: Path, model: str, weights: Path, key: str) -> str:
     return name
 
 
-def cache_files(root: Path) -> Iterator[CacheFile]:
-    for folder, _, names in os.walk(root):
-        model = "".join(Path(folder).relative_to(root).parts[:1])
-        for name in names:
-            path = f"{folder}{os.sep}{name}"
-            with contextlib.suppress(FileNotFoundError):  # another server evicted it
-                status = os.lstat(path)
-                yield CacheFile(status.st_mtime, path, status.st_size, model)
-
-
 def sweep(root: Path, budget: int) -> int:
-    """Delete what expired, then the least recently used beyond `budget`. Gives the bytes left."""
-    files = sorted(cache_files(root))
-    size, now = sum(file.size for file in files), time.time()
-    for file in files:
-        lifetime = _ABANDONED_SECONDS if file.path.endswith(PARTIAL_SUFFIX) else LIFETIME_SECONDS
-        if size > budget or now - file.used > lifetime:
-            Path(file.path).unlink(missing_ok=True)
-            size -= file.size
-    return size
+    """Gives the bytes left."""
+    return evict(files_in(root), budget, LIFETIME_SECONDS)
 
 
 def clear(root: Path) -> None:
@@ -98,9 +68,8 @@ def clear_model(model: str, weights: Path) -> int:
 
 
 def _delete(root: Path) -> int:
-    files = list(cache_files(root))
-    for file in files:
-        Path(file.path).unlink(missing_ok=True)
+    files = list(files_in(root))
+    evict(files, budget=-1)
     for folder, _, _ in os.walk(root, topdown=False):
         with contextlib.suppress(OSError):  # a server has just written to it
             Path(folder).rmdir()

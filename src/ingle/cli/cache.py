@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
@@ -18,13 +19,14 @@ def cache(
     from rich.filesize import decimal
 
     from ingle.home import state_path
-    from ingle.kv_cache_folder import FOLDER_NAME, CacheFile, cache_files, clear
+    from ingle.kv_cache_folder import FOLDER_NAME, clear
+    from ingle.stored_files import files_in
 
     root = state_path(FOLDER_NAME)
-    by_model: defaultdict[str, list[CacheFile]] = defaultdict(list)
-    for file in cache_files(root):
-        by_model[file.model].append(file)
-    sizes = {model: sum(file.size for file in files) for model, files in sorted(by_model.items())}
+    by_model: defaultdict[str, list[int]] = defaultdict(list)
+    for file in files_in(root):
+        by_model["".join(Path(file.path).parent.relative_to(root).parts[:1])].append(file.size)
+    sizes = {model: sum(files) for model, files in sorted(by_model.items())}
     if action == "clear":
         try:
             clear(root)

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
-from ingle.home import state_folder, state_path, write_private
+from ingle.home import state_folder, state_path
+from ingle.stored_files import write_atomically
 
 VARIABLE = "INGLE_CLUSTER_SECRET"
 
@@ -75,6 +76,6 @@ def require_secret() -> str:
 def keep_secret(secret: str) -> None:
     state_folder()
     try:
-        write_private(secret_path(), f"{secret}\n")
+        write_atomically(secret_path(), f"{secret}\n".encode())
     except OSError as error:
         raise SettingsError(f"Cannot write {secret_path()}: {error.strerror}.") from None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ingle.errors import IngleError
 from ingle.home import state_path
-from ingle.kv_cache_folder import FOLDER_NAME, PARTIAL_SUFFIX
+from ingle.kv_cache_folder import FOLDER_NAME
 from ingle.kv_cache_format import (
     TOKEN_BYTES,
     Damaged,
@@ -17,6 +17,7 @@ from ingle.kv_cache_format import (
     stem_name,
     write_uses,
 )
+from ingle.stored_files import PARTIAL_SUFFIX
 
 
 def erase_from_disk(tags: Set[str]) -> None:

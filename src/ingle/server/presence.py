@@ -13,7 +13,8 @@ from dataclasses import asdict, dataclass
 import psutil
 
 from ingle.errors import SettingsError
-from ingle.home import state_folder, state_path, write_private
+from ingle.home import state_folder, state_path
+from ingle.stored_files import write_atomically
 
 _VERSION = 1
 
@@ -36,7 +37,7 @@ def present(server: Presence) -> Iterator[None]:
     record = {"version": _VERSION, "started": started, "server": asdict(server)}
     try:
         state_folder("servers")
-        write_private(path, json.dumps(record))
+        write_atomically(path, json.dumps(record).encode())
     except (OSError, SettingsError) as error:
         log.warning("`ingle run` will not find this server: %s", error)
     try:

@@ -14,7 +14,7 @@ from ingle.settings import Option, Settings
 
 _NUMBER = r"(\d{1,20}(?:\.\d*)?|\.\d+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
-_DURATION_PART = re.compile(rf"{_NUMBER}\s*(ms|min|s|m|h|d)\s*", re.IGNORECASE)
+_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]*)?|\.[0-9]+)([a-zµ]+|$)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400}
 _YES, _NO = ("true", "yes", "on", "1"), ("false", "no", "off", "0")
 
@@ -78,9 +78,10 @@ class Setting:
             if text == size[1] and 0 < float(text) < 2**20:
                 raise ValueError(f"a size with its unit, such as {text}G, {text}M or {text}B")
             return int(float(size[1]) * (1 << 10 * " kmgt".index((size[2] or " ").lower())))
-        if self.option.unit == "seconds" and text and not _DURATION_PART.sub("", text):
-            parts = _DURATION_PART.findall(text)
-            return sum(float(count) * _SECONDS[unit.lower()] for count, unit in parts)
+        if self.option.unit == "seconds":
+            duration = re.sub(r"\s*([a-z]+)\s*", r"\1", text.lower())
+            if (seconds := seconds_in(duration, _SECONDS)) is not None:
+                text = repr(seconds)
         if self.kind is int and re.fullmatch("[0-9]{1,20}", text):
             return int(text)  # a float would round a large seed
         try:
@@ -101,6 +102,14 @@ class Setting:
         if self.option.maximum is not None and number > self.option.maximum:
             raise ValueError(f"at most {self.option.maximum}")
         return number
+
+
+def seconds_in(duration: str, units: Mapping[str, float]) -> float | None:
+    """None unless it is like `1h30m`. The unit `""` is for a bare number at the end."""
+    parts = _DURATION_PART.findall(duration)
+    if not parts or _DURATION_PART.sub("", duration) or any(unit not in units for _, unit in parts):
+        return None
+    return sum(float(count) * units[unit] for count, unit in parts)
 
 
 def _choice(value: object, choices: tuple[str, ...], wanted: str) -> str:

@@ -11,8 +11,8 @@ import pytest
 
 from ingle.engine.kv_cache.entry import is_block
 from ingle.engine.tokens import common_prefix, pack
-from ingle.kv_cache_folder import cache_files
 from ingle.settings import ModelOptions, Settings
+from ingle.stored_files import files_in
 from ingle.worker.cache_memory import ram_tier
 from tests.support.backends.planning import Desk, mac
 from tests.support.engine.driver import Engine, sequence
@@ -218,7 +218,7 @@ def test_a_chat_keeps_few_checkpoints_however_much_room_there_is(history, tmp_pa
         chat.turn(engine, 30, 60)
     # For the next turn, for another reply, for an edit, and the reply as it was generated.
     assert len(checkpoints_in(engine)) <= 4
-    assert sum(not is_block(file.path[-40:]) for file in cache_files(tmp_path)) <= 3
+    assert sum(not is_block(file.path[-40:]) for file in files_in(tmp_path)) <= 3
 
 
 def test_a_long_chat_keeps_checkpoints_that_are_spaced_by_their_size():
@@ -287,4 +287,4 @@ def test_a_bulk_job_keeps_its_system_prompt_in_ram_and_writes_little(tmp_path):
         each = sequence(prompt, 1, boundaries=(2003,), **WITHOUT_SALT)
         engine.run(each)
         assert (each.reuse.ram, each.reuse.disk) == (2003, 0)
-    assert sum(file.size for file in cache_files(tmp_path)) < DISK / 16
+    assert sum(file.size for file in files_in(tmp_path)) < DISK / 16

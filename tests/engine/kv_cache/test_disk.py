@@ -10,7 +10,8 @@ import pytest
 
 from ingle.engine.kv_cache import disk
 from ingle.engine.kv_cache.disk import WriteAllowance
-from ingle.kv_cache_folder import LIFETIME_SECONDS, cache_files, model_folder_name, sweep
+from ingle.kv_cache_folder import LIFETIME_SECONDS, model_folder_name, sweep
+from ingle.stored_files import files_in
 from tests.support.engine.driver import Engine, expected, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
@@ -41,7 +42,7 @@ def ask(engine, prompt, **job):
 
 
 def files(folder):
-    return [Path(file.path) for file in cache_files(folder)]
+    return [Path(file.path) for file in files_in(folder)]
 
 
 def test_a_prefix_survives_a_restart_and_then_comes_from_ram(start):
@@ -166,7 +167,7 @@ def test_the_budget_holds_and_what_was_reused_stays(start, folder):
     ask(engine, text(300))
     for seed in range(1, 40):
         ask(start(disk_bytes=budget), text(300, seed))
-        assert sum(file.size for file in cache_files(folder)) <= budget
+        assert sum(file.size for file in files_in(folder)) <= budget
     assert ask(start(), text(300)).disk == 299
     assert ask(start(), text(300, 39)).disk == 299
     assert ask(start(), text(300, 1)).disk == 0
@@ -177,7 +178,7 @@ def test_a_prefix_is_evicted_from_its_end(folder):
         return Engine(ScriptedRunner(SCRIPT), disk=folder)
 
     ask(start(), text(1000), max_tokens=1)
-    sweep(folder, sum(file.size for file in cache_files(folder)) - 1)
+    sweep(folder, sum(file.size for file in files_in(folder)) - 1)
     assert ask(start(), text(1000)).disk == 768
 
 
@@ -186,7 +187,7 @@ def test_a_bulk_job_writes_few_documents_but_one_that_is_reused_is_written(start
     engine = start(disk_bytes=budget)
     for seed in range(1, 60):
         ask(engine, text(100) + text(200, seed))
-    assert 0 < sum(file.size for file in cache_files(folder)) <= budget / 4
+    assert 0 < sum(file.size for file in files_in(folder)) <= budget / 4
     last = text(100) + text(200, 59)
     assert ask(start(disk_bytes=1000 * budget), last, keep=False).disk <= 100
     ask(engine, last)

@@ -7,8 +7,9 @@ import pytest
 
 from ingle.engine.kv_cache.files import read_entry
 from ingle.home import state_folder
-from ingle.kv_cache_folder import FOLDER_NAME, cache_files, clear
+from ingle.kv_cache_folder import FOLDER_NAME, clear
 from ingle.pool.cache_erasing import erase_from_disk
+from ingle.stored_files import files_in
 from tests.support.engine.driver import Engine, expected, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
@@ -36,7 +37,7 @@ def erase(engine, tag):
 def held(engine):
     """All tokens that any entry names, or that its state was saved from."""
     root = state_folder(FOLDER_NAME)
-    files = [read_entry(root / file.path) for file in cache_files(root)]
+    files = [read_entry(root / file.path) for file in files_in(root)]
     entries = [*engine.ram.entries(), *files]
     states = (bytes(entry.snapshot) for entry in entries)
     saved = (state.rpartition(b"[")[2][:-2].split(b",") for state in states if b"[" in state)

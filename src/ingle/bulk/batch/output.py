@@ -17,6 +17,7 @@ from filelock import lock_descriptor
 from ingle.bulk.batch.rows import Row
 from ingle.bulk.batch.texts import BadFile
 from ingle.bulk.batch.work import Result, Work
+from ingle.stored_files import write_atomically
 
 FORMAT_VERSION = 2
 """Of the job file and the output. Format 1 has the same fields, but some rows were misread."""
@@ -92,12 +93,8 @@ class OutputFile:
         )
 
     def _write_terms(self, terms: Mapping[str, str]) -> None:
-        draft = self._job.with_name(self._job.name + ".tmp")
-        with draft.open("w", encoding="utf-8") as file:
-            json.dump({"format": FORMAT_VERSION, "terms": terms}, file, indent=2)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(self._job)
+        job = json.dumps({"format": FORMAT_VERSION, "terms": terms}, indent=2)
+        write_atomically(self._job, job.encode(), mode=0o666, sync=True)
 
     def _check_terms(self, terms: Mapping[str, str]) -> int:
         """Gives the format in which the output was begun."""

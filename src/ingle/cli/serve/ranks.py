@@ -19,12 +19,13 @@ from ingle.backends.mlx.ranks.launch import Launch
 from ingle.cli.terminal import tell
 from ingle.cluster.secret import find_secret, new_secret
 from ingle.errors import LoadError, SettingsError
-from ingle.home import state_folder, write_private
+from ingle.home import state_folder
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.pool.rank_pool import RankPool
 from ingle.server.http.listener import listen
 from ingle.settings import ModelOptions, Settings
+from ingle.stored_files import write_atomically
 from ingle.types import ModelSource
 
 
@@ -80,7 +81,7 @@ def _own_secret() -> bytes:
     try:
         with filelock.FileLock(f"{path}.lock"):
             if not path.exists():
-                write_private(path, new_secret())
+                write_atomically(path, new_secret().encode())
         return path.read_bytes()
     except OSError as error:
         raise SettingsError(f"Cannot use {path}: {error.strerror}.") from None

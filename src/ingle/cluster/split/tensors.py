@@ -3,21 +3,20 @@
 import asyncio
 import hashlib
 import logging
+import math
 import os
 import shutil
 import struct
-import tempfile
-import time
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Collection
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
 from pathlib import Path
-from typing import IO
 
 import xxhash
 
 from ingle.cluster.split.protocol import CHUNK_BYTES
 from ingle.errors import SettingsError
 from ingle.home import state_folder, state_path
+from ingle.stored_files import PARTIAL_SUFFIX, AtomicFile, evict, files_in
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +25,6 @@ _VERSION = 1
 _MAGIC = b"INGLETN\0"
 _HEADER = struct.Struct("<8sIQ")  # magic, version, size. The data follows, then a checksum.
 _CHECKSUM_BYTES = 16
-_PARTIAL = ".partial"
-_ABANDONED_SECONDS = 600
 _LEAVE_FREE_BYTES = 2**30
 
 
@@ -78,33 +75,33 @@ class Tensors:
         self, key: bytes, size: int
     ) -> AsyncIterator[Callable[[bytes], Awaitable[None]]]:
         """Gives a function to write with. The file appears whole, or not at all."""
-        path, file = self._path(key), None
+        path, draft = self._path(key), None
         checksum = _checksum(path)
 
-        async def attempt(work: Callable[[IO[bytes]], object]) -> None:
-            nonlocal file
+        async def attempt(work: Callable[[AtomicFile], object]) -> None:
+            nonlocal draft
             try:
-                if file:
-                    await asyncio.to_thread(work, file)
+                if draft:
+                    await asyncio.to_thread(work, draft)
             except OSError as error:
-                file = None
+                draft = None
                 self._warn(error)
 
         async def write(data: bytes) -> None:
             checksum.update(data)
-            await attempt(lambda file: file.write(data))
+            await attempt(lambda draft: draft.file.write(data))
 
-        def finish(file: IO[bytes]) -> None:
-            file.write(checksum.digest())
-            file.close()
-            Path(file.name).replace(path)
+        def finish(draft: AtomicFile) -> None:
+            draft.file.write(checksum.digest())
+            draft.commit()
             self._used.add(path)
 
         with ExitStack() as cleanup:
             try:
                 whole = _HEADER.size + size + _CHECKSUM_BYTES
                 if await asyncio.to_thread(_make_room, whole, self._budget, self._used):
-                    file = _begin(cleanup, size)
+                    draft = cleanup.enter_context(closing(AtomicFile(path)))
+                    draft.file.write(_HEADER.pack(_MAGIC, _VERSION, size))
             except (OSError, SettingsError) as error:
                 self._warn(error)
             yield write
@@ -131,38 +128,19 @@ def trim(budget: int) -> None:
 
 def _make_room(size: int, budget: int, in_use: Collection[Path]) -> bool:
     """The least recently used go, but none of the same load: each would push out the next."""
-    folder, total, spare = state_folder(FOLDER), 0, []
-    for path in folder.iterdir():
-        with suppress(FileNotFoundError):
-            status = path.stat()
-            if path.suffix == _PARTIAL and time.time() - status.st_mtime > _ABANDONED_SECONDS:
-                path.unlink()
-                continue
-            total += status.st_size
-            if path.suffix != _PARTIAL and path not in in_use:
-                spare.append((status.st_mtime, status.st_size, path))
-    excess = size - min(budget - total, shutil.disk_usage(folder).free - _LEAVE_FREE_BYTES)
+    folder = state_folder(FOLDER)
+    files = set(files_in(folder))
+    partial = {file for file in files if file.path.endswith(PARTIAL_SUFFIX)}
+    needed = {file for file in files if Path(file.path) in in_use}
+    spare = files - partial - needed
+    held = evict(partial, math.inf) + sum(file.size for file in needed)
+    on_disk = shutil.disk_usage(folder).free - _LEAVE_FREE_BYTES + sum(file.size for file in spare)
+    left = min(budget - held, on_disk) - size
     # A tensor that cannot be kept in any case is not worth the others.
-    if size and excess > sum(freed for _, freed, _ in spare):
+    if size and left < 0:
         return False
-    for _, freed, path in sorted(spare):
-        if excess > 0:
-            path.unlink(missing_ok=True)
-            excess -= freed
+    evict(spare, left)
     return True
-
-
-def _begin(cleanup: ExitStack, size: int) -> IO[bytes]:
-    file = tempfile.NamedTemporaryFile(dir=state_path(FOLDER), suffix=_PARTIAL, delete=False)  # noqa: SIM115
-
-    def remove() -> None:
-        with suppress(OSError):  # a full disk refuses the last bytes once more
-            file.close()
-        Path(file.name).unlink(missing_ok=True)
-
-    cleanup.callback(remove)
-    file.write(_HEADER.pack(_MAGIC, _VERSION, size))
-    return file
 
 
 def _checksum(path: Path) -> xxhash.xxh3_128:

@@ -1,7 +1,5 @@
 """An entry as a file."""
 
-import os
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +7,8 @@ import xxhash
 
 from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.tokens import Tokens, pack
-from ingle.kv_cache_folder import PARTIAL_SUFFIX
 from ingle.kv_cache_format import HEADER, Damaged, Head, read_head
+from ingle.stored_files import write_atomically
 
 
 def file_size(entry: CacheEntry) -> int:
@@ -21,14 +19,7 @@ def write_entry(path: Path, entry: CacheEntry) -> None:
     """Readers see the whole file or none. One that a power cut tore fails its checksum."""
     checksum = xxhash.xxh3_64_intdigest(entry.snapshot)
     head = Head(entry.start, entry.tokens.tobytes(), len(entry.snapshot), checksum)
-    descriptor, partial = tempfile.mkstemp(suffix=PARTIAL_SUFFIX, dir=path.parent)
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.writelines((head.packed(entry.name), entry.snapshot, entry.uses))
-        Path(partial).replace(path)
-    except OSError:
-        Path(partial).unlink(missing_ok=True)
-        raise
+    write_atomically(path, head.packed(entry.name), entry.snapshot, entry.uses)
 
 
 def read_tokens(path: Path) -> Tokens:

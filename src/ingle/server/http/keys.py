@@ -6,8 +6,9 @@ from dataclasses import dataclass
 
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
-from ingle.home import state_folder, write_private
+from ingle.home import state_folder
 from ingle.settings import Settings
+from ingle.stored_files import write_atomically
 
 _FITS_A_HEADER = re.compile(r"[!-~]+")
 # The prefix is the stored key's version.
@@ -39,7 +40,7 @@ def api_keys(settings: Settings, loopback: bool) -> tuple[str, ...] | None:
     path = state_folder() / "api-key"
     try:
         if not path.exists():
-            write_private(path, f"ingle-1-{secrets.token_urlsafe(32)}\n")
+            write_atomically(path, f"ingle-1-{secrets.token_urlsafe(32)}\n".encode())
         kept = saved_text(path.read_bytes()).strip()
     except UnicodeError:
         kept = ""

@@ -7,9 +7,7 @@ import os
 import re
 import secrets
 import stat
-import tempfile
 import time
-from contextlib import suppress
 from pathlib import Path
 
 from ingle.errors import IngleError
@@ -17,6 +15,7 @@ from ingle.home import state_folder, state_path
 from ingle.server.http import limits
 from ingle.server.http.errors import NoSuchImage
 from ingle.server.http.keys import Client
+from ingle.stored_files import PARTIAL_PREFIX, evict, files_in, write_atomically
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +26,6 @@ CONTENT_TYPES = {"png": "image/png", "jpeg": "image/jpeg", "webp": "image/webp",
 _FOLDER = "images"
 _SWEEP_SECONDS = 3600
 _STORED = re.compile(rf"([0-9a-f]{{32}})([0-9a-f]{{16}})?\.({'|'.join(CONTENT_TYPES)})")
-_DRAFT = ".draft-"
 # The last keeps a pipe from blocking. Windows has only the first.
 _READING = sum(getattr(os, flag, 0) for flag in ("O_BINARY", "O_NOFOLLOW", "O_NONBLOCK"))
 
@@ -83,15 +81,9 @@ class Gallery:
 
     def _write(self, name: str, content: bytes) -> None:
         self._prune(len(content))
-        draft = None
         try:
-            descriptor, draft = tempfile.mkstemp(prefix=_DRAFT, dir=state_folder(_FOLDER))
-            with os.fdopen(descriptor, "wb") as file:
-                file.write(content)
-            Path(draft).replace(self.folder / name)
+            write_atomically(state_folder(_FOLDER) / name, content)
         except OSError as error:
-            if draft:
-                Path(draft).unlink(missing_ok=True)
             raise IngleError(
                 f"Cannot store the result in {self.folder}: {error.strerror}."
             ) from error
@@ -103,19 +95,15 @@ class Gallery:
 
     def _prune(self, size: int = 0) -> None:
         """Deletes what is too old, and then the oldest until `size` more bytes fit."""
-        files: list[tuple[float, int, Path]] = []
-        for path in self.folder.glob("*"):
-            if _STORED.fullmatch(path.name) or path.name.startswith(_DRAFT):
-                with suppress(OSError):
-                    status = path.lstat()
-                    files.append((status.st_mtime, status.st_size, path))
-        for made, its_size, path in sorted(files, reverse=True):
-            size += its_size
-            if size > KEEP_BYTES or made < time.time() - KEEP_SECONDS:
-                try:
-                    path.unlink(missing_ok=True)
-                except OSError as error:
-                    log.warning("Cannot delete an old file in %s: %s", self.folder, error.strerror)
+        files = (file for file in files_in(self.folder) if self._is_own(Path(file.path)))
+        try:
+            evict(files, KEEP_BYTES - size, KEEP_SECONDS)
+        except OSError as error:
+            log.warning("Cannot delete an old file in %s: %s", self.folder, error.strerror)
+
+    def _is_own(self, path: Path) -> bool:
+        is_named = _STORED.fullmatch(path.name) or path.name.startswith(PARTIAL_PREFIX)
+        return bool(is_named) and path.parent == self.folder
 
 
 def _seal(random: str, client: Client) -> str:

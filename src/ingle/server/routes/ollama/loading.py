@@ -1,7 +1,6 @@
 """The fields that name a model and say how long it stays loaded."""
 
 import math
-import re
 from typing import Annotated
 
 from pydantic import PlainValidator
@@ -10,19 +9,17 @@ from ingle.server.http.body import Fields
 from ingle.server.http.call import Call
 from ingle.server.http.errors import Forbidden, Unauthorized
 from ingle.server.routes.common.field_types import ModelName
+from ingle.settings.options import seconds_in
 
 _SECONDS = {"ns": 1e-9, "us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1, "m": 60, "h": 3600, "": 1}
-_NUMBER = r"[0-9]+(?:\.[0-9]*)?|\.[0-9]+"
-_TERM = re.compile(rf"({_NUMBER})({'|'.join(_SECONDS)})")
-_DURATION = re.compile(rf"[+-]?(?:(?:{_NUMBER})(?:[nuµm]?s|m|h|$))+")
 _LONGEST_TEXT = 64
 _FOR_EVER = 100 * 365 * 86400
 
 
 def _seconds(value: object) -> float:
-    if isinstance(value, str) and len(value) <= _LONGEST_TEXT and _DURATION.fullmatch(value):
-        seconds = sum(float(number) * _SECONDS[unit] for number, unit in _TERM.findall(value))
-        value = -seconds if value.startswith("-") else seconds
+    if isinstance(value, str) and len(value) <= _LONGEST_TEXT:
+        seconds = seconds_in(value[value.startswith(("+", "-")) :], _SECONDS)
+        value = -seconds if seconds and value.startswith("-") else seconds
     if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("must be a number of seconds, or a duration such as 10m or 1h30m")
     return float(value) if 0 <= value < _FOR_EVER else math.inf
