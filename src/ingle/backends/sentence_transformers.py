@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 
 from ingle import machine
 from ingle.backends.contract import EmbeddingBackend, MemoryBudget
-from ingle.backends.ggml.convert.sentences import default_prompt, longest_input, read_modules
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.huggingface.tokenizer import parsed
@@ -22,6 +21,7 @@ from ingle.backends.transformers import loading
 from ingle.chat.passages import Passage, Passages
 from ingle.errors import LoadError
 from ingle.fileformats.model_folder import is_reranker, read_json
+from ingle.fileformats.sentence_modules import default_prompt, longest_input, read_modules
 from ingle.settings import ModelOptions
 from ingle.types import Embed, ModelSource, Placement, Rerank
 

@@ -64,7 +64,7 @@ class Setting:
             if not isinstance(value, str) or not value.strip():
                 raise ValueError("text that is not empty (in a file, in quotes)")
             if self.name == "quantize":
-                from ingle.backends.ggml.convert.recipes import RECIPE_NAMES
+                from ingle.settings.quantize import RECIPE_NAMES
 
                 # The converter would object only after the download, and to a GGUF file never.
                 _choice(value, RECIPE_NAMES, "one of " + ", ".join(RECIPE_NAMES))

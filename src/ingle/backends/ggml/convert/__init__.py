@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ingle.backends.ggml.convert.recipes import Recipe, choose_recipe, projector_recipe
 from ingle.errors import LoadError
 from ingle.fileformats.model_folder import model_files, projector_files, read_json
 from ingle.home import source_key, state_folder
+from ingle.settings.quantize import Recipe, choose_recipe, projector_recipe
 
 if TYPE_CHECKING:
     from ingle.backends.ggml.convert.tensors import ConversionPlan

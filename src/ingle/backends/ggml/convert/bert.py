@@ -8,13 +8,13 @@ from typing import Any
 from gguf import PoolingType
 from pydantic import BaseModel
 
-from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import EMBEDDING, ConversionPlan, Tensor, biased, matched
 from ingle.backends.ggml.convert.tokenizer import tokenizer_keys
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.fileformats.configs import Index, Layers, Scale, Size, checked, require_values
 from ingle.fileformats.model_folder import damaged, unsupported
 from ingle.fileformats.safetensors import Weight, read_weights
+from ingle.fileformats.sentence_modules import input_keys, read_pooling
 
 log = logging.getLogger(__name__)
 

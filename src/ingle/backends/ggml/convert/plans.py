@@ -5,7 +5,6 @@ from pathlib import Path
 from ingle.backends.ggml.convert.bert import plan_bert
 from ingle.backends.ggml.convert.network import read_config, read_network
 from ingle.backends.ggml.convert.projector import plan_tower, split_tower
-from ingle.backends.ggml.convert.sentences import input_keys, read_pooling
 from ingle.backends.ggml.convert.tensors import ConversionPlan, plan_tensors
 from ingle.backends.ggml.convert.tokenizer import text_keys, tokenizer_keys
 from ingle.backends.ggml.convert.vocabulary import NO_VOCABULARY
@@ -13,6 +12,7 @@ from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.fileformats.configs import require_values
 from ingle.fileformats.model_folder import BERT_TYPES, unsupported
 from ingle.fileformats.safetensors import read_weights
+from ingle.fileformats.sentence_modules import input_keys, read_pooling
 
 # The ways in which embedders make a decoder look ahead.
 _CAUSAL = {"auto_map": (None,), "is_causal": (True,), "use_bidirectional_attention": (None, False)}

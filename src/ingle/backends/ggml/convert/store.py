@@ -11,10 +11,10 @@ import filelock
 from rich.console import Console
 from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
 
-from ingle.backends.ggml.convert.recipes import Recipe
 from ingle.backends.ggml.convert.tensors import ConversionPlan
 from ingle.backends.ggml.convert.writer import stored_as, write_gguf, write_outline
 from ingle.errors import LoadError
+from ingle.settings.quantize import Recipe
 
 log = logging.getLogger(__name__)
 

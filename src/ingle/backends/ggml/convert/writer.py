@@ -14,9 +14,9 @@ import numpy as np
 from gguf import GGMLQuantizationType as GgmlType
 
 from ingle.backends.ggml.binding.libllama import library
-from ingle.backends.ggml.convert.recipes import Recipe
 from ingle.backends.ggml.convert.tensors import EMBEDDING, OUTPUT, Tensor
 from ingle.errors import LoadError
+from ingle.settings.quantize import Recipe
 
 _SLICE_VALUES = 2**20
 _MOST_THREADS = 16
