@@ -15,7 +15,8 @@ from ingle.bulk.batch.texts import BadFile, TextFile
 from ingle.engine.kv_cache.entry import CacheEntry
 from ingle.engine.kv_cache.files import read_entry, write_entry
 from ingle.engine.tokens import pack
-from ingle.fileformats.headers import Header, read_gguf, read_safetensors
+from ingle.fileformats.gguf_header import GgufHeader, read_gguf
+from ingle.fileformats.safetensors_header import summary
 from ingle.kv_cache_format import Damaged
 from tests.support.fuzzing import damaged, fuzzing, mutated
 
@@ -38,16 +39,18 @@ TABLE = {"__metadata__": {"format": "pt"}, "weight": {"dtype": "F32", "shape": [
 
 def test_the_undamaged_headers_are_read(tmp_path):
     (file := tmp_path / "model").write_bytes(GGUF)
-    assert read_gguf(file) == Header({"name": "tiny"}, {"weight": 12})
+    header = read_gguf(file)
+    assert header.metadata == {"name": "tiny"}
+    assert {name: tensor.values for name, tensor in header.tensors.items()} == {"weight": 12}
     file.write_bytes(sized(json.dumps(TABLE).encode()))
-    assert read_safetensors(file) == Header({"format": "pt"}, {"weight": 12})
+    assert summary(file) == ("pt", 12)
 
 
 @fuzzing
 @given(data=damaged(GGUF))
 def test_a_damaged_gguf_header_never_raises(tmp_path, data):
     (file := tmp_path / "model").write_bytes(data)
-    assert isinstance(read_gguf(file), Header)
+    assert isinstance(read_gguf(file), GgufHeader)
 
 
 @fuzzing
@@ -57,12 +60,12 @@ def test_a_damaged_gguf_header_never_raises(tmp_path, data):
 )
 def test_a_damaged_safetensors_header_never_raises(tmp_path, data):
     (file := tmp_path / "model").write_bytes(data)
-    assert isinstance(read_safetensors(file), Header)
+    assert isinstance(summary(file)[1], int)
 
 
 def test_a_shape_that_is_no_finite_number_is_damage(tmp_path):
     (file := tmp_path / "model").write_bytes(sized(b'{"weight": {"shape": [1e999]}}'))
-    assert read_safetensors(file) == Header({}, {})
+    assert summary(file) == (None, 0)
 
 
 @fuzzing

@@ -9,12 +9,11 @@ from typing import Any, TypeAlias, TypedDict
 
 from pydantic import BaseModel
 
-from ingle.cli.batch import LOCAL_SETTINGS, quieter
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import checked, parse_json
 from ingle.server.routes.openai.chat import ChatRequest
 from ingle.settings import Settings
-from ingle.settings.options import SETTINGS
+from ingle.settings.options import LOCAL_SETTINGS, SETTINGS
 from ingle.settings.sources import load_settings
 from ingle.types import Constraint, Request
 
@@ -47,7 +46,7 @@ def settings_of(keywords: Mapping[str, object]) -> Settings:
     }
     # The program's own PORT is none of Ingle's business here.
     settings = load_settings({"port": 0, **given})
-    return settings if "log_level" in given else quieter(settings)
+    return settings if "log_level" in given else settings.quieter()
 
 
 def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: RequestOptions) -> Request:

@@ -11,6 +11,7 @@ from typing import TypeVar
 from ingle.backend_table import BACKENDS
 from ingle.backends.contract import MemoryBudget, Opened, Opener
 from ingle.errors import LoadError, Unconvertible
+from ingle.fileformats import safetensors_header
 from ingle.fileformats.model_folder import BERT_TYPES, MODULES, is_reranker, read_json
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
@@ -19,8 +20,6 @@ log = logging.getLogger(__name__)
 
 _OWN_FORMATS = (("mlx",), ("litert",), ("diffusers",))
 """Files that are for only one of these are of no use to another backend."""
-_SAVED_BY_MLX = re.compile(rb'"format"\s*:\s*"mlx"')
-_LONGEST_HEADER = 100_000_000
 _OTHER_TASKS = re.compile(
     r"For(CTC|MaskedLM|\w*Classification|\w*Detection|\w*Segmentation|\w*Estimation"
     r"|QuestionAnswering|TextToSpeech)$|^(CLIP|Siglip|ViT|Dinov|Wav2Vec|Vits)\w*Model$"
@@ -95,10 +94,9 @@ def _for_folder(folder: Path) -> tuple[str, ...]:
     weights = next(iter(sorted(folder.glob("*.safetensors"))), None)
     if weights is None:
         return ("transformers",) if any(folder.glob("pytorch_model*.bin")) else ("ggml",)
-    with weights.open("rb") as file:
-        header = file.read(min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER))
+    saved_by, _ = safetensors_header.summary(weights)
     # MLX lays some tensors out in its own way. The converter checks shapes and names for that.
-    return ("mlx", "ggml") if _SAVED_BY_MLX.search(header) else ("ggml", "transformers")
+    return ("mlx", "ggml") if saved_by == "mlx" else ("ggml", "transformers")
 
 
 def _refuse_other_tasks(source: ModelSource) -> None:

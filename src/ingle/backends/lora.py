@@ -12,7 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, FiniteFloat, ValidationError
 
 from ingle.errors import LoadError
-from ingle.fileformats.safetensors import Floats, read_header
+from ingle.fileformats.safetensors import Floats, weights_in
 
 _CONFIG, _PEFT_WEIGHTS, _MLX_WEIGHTS = (
     "adapter_config.json",
@@ -112,7 +112,7 @@ def adapter_bytes(path: Path) -> int:
             return path.stat().st_size
         if path.is_dir() and not any(path.glob("*.safetensors")):
             return sum(file.stat().st_size for file in path.glob("*.gguf"))
-        return sum(4 * math.prod(weight.shape) for weight in read_header(_weights_file(path)))
+        return sum(4 * math.prod(weight.shape) for weight in weights_in(_weights_file(path)))
     except (OSError, LoadError):
         return 0
 
@@ -163,7 +163,7 @@ def _changes(
     file: Path, naming: re.Pattern[str], scale: Callable[[str, int], float], *, transposed: bool
 ) -> dict[str, Change]:
     halves: dict[str, dict[str, Floats]] = {}
-    for weight in read_header(file):
+    for weight in weights_in(file):
         match = naming.fullmatch(weight.name)
         if not match or len(weight.shape) != 2 or match[1].endswith("embed_tokens"):
             raise not_plain(file.parent, f"the tensor {weight.name!r}")

@@ -1,7 +1,6 @@
 """`ingle batch`."""
 
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -12,17 +11,9 @@ from ingle.cli.flags import with_settings
 from ingle.cli.terminal import tell
 from ingle.errors import SettingsError
 from ingle.logs import start_logging
-from ingle.settings import ModelOptions, Settings
+from ingle.settings import Settings
+from ingle.settings.options import LOCAL_SETTINGS
 
-LOCAL_SETTINGS = [
-    *(
-        name
-        for name in ModelOptions.__dataclass_fields__
-        if name not in ("max_queue", "keep_alive")
-    ),
-    *("models_dir", "max_memory", "disk_cache_bytes", "allow_image_urls", "log_level"),
-]
-"""Those that mean something for one model without a server."""
 _SOME_ROWS_FAILED, _INTERRUPTED = 3, 130
 _PROMPT = "A Jinja template for each record, such as 'Classify this: {{ text }}'."
 _SCHEMA = "A JSON Schema that each answer to the prompt must fit."
@@ -59,7 +50,7 @@ def batch(
         raise SettingsError("--schema needs a --prompt. In OpenAI's format, use response_format.")
     if "-" in (str(source), str(target)):
         raise SettingsError("INPUT and OUTPUT must be files, so that a run can be taken up again.")
-    settings = quieter(settings)
+    settings = settings.quieter()
     start_logging(settings.log_level)
     with closing(TextFile(source, encoding)) as file:
         work: Work
@@ -78,8 +69,3 @@ def batch(
     if output.failed:
         tell(f"error: {output.failed:,} of {output.rows:,} rows failed. See `error` in {target}.")
         raise typer.Exit(_SOME_ROWS_FAILED)
-
-
-def quieter(settings: Settings) -> Settings:
-    """The default level is a server's, with a line for each request."""
-    return replace(settings, log_level="warning") if settings.log_level == "info" else settings

@@ -7,18 +7,21 @@ from pathlib import Path
 
 from ingle.errors import LoadError
 
-_FIRST_PART = re.compile(r"(.*)-00001-of-(\d{5})\.gguf")
+_SHARD = re.compile(r"-\d{5}-of-(\d{5})(?=\.\w+$)")
 _SAMPLE_BYTES = 2**20
 
 
+def shard_names(name: str) -> tuple[str, ...]:
+    """Every file of the set that this one belongs to, in order. Safetensors are numbered alike."""
+    match = _SHARD.search(name)
+    count = int(match[1]) if match else 0
+    return tuple(_SHARD.sub(f"-{n:05}-of-{count:05}", name) for n in range(1, count + 1)) or (name,)
+
+
 def parts(path: Path) -> list[Path]:
-    files = [path]
-    if split := _FIRST_PART.fullmatch(path.name):
-        stem, total = split.groups()
-        files += [
-            path.with_name(f"{stem}-{number:05}-of-{total}.gguf")
-            for number in range(2, int(total) + 1)
-        ]
+    """A later shard stands for itself alone."""
+    files = [path.with_name(name) for name in shard_names(path.name)]
+    files = files if files[0] == path and path.suffix == ".gguf" else [path]
     for file in files:
         if not file.is_file() or not os.access(file, os.R_OK):
             raise LoadError(f"{file} is missing or unreadable. Download or copy it again.")

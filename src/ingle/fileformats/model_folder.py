@@ -106,5 +106,13 @@ def read_json(file: Path, *, optional: bool = False) -> dict[str, Any]:
     return value
 
 
+def peek_json(file: Path) -> dict[str, Any]:
+    """Empty for a file that is absent or damaged, which loading the model reports."""
+    try:
+        return read_json(file)
+    except (OSError, LoadError):
+        return {}
+
+
 def _missing(file: Path) -> LoadError:
     return LoadError(f"{file} is missing. Download the model again, or use a GGUF of it.")

@@ -4,7 +4,6 @@ The safetensors library cannot give bfloat16 to numpy, and the pages of the file
 would count as this process's memory. The format is only a JSON header and raw values.
 """
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,12 +15,11 @@ from pydantic import BaseModel, NonNegativeInt
 from ingle.errors import Unconvertible
 from ingle.fileformats.configs import checked
 from ingle.fileformats.model_folder import damaged, weight_files
+from ingle.fileformats.safetensors_header import read_header
 
 Floats = NDArray[np.float32]
 
 _STORAGE = {"F32": "<f4", "F16": "<f2", "BF16": "<u2"}
-_LENGTH_BYTES = 8
-_LARGEST_HEADER = 100_000_000
 
 
 @dataclass(frozen=True)
@@ -65,29 +63,16 @@ def already_quantised(sign: str) -> Unconvertible:
 def read_weights(folder: Path) -> dict[str, Weight]:
     weights: dict[str, Weight] = {}
     for file in weight_files(folder):
-        for weight in read_header(file):
+        for weight in weights_in(file):
             if weights.setdefault(weight.name, weight) is not weight:
                 raise damaged(file, f"{weight.name!r} is in another shard too")
     return weights
 
 
-def read_header(path: Path) -> list[Weight]:
-    size = path.stat().st_size
-    with path.open("rb") as file:
-        length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
-        if length > min(size - _LENGTH_BYTES, _LARGEST_HEADER):
-            raise damaged(path, "it has no whole safetensors header")
-        try:
-            header = json.loads(file.read(length))
-        except (ValueError, RecursionError) as error:
-            raise damaged(path, "its header is not JSON") from error
-    if not isinstance(header, dict):
-        raise damaged(path, "its header is not a JSON object")
-    header.pop("__metadata__", None)
-
+def weights_in(path: Path) -> list[Weight]:
+    size, (_, entries, data) = path.stat().st_size, read_header(path)
     weights = []
-    data = _LENGTH_BYTES + length
-    for name, fields in header.items():
+    for name, fields in entries.items():
         # Older releases of transformers saved these, though they follow from the config.
         if name.endswith((".rotary_emb.inv_freq", ".position_ids", ".token_type_ids")):
             continue

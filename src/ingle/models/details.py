@@ -10,7 +10,10 @@ from pathlib import Path
 from typing import Any, Literal, TypeVar
 
 from ingle.errors import LoadError
-from ingle.fileformats.headers import read_gguf, read_json, read_safetensors
+from ingle.fileformats import safetensors_header
+from ingle.fileformats.gguf_files import shard_names
+from ingle.fileformats.gguf_header import read_gguf
+from ingle.fileformats.model_folder import peek_json
 from ingle.models import files, pipelines, unreadable
 from ingle.types import ModelSource
 
@@ -68,9 +71,9 @@ def stamp_of(path: Path) -> int | None:
 def folder_capabilities(folder: Path) -> tuple[str, ...]:
     """Empty for the models that other programs keep in the same cache: for speech, say."""
     if (folder / pipelines.INDEX).is_file():
-        kind = str(read_json(folder / pipelines.INDEX).get("_class_name"))
+        kind = str(peek_json(folder / pipelines.INDEX).get("_class_name"))
         return () if re.search("Video|Audio|Music", kind) else ("image",)
-    config = read_json(folder / "config.json")
+    config = peek_json(folder / "config.json")
     classes = f"{config.get('architectures')} {config.get('auto_map')}"
     if "ForSequenceClassification" in classes:
         return ("rerank",) if len(_typed(config.get("id2label"), dict) or ()) == 1 else ()
@@ -88,7 +91,7 @@ def _read(path: Path, projector: Path | None, _stamp: int | None) -> Details:
         return _of_folder(path)
     if path.suffix == files.LITERT:
         return Details(_size(path), "litertlm")
-    details = _of_gguf([path.with_name(part) for part in files.parts(path.name)])
+    details = _of_gguf([path.with_name(part) for part in shard_names(path.name)])
     if not projector:
         return details
     capabilities = () if details.problem else (*details.capabilities, "vision")
@@ -115,7 +118,7 @@ def _of_gguf(parts: list[Path]) -> Details:
         "gguf",
         architecture,
         _QUANTISATIONS.get(keys.get("general.file_type", -1), named[-1] if named else None),
-        sum(sum(header.tensors.values()) for header in headers) or None,
+        sum(tensor.values for header in headers for tensor in header.tensors.values()) or None,
         _typed(keys.get(f"{architecture}.context_length"), int),
         _typed(keys.get("tokenizer.chat_template"), str),
         capabilities,
@@ -129,11 +132,11 @@ def _of_folder(folder: Path) -> Details:
         chosen = files.model_files(str(folder), pipelines.names_in(folder), None, trusted=True)
     except (OSError, LoadError):
         return Details(0, "safetensors")
-    config, index = read_json(folder / "config.json"), read_json(folder / pipelines.INDEX)
+    config, index = peek_json(folder / "config.json"), peek_json(folder / pipelines.INDEX)
     text = config | (_typed(config.get("text_config"), dict) or {})
-    headers = [read_safetensors(folder / file) for file in chosen.weights]
+    summaries = [safetensors_header.summary(folder / file) for file in chosen.weights]
     context = text.get("max_position_embeddings") or text.get("n_positions")
-    is_mlx = "quantization" in config or headers[0].metadata.get("format") == "mlx"
+    is_mlx = "quantization" in config or summaries[0][0] == "mlx"
     packing = _typed(config.get("quantization") or config.get("quantization_config"), dict)
     return Details(
         _size(*(folder / file for file in (*chosen.weights, *chosen.companions))),
@@ -143,7 +146,7 @@ def _of_folder(folder: Path) -> Details:
         if packing
         else _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype"))),
         # Packed tensors hold several weights in each number.
-        None if packing else sum(sum(header.tensors.values()) for header in headers) or None,
+        None if packing else sum(count for _, count in summaries) or None,
         int(context) if isinstance(context, int | float) and math.isfinite(context) else None,
         _template(folder),
         folder_capabilities(folder) or _GENERATES,
@@ -160,7 +163,7 @@ def _template(folder: Path) -> str | None:
     with suppress(OSError, ValueError):
         return (folder / "chat_template.jinja").read_text("utf-8-sig")
     for name in ("chat_template.json", "tokenizer_config.json"):
-        match read_json(folder / name).get("chat_template"):
+        match peek_json(folder / name).get("chat_template"):
             case str(template) | [{"template": str(template)}, *_]:
                 return template
     return None

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_files import shard_names
 from ingle.models import pipelines
 from ingle.types import ModelSource
 
@@ -99,7 +100,7 @@ def model_files(
         raise LoadError(f"{source} has no {tag} file. Name one of {', '.join(sorted(offered))}.")
     if file.endswith(LITERT):
         return ModelFiles((file,))
-    return ModelFiles(parts(file), projector=projector_in_repo(file, files))
+    return ModelFiles(shard_names(file), projector=projector_in_repo(file, files))
 
 
 def folder_weights(files: Collection[str], pickles: bool) -> tuple[str, ...]:
@@ -173,13 +174,6 @@ def is_weights_file(file: str) -> bool:
 def tag_of(file: str) -> str:
     tags = [] if file.endswith(LITERT) else tags_in(file)
     return tags[-1] if tags else stem(file).upper().rpartition("/")[2]
-
-
-def parts(file: str) -> tuple[str, ...]:
-    """Every part of the GGUF model that `file` belongs to, in order."""
-    if not (match := _PART.search(file)) or not int(count := match[1]):
-        return (file,)
-    return tuple(f"{stem(file)}-{n:05}-of-{count}.gguf" for n in range(1, int(count) + 1))
 
 
 def stem(file: str) -> str:

@@ -6,7 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ingle.errors import LoadError, SettingsError
-from ingle.fileformats.headers import read_json
+from ingle.fileformats.gguf_files import shard_names
+from ingle.fileformats.model_folder import peek_json
 from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
@@ -37,7 +38,7 @@ def missing_files(folder: Path, chosen: ModelFiles) -> list[str]:
     wanted, present = chosen.weights, _names_in(folder)
     if chosen.is_folder and pipelines.INDEX not in present:
         index = files.index_of(wanted)
-        whole, places = index.removesuffix(".index.json"), read_json(folder / index)
+        whole, places = index.removesuffix(".index.json"), peek_json(folder / index)
         shards = places.get("weight_map")
         sharded = whole not in wanted and isinstance(shards, dict) and shards
         wanted = tuple(set(map(str, places["weight_map"].values()))) if sharded else (whole,)
@@ -88,7 +89,7 @@ def _files_at(path: Path, trusted: bool) -> tuple[Path, ModelFiles]:
 
 
 def _single_file(file: str, beside: list[str]) -> ModelFiles:
-    return ModelFiles(files.parts(file), projector=files.projector_beside(file, beside))
+    return ModelFiles(shard_names(file), projector=files.projector_beside(file, beside))
 
 
 def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
@@ -97,11 +98,11 @@ def _walk(folder: Path, steps: tuple[str, ...]) -> Iterator[ModelSource]:
     weights = files.folder_weights(names, pickles=True)
     whole = weights and not missing_files(folder, ModelFiles(weights, is_folder=True))
     # One whose config.json is damaged is listed, so that a request for it is told the cause.
-    if whole and (folder_capabilities(folder) or not read_json(folder / "config.json")):
+    if whole and (folder_capabilities(folder) or not peek_json(folder / "config.json")):
         yield ModelSource(name, folder)
     if pipelines.INDEX in names:
         return  # its text encoder is no model of its own
-    singles = [file for file in names if files.is_model_file(file) and files.parts(file)[0] == file]
+    singles = [file for file in names if files.is_model_file(file) and shard_names(file)[0] == file]
     tags = [files.tag_of(file) for file in singles]
     for file, tag in zip(singles, tags, strict=True):
         chosen = _single_file(file, names)

@@ -13,7 +13,7 @@ from typing import Any
 
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
-from ingle.fileformats.headers import read_json
+from ingle.fileformats.model_folder import peek_json
 from ingle.home import state_folder, state_path
 from ingle.models import modelfile
 from ingle.models.details import Details
@@ -151,7 +151,7 @@ def _manifests() -> Iterator[tuple[str, Path, Path]]:
 
 
 def _read(name: str, store: Path, manifest: Path) -> OllamaModel | None:
-    layers, listed = {}, read_json(manifest).get("layers")
+    layers, listed = {}, peek_json(manifest).get("layers")
     for layer in listed if isinstance(listed, list) else ():
         match layer:
             case {"mediaType": str(kind), "digest": str(digest), "size": int(size)}:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from ingle.fileformats.headers import read_json
+from ingle.fileformats.gguf_files import shard_names
+from ingle.fileformats.model_folder import peek_json
 
 INDEX = "model_index.json"
 
@@ -21,7 +22,7 @@ _VARIANTS = ("fp16", None, "bf16")
 
 def without_spares(files: Collection[str], folder: Path) -> list[str]:
     """Leaves out the folders that the index does not name, such as a second VAE."""
-    index = read_json(folder / INDEX)
+    index = peek_json(folder / INDEX)
     used = {name for name, entry in index.items() if isinstance(entry, list) and any(entry)}
     return [file for file in files if not index or "/" not in file or file.split("/")[0] in used]
 
@@ -39,7 +40,7 @@ def weights(files: Collection[str], present: Collection[str] = ()) -> tuple[str,
         return ()
     copies: dict[str, list[tuple[tuple[bool, ...], int, list[str]]]] = {}
     for match in filter(None, map(_WEIGHTS.fullmatch, files)):
-        parts = _parts(match)
+        parts = list(shard_names(match[0]))
         lacking = [any(part not in among for part in parts) for among in (files, present)]
         rank = (match["suffix"] == "bin", *lacking), _VARIANTS.index(match["variant"])
         copies.setdefault(match["component"], []).append((*rank, parts))
@@ -60,13 +61,6 @@ def lacks_weights(files: Collection[str], chosen: Collection[str]) -> bool:
     """Whether a network has only its config. Without a listing, nothing else tells."""
     networks = {file.partition("/")[0] for file in files if file.endswith("/config.json")}
     return not networks <= {file.partition("/")[0] for file in chosen}
-
-
-def _parts(match: re.Match[str]) -> list[str]:
-    if not (count := int(match["shards"] or 0)):
-        return [match[0]]
-    first, suffix = match["first"], match["suffix"]
-    return [f"{first}-{n:05}-of-{count:05}.{suffix}" for n in range(1, count + 1)]
 
 
 def _index(match: re.Match[str]) -> str | None:

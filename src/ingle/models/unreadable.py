@@ -2,7 +2,7 @@
 
 import math
 
-from ingle.fileformats.headers import Header
+from ingle.fileformats.gguf_header import GgufHeader
 
 _DRAFT_HEADS = ("dflash", "eagle3", "gemma4-assistant")
 # Ollama converts models itself, and mends its files in memory for llama.cpp (its `llama/compat`).
@@ -43,7 +43,7 @@ _ON_THE_HUB = {
 OLLAMAS_OWN = "Its file has a layout of Ollama's own, which llama.cpp cannot read."
 
 
-def problem_of(header: Header) -> str | None:
+def problem_of(header: GgufHeader) -> str | None:
     keys, architecture = header.metadata, header.metadata.get("general.architecture")
     if architecture in _DRAFT_HEADS:
         return "It is a draft head, which cannot run alone. Choose the model that it is for."

@@ -6,6 +6,7 @@ from pathlib import Path
 import xxhash
 
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_files import shard_names
 from ingle.models import files, pipelines
 from ingle.pool.adapters import AdapterNames
 from ingle.settings import ModelOptions
@@ -19,7 +20,7 @@ _ADAPTER_FILES = "adapter_config.json", "adapter*.safetensors", "*.gguf"
 def files_of(source: ModelSource) -> list[Path]:
     path = source.path
     if not path.is_dir():
-        parts = [path.with_name(part) for part in files.parts(path.name)]
+        parts = [path.with_name(part) for part in shard_names(path.name)]
         return [*parts, *filter(None, [source.projector])]
     try:
         chosen = files.model_files(str(path), pipelines.names_in(path), None, trusted=True)

@@ -195,4 +195,8 @@ class Settings(ModelOptions):
     def for_model(self, name: str) -> ModelOptions:
         shared = {option: getattr(self, option) for option in ModelOptions.__dataclass_fields__}
         return replace(ModelOptions(**shared), **self.models.get(name, {}))
+
+    def quieter(self) -> "Settings":
+        """The default level is a server's, with a line for each request."""
+        return replace(self, log_level="warning") if self.log_level == "info" else self
 # fmt: on

@@ -10,7 +10,8 @@ from types import NoneType, UnionType
 from typing import Any, Literal, get_args, get_origin
 
 from ingle.errors import SettingsError
-from ingle.settings import Option, Settings
+from ingle.settings import ModelOptions, Option, Settings
+from ingle.settings.quantize import RECIPE_NAMES
 
 _NUMBER = r"(\d{1,20}(?:\.\d*)?|\.\d+)"
 _SIZE = re.compile(rf"{_NUMBER}\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
@@ -64,8 +65,6 @@ class Setting:
             if not isinstance(value, str) or not value.strip():
                 raise ValueError("text that is not empty (in a file, in quotes)")
             if self.name == "quantize":
-                from ingle.settings.quantize import RECIPE_NAMES
-
                 # The converter would object only after the download, and to a GGUF file never.
                 _choice(value, RECIPE_NAMES, "one of " + ", ".join(RECIPE_NAMES))
                 return value.strip()
@@ -184,3 +183,8 @@ def _declared() -> dict[str, Setting]:
 
 
 SETTINGS = _declared()
+LOCAL_SETTINGS = [
+    *(one.name for one in fields(ModelOptions) if one.name not in ("max_queue", "keep_alive")),
+    *("models_dir", "max_memory", "disk_cache_bytes", "allow_image_urls", "log_level"),
+]
+"""Those that mean something for one model without a server."""

@@ -12,13 +12,14 @@ from gguf import GGMLQuantizationType, dequantize
 
 from ingle.backends.ggml import kernels, loading
 from ingle.backends.ggml.binding.libllama import library
-from ingle.backends.ggml.convert import recipes, writer
+from ingle.backends.ggml.convert import writer
 from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.graph import Graph
 from ingle.backends.ggml.kernels.hook import Hook
 from ingle.engine.runner import Chunk
 from ingle.engine.sampling import log_softmax
 from ingle.settings import ModelOptions
+from ingle.settings import quantize as recipes
 from tests.support.backends import models
 from tests.support.backends.logits import gguf_tokens
 from tests.support.backends.memory_budget import Unbounded

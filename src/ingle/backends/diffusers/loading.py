@@ -1,6 +1,5 @@
 """From a folder to a pipeline on the best device, within the memory that the pool grants."""
 
-import math
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Any
 
 import diffusers
 import torch
-from safetensors import safe_open
 
 from ingle import machine
 from ingle.backends.contract import InsufficientMemory, MemoryBudget
 from ingle.backends.transformers.loading import Device, untrusted
 from ingle.errors import LoadError
+from ingle.fileformats import safetensors_header
 from ingle.fileformats.model_folder import read_json
 from ingle.settings import GIB
 
@@ -137,6 +136,4 @@ def _claim(networks: list[_Network], device: Device, budget: MemoryBudget) -> tu
 def _count(file: Path) -> int:
     if file.suffix != ".safetensors":
         return file.stat().st_size // (2 if "16." in file.name else 4)
-    with safe_open(file, "pt") as tensors:
-        names = tensors.keys()
-        return sum(math.prod(tensors.get_slice(name).get_shape()) for name in names)
+    return safetensors_header.summary(file)[1]

@@ -4,12 +4,13 @@ import re
 from collections.abc import Mapping
 from pathlib import Path
 
-from gguf import GGUFReader, GGUFWriter
+from gguf import GGUFWriter
 
 from ingle.backends.ggml.convert.architectures import ARCHITECTURES
 from ingle.backends.ggml.convert.tensors import OUTPUT, interleaved, unwrapped
 from ingle.backends.lora import not_plain, read_lora
 from ingle.errors import LoadError
+from ingle.fileformats.gguf_header import read_gguf
 
 _IN_LAYER = re.compile(r"model\.layers\.(\d+)\.(.+)")
 
@@ -83,14 +84,13 @@ def _head_size(model: Mapping[str, str]) -> int:
 
 def _require_plain(path: Path) -> None:
     """llama.cpp skips norms and invocation tokens without a word, and aborts on a tied head."""
-    try:
-        reader = GGUFReader(path)
-    except (ValueError, IndexError, KeyError) as error:
-        raise LoadError(f"{path} is not a whole GGUF adapter. Copy it again.") from error
-    if (kind := reader.get_field("general.type")) is None or kind.contents() != "adapter":
+    header, size = read_gguf(path), path.stat().st_size
+    if not header.metadata or header.end > size:
+        raise LoadError(f"{path} is not a whole GGUF adapter. Copy it again.")
+    if header.metadata.get("general.type") != "adapter":
         raise LoadError(f"{path} is a GGUF file, but not an adapter.")
-    if "adapter.alora.invocation_tokens" in reader.fields:
+    if "adapter.alora.invocation_tokens" in header.lengths:
         raise not_plain(path, "invocation tokens")
-    for tensor in reader.tensors:
-        if ".lora_" not in tensor.name or tensor.name.startswith("token_embd"):
-            raise not_plain(path, f"the tensor {tensor.name!r}")
+    for name in header.tensors:
+        if ".lora_" not in name or name.startswith("token_embd"):
+            raise not_plain(path, f"the tensor {name!r}")

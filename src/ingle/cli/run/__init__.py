@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from ingle.cli.batch import LOCAL_SETTINGS, quieter
 from ingle.cli.flags import with_settings
 from ingle.errors import InvalidRequest
 from ingle.logs import start_logging
 from ingle.settings import Settings
+from ingle.settings.options import LOCAL_SETTINGS
 
 _SETTINGS = [name for name in LOCAL_SETTINGS if name not in ("adapter", "allow_image_urls")]
 _IMAGE_HELP = "An image to go before the prompt. May be repeated."
@@ -37,7 +37,7 @@ def run(
 
     typed_flags = {name for name in _SETTINGS if invocation.params[name] not in (None, ())}
     if "log_level" not in typed_flags:
-        settings = quieter(settings)
+        settings = settings.quieter()
     start_logging(settings.log_level)
     # A running server has loaded the model its own way.
     alone = bool(typed_flags - {*REQUEST_FIELDS, "system_prompt", "log_level"})

@@ -14,7 +14,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from ingle.fileformats.headers import read_json
+from ingle.fileformats.model_folder import peek_json
 
 COMMIT = re.compile("[0-9a-f]{40}")
 _DIGEST = re.compile("[0-9a-f]{40}|[0-9a-f]{64}")
@@ -127,7 +127,7 @@ class RepoFolder:
 
     def listing(self, commit: str) -> dict[str, RepoFile]:
         """All the files of a commit on the hub. Empty if an older library downloaded it."""
-        document = read_json(self.listing_file(commit))
+        document = peek_json(self.listing_file(commit))
         with suppress(KeyError, TypeError, AttributeError):
             if document["format_version"] == _LISTING_VERSION:
                 return {

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ingle.errors import LoadError
-from ingle.fileformats.headers import read_json
+from ingle.fileformats.model_folder import peek_json
 from ingle.models import files, pipelines
 from ingle.models.details import folder_capabilities
 from ingle.models.files import ModelFiles
@@ -95,7 +95,7 @@ def _is_whole(snapshot: Path, chosen: ModelFiles, present: set[str], listed: boo
         return whole and present.issuperset(chosen.code)
     # Many repos hold scripts that the model does not use.
     configs = (snapshot / name for name in ("config.json", "tokenizer_config.json"))
-    if not present.issuperset(chosen.code) and any("auto_map" in read_json(c) for c in configs):
+    if not present.issuperset(chosen.code) and any("auto_map" in peek_json(c) for c in configs):
         return False
     return listed or (files.has_vocabulary(present) and not missing_files(snapshot, chosen))
 

@@ -25,7 +25,8 @@ from huggingface_hub import constants, errors
 from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type: ignore[attr-defined]
 
 from ingle.errors import IngleError, LoadError, ModelNotFound
-from ingle.fileformats.headers import read_gguf, read_json
+from ingle.fileformats.gguf_header import read_gguf
+from ingle.fileformats.model_folder import peek_json
 from ingle.models import files, pipelines
 from ingle.models.hub import cached_models, resumable_transfer, sparse_copy
 from ingle.models.hub.cache_layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
@@ -194,12 +195,11 @@ class Fetch:
         partial = self._folder.partial(file.digest)
         content = partial if partial.exists() else self._folder.blob(file.digest)
         if file.path == "config.json":
-            config = read_json(content)
+            config = peek_json(content)
             inner = config.get("text_config")
             count = (inner if isinstance(inner, dict) else config).get("num_hidden_layers")
         else:
-            keys = read_gguf(content).metadata
-            count = keys.get(f"{keys.get('general.architecture')}.block_count")
+            count = read_gguf(content).numbers.get("block_count")
         return count if isinstance(count, int) else None
 
     def _retrying(self, error: Exception, pause: float) -> None:

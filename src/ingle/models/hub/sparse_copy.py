@@ -11,7 +11,7 @@ from pathlib import Path
 import httpx2
 from huggingface_hub import hf_hub_url
 
-from ingle.fileformats.headers import read_gguf
+from ingle.fileformats.gguf_header import read_gguf
 from ingle.models.hub import resumable_transfer
 from ingle.models.hub.cache_layout import RepoFile, RepoFolder, size_of
 

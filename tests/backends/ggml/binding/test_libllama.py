@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from ingle.backends.ggml.binding import libllama
-from ingle.backends.ggml.binding.structs import GgufParams
 from ingle.errors import LoadError
+from tests.support.backends.gguf_calls import open_gguf
 
 
 def in_use():
@@ -45,7 +45,7 @@ def test_each_thread_hears_only_of_its_own_calls(tmp_path):
     lib = libllama.library()
 
     def fail(name):
-        assert not lib.gguf_init_from_file(os.fsencode(tmp_path / name), GgufParams(no_alloc=True))
+        assert not open_gguf(tmp_path / name)
 
     lib.take_error()
     with ThreadPoolExecutor(1) as other, lib.listening() as lines:

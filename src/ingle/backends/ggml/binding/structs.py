@@ -57,7 +57,6 @@ DeviceProperties = _struct(
     (c_char_p, "device_id"),
     (c_bool, "asynchronous host_buffer buffer_from_host_ptr events mmap_support"),
 )
-GgufParams = _struct("GgufParams", (c_bool, "no_alloc"), (pointer, "ctx"))
 
 
 def context_params(package: str) -> Any:

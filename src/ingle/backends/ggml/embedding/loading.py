@@ -58,7 +58,7 @@ def _plan(
     path: Path, options: ModelOptions, budget: MemoryBudget
 ) -> tuple[GgufHeader, EmbedderLayout, Placement] | None:
     header = read_header(path)
-    if header is None or not (pooling := _pooling(header)):
+    if not (pooling := _pooling(header)):
         return None
     if options.adapter_path or options.adapter:
         raise LoadError(

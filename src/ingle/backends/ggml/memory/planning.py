@@ -25,7 +25,7 @@ from ingle.backends.ggml.multimodal.vision import memory_for
 from ingle.backends.ggml.rpc import splitting
 from ingle.backends.ggml.runner import ContextLayout
 from ingle.errors import LoadError
-from ingle.fileformats.gguf_header import GgufHeader, read_header
+from ingle.fileformats.gguf_header import read_header
 from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory
@@ -67,7 +67,7 @@ class Planner:
         # The emptiest is filled first, so that a model uses as few as it can.
         self._gpus = gpus = sorted(devices.gpus_for(options), key=lambda gpu: -gpu.free)
         # Where there is no header, making the outline fails and says why.
-        self.header = header = read_header(path) or GgufHeader("", {}, {})
+        self.header = header = read_header(path)
         with closing(outline_of(path, header, gpus[0].handle if gpus else None)) as outline:
             _require_generative(outline)
             layout = _wanted_layout(outline, options)

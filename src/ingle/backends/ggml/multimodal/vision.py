@@ -112,11 +112,11 @@ class GgmlVision:
     ) -> None:
         """`gpu` is the device that encodes, or None for the CPU."""
         header, size = read_header(path), path.stat().st_size
-        if header is None or any(
-            each.offset + each.size > size for each in header.tensors.values()
-        ):
+        if not header.metadata or header.end > size:
             raise LoadError("it is cut off, or no GGUF file")
-        keys, kind = header.numbers, header.projector_type
+        keys, stated = header.numbers, header.metadata.get
+        # A file has one of them: the second if it can also hear.
+        kind = stated("clip.projector_type") or stated("clip.vision.projector_type")
         if kind in _PLACED_BY_THE_PROMPT:
             raise LoadError(f"projectors of the type {kind} are not supported")
         tile, is_grid = keys.get("vision.image_size", 0), kind == "idefics3"
