@@ -1,4 +1,4 @@
-"""Flash attention and cache types, at several depths: `python scripts/time_attention.py GGUF`.
+"""Flash attention and cache types, at several depths: `python -m benchmarks.attention GGUF`.
 
 The settings take turns at each step, so that the machine's drift falls on all.
 """

@@ -1,6 +1,6 @@
 """Shows the memory of `ingle batch` and its worker while rows go by, on the scripted runner.
 
-python -m scripts.measure_batch --rows 100000
+python -m benchmarks.batch_memory --rows 100000
 """
 
 import argparse

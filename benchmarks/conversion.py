@@ -1,6 +1,6 @@
 """Converts a model afresh, and prints the time, size, peak memory and perplexity.
 
-    python scripts/measure_conversion.py HuggingFaceTB/SmolLM2-135M-Instruct 4bit --tokens 4096
+    python -m benchmarks.conversion HuggingFaceTB/SmolLM2-135M-Instruct 4bit --tokens 4096
 
 The text is Python's language reference, which comes with the interpreter.
 """

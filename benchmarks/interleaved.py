@@ -1,4 +1,4 @@
-"""The benchmark's ratios without the machine's drift: `python scripts/time_in_slices.py cold`.
+"""The benchmark's ratios without the machine's drift: `python -m benchmarks.interleaved cold`.
 
 The servers run a workload at the same time, but all save one are stopped, and they change places
 ten times a second. Each is timed by a clock that runs only when it does. So a machine whose speed

@@ -1,6 +1,6 @@
 """Compares a model's estimated memory with its worker's resident size, as a row of a table.
 
-python scripts/measure_memory.py MODEL CONTEXT [KV_TYPE] [--fill TOKENS] [--threads N]
+python -m benchmarks.memory_estimate MODEL CONTEXT [KV_TYPE] [--fill TOKENS] [--threads N]
 """
 
 import argparse

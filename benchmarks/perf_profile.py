@@ -1,4 +1,4 @@
-"""Where the benchmark's time goes: `python scripts/profile_workloads.py agents fanout`.
+"""Where the benchmark's time goes: `python -m benchmarks.perf_profile agents fanout`.
 
 Samples Ingle and llama-server with Linux's `perf` while they take turns at a workload. Prints the
 seconds of a round that went to each kind of work, as a mean over the two threads and the rounds.

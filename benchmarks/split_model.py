@@ -1,6 +1,6 @@
 """Compares a model on one node with the same model split over two, all on this machine's cores.
 
-python scripts/measure_split.py [MODEL] [--max-memory 1500M] [--threads N]
+python -m benchmarks.split_model [MODEL] [--max-memory 1500M] [--threads N]
 
 MODEL is a GGUF file, or a name whose model is converted to Q8_0.
 `--max-memory` must be too little for one node and enough for two. A second pair of nodes talks

@@ -1,4 +1,4 @@
-"""Run `python -m scripts.stress [PART ...]` in the checkout. It exits with 1 if a check fails."""
+"""`python -m benchmarks.stress [PART ...]` in the checkout exits with 1 if a check fails."""
 
 import argparse
 import signal
@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from scripts.stress import description, disk, growth, kills, limits, load, neighbours, readers
-from scripts.stress.bench import Bench
+from benchmarks.stress import description, disk, growth, kills, limits, load, neighbours, readers
+from benchmarks.stress.bench import Bench
 
 PARTS = {
     "load": load.run,
@@ -26,7 +26,7 @@ def give_up(*_):
 
 
 def main():
-    parser = argparse.ArgumentParser(prog="python -m scripts.stress", description=__doc__)
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.stress", description=__doc__)
     add = parser.add_argument
     add("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}. Default: all")
     add("--model", action="append", default=[], type=Path, help="a real model's file; give two")

@@ -31,7 +31,7 @@ def run(bench):
         return
     # Made-up requests may name any address. In a network of its own there is only loopback.
     again = ["unshare", "--map-root-user", "--net", "sh", "-c", 'ip link set lo up && exec "$@"']
-    again += ["sh", sys.executable, "-m", "scripts.stress", "description"]
+    again += ["sh", sys.executable, "-m", "benchmarks.stress", "description"]
     names = ("examples", "seed", "minutes", "schemathesis")
     again += [f"--{name}={getattr(options, name)}" for name in names]
     inside = os.environ | {_INSIDE: "1", "no_proxy": "127.0.0.1"}

@@ -1,6 +1,6 @@
 """A state folder on a small file system that fills up, and then has room again."""
 
-from scripts.stress.dialects import DIALECTS, RESPONSES
+from benchmarks.stress.dialects import DIALECTS, RESPONSES
 from tests.support.disk import small_disk
 from tests.support.server.process import user
 

@@ -2,7 +2,7 @@
 
 import secrets
 
-from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
+from benchmarks.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
 from tests.support.server.process import CHAT, user
 
 MOST_GROWTH = 15

@@ -8,7 +8,7 @@ from pathlib import Path
 import httpx2
 import psutil
 
-from scripts.stress.gauges import have_ended, processes_of
+from benchmarks.stress.gauges import have_ended, processes_of
 from tests.support.server.process import wait_until
 
 ROUNDS = ("a cache file", "a stored response") * 2

@@ -6,7 +6,7 @@ from contextlib import ExitStack, closing
 import PIL.Image
 import psutil
 
-from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
+from benchmarks.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of, resident_mib
 from tests.support.images import plain, showing
 from tests.support.server.process import CHAT, COMPLETIONS, user, wait_until
 from tests.support.worker.scripted_worker import script

@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
 from functools import partial
 
-from scripts.stress.dialects import DIALECTS
-from scripts.stress.gauges import anonymous_mib, processes_of
+from benchmarks.stress.dialects import DIALECTS
+from benchmarks.stress.gauges import anonymous_mib, processes_of
 from tests.support.server.process import user, wait_until
 from tests.support.worker.scripted_worker import script
 

@@ -11,7 +11,7 @@ from itertools import count
 
 import PIL.Image
 
-from scripts.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of
+from benchmarks.stress.gauges import cpu_seconds, forget_peak, peak_mib, processes_of
 from tests.support.backends.embedders import minilm_folder
 from tests.support.backends.models import CHATML, smol_gguf, smolvlm_gguf
 from tests.support.images import data_url

@@ -3,8 +3,8 @@
 import time
 from contextlib import ExitStack, closing
 
-from scripts.stress.dialects import CHAT
-from scripts.stress.gauges import have_ended, processes_of, resident_mib
+from benchmarks.stress.dialects import CHAT
+from benchmarks.stress.gauges import have_ended, processes_of, resident_mib
 from tests.support.server.process import user, wait_until
 
 NEVER_READING = 8

@@ -255,7 +255,7 @@ def test_progress_counts_the_rate_of_this_run(monkeypatch):
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", ["records", "openai"])
 def test_memory_does_not_grow_with_the_rows(kind):
-    words = [sys.executable, "-m", "scripts.measure_batch", "--rows=8000", f"--kind={kind}"]
+    words = [sys.executable, "-m", "benchmarks.batch_memory", "--rows=8000", f"--kind={kind}"]
     samples = json.loads(subprocess.check_output([*words, "--json"], cwd=ROOT))
     # Keeping the rows, of a kilobyte each, would take more.
     for process in ("command", "worker"):
