@@ -6,10 +6,16 @@ The server is the one that xllamacpp embeds, so its kernels are the same as Ingl
 import os
 import sys
 
+from ingle import builds
+from ingle.backends.ggml.binding.shared_libraries import open_cuda_runtime
+
 
 def _main(
     file: str, port: str, threads: str, context: str, drafting: str, projector: str, *flags: str
 ) -> None:
+    if (build := builds.chosen()) and build.root == builds.ADDED:
+        sys.path.insert(0, str(build.root))
+        open_cuda_runtime(build)
     import xllamacpp
 
     params = xllamacpp.CommonParams()

@@ -106,11 +106,11 @@ def test_what_needs_flash_attention_is_refused_without_it(model, option, flag):
 
 def test_a_gpu_that_the_build_cannot_use_gets_a_warning(model, monkeypatch, caplog):
     monkeypatch.setattr(devices, "gpus", list)
-    monkeypatch.setattr(devices, "unused_gpu_advice", lambda requirement: f"Get {requirement}")
+    monkeypatch.setattr(devices, "unused_gpu_advice", lambda: "Get a build for it.")
     load(model, gpu_layers=0)
     assert caplog.text == ""
     load(model)
-    assert "Get xllamacpp==" in caplog.text
+    assert "Get a build for it." in caplog.text
 
 
 def test_layers_go_to_a_gpu_that_the_build_has(model, monkeypatch):

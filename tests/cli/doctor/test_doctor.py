@@ -57,6 +57,9 @@ def test_advice_names_what_the_build_leaves_unused(tmp_path, monkeypatch):
     engine_is(monkeypatch, f"print('a driver speaks'); print({json.dumps(found)!r})")
     output = CliRunner().invoke(app, ["doctor"]).stdout
     assert r"Card\x1b, 1.00 GiB free of 2.00 GiB" in output
+    assert "AVX512 unused" not in output  # that extra would not be used
+    engine_is(monkeypatch, f"print({json.dumps(found | {'gpus': []})!r})")
+    output = CliRunner().invoke(app, ["doctor"]).stdout
     assert "this CPU's AVX512 unused. Install Ingle's `native` extra" in output
     assert "huge pages" in output
     assert "Set INGLE_HOME" in output

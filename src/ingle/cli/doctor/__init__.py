@@ -4,16 +4,49 @@ import json
 from typing import Annotated, Any
 
 import typer
+from typer import Option
 
 from ingle.cli.terminal import print_table
 from ingle.errors import SettingsError
 
 
-def doctor(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
+def doctor(
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+    fix: Annotated[
+        bool,
+        Option("--fix", help="Install the build of llama.cpp for this machine's GPU. Asks first."),
+    ] = False,
+    yes: Annotated[bool, Option("--yes", "-y", help="With --fix: do not ask.")] = False,
+    build: Annotated[
+        str | None,
+        Option(metavar="NAME", help="With --fix: this build, such as cu128, vulkan or cpu."),
+    ] = None,
+    mirror: Annotated[
+        str | None,
+        Option(metavar="URL", help="With --fix: take a build from the package index at URL/NAME."),
+    ] = None,
+    no_check: Annotated[
+        bool,
+        Option("--no-check", help="With --fix: do not try the build, as when making an image."),
+    ] = False,
+) -> None:
     """Report on this machine and the engine, and say what would be faster.
 
-    The exit status is 1 if the engine cannot be loaded.
+    The exit status is 1 if the engine cannot be loaded, or --fix fails.
     """
+    if fix and as_json:
+        raise SettingsError("--fix prints no JSON. Run `ingle doctor --json` after it.")
+    if fix:
+        from ingle.cli.doctor.install import install_build
+
+        install_build(build, mirror, ask=not yes, check=not no_check)
+    elif yes or build or mirror or no_check:
+        raise SettingsError("--yes, --build, --mirror and --no-check need --fix.")
+    else:
+        _report(as_json)
+
+
+def _report(as_json: bool) -> None:
     from ingle.cli.doctor.diagnosis import diagnose
     from ingle.settings.sources import load_settings
 

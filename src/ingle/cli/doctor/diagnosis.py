@@ -20,7 +20,6 @@ from ingle.home import state_path
 from ingle.pool.worker_process import describe_exit
 
 _CHECKUP = (sys.executable, "-P", "-m", "ingle.backends.ggml.binding.checkup")
-_CHECKUP_SECONDS = 60
 _CPUINFO = Path("/proc/cpuinfo")
 _HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage/enabled")
 _EXTRAS = {
@@ -52,7 +51,7 @@ _FEATURES = {
 
 def diagnose(kernels: str) -> dict[str, Any]:
     engine: dict[str, Any] = {"build": None, "features": [], "kernels": None, "error": None}
-    engine |= _check_engine(kernels)
+    engine |= check_engine(kernels)
     gpus, gpu_advice = engine.pop("gpus", []), engine.pop("gpu_advice", None)
     cpu = _cpu()
     folders = {"state": _folder(state_path()), "hub": _folder(Path(HF_HUB_CACHE))}
@@ -70,16 +69,17 @@ def diagnose(kernels: str) -> dict[str, Any]:
         "engine": engine,
         "extras": {extra: _version(package) for extra, package in _EXTRAS.items()},
         "folders": folders,
-        "advice": [*filter(None, [gpu_advice]), *_advice(cpu, engine, folders)],
+        "advice": [*filter(None, [gpu_advice]), *_advice(cpu, engine, bool(gpus), folders)],
     }
 
 
-def _check_engine(kernels: str) -> dict[str, Any]:
-    command = *_CHECKUP, kernels
+def check_engine(*arguments: str, seconds: int = 60) -> dict[str, Any]:
+    """What the checkup finds in a fresh process, or else an `error`."""
+    command = *_CHECKUP, *arguments
     try:
-        done = subprocess.run(command, capture_output=True, timeout=_CHECKUP_SECONDS, check=False)
+        done = subprocess.run(command, capture_output=True, timeout=seconds, check=False)
     except subprocess.TimeoutExpired:
-        return {"error": f"Loading it did not end within {_CHECKUP_SECONDS} s."}
+        return {"error": f"Loading it did not end within {seconds} s."}
     except OSError as error:
         return {"error": f"Cannot start a process to load it: {error}"}
     # A driver may print lines of its own.
@@ -110,10 +110,13 @@ def _folder(path: Path) -> dict[str, Any]:
     return {"path": str(path), "free": usage.free, "total": usage.total, "writable": writable}
 
 
-def _advice(cpu: dict[str, Any], engine: dict[str, Any], folders: dict[str, Any]) -> list[str]:
+def _advice(
+    cpu: dict[str, Any], engine: dict[str, Any], has_gpu: bool, folders: dict[str, Any]
+) -> list[str]:
     advice = []
     unused = [feature for feature in cpu["features"] if feature not in engine["features"]]
-    if unused and (engine["build"] or "").startswith(PORTABLE):
+    # A build with a GPU would be preferred to that extra.
+    if unused and not has_gpu and (engine["build"] or "").startswith(PORTABLE):
         advice.append(
             f"The engine leaves this CPU's {', '.join(unused)} unused. Install Ingle's `native` "
             "extra, which compiles llama.cpp for this CPU."

@@ -10,7 +10,8 @@ import numpy as np
 import PIL.Image
 import pytest
 
-from ingle.backends.ggml.binding import libllama
+from ingle import builds
+from ingle.backends.ggml.binding import libllama, shared_libraries
 from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal import mtmd
 from ingle.backends.ggml.multimodal.parts import ImagePart
@@ -102,7 +103,7 @@ def eyes(source):
 def by_mtmds_own_helper(source, parts):
     """The best three logprobs after a prompt, with no code of Ingle's between."""
     lib = libllama.library()
-    handles = [ctypes.CDLL(file) for file in libllama._files(lib.build.split()[0])]
+    handles = [ctypes.CDLL(file) for file in shared_libraries.files(builds.chosen())]
     evaluate, pointer = handles[-1].mtmd_helper_eval_chunks, ctypes.c_void_p
     evaluate.argtypes = [*[pointer] * 3, *[ctypes.c_int32] * 3, ctypes.c_bool, pointer]
     model, params = GgmlModel(source.path), lib.llama_context_default_params()

@@ -6,9 +6,9 @@ import platform
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.backends.ggml.binding.libllama import library, unused_gpu_advice
+from ingle.backends.ggml.binding.hardware import unused_gpu_advice
+from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.binding.structs import DeviceProperties
-from ingle.builds import PINS, PORTABLE
 from ingle.settings import ModelOptions
 
 log = logging.getLogger(__name__)
@@ -59,13 +59,9 @@ def gpus_for(options: ModelOptions) -> list[Gpu]:
         return []
     if found := gpus():
         return found
-    if advice := missing_gpu_advice():
+    if advice := unused_gpu_advice():
         log.warning("%s", advice)
     elif options.gpu_layers or options.cpu_moe:
         flag = "--gpu-layers" if options.gpu_layers else "--cpu-moe"
         log.warning("%s has no effect: %s found no GPU.", flag, library().build)
     return []
-
-
-def missing_gpu_advice() -> str | None:
-    return unused_gpu_advice(f"{PORTABLE}=={PINS[PORTABLE]}")

@@ -1,21 +1,17 @@
-"""Finds llama.cpp, checks that it is a build that Ingle is tested with, and binds its functions."""
+"""Loads llama.cpp, checks that it is a build that Ingle is tested with, and binds its functions."""
 
-import ctypes
 import functools
-import importlib.metadata
-import importlib.util
 import logging
-import os
-import platform
 import re
-import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
+from ingle import builds
+from ingle.backends.ggml.binding.hardware import require_supported_cpu
+from ingle.backends.ggml.binding.shared_libraries import open_build
 from ingle.backends.ggml.binding.signatures import RPC_SIGNATURES, signatures_for
 from ingle.backends.ggml.binding.structs import (
     CONTEXT_DEFAULTS,
@@ -26,7 +22,7 @@ from ingle.backends.ggml.binding.structs import (
     InputPart,
     LogCallback,
 )
-from ingle.builds import NATIVE, PINS, PORTABLE
+from ingle.builds import FIX, PINS, PORTABLE
 from ingle.errors import LoadError
 
 __all__ = ["Batch", "EvalCallback", "InputPart", "LlamaLibrary", "library"]
@@ -35,10 +31,6 @@ log = logging.getLogger(__name__)
 
 
 _LOG_LEVEL_ERROR = 4
-_PORTABLE_X86_FEATURES = ("avx", "avx2", "bmi2", "f16c", "fma")
-_GPU_WHEELS = "https://xorbitsai.github.io/xllamacpp/whl"
-_GPU_MAKERS = {"0x10de": ("An NVIDIA", "cu128"), "0x1002": ("An AMD", "vulkan")}
-_PCI_DISPLAY_CLASS = "0x03"
 
 
 class _Overheard(threading.local):
@@ -52,10 +44,11 @@ class _Overheard(threading.local):
 class LlamaLibrary:
     """A checked build of llama.cpp. The C functions are its attributes."""
 
-    def __init__(self, package: str, files: list[Path]) -> None:
+    def __init__(self, build: builds.Build) -> None:
+        package = build.package
         self.build = f"{package} {PINS[package]}"
         self._heard = _Overheard()
-        self._handles = [_open(file) for file in files]
+        self._handles = open_build(build)
         signatures = signatures_for(package)
         self.has_rpc = self.symbol("ggml_backend_rpc_init") is not None
         if self.has_rpc:
@@ -115,84 +108,20 @@ def check_defaults(package: str, params: Any, expected: dict[str, Any] | dict[st
 
 
 def _unknown_build(package: str, sign: str) -> LoadError:
-    return LoadError(
-        f"The installed {package} is not the build that Ingle knows ({sign}). "
-        f"Run: pip install --force-reinstall {package}=={PINS[package]}"
-    )
-
-
-def _open(file: Path) -> ctypes.CDLL:
-    try:
-        # Lazily, because the portable build is a Python extension that is never imported here.
-        return ctypes.CDLL(str(file), mode=getattr(os, "RTLD_LAZY", 0))
-    except OSError as error:
-        if "libgomp" in str(error):
-            raise LoadError(
-                "llama.cpp needs the OpenMP runtime, libgomp. "
-                "Run: apt install libgomp1 (or: dnf install libgomp)"
-            ) from error
-        raise LoadError(f"Cannot load llama.cpp: {error}. Install Ingle again.") from error
-
-
-def _files(package: str) -> list[Path]:
-    # Importing either package would load a second binding that Ingle has no use for.
-    spec = importlib.util.find_spec("llama_cpp" if package == NATIVE else package)
-    if spec is None or spec.origin is None:
-        return []
-    folder = Path(spec.origin).parent
-    if package == PORTABLE:
-        return sorted(folder.glob("xllamacpp*.so"))
-    if sys.platform == "win32":
-        names = "llama", "ggml", "ggml-base", "ggml-cpu", "mtmd"
-        return [folder / "lib" / f"{name}.dll" for name in names]
-    # ggml resolves through these handles. The libggml beside them is a second, unused copy.
-    ending = "dylib" if sys.platform == "darwin" else "so"
-    return [folder / "lib" / f"lib{name}.{ending}" for name in ("llama", "mtmd")]
+    return LoadError(f"The installed {package} is not the build that Ingle knows ({sign}). {FIX}")
 
 
 @functools.cache
 def library() -> LlamaLibrary:
-    installed = {}
-    for package, pin in PINS.items():
-        try:
-            installed[package] = importlib.metadata.version(package)
-        except importlib.metadata.PackageNotFoundError:
-            continue
-        if installed[package].partition("+")[0] == pin:
-            if package == PORTABLE:
-                require_supported_cpu()
-            return LlamaLibrary(package, _files(package))
-        log.warning("Not using %s %s: Ingle needs %s.", package, installed[package], pin)
-    if installed:
-        package, version = installed.popitem()
-        raise _unknown_build(package, f"its version is {version}")
-    raise LoadError(f"llama.cpp is not installed. Run: pip install {PORTABLE}=={PINS[PORTABLE]}")
-
-
-def require_supported_cpu(cpuinfo: Path = Path("/proc/cpuinfo")) -> None:
-    """Refuse in words what would otherwise end in an illegal instruction."""
-    if platform.machine() != "x86_64" or not cpuinfo.exists():
-        return
-    present = set(cpuinfo.read_text().split())
-    if missing := [feature for feature in _PORTABLE_X86_FEATURES if feature not in present]:
-        raise LoadError(
-            f"This CPU lacks {', '.join(missing)}, which the prebuilt llama.cpp needs. "
-            "Install Ingle's `native` extra, which compiles llama.cpp for this CPU."
-        )
-
-
-def unused_gpu_advice(requirement: str, pci: Path = Path("/sys/bus/pci/devices")) -> str | None:
-    """What to tell someone whose build found no GPU, if the machine has one."""
-    for device in sorted(pci.glob("*")):
-        try:
-            kind, vendor = ((device / name).read_text().strip() for name in ("class", "vendor"))
-        except OSError:
-            continue
-        if kind.startswith(_PCI_DISPLAY_CLASS) and vendor in _GPU_MAKERS:
-            maker, flavour = _GPU_MAKERS[vendor]
-            return (
-                f"{maker} GPU is present, but the installed llama.cpp cannot use it. Check its "
-                f"driver, and run: pip install --force-reinstall {requirement} "
-                f"--index-url {_GPU_WHEELS}/{flavour}"
-            )
-    return None
+    others = [each for each in builds.installed() if not each.is_pinned]
+    if (build := builds.chosen()) is None:
+        if others:
+            raise _unknown_build(others[-1].package, f"its version is {others[-1].version}")
+        raise LoadError(f"llama.cpp is not installed. {FIX}")
+    for each in others:
+        remedy = f" {FIX}" if each.root == builds.ADDED else ""
+        pin = PINS[each.package]
+        log.warning("Not using %s %s: Ingle needs %s.%s", each.package, each.version, pin, remedy)
+    if build.package == PORTABLE:
+        require_supported_cpu()
+    return LlamaLibrary(build)
