@@ -19,7 +19,7 @@ pytestmark = pytest.mark.usefixtures("scripted_workers")
 
 OPENING = """
 import sys, ingle
-from ingle.models import pool
+from ingle.pool import pool
 from tests.support.worker.scripted_worker import COMMAND, script
 pool.WORKER_COMMAND = COMMAND
 """

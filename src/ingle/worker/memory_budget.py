@@ -76,7 +76,7 @@ class WorkerBudget:
                 finally:
                     self._lock.release()
                 if most is None:
-                    if self._cache.size > self._cache.budget:
+                    if self._cache.size > self._cache.room:
                         self._trim_cache()
                     return
                 if held + size > most:
@@ -104,7 +104,7 @@ class WorkerBudget:
         """None if it is lent. Otherwise, how much there is for all requests together."""
         if (lent := self._lent) + size > quota.MOST_BYTES:
             return quota.MOST_BYTES
-        if from_cache := (in_cache := self._cache.budget):
+        if from_cache := (in_cache := self._cache.room):
             from_cache = min(in_cache, max(0, size - headroom_of(self).free.host))
         rest = Memory(size - from_cache)
         if isinstance(answer := self._ask(wire.Claim(rest, rest, spare_only=True)), wire.Refusal):

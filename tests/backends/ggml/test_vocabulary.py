@@ -121,10 +121,10 @@ def test_long_runs_do_not_overflow_the_stack(tmp_path):
     path = write(tmp_path / "v.gguf", NAMED | normal(*byte_spellings(), "ab"), "gpt2", **keys)
     script = """
 import pathlib, sys
-from ingle.backends.ggml.model import Model
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.vocabulary import GgmlVocabulary
 from ingle.chat.tokenizer import Tokenizer
-tokenizer = Tokenizer(GgmlVocabulary(Model(pathlib.Path(sys.argv[1]), vocabulary_only=True)))
+tokenizer = Tokenizer(GgmlVocabulary(GgmlModel(pathlib.Path(sys.argv[1]), vocabulary_only=True)))
 print(*(len(tokenizer.encode(character * 100_000)) for character in "a ="))
 """
     output = subprocess.check_output([sys.executable, "-c", script, path], text=True, timeout=120)
