@@ -1,4 +1,4 @@
-"""The disk cache as a whole: a folder for each model, shared by all servers of this user."""
+"""The KV cache on disk: a folder for each model, shared by all servers of this user."""
 
 import contextlib
 import os

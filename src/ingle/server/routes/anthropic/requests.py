@@ -12,6 +12,7 @@ from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.routes.anthropic.blocks import Blocks, messages_of, placed
 from ingle.server.routes.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
+from ingle.server.routes.common.assistant_prefill import left_open
 from ingle.server.routes.common.field_types import (
     CacheFields,
     Count,
@@ -21,7 +22,6 @@ from ingle.server.routes.common.field_types import (
     required,
     unsupported,
 )
-from ingle.server.routes.common.prefill import left_open
 from ingle.server.routes.common.sampling import SamplingFields
 from ingle.server.routes.openai.constraints import ConstraintFields
 from ingle.server.routes.openai.conversation import TemplateFields

@@ -10,7 +10,7 @@ from pydantic import FailFast, Field
 from ingle.server.http import limits
 from ingle.server.http.call import Call
 from ingle.server.media.images import image_from
-from ingle.server.routes.common.prefill import left_open
+from ingle.server.routes.common.assistant_prefill import left_open
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.ollama.replies import reply
 from ingle.server.routes.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField

@@ -10,6 +10,7 @@ from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.media.images import image_from, joined
+from ingle.server.routes.common.assistant_prefill import left_open
 from ingle.server.routes.common.field_types import (
     Count,
     JsonSchema,
@@ -17,7 +18,6 @@ from ingle.server.routes.common.field_types import (
     text_or_list,
     unsupported,
 )
-from ingle.server.routes.common.prefill import left_open
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
