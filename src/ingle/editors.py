@@ -8,6 +8,17 @@ from collections.abc import Iterable, Iterator
 import webencodings
 
 _UNDECODED = re.compile("[\udc80-\udcff]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_SLICE = 2**20
+
+
+def well_formed(text: str) -> str:
+    """Turns half an emoji, as JavaScript's `slice` leaves it, into U+FFFD. UTF-8 cannot hold it."""
+    if text.isascii():
+        return text
+    # In slices, so that other threads get their turn between them.
+    starts = range(0, len(text), _SLICE)
+    return "".join(_SURROGATE.sub("\ufffd", text[start : start + _SLICE]) for start in starts)
 
 
 def saved_text(data: bytes) -> str:

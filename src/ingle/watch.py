@@ -4,7 +4,7 @@ Weights are mapped, so a program that writes over a file changes them under the 
 """
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,17 +28,20 @@ def stamp(path: Path) -> Stamp | None:
     return Stamp((s.st_dev, s.st_ino), s.st_size, s.st_mtime_ns, s.st_ctime_ns)
 
 
+def samples(path: Path, stride: int, length: int) -> Iterator[bytes]:
+    """Stand for a file that would take too long to read. A short `stride` leaves no gaps."""
+    with path.open("rb", buffering=0) as file:
+        for start in range(0, path.stat().st_size, max(stride, length)):
+            file.seek(start)
+            yield file.read(length)
+
+
 def _checksum(path: Path, size: int) -> int | None:
     """Of samples, few enough to be read between two tokens. None if it cannot be read."""
-    checksum = 0
     try:
-        with path.open("rb", buffering=0) as file:
-            for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
-                file.seek(start)
-                checksum = zlib.crc32(file.read(_SAMPLE_BYTES), checksum)
+        return zlib.crc32(b"".join(samples(path, size // _SAMPLES, _SAMPLE_BYTES)))
     except OSError:
         return None
-    return checksum
 
 
 class Watch:

@@ -17,8 +17,9 @@ from ingle.chat.template.instructions import with_schema_shown
 from ingle.chat.template.renderer import Renderer
 from ingle.chat.template.trial import TOOL, Trial
 from ingle.chat.template.trimming import SYSTEM_ROLES, trim
-from ingle.chat.tokenizer import CHUNK, Tokenizer, well_formed
+from ingle.chat.tokenizer import CHUNK, Tokenizer
 from ingle.chat.vocabulary import Vocabulary
+from ingle.editors import well_formed
 from ingle.engine.media import Media, Span, lay_out
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from ingle import quota
 from ingle.chat.vocabulary import Pipeline, Vocabulary
+from ingle.editors import well_formed
 
 CHUNK = 4096
 """The most characters that are merged at once. Over a long run of one kind of character,
@@ -22,7 +23,6 @@ _LAST_SEAMS = (
 # Unicode's white space. Python's has four control characters more.
 _BLANKS = "".join(filter(str.isspace, map(chr, (*range(0x1C), *range(0x20, 0x3001)))))
 _LAST_WORD_END = re.compile(r".*[^\W_](?=\W)", re.DOTALL)
-_SURROGATE = re.compile("[\ud800-\udfff]")
 _BARS = re.compile("[|\uff5c]")
 BRACKET = re.compile("[<[\uff5c]")
 
@@ -147,11 +147,6 @@ class Tokenizer:
             else:
                 spelled.append(token)
         return spelled
-
-
-def well_formed(text: str) -> str:
-    """Replace halves of surrogate pairs, which JSON can carry and UTF-8 cannot."""
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
 
 
 def _chunks(text: str, size: int) -> Iterator[str]:

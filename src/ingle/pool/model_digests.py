@@ -11,7 +11,7 @@ from ingle.models import files, pipelines
 from ingle.pool.adapters import AdapterNames
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
-from ingle.watch import Stamp, stamp
+from ingle.watch import Stamp, samples, stamp
 
 _SAMPLES, _SAMPLE_BYTES = 4096, 2**16
 _ADAPTER_FILES = "adapter_config.json", "adapter*.safetensors", "*.gguf"
@@ -55,14 +55,12 @@ def _digest_files(paths: list[Path]) -> str:
 @lru_cache(maxsize=512)
 def _digest(stamped: tuple[tuple[Path, Stamp], ...]) -> str:
     digest = xxhash.xxh3_128()
-    stride = max(_SAMPLE_BYTES, sum(seen.size for _, seen in stamped) // _SAMPLES)
+    stride = sum(seen.size for _, seen in stamped) // _SAMPLES
     for path, seen in stamped:
         digest.update(b"%d\n" % seen.size)
         try:
-            with path.open("rb", buffering=0) as file:
-                for start in range(0, seen.size, stride):
-                    file.seek(start)
-                    digest.update(file.read(_SAMPLE_BYTES))
+            for sample in samples(path, stride, _SAMPLE_BYTES):
+                digest.update(sample)
         except OSError as error:
             raise LoadError(f"Cannot read {path}: {error.strerror}.") from None
     return digest.hexdigest()

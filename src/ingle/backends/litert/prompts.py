@@ -16,7 +16,7 @@ from ingle.chat.media.images import Album
 from ingle.chat.template.chat_template import read_template
 from ingle.chat.template.inputs import parse_arguments
 from ingle.chat.template.trimming import SYSTEM_ROLES, trim
-from ingle.chat.tokenizer import well_formed
+from ingle.editors import well_formed
 from ingle.errors import ContextOverflow, InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Image, Message, Tool

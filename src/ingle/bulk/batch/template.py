@@ -11,6 +11,7 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.texts import BadFile, read_text
 from ingle.bulk.batch.values import as_json, plain, spelled
+from ingle.editors import well_formed
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.server.http.body import parse_json
 
@@ -86,8 +87,7 @@ class RecordTemplate:
         if self.fields and all(_is_blank(record.get(field)) for field in self.fields):
             # The model would invent an answer.
             raise BadRow(f"The row has nothing in {', '.join(map(repr, sorted(self.fields)))}.")
-        # Half an emoji becomes U+FFFD, as in a request to the server.
-        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(text)
 
     def is_respelled(self, record: Mapping[str, Any]) -> bool:
         """Whether Python's spellings, such as `None`, would give another prompt."""

@@ -10,6 +10,7 @@ from pathlib import Path
 from ingle.bulk.batch.texts import TextFile
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
+from ingle.watch import samples
 
 _FREE = {
     *("threads", "gpu_layers", "cpu_moe", "trust_remote_code", "draft_model", "num_draft_tokens"),
@@ -49,10 +50,7 @@ def _sample(path: Path) -> str:
     for one in sorted(filter(_is_of_model, path.iterdir())) if path.is_dir() else [path]:
         size = one.stat().st_size
         digest.update(b"%d\n" % size)
-        with one.open("rb") as file:
-            for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
-                file.seek(start)
-                digest.update(file.read(_SAMPLE_BYTES))
+        digest.update(b"".join(samples(one, size // _SAMPLES, _SAMPLE_BYTES)))
     return digest.hexdigest()
 
 

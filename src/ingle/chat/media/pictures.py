@@ -7,8 +7,7 @@ import warnings
 
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageCms
-from PIL.Image import Transpose
+from PIL import ImageCms, ImageOps
 
 from ingle import quota
 from ingle.chat.media.vision import Picture
@@ -18,15 +17,6 @@ from ingle.types import Image
 MEGAPIXELS = 100
 _FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP")
 _OPAQUE_MODES = ("L", "RGB", "CMYK")
-_UPRIGHT = {
-    2: Transpose.FLIP_LEFT_RIGHT,
-    3: Transpose.ROTATE_180,
-    4: Transpose.FLIP_TOP_BOTTOM,
-    5: Transpose.TRANSPOSE,
-    6: Transpose.ROTATE_270,
-    7: Transpose.TRANSVERSE,
-    8: Transpose.ROTATE_90,
-}
 _CAREFUL_FACTOR = 2
 """Only the last halving of a size is done with care. Nobody can tell that from all of it."""
 _PNG_START, _JPEG_START, _JPEG_END = b"\x89PNG\r\n\x1a\n", b"\xff\xd8", b"\xff\xd9"
@@ -111,8 +101,11 @@ def _as_shown(file: PIL.Image.Image, longest: int) -> PIL.Image.Image:
         reducing_gap=_CAREFUL_FACTOR,
     )
     shown = _in_srgb(scaled, file.info.get("icc_profile"))
-    turn = _turn(file)
-    return shown if turn is None else shown.transpose(turn)
+    # By EXIF alone, as in browsers. Pillow also heeds XMP, which editors leave out of date.
+    shown.info = {"exif": file.info.get("exif", b"")}
+    with contextlib.suppress(Exception):  # viewers ignore damaged EXIF data too
+        ImageOps.exif_transpose(shown, in_place=True)
+    return shown
 
 
 def _decoded_bytes(file: PIL.Image.Image) -> int:
@@ -153,13 +146,3 @@ def _in_srgb(image: PIL.Image.Image, profile: bytes | None) -> PIL.Image.Image:
             )
             image = converted or image
     return image.convert("RGB")
-
-
-def _turn(file: PIL.Image.Image) -> Transpose | None:
-    """By EXIF alone, as in browsers. `getexif` also heeds XMP, which editors leave out of date."""
-    exif = PIL.Image.Exif()
-    try:
-        exif.load(file.info.get("exif", b""))
-        return _UPRIGHT.get(exif.get(ExifTags.Base.Orientation, 1))
-    except Exception:  # viewers ignore damaged EXIF data too
-        return None

@@ -20,7 +20,7 @@ from ingle.chat.template.inputs import Shapes, parse_arguments
 from ingle.chat.template.instructions import instructed
 from ingle.chat.template.preambles import Preambles
 from ingle.chat.template.trial import TOOL
-from ingle.chat.tokenizer import well_formed
+from ingle.editors import well_formed
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Chat, Message, ToolCall

@@ -14,14 +14,14 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from starlette.requests import Request as HttpRequest
 
+from ingle.editors import well_formed
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.errors import TooLarge
 
 # Below this size, handing a body to a thread costs more than parsing it.
 _SMALL_BYTES = 32 * 1024
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_SLICE = 2**20
+_LARGE_BYTES = 2**20
 _BYTES_A_SECOND_OF_REST = 2**27
 
 T = TypeVar("T")
@@ -97,7 +97,7 @@ def parse_json(text: bytearray | str, field: str | None = None) -> Any:
     """Parses the body, or the JSON text that one of its fields holds."""
     path: list[str | int] = [field] if field else []
     try:
-        decoder = _YieldingDecoder if len(text) > _SLICE else None
+        decoder = _YieldingDecoder if len(text) > _LARGE_BYTES else None
         return _cleaned(json.loads(text, cls=decoder), path)
     except RecursionError:
         raise _too_deep(path) from None
@@ -109,7 +109,8 @@ def parse_json(text: bytearray | str, field: str | None = None) -> Any:
 def _cleaned(value: Any, path: list[str | int]) -> Any:
     """Refuses what Python's parser lets through, and what would overflow a stack later."""
     if isinstance(value, str):
-        return _encodable(value)
+        # A refusal would end the conversation for good, since every later turn resends that text.
+        return well_formed(value)
     if isinstance(value, float) and not math.isfinite(value):
         raise _invalid(path, "must be a finite number")
     if not isinstance(value, dict | list):
@@ -117,25 +118,13 @@ def _cleaned(value: Any, path: list[str | int]) -> Any:
     if len(path) >= limits.JSON_DEPTH:
         raise _too_deep(path)
     if isinstance(value, dict) and not all(key.isascii() for key in value):
-        value = {_encodable(key): item for key, item in value.items()}
+        value = {well_formed(key): item for key, item in value.items()}
     for key, item in value.items() if isinstance(value, dict) else enumerate(value):
         if type(item) is not int:
             path.append(key)
             value[key] = _cleaned(item, path)
             path.pop()
     return value
-
-
-def _encodable(text: str) -> str:
-    """Turns half an emoji, as JavaScript's `slice` leaves it, into U+FFFD.
-
-    A refusal would end the conversation for good, since every later turn resends that text.
-    """
-    if text.isascii():
-        return text
-    # In slices, so that the event loop gets its turn between them.
-    starts = range(0, len(text), _SLICE)
-    return "".join(_SURROGATE.sub("\ufffd", text[start : start + _SLICE]) for start in starts)
 
 
 def checked(fields: type[F], data: object) -> F:

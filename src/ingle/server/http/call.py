@@ -33,11 +33,12 @@ from ingle.types import Encoded, Image, Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
+_Spell = Callable[[IngleError], str]
 
 # Only ASCII goes out: some clients split a stream's lines at U+2028 too.
 to_json = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False).encode
 
-EVENT_STREAM = "text/event-stream; charset=utf-8"
+EVENT_STREAM, JSON_LINES = "text/event-stream; charset=utf-8", "application/x-ndjson"
 
 PATIENCE_SECONDS = 30.0
 """How long a stream stays unopened, so that a refusal can have its status. Proxies wait 60."""
@@ -46,6 +47,14 @@ _WAITING_SECONDS = 5.0
 _MOST_REPORTED, _LONGEST_REPORTED = 16, 64
 
 IGNORED_TOOLS = "x-ingle-ignored-tools"
+
+
+def sse(data: object, event: str = "") -> str:
+    return (f"event: {event}\n" if event else "") + f"data: {to_json(data)}\n\n"
+
+
+def json_line(data: object) -> str:
+    return f"{to_json(data)}\n"
 
 
 class Outlet(Protocol):
@@ -112,7 +121,8 @@ class Call:
         self._guard = guard
         self._images = images
         self._is_private = is_private
-        self._outlet: Outlet | None = None
+        self._spell_failure: _Spell | None = None
+        """Set once a stream is open."""
 
     def check_admin(self) -> None:
         """For a request that asks for more than its route's access covers."""
@@ -165,22 +175,24 @@ class Call:
         await self.send(to_json(content).encode(), "application/json", status)
 
     async def stream(self, job: Job, stream: EventStream) -> None:
-        await self._begin(stream)
+        await self._begin(stream.content_type, stream.fail)
         async for batch in job.batches():
             await self._write("".join(map(stream.add, batch)))
         await self._close(stream.end().encode(), 200)
 
-    async def stream_texts(self, texts: AsyncIterable[str], outlet: Outlet) -> None:
+    async def stream_texts(
+        self, texts: AsyncIterable[str], content_type: str, fail: _Spell
+    ) -> None:
         """Opens with the first text, so that a failure before it has its own status."""
         async for text in texts:
-            await self._begin(outlet)
+            await self._begin(content_type, fail)
             await self._write(text)
-        await self._begin(outlet)
+        await self._begin(content_type, fail)
         await self._close(b"", 200)
 
     async def fail(self, error: IngleError, route: Route) -> None:
-        if self._outlet:
-            await self._close(self._outlet.fail(error).encode(), status_of(error))
+        if self._spell_failure:
+            await self._close(self._spell_failure(error).encode(), status_of(error))
         else:
             self.headers |= headers_of(error)
             await self.send_json(route.error_body(error), status_of(error))
@@ -195,16 +207,16 @@ class Call:
 
     async def _show_life(self, waiting: PendingStream) -> None:
         await asyncio.sleep(PATIENCE_SECONDS)
-        await self._begin(waiting)
+        await self._begin(waiting.content_type, waiting.fail)
         while True:
             await self._write(waiting.wait())
             await asyncio.sleep(_WAITING_SECONDS)
 
-    async def _begin(self, outlet: Outlet) -> None:
-        if self._outlet is None:
+    async def _begin(self, content_type: str, fail: _Spell) -> None:
+        if self._spell_failure is None:
             unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-            await self._open(200, {"content-type": outlet.content_type, **unbuffered})
-        self._outlet = outlet
+            await self._open(200, {"content-type": content_type, **unbuffered})
+        self._spell_failure = fail
 
     async def _write(self, text: str) -> None:
         if body := text.encode():

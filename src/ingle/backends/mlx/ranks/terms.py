@@ -1,7 +1,6 @@
 """What the ranks must have in common, before and after each has loaded its part."""
 
 import hashlib
-import os
 from collections.abc import Sequence
 from dataclasses import asdict, replace
 from importlib.metadata import version
@@ -15,6 +14,7 @@ from ingle.backends.mlx.runner import Size
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
+from ingle.watch import samples
 
 _SAMPLES, _SAMPLE_BYTES = 64, 4096
 _ABILITIES = ("rolls_back", "restores", "batches")
@@ -63,10 +63,7 @@ def _digest(folder: Path) -> str:
     """The same for a copy on another machine, and without reading gigabytes."""
     digest = hashlib.sha256((folder / "config.json").read_bytes())
     for path in sorted(folder.glob("model*.safetensors")):
-        with path.open("rb") as file:
-            size = os.fstat(file.fileno()).st_size
-            digest.update(f"{path.name}:{size}".encode())
-            for sample in range(_SAMPLES):
-                file.seek(size * sample // _SAMPLES)
-                digest.update(file.read(_SAMPLE_BYTES))
+        size = path.stat().st_size
+        digest.update(f"{path.name}:{size}".encode())
+        digest.update(b"".join(samples(path, size // _SAMPLES, _SAMPLE_BYTES)))
     return digest.hexdigest()[:12]

@@ -15,7 +15,6 @@ from ingle.chat.formats.arguments.notation import (
 )
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import ANY, Lark, literal, one_of
-from ingle.chat.schemas.enforce import json_rule
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape
 
@@ -126,8 +125,7 @@ class _ElementRules(NestedRules):
         if shape.type in ("boolean", "null"):
             spellings = (word + self._closer for word in words(self.parameters, shape))
             return self.lark.terminal(one_of(spellings))
-        number = self.lark.rule(json_rule(shape.schema))
-        return f"{number} {literal(self._closer)}"
+        return f"{super().scalar(shape)} {literal(self._closer)}"
 
     def array(self, shape: Shape) -> str:
         opening = literal(f"{self._opener}item>")

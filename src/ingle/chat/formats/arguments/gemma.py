@@ -15,7 +15,6 @@ from ingle.chat.formats.arguments.notation import (
 )
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark, literal, one_of
-from ingle.chat.schemas.enforce import json_rule
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 
@@ -84,13 +83,7 @@ class _GemmaRules(NestedRules):
             return f"{literal(quote)} {raw_string(self.lark, self.parameters, shape, quote)}"
         if shape.type in ("boolean", "null"):
             return one_of(words(self.parameters, shape))
-        return self.lark.rule(json_rule(shape.schema))
-
-    def array(self, shape: Shape) -> str:
-        return f'"[" {self.items(shape)} "]"'
-
-    def object(self, members: str) -> str:
-        return f'"{{" {members} "}}"'
+        return super().scalar(shape)
 
     def _is_readable(self, name: str) -> bool:
         endings = self._notation.name_endings

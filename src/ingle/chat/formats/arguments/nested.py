@@ -1,31 +1,32 @@
 """The grammar that is common to notations with arrays and objects of their own."""
 
 import json
-from abc import ABC, abstractmethod
 from collections.abc import Callable
 
 from ingle.chat.formats.arguments.members import Members, Syntax
 from ingle.chat.formats.lark import BITS, EMPTY, Lark, either, literal
-from ingle.chat.schemas.enforce import spelled
+from ingle.chat.schemas.enforce import json_rule, spelled
 from ingle.chat.schemas.proofs import Schema, Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 
-class NestedRules(ABC):
+class NestedRules:
+    """Values are spelled as in JSON, unless a subclass says otherwise."""
+
     def __init__(self, lark: Lark, parameters: Parameters, syntax: Syntax) -> None:
         self.lark = lark
         self.parameters = parameters
         self.members = Members(lark, parameters, syntax, self.value)
         self._separator = syntax.separator
 
-    @abstractmethod
-    def scalar(self, shape: Shape) -> str: ...
+    def scalar(self, shape: Shape) -> str:
+        return self.lark.rule(json_rule(shape.schema))
 
-    @abstractmethod
-    def array(self, shape: Shape) -> str: ...
+    def array(self, shape: Shape) -> str:
+        return f'"[" {self.items(shape)} "]"'
 
-    @abstractmethod
-    def object(self, members: str) -> str: ...
+    def object(self, members: str) -> str:
+        return f'"{{" {members} "}}"'
 
     def value(self, node: Schema) -> str:
         # Each tool has its own definitions, so equal references may mean different things.

@@ -9,8 +9,7 @@ from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark
-from ingle.chat.schemas.enforce import json_rule
-from ingle.chat.schemas.shapes import Parameters, Shape
+from ingle.chat.schemas.shapes import Parameters
 
 _DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1, '"': 0}
 # One layout only: whitespace cannot run away, and all between two values can be forced. And one
@@ -27,15 +26,6 @@ _SYNTAX = Syntax(
 class JsonRules(NestedRules):
     def __init__(self, lark: Lark, parameters: Parameters) -> None:
         super().__init__(lark, parameters, _SYNTAX)
-
-    def scalar(self, shape: Shape) -> str:
-        return self.lark.rule(json_rule(shape.schema))
-
-    def array(self, shape: Shape) -> str:
-        return f'"[" {self.items(shape)} "]"'
-
-    def object(self, members: str) -> str:
-        return f'"{{" {members} "}}"'
 
 
 @dataclass(frozen=True, slots=True)

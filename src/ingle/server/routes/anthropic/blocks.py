@@ -9,9 +9,9 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import Fields
 from ingle.server.media.images import image_from, joined
-from ingle.server.routes.anthropic.signatures import hidden_in
 from ingle.server.routes.anthropic.tools import Toolbox, ToolChange
 from ingle.server.routes.common.field_types import required, text_or_list, unsupported
+from ingle.server.routes.common.packed_reasoning import SIGNATURE, unpacked
 from ingle.types import Image, Message, Role, ToolCall
 
 T = TypeVar("T")
@@ -40,7 +40,6 @@ class BlockSource(Fields):
 
 class Citations(Fields):
     enabled: Annotated[Any, unsupported("replies cite nothing")] = None
-    """Refused."""
 
 
 class Block(Fields):
@@ -103,7 +102,7 @@ def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Me
                 call_id, name = _given(block.id, param, "id"), _given(block.name, param, "name")
                 calls.append(ToolCall(call_id, name, json.dumps(block.input, ensure_ascii=False)))
             case "assistant", "thinking" | "redacted_thinking":
-                reasoning_parts.append(block.thinking or hidden_in(block.signature))
+                reasoning_parts.append(block.thinking or unpacked(block.signature, SIGNATURE))
             case "assistant", "text" if block.text == "":
                 pass  # it kept a slow stream alive
             case _:

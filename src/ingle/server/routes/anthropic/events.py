@@ -4,12 +4,12 @@ import asyncio
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.http.call import EVENT_STREAM, to_json
+from ingle.server.http.call import EVENT_STREAM, sse
 from ingle.server.job import Job, Piece
 from ingle.server.routes.anthropic import replies
 from ingle.server.routes.anthropic.errors import error_body
 from ingle.server.routes.anthropic.requests import MessagesRequest
-from ingle.server.routes.anthropic.signatures import signature
+from ingle.server.routes.common.packed_reasoning import SIGNATURE, packed
 from ingle.types import Finished, Progress, Reasoning, Text, ToolCallDelta
 
 # Claude Code starts over after ten minutes of nothing but pings. An empty delta reassures it.
@@ -104,9 +104,9 @@ class MessageEvents:
         if kind != "thinking":
             return stop
         hidden, self._hidden = "".join(self._hidden), []
-        signed = {"type": "signature_delta", "signature": signature(hidden)}
+        signed = {"type": "signature_delta", "signature": packed(hidden, SIGNATURE)}
         return _event("content_block_delta", index=self._index, delta=signed) + stop
 
 
 def _event(kind: str, **content: object) -> str:
-    return f"event: {kind}\ndata: {to_json({'type': kind, **content})}\n\n"
+    return sse({"type": kind, **content}, kind)

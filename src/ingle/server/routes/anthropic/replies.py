@@ -6,7 +6,7 @@ from typing import Any
 from ingle.server.job import Job
 from ingle.server.outcome import Choice, arguments_of
 from ingle.server.routes.anthropic.requests import MessagesRequest
-from ingle.server.routes.anthropic.signatures import signature
+from ingle.server.routes.common.packed_reasoning import SIGNATURE, packed
 from ingle.types import Finished
 
 # Anthropic's schema requires these, if only as null.
@@ -26,7 +26,7 @@ def content_of(choice: Choice, fields: MessagesRequest) -> list[dict[str, Any]]:
     blocks = []
     if reasoning := choice.reasoning:
         shown, hidden = ("", reasoning) if fields.hides_reasoning else (reasoning, "")
-        blocks.append(thinking_block(shown, signature(hidden)))
+        blocks.append(thinking_block(shown, packed(hidden, SIGNATURE)))
     if choice.text:
         blocks.append(text_block(choice.text))
     return blocks + [tool_use_block(c.id, c.name, arguments_of(c.arguments)) for c in choice.calls]

@@ -139,13 +139,9 @@ class MessagesRequest(CountTokensRequest, SamplingFields, ConstraintFields, Cach
     output_format: OutputFormat | None = None
     """The older name of `output_config.format`."""
     container: Annotated[Any, unsupported("the server runs no code")] = None
-    """Refused."""
     mcp_servers: Annotated[Any, unsupported("call them from the client")] = None
-    """Refused."""
     thread: Annotated[Any, unsupported("send the whole conversation")] = None
-    """Refused."""
     compaction: Annotated[Any, unsupported("ask for a summary in a message")] = None
-    """Refused."""
 
     @property
     def hides_reasoning(self) -> bool:

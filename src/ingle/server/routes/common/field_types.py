@@ -36,14 +36,16 @@ def described(schema: dict[str, Any], description: str | None) -> dict[str, Any]
     return schema | {"description": "\n".join(texts)} if description else schema
 
 
-def unsupported(advice: str) -> AfterValidator:
+def unsupported(advice: str) -> Any:
     """Refuses a known field, unless its value asks for nothing."""
 
     def refuse(value: object) -> None:
         if value is not False and value not in ("", []):
             raise ValueError(f"is not supported: {advice}")
 
-    return AfterValidator(refuse)
+    field: Any = Field(description="Refused.")
+    field.metadata.append(AfterValidator(refuse))
+    return field
 
 
 def text_or_list(wrap: Any, shapes: Any) -> BeforeValidator:

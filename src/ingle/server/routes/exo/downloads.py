@@ -7,7 +7,7 @@ from ingle.errors import IngleError
 from ingle.models.hub.download import DownloadState, FileProgress
 from ingle.pool.inventory import Availability, overview
 from ingle.server.http.body import Fields
-from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
+from ingle.server.http.call import EVENT_STREAM, Call, Route, sse
 from ingle.server.routes.openai.errors import error_body
 
 
@@ -18,13 +18,6 @@ class DownloadRequest(Fields):
     """Answer only when the download has ended, and with its failure if it fails."""
     force: bool = False
     """Download it even if it cannot run here."""
-
-
-class _DownloadEvents:
-    content_type = EVENT_STREAM
-
-    def fail(self, error: IngleError) -> str:
-        return f"data: {to_json(error_with_detail(error))}\n\n"
 
 
 def error_with_detail(error: IngleError) -> dict[str, Any]:
@@ -69,10 +62,10 @@ async def _model_pool(call: Call) -> None:
 
     async def events() -> AsyncIterator[str]:
         for name, standing in (await overview(call.pool.library)).items():
-            yield f"data: {to_json({name: _amounts(standing)})}\n\n"
+            yield sse({name: _amounts(standing)})
         yield "data: [DONE]\n\n"
 
-    await call.stream_texts(events(), _DownloadEvents())
+    await call.stream_texts(events(), EVENT_STREAM, lambda error: sse(error_with_detail(error)))
 
 
 async def _delete(call: Call) -> None:

@@ -5,14 +5,14 @@ import os
 import re
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field
 
-from ingle.errors import IngleError, InvalidRequest
+from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.http.call import Call, Route, to_json
+from ingle.server.http.call import JSON_LINES, Call, Route, json_line
 from ingle.server.http.errors import NoSuchImage
 from ingle.server.http.keys import Client
 from ingle.server.media.animator import Animator
@@ -39,13 +39,6 @@ class AnimationRequest(Fields):
     prompt: Annotated[str, Field(max_length=limits.ANIMATION_PROMPT_LENGTH)] = ""
 
 
-class _Lines:
-    content_type = "application/x-ndjson"
-
-    def fail(self, error: IngleError) -> str:
-        return _line(error_with_detail(error))
-
-
 def routes(gallery: Gallery) -> list[Route]:
     animator = Animator()
 
@@ -58,7 +51,7 @@ def routes(gallery: Gallery) -> list[Route]:
             async for event in events:
                 if isinstance(event, Progress):
                     text = f"Step {event.done} of {event.total}" if event.total else "Waiting"
-                    yield _line({"progress": text, "step": event.done, "total": event.total})
+                    yield json_line({"progress": text, "step": event.done, "total": event.total})
                     continue
                 images = [
                     {
@@ -70,10 +63,10 @@ def routes(gallery: Gallery) -> list[Route]:
                     }
                     for image in event.images
                 ]
-                yield _line({"images": images, "warnings": event.warnings})
+                yield json_line({"images": images, "warnings": event.warnings})
 
         async with aclosing(follow(call, model, task)) as events:
-            await call.stream_texts(lines(), _Lines())
+            await call.stream_texts(lines(), JSON_LINES, lambda e: json_line(error_with_detail(e)))
 
     async def show(call: Call) -> None:
         """An image or an animation that this server made."""
@@ -128,7 +121,3 @@ async def _picture(gallery: Gallery, place: str, client: Client) -> Image:
             f"{_PICTURE} must be a data URL, or a plain file in this server's image folder.",
             param=_PICTURE,
         ) from None
-
-
-def _line(content: dict[str, Any]) -> str:
-    return f"{to_json(content)}\n"

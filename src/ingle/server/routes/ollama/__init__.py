@@ -4,8 +4,8 @@ from ingle import __version__
 from ingle.server.http.call import Call, Route
 from ingle.server.routes.ollama import embed, models
 from ingle.server.routes.ollama.chat import OllamaChatRequest, chat
+from ingle.server.routes.ollama.errors import error_body
 from ingle.server.routes.ollama.generate import GenerateRequest, generate
-from ingle.server.routes.ollama.lines import error_body
 
 _API_VERSION = "0.24.0"
 """Clients compare it to decide what they may send, so it is that of the API, and not Ingle's."""

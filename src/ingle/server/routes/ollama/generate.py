@@ -32,9 +32,7 @@ class GenerateRequest(ReplyFields):
     template: str = ""
     """Refused, but for `{{ .Prompt }}`, which is the same as `raw`."""
     width: _Drawing = None
-    """Refused."""
     height: _Drawing = None
-    """Refused."""
 
     def request(self) -> Request | None:
         if self.template and not _ONLY_PROMPT.fullmatch(self.template):

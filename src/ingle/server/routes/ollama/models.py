@@ -13,9 +13,9 @@ from ingle.models.details import Details
 from ingle.models.hub.download import Download
 from ingle.pool.pool import ModelEntry
 from ingle.server.http.body import Fields
-from ingle.server.http.call import Call
+from ingle.server.http.call import JSON_LINES, Call, json_line
 from ingle.server.routes.common.field_types import ModelName, required
-from ingle.server.routes.ollama.lines import Lines, line
+from ingle.server.routes.ollama.errors import error_line
 from ingle.server.routes.ollama.replies import timestamp
 
 # Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
@@ -104,7 +104,7 @@ async def pull(call: Call) -> None:
     name, body = await call.read(PullRequest, lambda body: (body.named(), body))
     download = await call.pool.library.pull(name, body.force)
     if body.stream:
-        await call.stream_texts(_progress(download), Lines())
+        await call.stream_texts(_progress(download), JSON_LINES, error_line)
     else:
         await download.wait()
         await call.send_json({"status": "success"})
@@ -135,8 +135,8 @@ async def _progress(download: Download) -> AsyncIterator[str]:
             }
             for file in progress.files
         ]
-        yield "".join(map(line, statuses or [{"status": "pulling manifest"}]))
-    yield line({"status": "success"})
+        yield "".join(map(json_line, statuses or [{"status": "pulling manifest"}]))
+    yield json_line({"status": "success"})
 
 
 def _details_of(entry: ModelEntry) -> Details:

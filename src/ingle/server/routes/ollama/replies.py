@@ -8,10 +8,10 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
-from ingle.server.http.call import Call
+from ingle.server.http.call import JSON_LINES, Call, json_line
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage, arguments_of, whole
-from ingle.server.routes.ollama.lines import Lines, line
+from ingle.server.routes.ollama.errors import error_line
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
 from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogprob, ToolCall
@@ -61,13 +61,15 @@ def nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-class _ReplyLines(Lines):
+class _ReplyLines:
+    content_type, fail = JSON_LINES, staticmethod(error_line)
+
     def __init__(self, model: str, words: OllamaWording) -> None:
         self._model = model
         self._words = words
 
     def wait(self) -> str:
-        return line(self.piece())
+        return json_line(self.piece())
 
     def piece(
         self,
@@ -124,13 +126,13 @@ class _Reply(_ReplyLines):
                 return ""
             case Text():
                 self._answer.append(event.text)
-                return line(self.piece(event.text, logprobs=event.logprobs))
+                return json_line(self.piece(event.text, logprobs=event.logprobs))
             case Reasoning():
-                return line(self.piece(thinking=event.text))
+                return json_line(self.piece(thinking=event.text))
             case Finished():
                 calls = _calls(self._calls, event)
-                last = line(self.piece() | self.totals("".join(self._answer), event))
-                return line(self.piece(calls=calls)) + last if calls else last
+                last = json_line(self.piece() | self.totals("".join(self._answer), event))
+                return json_line(self.piece(calls=calls)) + last if calls else last
         # Arguments go out as a mapping, so calls are held until they are complete.
         if event.id and event.name:
             self._calls.append(ToolCall(event.id, event.name, ""))

@@ -21,11 +21,8 @@ class ChatRequest(GenerationFields, Conversation):
     """False leaves the thought out of the reply."""
     modalities: Annotated[list[Literal["text"]], FailFast()] = Field(default_factory=list)
     audio: Annotated[Any, unsupported("replies are text")] = None
-    """Refused."""
     web_search_options: Annotated[Any, unsupported("offer a search tool in tools")] = None
-    """Refused."""
     moderation: Annotated[Any, unsupported("there is no moderation model")] = None
-    """Refused."""
 
     def requests(self) -> list[Request]:
         return [self.request(self.chat(), self.alternatives(self.logprobs))]

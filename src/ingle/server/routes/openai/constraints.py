@@ -66,9 +66,7 @@ class StructuredOutputs(Fields):
     grammar: str | None = None
     """In Lark or GBNF."""
     structural_tag: Annotated[Any, unsupported("use json, regex, choice or grammar")] = None
-    """Refused."""
     whitespace_pattern: Annotated[Any, unsupported("JSON has one layout")] = None
-    """Refused."""
 
     def constraints(self) -> Iterator[Constraint]:
         if self.json_object:

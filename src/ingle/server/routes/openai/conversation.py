@@ -137,9 +137,7 @@ class ChatMessage(Fields):
     tool_calls: Annotated[list[MessageToolCall], FailFast()] = Field(default_factory=list)
     tool_call_id: str | None = None
     function_call: _Legacy = None
-    """Refused."""
     audio: Annotated[Any, unsupported("only text and images are")] = None
-    """Refused."""
 
     def message(self, param: str) -> Message:
         if self.content is None and self.role not in ("assistant", "tool"):
@@ -224,9 +222,7 @@ class ChatOptions(TemplateFields):
     truncation: Literal["auto", "disabled"] | None = None
     """`auto` drops the oldest turns of a conversation that is too long."""
     functions: _Legacy = None
-    """Refused."""
     function_call: _Legacy = None
-    """Refused."""
 
     def chat_of(
         self,

@@ -50,7 +50,6 @@ class GenerationFields(SamplingFields, ConstraintFields, CacheFields):
     adapters: ModelName | None = None
     """A LoRA adapter that the server was started with."""
     prompt_logprobs: Annotated[Any, unsupported("use echo and logprobs on /v1/completions")] = None
-    """Refused."""
 
     def request(self, prompt: Chat | Completion, top_logprobs: int | None) -> Request:
         if self.best_of is not None and self.best_of > self.n:

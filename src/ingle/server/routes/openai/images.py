@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field
 
 from ingle.errors import IngleError, InvalidRequest
 from ingle.server.http.body import Fields, checked
-from ingle.server.http.call import EVENT_STREAM, Call, Route, to_json
+from ingle.server.http.call import EVENT_STREAM, Call, Route, sse, to_json
 from ingle.server.http.multipart import is_form, read_form
 from ingle.server.media.gallery import Gallery
 from ingle.server.media.images import image_from
@@ -80,13 +80,6 @@ class ImageEditRequest(ImageRequest):
         return Image(file, "image") if isinstance(file, bytes) else image_from(file, "image")
 
 
-class _ImageEvents:
-    content_type = EVENT_STREAM
-
-    def fail(self, error: IngleError) -> str:
-        return _event({"type": "error", **error_body(error)})
-
-
 def routes(gallery: Gallery) -> list[Route]:
     async def generate(call: Call) -> None:
         """Makes images from a prompt."""
@@ -128,11 +121,11 @@ async def _answer(call: Call, gallery: Gallery, body: ImageRequest, task: Genera
                 continue
             for image in event.images:
                 head = {"type": kind, "created_at": int(time.time()), **_summary(event, task)}
-                yield _event(head | await described(image))
+                yield sse(head | await described(image), kind)
 
     async with aclosing(follow(call, body.model, task)) as events:
         if body.stream:
-            await call.stream_texts(texts(), _ImageEvents())
+            await call.stream_texts(texts(), EVENT_STREAM, _failure)
             return
         [generated] = [event async for event in events if isinstance(event, ImagesGenerated)]
     # An image at a time, with a pause after each, so that ten large ones hold up no stream.
@@ -151,5 +144,5 @@ def _summary(generated: ImagesGenerated, task: GenerateImage) -> dict[str, Any]:
     }
 
 
-def _event(data: dict[str, Any]) -> str:
-    return f"event: {data['type']}\ndata: {to_json(data)}\n\n"
+def _failure(error: IngleError) -> str:
+    return sse({"type": "error", **error_body(error)}, "error")

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.http.call import EVENT_STREAM, Call, to_json
+from ingle.server.http.call import EVENT_STREAM, Call, sse, to_json
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Choice, Usage, whole
 from ingle.server.routes.openai.errors import error_body
@@ -67,7 +67,7 @@ class _ReplyEvents:
         return ": keepalive 0/0\n\n"
 
     def fail(self, error: IngleError) -> str:
-        return f"data: {to_json(error_body(error))}\n\n{_DONE}"
+        return sse(error_body(error)) + _DONE
 
 
 class _Chunks(_ReplyEvents):

@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ingle.errors import ContextOverflow, IngleError, InvalidRequest, Overloaded
-from ingle.server.http.call import EVENT_STREAM, to_json
+from ingle.server.http.call import EVENT_STREAM, sse
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage
 from ingle.server.routes.openai.errors import error_body
@@ -170,9 +170,8 @@ class Events:
     def _tell(self, name: str, fields: Json) -> str:
         if not self._streamed:
             return ""
-        event = to_json({**fields, "type": name, "sequence_number": self._sent})
         self._sent += 1
-        return f"event: {name}\ndata: {event}\n\n"
+        return sse({**fields, "type": name, "sequence_number": self._sent - 1}, name)
 
 
 def _item(output: OutputItem, status: str) -> Json:

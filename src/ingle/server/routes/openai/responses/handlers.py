@@ -48,7 +48,7 @@ class Handlers:
                 aclosing(self._texts(job, events, plan, call.client)) as texts,
             ):
                 if fields.stream:
-                    await call.stream_texts(texts, events)
+                    await call.stream_texts(texts, events.content_type, events.fail)
                 else:
                     async for _ in texts:
                         pass
@@ -57,7 +57,7 @@ class Handlers:
             if not fields.stream:
                 raise
             # As OpenAI does. Codex would not know a 400 for an overflow.
-            await call.stream_texts(_failing(error), events)
+            await call.stream_texts(_failing(error), events.content_type, events.fail)
 
     async def count(self, call: Call) -> None:
         """How many tokens the prompt of a response would have."""

@@ -11,8 +11,8 @@ from ingle.errors import InvalidRequest
 from ingle.server.http.body import Fields, checked
 from ingle.server.media.images import joined
 from ingle.server.routes.common.field_types import required, text_or_list, unsupported
+from ingle.server.routes.common.packed_reasoning import unpacked
 from ingle.server.routes.openai.conversation import ChatMessage, ContentPart, Effort, as_json_text
-from ingle.server.routes.openai.responses.encrypted_reasoning import unpacked
 from ingle.server.routes.openai.responses.store import Json
 from ingle.server.routes.openai.responses.tools import Offered, Tools, ignored, offered, shown_name
 from ingle.types import Message, ToolCall

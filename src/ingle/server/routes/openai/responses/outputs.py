@@ -8,8 +8,8 @@ from typing import TypeAlias
 
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import parse_json
+from ingle.server.routes.common.packed_reasoning import ENCRYPTED, packed
 from ingle.server.routes.openai.logprobs import chat_logprobs
-from ingle.server.routes.openai.responses.encrypted_reasoning import packed
 from ingle.server.routes.openai.responses.items import new_id
 from ingle.server.routes.openai.responses.store import Json
 from ingle.server.routes.openai.responses.tools import Offered
@@ -94,7 +94,8 @@ class ReasoningOutput(_Prose):
         self._packs = packs
 
     def item(self) -> Json:
-        copy = {"encrypted_content": packed(self.text)} if self._packs and self._pieces else {}
+        has_copy = self._packs and self._pieces
+        copy = {"encrypted_content": packed(self.text, ENCRYPTED)} if has_copy else {}
         return {"type": "reasoning", "summary": [], "content": self._content(), **copy}
 
     def add(self, text: str, logprobs: Sequence[TokenLogprob] = ()) -> list[Note]:

@@ -118,15 +118,10 @@ class ResponseRequest(GenerationFields, ChatOptions):
     safety_identifier: str | None = None
     n: Annotated[int, Field(ge=1, le=1)] = 1
     background: Annotated[Any, unsupported("keep the request open, or stream it")] = None
-    """Refused."""
     conversation: Annotated[Any, unsupported("use previous_response_id")] = None
-    """Refused."""
     prompt: Annotated[Any, unsupported("send the text as instructions")] = None
-    """Refused."""
     context_management: Annotated[Any, unsupported("use truncation")] = None
-    """Refused."""
     moderation: Annotated[Any, unsupported("there is no moderation model")] = None
-    """Refused."""
 
     @property
     def stored(self) -> bool:
