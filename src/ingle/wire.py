@@ -12,22 +12,16 @@ from typing import TypeAlias
 from ingle.errors import IngleError
 from ingle.settings import ModelOptions
 from ingle.types import (
-    Embed,
-    Embedded,
-    Encoded,
     Event,
-    GenerateImage,
-    ImagesGenerated,
     Loan,
     Memory,
     ModelInfo,
     ModelSource,
     Offer,
-    Ranked,
-    Request,
-    Rerank,
+    Result,
     Share,
     Stats,
+    Task,
 )
 from ingle.watch import Watch
 
@@ -50,53 +44,16 @@ class Load:
 
 
 @dataclass(frozen=True, slots=True)
-class Generate:
+class Run:
     id: int
-    request: Request
+    task: Task
     draft: ModelSource | None = None
-    """Where the request's `draft_model` is."""
+    """Where a request's `draft_model` is."""
     adapter: ModelSource | None = None
     """One of the load's adapters. None is the base model."""
 
 
-@dataclass(frozen=True, slots=True)
-class Encode:
-    """Answered with one `Encoded` or `Failed`."""
-
-    id: int
-    request: Request
-
-
-@dataclass(frozen=True, slots=True)
-class EmbedOrRerank:
-    """Answered with one `Embedded`, `Ranked` or `Failed`."""
-
-    id: int
-    task: Embed | Rerank
-
-
-@dataclass(frozen=True, slots=True)
-class Draw:
-    """Answered with a `Progress` for each step, and then `ImagesGenerated` or `Failed`."""
-
-    id: int
-    task: GenerateImage
-
-
-@dataclass(frozen=True, slots=True)
-class EraseCache:
-    """Drop from RAM what only requests with these tags used. `Erased` answers it."""
-
-    id: int
-    tags: frozenset[str]
-
-
-@dataclass(frozen=True, slots=True)
-class Erased:
-    """None of it waits to be written to disk either."""
-
-
-Answer: TypeAlias = Event | Encoded | Embedded | Ranked | ImagesGenerated | Erased
+Answer: TypeAlias = Event | Result
 
 
 @dataclass(frozen=True, slots=True)
@@ -203,9 +160,7 @@ class Update:
 
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
-Command: TypeAlias = (
-    Load | Generate | Encode | EmbedOrRerank | Draw | EraseCache | Cancel | Foresee | Verdict
-)
+Command: TypeAlias = Load | Run | Cancel | Foresee | Verdict
 Report: TypeAlias = (
     Loaded | LoadFailed | Forecast | Update | Claim | Release | QueryCapacity | Borrow
 )

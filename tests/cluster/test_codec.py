@@ -12,7 +12,7 @@ from ingle.backends.contract import InsufficientMemory
 from ingle.cluster import messages as say
 from ingle.cluster.codec import decode, encode
 from ingle.pool.nodes import ModelKey
-from ingle.pool.tasks import Task
+from ingle.pool.tasks import Loading
 from ingle.types import (
     Chat,
     Completion,
@@ -24,6 +24,7 @@ from ingle.types import (
     Reasoning,
     Request,
     Sampling,
+    Task,
     Text,
     TokenLogprob,
     Tool,
@@ -64,8 +65,8 @@ def test_events_that_look_alike_stay_apart():
 
 PLAIN_KINDS = [
     kind
-    for kind in get_args(Task | wire.Answer)
-    if kind.__name__ not in ("Request", "Encoding", "Failed", "Text")
+    for kind in get_args(Task | Loading | wire.Answer)
+    if kind.__name__ not in ("Request", "Encode", "Failed", "Text")
 ]
 
 
@@ -89,11 +90,6 @@ def test_an_error_keeps_its_class_and_its_fields(error, kind):
     arrived = passed_on(Failed(error)).error
     assert type(arrived) is (kind or type(error))
     assert vars(arrived).items() <= vars(error).items()
-
-
-def test_an_error_travels_without_the_fields_that_are_unset():
-    _, content = json.loads(encode(Failed(errors.DoesNotFit("Small."))))
-    assert content == {"error": ["DoesNotFit", {"message": "Small."}]}
 
 
 @pytest.mark.parametrize(

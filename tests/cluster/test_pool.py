@@ -26,7 +26,7 @@ from ingle.types import Chat, Completion, Finished, Message, ModelSource, Reques
 from tests.support.cluster.members import SECRET, open_port
 from tests.support.models.hub import running_hub
 from tests.support.models.stores import put_in_ollama
-from tests.support.pool import scripted, text_of, until, workers
+from tests.support.pool import encoded, scripted, text_of, until, workers
 from tests.support.worker.scripted_worker import COMMAND, scripted_model
 
 pytestmark = pytest.mark.anyio
@@ -88,7 +88,7 @@ async def test_any_node_answers_for_the_one_that_holds_the_model(start):
     assert (await b.model("main")).context_length == 256
     assert (await b.model("x-1")).name == "other"
     chat = Request(Chat((Message("user", "pebble"),)))
-    assert await b.encode("main", chat) == await a.encode("main", chat)
+    assert await encoded(b, chat, "main") == await encoded(a, chat, "main")
     async with b.generate("main", replace(scripted(say="x"), choices=3)) as generation:
         ends = [event.choice async for event in generation if isinstance(event, Finished)]
     assert sorted(ends) == [0, 1, 2]
@@ -259,14 +259,14 @@ async def test_fine_tunes_of_one_name_and_size_are_two_models(start):
         scripted_model(pool.folder / "tuned.gguf", template=word + "{{ messages[0].content }}")
     chat = Request(Chat((Message("user", "!"),)))
     with pytest.raises(InvalidRequest, match="tuned is not the same on the nodes"):
-        await c.encode("tuned", chat)
-    assert [(await pool.encode("tuned", chat)).text for pool in (a, b)] == ["sea!", "fog!"]
+        await encoded(c, chat, "tuned")
+    assert [(await encoded(pool, chat, "tuned")).text for pool in (a, b)] == ["sea!", "fog!"]
     await until(lambda: len(c.running()) == 2)
     with pytest.raises(InvalidRequest, match="tuned is not the same on the nodes"):
-        await c.encode("tuned", chat)
+        await encoded(c, chat, "tuned")
 
     shutil.copy(a.folder / "tuned.gguf", b.folder)
-    assert (await b.encode("tuned", chat)).text == "sea!"
+    assert (await encoded(b, chat, "tuned")).text == "sea!"
 
 
 async def test_files_of_one_name_and_two_sizes_are_two_models(start):

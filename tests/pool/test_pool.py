@@ -26,7 +26,7 @@ from ingle.pool.worker_process import WorkerProcess
 from ingle.types import Chat, Completion, Finished, Message, Progress, Request, Sampling, Text
 from tests.support.models.hub import put_in_cache
 from tests.support.models.stores import put_in_ollama
-from tests.support.pool import is_worker, scripted, text_of, until, workers
+from tests.support.pool import encoded, is_worker, scripted, text_of, until, workers
 from tests.support.worker.scripted_worker import script, scripted_model
 
 pytestmark = pytest.mark.anyio
@@ -55,7 +55,7 @@ async def test_requests_share_one_worker_and_fail_alone(make_pool, model, monkey
     assert sorted(ends) == [0, 1, 2]
     assert generation.model == model
     long = "pebble " * 50
-    assert long in (await pool.encode(None, Request(Chat((Message("user", long),))))).text
+    assert long in (await encoded(pool, Request(Chat((Message("user", long),))))).text
 
     (worker,) = workers()
     assert "secret" not in worker.environ().values()
@@ -278,7 +278,7 @@ async def test_requests_get_the_adapter_of_the_modelfile_as_it_was_loaded(
         if isinstance(command, wire.Load):
             sent.append([adapter.path for adapter in command.adapters])
             command = replace(command, adapters=())
-        elif isinstance(command, wire.Generate):
+        elif isinstance(command, wire.Run):
             sent.append([command.adapter.path] if command.adapter else [])
             command = replace(command, adapter=None)
         return command

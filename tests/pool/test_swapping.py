@@ -10,7 +10,7 @@ import pytest
 
 from ingle.errors import InvalidRequest, LoadError
 from ingle.pool.reports import Health
-from ingle.types import Embed, Sampling, Text
+from ingle.types import Embed, Embedded, Sampling, Text
 from tests.support.pool import scripted, text_of, until, workers
 from tests.support.worker.scripted_worker import scripted_model
 
@@ -112,7 +112,7 @@ async def test_what_cannot_fit_is_refused_and_everything_else_goes_on(pool_of):
         await text_of(pool, replace(scripted(say="x"), draft_model="huge"))
     assert failure.value.param == "draft_model"
     with pytest.raises(InvalidRequest, match="lacks the capability `embedding`"):
-        await pool.embed("a", Embed(("text",), "input"))
+        await pool.answer("a", Embed(("text",), "input"), Embedded)
     assert await text_of(pool) == "Hello"
     assert worker.is_running()
     assert pool.health().status == "ok"

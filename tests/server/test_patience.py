@@ -16,7 +16,7 @@ import pytest
 import uvicorn
 
 from ingle.errors import LoadError
-from ingle.pool.pool import Generation
+from ingle.pool.tasks import Generation
 from ingle.server.app import App
 from ingle.server.http.guard import Guard
 from ingle.settings import Settings

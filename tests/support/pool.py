@@ -4,7 +4,7 @@ import asyncio
 
 import psutil
 
-from ingle.types import Completion, Request, Text
+from ingle.types import Completion, Encode, Encoded, Request, Text
 from tests.support.worker.scripted_worker import script
 
 
@@ -15,6 +15,10 @@ def scripted(**orders):
 async def text_of(pool, request=None, model=None):
     async with pool.generate(model, request or scripted(say="Hello")) as generation:
         return "".join([event.text async for event in generation if isinstance(event, Text)])
+
+
+async def encoded(pool, request, model=None):
+    return (await pool.answer(model, Encode(request), Encoded))[1]
 
 
 async def until(condition):

@@ -19,7 +19,7 @@ from ingle.bulk.host import PoolThread
 from ingle.bulk.ordering import InOrder
 from ingle.bulk.replies import Reply, Series, reply_to
 from ingle.errors import InvalidRequest
-from ingle.types import Chat, Embed
+from ingle.types import Chat, Embed, Embedded
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -96,7 +96,8 @@ class Model:
         listed = tuple(text_of(text, f"texts[{index}]") for index, text in enumerate(texts))
         if not listed:
             return []
-        work = partial(self._host.pool.embed, None, Embed(listed, "texts", dimensions, truncate))
+        task = Embed(listed, "texts", dimensions, truncate)
+        work = partial(self._host.pool.answer, None, task, Embedded)
         _, embedded = self._host.wait(self._host.submit(work))
         return [list(struct.unpack(f"<{len(one) // 4}f", one)) for one in embedded.vectors]
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from ingle.errors import EngineError, IngleError, InvalidRequest, LoadError
 from ingle.pool.pool import Pool
-from ingle.types import Chat, Embed, Message, Request, Rerank
+from ingle.types import Chat, Embed, Embedded, Message, Ranked, Request, Rerank
 
 T = TypeVar("T")
 
@@ -66,9 +66,9 @@ class Retries:
         info = (await self._pool.load(None)).info
         assert info
         if "embedding" in info.capabilities:
-            await self._pool.embed(None, Embed(("a",), "input"))
+            await self._pool.answer(None, Embed(("a",), "input"), Embedded)
         elif "rerank" in info.capabilities:
-            await self._pool.rerank(None, Rerank("a", ("a",)))
+            await self._pool.answer(None, Rerank("a", ("a",)), Ranked)
         else:
             request = Request(Chat((Message("user", "a"),)), max_tokens=1, cache=False)
             async with self._pool.generate(None, request) as generation:

@@ -1,114 +1,80 @@
-"""Dataclasses as JSON, written and checked by their type hints.
+"""Messages as JSON, checked by pydantic against the type that the reader expects.
 
-The reader says what it expects, so a message can make it build nothing else. pydantic's JSON does
-not serve here: it refuses the lone surrogates that clients send, and cannot tell apart the members
-of a union that look alike, such as bytes and text.
+So a message can make the reader build nothing else. What JSON has no form for travels as
+`[KIND, CONTENT]`, which keeps apart the members of a union that look alike. The text is the
+standard library's work, because pydantic's JSON refuses lone surrogates.
 """
 
 import base64
 import json
-from collections.abc import Mapping, Sequence
-from dataclasses import fields, is_dataclass
-from functools import cache
-from types import NoneType, UnionType
-from typing import Any, Literal, Union, get_args, get_origin, get_type_hints
+from collections.abc import Mapping
+from dataclasses import fields
+from functools import cache, partial
+from typing import Any
+
+from pydantic import ConfigDict, TypeAdapter
+from pydantic_core import SchemaValidator, core_schema
 
 from ingle import errors
 from ingle.errors import IngleError
 
-_ERRORS: dict[str, type[IngleError]] = {
-    name: kind for name, kind in vars(errors).items() if isinstance(kind, type)
-}
-_WIDER: dict[Any, Any] = {float: (int, float), Literal: str}
-_PLAIN = (str, int, float, bool, NoneType)
+_ERRORS = {name: kind for name, kind in vars(errors).items() if isinstance(kind, type)}
 
 
 def encode(message: object) -> bytes:
-    return json.dumps(_tagged(message, (type(message),)), separators=(",", ":")).encode()
+    return json.dumps(message, default=_plain, separators=(",", ":")).encode()
 
 
 def decode(data: bytes, kind: Any) -> Any:
-    """`kind` is a dataclass or a union of some. Raises ValueError if the data is no such thing."""
+    """Raises ValueError if the data is no such thing."""
     try:
-        return _untagged(json.loads(data), get_args(kind) or (kind,))
-    except (TypeError, LookupError, AttributeError, RecursionError) as error:
+        return _validator(kind).validate_python([json.loads(data)])[0]
+    except (ValueError, TypeError, LookupError, RecursionError) as error:
+        # Not pydantic's text, which quotes the message.
         raise ValueError(f"{type(error).__name__} in a message") from error
 
 
-def _dump(value: Any, hint: Any) -> Any:
-    origin, parts = _form(hint)
-    if origin in _PLAIN or origin in (Any, Literal):
-        return value
-    if origin is UnionType:
-        return value if value is None else _tagged(value, parts)
-    if origin is bytes:
-        return base64.b64encode(value).decode()
-    if origin in (tuple, Sequence):
-        return [_dump(item, parts[0]) for item in value]
-    if origin is Mapping:
-        return [[key, _dump(item, parts[1])] for key, item in value.items()]
-    if origin is IngleError:
-        known = next(kind for kind in type(value).__mro__ if kind in _ERRORS.values())
-        # Only what is set, so that a node which lacks a newer field still reads the error.
-        own = vars(value)
-        given = {name: own[name] for name, usual in vars(known("")).items() if own[name] != usual}
-        return [known.__name__, {"message": value.message} | given]
-    return {name: _dump(getattr(value, name), part) for name, part in _fields(hint).items()}
-
-
-def _load(data: Any, hint: Any) -> Any:
-    origin, parts = _form(hint)
-    if origin is Any or (origin is Literal and data in parts):
-        return data
-    if origin in _PLAIN:
-        return _expect(data, origin)
-    if origin is UnionType:
-        return None if data is None and NoneType in parts else _untagged(data, parts)
-    if origin is bytes:
-        return base64.b64decode(_expect(data, str), validate=True)
-    if origin in (tuple, Sequence):
-        return tuple(_load(item, parts[0]) for item in _expect(data, list))
-    if origin is Mapping:
-        return {_load(key, parts[0]): _load(item, parts[1]) for key, item in _expect(data, list)}
-    if origin is IngleError:
-        return _ERRORS[data[0]](**data[1])
-    if not is_dataclass(origin):
-        raise ValueError(f"A value is not a {hint}")
-    return hint(**{name: _load(data[name], part) for name, part in _fields(hint).items()})
-
-
-def _tagged(value: object, choices: tuple[Any, ...]) -> list[Any]:
-    for hint in choices:
-        if _is_a(value, _form(hint)[0]):
-            return [hint.__name__, _dump(value, hint)]
-    raise TypeError(f"A {type(value).__name__} is none of {choices}")
-
-
-def _untagged(data: Any, choices: tuple[Any, ...]) -> Any:
-    tag, content = _expect(data, list)
-    for hint in choices:
-        if hint.__name__ == tag:
-            return _load(content, hint)
-    raise ValueError(f"A value is none of {choices}")
-
-
-def _expect(data: Any, kind: type) -> Any:
-    if not _is_a(data, kind):
-        raise ValueError(f"A {type(data).__name__} stands for a {kind.__name__}")
-    return data
-
-
-def _is_a(value: object, kind: Any) -> bool:
-    return isinstance(value, _WIDER.get(kind, kind))
+def _plain(value: Any) -> object:
+    match value:
+        case bytes():
+            return "bytes", base64.b64encode(value).decode()
+        case IngleError():
+            known = next(kind for kind in type(value).__mro__ if kind in _ERRORS.values())
+            return known.__name__, {name: vars(value)[name] for name in vars(known(""))}
+        case Mapping():
+            return dict(value)
+        case frozenset():
+            return list(value)
+    return type(value).__name__, {field.name: getattr(value, field.name) for field in fields(value)}
 
 
 @cache
-def _form(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    origin = get_origin(hint) or hint
-    return UnionType if origin is Union else origin, get_args(hint)
+def _validator(kind: Any) -> SchemaValidator:
+    # In a tuple, because a dataclass by itself takes no config.
+    adapter = TypeAdapter(tuple[kind], config=ConfigDict(arbitrary_types_allowed=True))
+    return SchemaValidator(_with_kinds(adapter.core_schema))
 
 
-@cache
-def _fields(kind: Any) -> dict[str, Any]:
-    hints = get_type_hints(kind)
-    return {field.name: hints[field.name] for field in fields(kind)}
+def _with_kinds(schema: Any) -> Any:
+    """A copy of pydantic's schema that reads what `_plain` writes."""
+    function = core_schema.no_info_plain_validator_function
+    match schema:
+        case {"type": "bytes"}:
+            return function(lambda data: base64.b64decode(_content("bytes", data), validate=True))
+        case {"type": "is-instance"}:
+            return function(lambda data: _ERRORS[data[0]](**data[1]))
+        case {"type": "dataclass-args", "dataclass_name": name}:
+            content = schema | {"fields": _with_kinds(schema["fields"])}
+            return core_schema.no_info_before_validator_function(partial(_content, name), content)
+        case dict():
+            return {key: _with_kinds(part) for key, part in schema.items()}
+        case list():
+            return list(map(_with_kinds, schema))
+    return schema
+
+
+def _content(kind: str, data: object) -> Any:
+    match data:
+        case [found, content] if found == kind:
+            return content
+    raise ValueError(f"It is no {kind}")

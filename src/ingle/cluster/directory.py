@@ -57,8 +57,8 @@ class Directory:
         raise await self.missing(key.name)
 
     async def entries(self) -> list[ModelEntry]:
-        answers = await self._nodes.survey(say.ListModels(), say.Models)
-        return _merged(entry for models in answers.values() for entry in models.entries)
+        answers = await self._nodes.survey(say.List("models"), list[ModelEntry])
+        return _merged(entry for models in answers.values() for entry in models)
 
     async def missing(self, name: str) -> ModelNotFound:
         return not_found(name, [entry.name for entry in await self.entries()], "model")

@@ -16,8 +16,7 @@ from ingle.pool.nodes import Member, ModelKey
 from ingle.pool.pool import Pool
 from ingle.pool.tasks import Exchange
 from ingle.pool.worker_process import Answers
-from ingle.types import ModelSource
-from ingle.wire import Erased
+from ingle.types import EraseCache, ModelSource
 
 log = logging.getLogger(__name__)
 
@@ -96,14 +95,13 @@ class LocalNode:
                 if held := await self._holdings.source(key):
                     await self._pool.unload_here(held)
                     self._mesh.announce()
-                return say.Unloaded()
-            case say.Erase(tags):
-                await self._pool.erase_here(frozenset(tags))
-                return Erased()
-            case say.ListModels():
-                return say.Models(tuple(await self._pool.models_here()))
-            case say.ListDownloads():
-                return say.Downloads(self._pool.downloads_here())
+            case EraseCache(tags):
+                await self._pool.erase_here(tags)
+            case say.List("models"):
+                return await self._pool.models_here()
+            case say.List("downloads"):
+                return self._pool.downloads_here()
+        return None
 
     async def quiet(self) -> None:
         """Returns when no other node's request runs here."""

@@ -1,15 +1,14 @@
 """What members ask of each other. Each link carries one question, and closing it cancels that."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Literal, TypeAlias
 
 from ingle import wire
 from ingle.errors import IngleError
-from ingle.models.hub.download import DownloadState
 from ingle.pool.nodes import Member, ModelKey
 from ingle.pool.reports import ModelEntry
-from ingle.pool.tasks import Task
-from ingle.types import ModelInfo
+from ingle.pool.tasks import Loading
+from ingle.types import EraseCache, ModelInfo, Task
 
 KIND = "models"
 
@@ -19,7 +18,7 @@ class RunTask:
     """`Begun` answers it, and then an `AnswerBatch` for each step of the model."""
 
     key: ModelKey
-    task: Task
+    task: Task | Loading
     may_load: bool = False
     """Only for one who has the model's turn on each node. So no two nodes load it."""
     may_split: bool = False
@@ -72,35 +71,10 @@ class Unload:
 
 
 @dataclass(frozen=True, slots=True)
-class Unloaded:
-    pass
+class List:
+    """A list of entries or of downloads answers it."""
 
-
-@dataclass(frozen=True, slots=True)
-class Erase:
-    """`wire.Erased` answers it. Any node may have led the model when those requests ran."""
-
-    tags: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class ListModels:
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class Models:
-    entries: tuple[ModelEntry, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class ListDownloads:
-    pass
-
-
-@dataclass(frozen=True, slots=True)
-class Downloads:
-    states: tuple[DownloadState, ...]
+    what: Literal["models", "downloads"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,5 +84,5 @@ class Refused:
     error: IngleError
 
 
-Query: TypeAlias = Lookup | Unload | Erase | ListModels | ListDownloads
+Query: TypeAlias = Lookup | Unload | EraseCache | List
 Question: TypeAlias = RunTask | TakeTurn | Query

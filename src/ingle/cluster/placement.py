@@ -16,8 +16,9 @@ from ingle.cluster.nodes import Nodes
 from ingle.errors import NO_OTHER_NODE, DoesNotFit, LoadError, NodeLost
 from ingle.pool.admission import Admission
 from ingle.pool.nodes import Member, ModelKey
-from ingle.pool.tasks import Exchange, Task
+from ingle.pool.tasks import Exchange, Loading
 from ingle.settings import Settings
+from ingle.types import Task
 
 _HOME_ADVANTAGE = 1.1
 """Another node must have this much more room to be worth the detour."""
@@ -58,7 +59,7 @@ class Placer:
 
     @asynccontextmanager
     async def ask(
-        self, key: ModelKey, task: Task, at_home: bool
+        self, key: ModelKey, task: Task | Loading, at_home: bool
     ) -> AsyncIterator[tuple[str, Exchange]]:
         """With the leader's id. `at_home`: this node is tried first, whatever room others have."""
         ask, gate = say.RunTask(key, task), self._gates.setdefault(key, _Gate())

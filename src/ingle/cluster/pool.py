@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
+from types import NoneType
 
 from ingle.cluster import messages as say
 from ingle.cluster.contacts import given_addresses
@@ -24,10 +25,9 @@ from ingle.pool.admission import shutting_down
 from ingle.pool.nodes import Member, ModelKey
 from ingle.pool.pool import Pool
 from ingle.pool.reports import Health, ModelEntry, Running
-from ingle.pool.tasks import Exchange, Loading, Task
+from ingle.pool.tasks import Exchange, Loading
 from ingle.settings import Settings
-from ingle.types import Embed, ModelInfo, Request
-from ingle.wire import Erased
+from ingle.types import Embed, EraseCache, ModelInfo, Request, Task
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 2.0, 60.0
 
@@ -59,7 +59,7 @@ class ClusterPool(Pool):
         self.mesh.watch(self._news.set)
 
     @asynccontextmanager
-    async def ask(self, model: str | None, task: Task) -> AsyncIterator[Exchange]:
+    async def ask(self, model: str | None, task: Task | Loading) -> AsyncIterator[Exchange]:
         await self._wait_for_start()
         key = await self._directory.key(model or DEFAULT_NAME)
         if is_default := key.name == self._names.default:
@@ -81,10 +81,11 @@ class ClusterPool(Pool):
 
     async def unload(self, model: str | None) -> None:
         key = await self._directory.key(model or DEFAULT_NAME)
-        await self._nodes.survey(say.Unload(key), say.Unloaded)
+        await self._nodes.survey(say.Unload(key), NoneType)
 
     async def erase(self, tags: Sequence[str]) -> None:
-        await self._nodes.survey(say.Erase(tuple(tags)), Erased)
+        # Any node may have led the model when those requests ran.
+        await self._nodes.survey(EraseCache(frozenset(tags)), NoneType)
 
     async def models(self) -> list[ModelEntry]:
         return await self._directory.entries()
@@ -95,8 +96,7 @@ class ClusterPool(Pool):
         return await self._directory.entry(await self._directory.key(name))
 
     async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:
-        answers = await self._nodes.survey(say.ListDownloads(), say.Downloads)
-        return {node: answer.states for node, answer in answers.items()}
+        return await self._nodes.survey(say.List("downloads"), tuple[DownloadState, ...])
 
     def running(self) -> list[Running]:
         return [replace(one, node=node.id) for node in self.nodes() for one in node.models]

@@ -3,13 +3,11 @@
 import asyncio
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
-from typing import cast
+from typing import TypeVar
 
-from ingle import wire
 from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.hub.download import DownloadState
 from ingle.models.library import Library
@@ -24,25 +22,11 @@ from ingle.pool.nodes import Member, this_machine
 from ingle.pool.remote_memory import Lenders
 from ingle.pool.reports import Health, ModelEntry, Running
 from ingle.pool.supervisor import LoadPlan, Supervisor
-from ingle.pool.tasks import Encoding, Exchange, Generation, Loading, Task
-from ingle.pool.worker_process import Answers
+from ingle.pool.tasks import Exchange, Generation, Loading
 from ingle.settings import Settings
-from ingle.types import (
-    Accepted,
-    Chat,
-    Embed,
-    Embedded,
-    Encoded,
-    GenerateImage,
-    ModelInfo,
-    ModelSource,
-    Ranked,
-    Request,
-    Rerank,
-    Stats,
-)
+from ingle.types import Accepted, ModelInfo, ModelSource, Request, Result, Stats, Task
 
-__all__ = ["WORKER_COMMAND", "Generation", "ModelEntry", "Pool"]
+R = TypeVar("R", bound=Result)
 
 # Without -P, a file in the current folder could stand in for any module.
 WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
@@ -100,7 +84,7 @@ class Pool:
         )
 
     @asynccontextmanager
-    async def ask(self, model: str | None, task: Task) -> AsyncIterator[Exchange]:
+    async def ask(self, model: str | None, task: Task | Loading) -> AsyncIterator[Exchange]:
         """Entering waits until the model is loaded. Leaving cancels what still runs."""
         await self._wait_for_start()
         source = await self.library.resolve(model or DEFAULT_NAME, "model")
@@ -109,16 +93,13 @@ class Pool:
 
     @asynccontextmanager
     async def ask_here(
-        self, source: ModelSource, task: Task, may_split: bool = False
+        self, source: ModelSource, task: Task | Loading, may_split: bool = False
     ) -> AsyncIterator[Exchange]:
         supervisor = self._supervisor(source)
         if not supervisor.leads:
             supervisor.may_split = may_split
-        if isinstance(task, Loading):
-            yield Exchange(supervisor.name, await supervisor.load(task.keep_alive), Answers())
-            return
-        async with await asking(supervisor, task, self.library) as (info, answers):
-            yield Exchange(supervisor.name, info, answers)
+        async with supervisor.ask(task) as exchange:
+            yield exchange
 
     @asynccontextmanager
     async def generate(self, model: str | None, request: Request) -> AsyncIterator[Generation]:
@@ -128,18 +109,12 @@ class Pool:
             assert isinstance(accepted, Accepted)
             yield Generation(begun.model, begun.info, accepted, begun.answers, request.choices)
 
-    async def encode(self, model: str | None, request: Request) -> Encoded:
-        async with self.ask(model, Encoding(request)) as exchange:
-            return cast(Encoded, await exchange.first())
-
-    async def embed(self, model: str | None, task: Embed) -> tuple[str, Embedded]:
-        """The model's name, and its answer."""
+    async def answer(self, model: str | None, task: Task, kind: type[R]) -> tuple[str, R]:
+        """The model's name, and the result of a task that reports no progress."""
         async with self.ask(model, task) as exchange:
-            return exchange.model, cast(Embedded, await exchange.first())
-
-    async def rerank(self, model: str | None, task: Rerank) -> tuple[str, Ranked]:
-        async with self.ask(model, task) as exchange:
-            return exchange.model, cast(Ranked, await exchange.first())
+            result = await exchange.first()
+            assert isinstance(result, kind)
+            return exchange.model, result
 
     async def load(self, model: str | None, keep_alive: float | None = None) -> ModelEntry:
         """A `keep_alive` of math.inf is for ever."""
@@ -288,41 +263,3 @@ class Pool:
         return Supervisor(
             plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
         )
-
-
-async def asking(
-    supervisor: Supervisor,
-    task: Request | Encoding | Embed | Rerank | GenerateImage,
-    library: Library,
-) -> AbstractAsyncContextManager[tuple[ModelInfo, Answers]]:
-    match task:
-        case Encoding():
-            encode = partial(wire.Encode, request=task.request)
-            return supervisor.ask(encode, "chat", has_images=_has_images(task.request))
-        case Embed():
-            measure = partial(wire.EmbedOrRerank, task=task)
-            return supervisor.ask(measure, "embedding", task.keep_alive)
-        case Rerank():
-            return supervisor.ask(partial(wire.EmbedOrRerank, task=task), "rerank")
-        case GenerateImage():
-            return supervisor.ask(partial(wire.Draw, task=task), "image")
-    draft = None
-    if task.draft_model == DEFAULT_NAME:
-        # mlx-lm's clients say this for the server's own draft model.
-        task = replace(task, draft_model=None)
-    elif task.draft_model:
-        draft = await library.resolve(task.draft_model, "draft_model")
-    supervisor.plan.adapters.resolve(task.adapter)  # a wrong name is not worth a load
-
-    def command(number: int) -> wire.Generate:
-        # Only the load tells whether a Modelfile names an adapter.
-        return wire.Generate(number, task, draft, supervisor.plan.adapters.resolve(task.adapter))
-
-    return supervisor.ask(
-        command, "chat", task.keep_alive, task.choices, draft, task.call, _has_images(task)
-    )
-
-
-def _has_images(request: Request) -> bool:
-    prompt = request.prompt
-    return isinstance(prompt, Chat) and any(message.images for message in prompt.messages)

@@ -11,29 +11,30 @@ from dataclasses import replace
 from ingle import wire
 from ingle.errors import DoesNotFit, IngleError, InvalidRequest, LoadError
 from ingle.models.library import Library
-from ingle.models.names import canonical
+from ingle.models.names import DEFAULT_NAME, canonical
 from ingle.pool.adapters import AdapterNames
 from ingle.pool.admission import Admission, share, shutting_down
 from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.pool.model_digests import files_of
 from ingle.pool.remote_memory import Lenders, RemoteMemory
 from ingle.pool.reports import Running, add_counters
+from ingle.pool.tasks import Exchange, Loading
 from ingle.pool.timers import Backoff, KeepAlive
 from ingle.pool.worker_process import Answers, WorkerProcess
 from ingle.settings import ModelOptions, Settings
-from ingle.types import Memory, ModelInfo, ModelSource, Stats
-from ingle.watch import Watch
-from ingle.wire import (
-    Borrow,
-    Claim,
-    Command,
+from ingle.types import (
+    Chat,
+    Encode,
     EraseCache,
     Erased,
-    Grant,
-    QueryCapacity,
-    Refusal,
-    Verdict,
+    Memory,
+    ModelInfo,
+    ModelSource,
+    Request,
+    Stats,
+    Task,
 )
+from ingle.watch import Watch
 
 _RELOAD = "(reload)"
 """In place of a node that needs the model's memory: its own next load does."""
@@ -71,6 +72,13 @@ class LoadPlan:
         level, disk_bytes = settings.log_level, settings.disk_cache_bytes
         source, self.has_images = replace(source, has_images=self.has_images), False
         return wire.Load(source, options, draft, level, disk_bytes, self.adapters.all, files)
+
+    async def draft_for(self, request: Request) -> tuple[Request, ModelSource | None]:
+        if request.draft_model == DEFAULT_NAME:
+            # mlx-lm's clients say this for the server's own draft model.
+            return replace(request, draft_model=None), None
+        name = request.draft_model
+        return request, await self._library.resolve(name, "draft_model") if name else None
 
 
 class Supervisor:
@@ -167,18 +175,20 @@ class Supervisor:
         return self._worker.private_bytes if self._worker else 0
 
     @asynccontextmanager
-    async def ask(
-        self,
-        command: Callable[[int], Command],
-        capability: str,
-        keep_alive: float | None = None,
-        choices: int = 1,
-        draft: ModelSource | None = None,
-        call: str = "",
-        has_images: bool = False,
-    ) -> AsyncIterator[tuple[ModelInfo, Answers]]:
+    async def ask(self, task: Task | Loading) -> AsyncIterator[Exchange]:
         """The model may go once it has answered, however slowly the answers are read."""
-        with self._admission.enter(call), ExitStack() as stay:
+        if isinstance(task, Loading):
+            with ExitStack() as stay:
+                _, info = await self._enter(stay, task.keep_alive)
+            yield Exchange(self.name, info, Answers())
+            return
+        request = draft = None
+        if isinstance(task, Request):
+            request, draft = await self.plan.draft_for(task)
+            task = request
+            self.plan.adapters.resolve(request.adapter)  # a wrong name is not worth a load
+        keep_alive, has_images = getattr(task, "keep_alive", None), _has_images(task)
+        with self._admission.enter(request.call if request else ""), ExitStack() as stay:
             self.plan.has_images |= has_images
             worker, info = await self._enter(stay, keep_alive)
             if has_images and info.placement.postpones_projector:
@@ -186,26 +196,24 @@ class Supervisor:
                 self.make_way(True, _RELOAD)
                 stay.close()
                 worker, info = await self._enter(stay, keep_alive)
-            if capability not in info.capabilities:
+            if task.capability not in info.capabilities:
                 raise InvalidRequest(
-                    f"{self.name} lacks the capability `{capability}`. It is for: "
+                    f"{self.name} lacks the capability `{task.capability}`. It is for: "
                     f"{', '.join(info.capabilities)}. Choose another model.",
                     param="model",
                 )
             worker.protect(draft)
-            with worker.ask(command, choices, when_over=stay.close) as answers:
-                yield info, answers
-
-    async def load(self, keep_alive: float | None = None) -> ModelInfo:
-        with ExitStack() as stay:
-            return (await self._enter(stay, keep_alive))[1]
+            # Only the load tells whether a Modelfile names an adapter.
+            adapter = self.plan.adapters.resolve(request.adapter) if request else None
+            with worker.ask(task, draft, adapter, when_over=stay.close) as answers:
+                yield Exchange(self.name, info, answers)
 
     async def erase(self, tags: frozenset[str]) -> None:
         """Has a worker drop these requests from its RAM. None is started or kept for that."""
         if not (worker := self._worker):
             return
-        if self.info and "chat" in self.info.capabilities:
-            with worker.ask(lambda request: EraseCache(request, tags), 1, lambda: None) as answers:
+        if self.info and EraseCache.capability in self.info.capabilities:
+            with worker.ask(EraseCache(tags)) as answers:
                 if isinstance(await answers.get(), Erased):
                     return
         if worker.failure:  # it may still be writing its RAM to disk
@@ -318,14 +326,16 @@ class Supervisor:
             if (self._stays or self._backoff.hurry.is_set()) and self.last_info:
                 self._restart(error)
 
-    def on_claim(self, claim: Claim, answer: Callable[[Grant | Refusal], None]) -> None:
+    def on_claim(
+        self, claim: wire.Claim, answer: Callable[[wire.Grant | wire.Refusal], None]
+    ) -> None:
         self._budget.ask(self, claim, answer)
 
     def on_release(self, memory: Memory) -> None:
         self._budget.release(self, memory)
 
     def on_shortage(
-        self, question: QueryCapacity | Borrow, answer: Callable[[Verdict], None]
+        self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
     ) -> None:
         assert self._remote_memory
         self._remote_memory.ask(question, answer)
@@ -381,3 +391,10 @@ class Supervisor:
     def _counters(self) -> Stats:
         latest = self._worker.stats if self._worker else Stats()
         return add_counters(self._earlier_counters, latest)
+
+
+def _has_images(task: Task) -> bool:
+    match task.request if isinstance(task, Encode) else task:
+        case Request(prompt=Chat(messages)):
+            return any(message.images for message in messages)
+    return False

@@ -1,36 +1,18 @@
-"""The kinds of work that a model takes, and the answers to one piece of it."""
+"""The answers to one task, as the pool hands them on."""
 
 from dataclasses import dataclass
-from typing import Self, TypeAlias, cast
+from typing import Self, cast
 
 from ingle import wire
 from ingle.pool.worker_process import Answers
-from ingle.types import (
-    Accepted,
-    Embed,
-    Event,
-    Failed,
-    Finished,
-    GenerateImage,
-    ModelInfo,
-    Request,
-    Rerank,
-)
-
-
-@dataclass(frozen=True, slots=True)
-class Encoding:
-    request: Request
+from ingle.types import Accepted, Event, Failed, Finished, ModelInfo
 
 
 @dataclass(frozen=True, slots=True)
 class Loading:
-    """Has no answers."""
+    """Stands in for a task, to have a model loaded. It has no answers."""
 
     keep_alive: float | None = None
-
-
-Task: TypeAlias = Request | Encoding | Embed | Rerank | GenerateImage | Loading
 
 
 @dataclass(frozen=True, slots=True)

@@ -4,6 +4,7 @@ import asyncio
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from itertools import count
 from typing import Protocol, cast
 
@@ -17,19 +18,16 @@ from ingle.pool import watchdog
 from ingle.pool.model_digests import files_of
 from ingle.pool.sender import Sender
 from ingle.types import (
-    Embedded,
-    Encoded,
     Failed,
     Finished,
-    ImagesGenerated,
     Memory,
     ModelInfo,
     ModelSource,
-    Ranked,
+    Request,
+    Result,
     Stats,
+    Task,
 )
-
-__all__ = ["Answers", "WorkerProcess", "child_environment", "describe_exit"]
 
 Answers = asyncio.Queue[wire.Answer]
 
@@ -53,6 +51,13 @@ class Owner(Protocol):
     def on_end(self) -> None: ...
 
 
+@dataclass(slots=True)
+class _Pending:
+    answers: Answers
+    unfinished_choices: int
+    when_over: Callable[[], None]
+
+
 class WorkerProcess(asyncio.SubprocessProtocol):
     """Lives from `start` until the process ends, and is never started again."""
 
@@ -72,9 +77,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
         self._settled = asyncio.Event()
         self._received = bytearray()
         self._ids = count()
-        self._answers: dict[int, Answers] = {}
-        self._unfinished_choices: dict[int, int] = {}
-        self._when_over: dict[int, Callable[[], None]] = {}
+        self._pending: dict[int, _Pending] = {}
         self._sender = Sender(self._write)
         self._watchdog = watchdog.Watchdog()
         self.waits_for_memory = False
@@ -141,20 +144,23 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     @contextmanager
     def ask(
-        self, command: Callable[[int], wire.Command], choices: int, when_over: Callable[[], None]
+        self,
+        task: Task,
+        draft: ModelSource | None = None,
+        adapter: ModelSource | None = None,
+        when_over: Callable[[], None] = lambda: None,
     ) -> Iterator[Answers]:
-        """Send a command, made from its id. Leaving cancels it if it still runs."""
+        """Leaving cancels the task if it still runs."""
         if self.failure:
             raise self.failure
         request = next(self._ids)
-        self._sender.send(request, command(request))
-        answers = self._answers[request] = Answers()
-        self._unfinished_choices[request] = choices
-        self._when_over[request] = when_over
+        self._sender.send(request, wire.Run(request, task, draft, adapter))
+        answers, choices = Answers(), task.choices if isinstance(task, Request) else 1
+        self._pending[request] = _Pending(answers, choices, when_over)
         try:
             yield answers
         finally:
-            if request in self._answers:
+            if request in self._pending:
                 self._forget(request)
                 self._send(wire.Cancel(request))
                 self._sender.forget(request)
@@ -250,28 +256,24 @@ class WorkerProcess(asyncio.SubprocessProtocol):
 
     def _deliver(self, request: int, event: wire.Answer) -> None:
         # Events may cross a `Cancel` in the pipes.
-        if (answers := self._answers.get(request)) is None:
+        if (pending := self._pending.get(request)) is None:
             return
-        answers.put_nowait(event)
+        pending.answers.put_nowait(event)
         self._sender.forget(request)
         # A request ends here and not when it is read: a slow reader is not a silent worker.
-        if isinstance(
-            event, (Finished, Failed, Encoded, Embedded, Ranked, ImagesGenerated, wire.Erased)
-        ):
-            self._unfinished_choices[request] -= 1
-            if isinstance(event, Failed) or not self._unfinished_choices[request]:
-                self._forget(request)
+        pending.unfinished_choices -= isinstance(event, Finished | Result)
+        if isinstance(event, Failed) or not pending.unfinished_choices:
+            self._forget(request)
 
     def _forget(self, request: int) -> None:
-        del self._answers[request], self._unfinished_choices[request]
-        self._loop.call_soon(self._when_over.pop(request))
+        self._loop.call_soon(self._pending.pop(request).when_over)
 
     def _fail(self, error: IngleError) -> None:
         if self.failure:
             return
         self.failure = error
         self._settled.set()
-        for request in list(self._answers):
+        for request in list(self._pending):
             self._deliver(request, Failed(error))
         self._owner.on_failure(error)
 
@@ -295,7 +297,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             self._watchdog.reset()
         elif self.info is None:
             self._watchdog.count_unless_computing(self.pid)
-        elif self._answers:
+        elif self._pending:
             self._watchdog.count()
         if self._watchdog.is_too_long:
             self._abandon(

@@ -8,7 +8,8 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
-from ingle.pool.pool import Generation, Pool
+from ingle.pool.pool import Pool
+from ingle.pool.tasks import Generation
 from ingle.types import Event, Finished, Progress, Reasoning, Request, Sampling, Text, ToolCallDelta
 
 Piece: TypeAlias = Text | Reasoning | ToolCallDelta | Finished

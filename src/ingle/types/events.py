@@ -108,11 +108,3 @@ class Failed:
 
 
 Event: TypeAlias = Accepted | Progress | Text | Reasoning | ToolCallDelta | Finished | Failed
-
-
-@dataclass(frozen=True, slots=True)
-class Encoded:
-    """A conversation exactly as the model would be given it."""
-
-    text: str
-    tokens: tuple[int, ...]

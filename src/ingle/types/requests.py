@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeAlias
+from typing import Any, ClassVar, Literal, TypeAlias
 
 Role: TypeAlias = Literal["system", "developer", "user", "assistant", "tool"]
 Detail: TypeAlias = Literal["auto", "low", "high"]
@@ -132,6 +132,7 @@ class Sampling:
 
 @dataclass(frozen=True, slots=True)
 class Request:
+    capability: ClassVar[str] = "chat"
     prompt: Chat | Completion
     sampling: Sampling = field(default_factory=Sampling)
     max_tokens: int | None = None

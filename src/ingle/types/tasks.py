@@ -1,13 +1,45 @@
-"""Work that has one answer and no stream of text: embedding, ranking and image generation."""
+"""The kinds of work that a model takes. A new one is a class here, and a loop in `worker/loops/`.
+
+Each names the `capability` that a model needs for it. A `Request` is answered with events, and
+any other task with one `Result` or `Failed`, which `Progress` may precede.
+"""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal, TypeAlias
 
-from ingle.types.requests import Image
+from ingle.types.requests import Image, Request
+
+
+@dataclass(frozen=True, slots=True)
+class Encode:
+    capability: ClassVar[str] = "chat"
+    request: Request
+
+
+@dataclass(frozen=True, slots=True)
+class Encoded:
+    """A conversation exactly as the model would be given it."""
+
+    text: str
+    tokens: tuple[int, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class EraseCache:
+    """Drop what only requests with these tags used."""
+
+    capability: ClassVar[str] = "chat"
+    tags: frozenset[str]
+
+
+@dataclass(frozen=True, slots=True)
+class Erased:
+    """None of it waits to be written to disk either."""
 
 
 @dataclass(frozen=True, slots=True)
 class Embed:
+    capability: ClassVar[str] = "embedding"
     texts: tuple[str, ...]
     param: str
     """The request field to name if a text cannot be used."""
@@ -28,6 +60,7 @@ class Embedded:
 
 @dataclass(frozen=True, slots=True)
 class Rerank:
+    capability: ClassVar[str] = "rerank"
     query: str
     documents: tuple[str, ...]
 
@@ -43,6 +76,7 @@ class Ranked:
 class GenerateImage:
     """Images to make. None leaves a value to the model."""
 
+    capability: ClassVar[str] = "image"
     prompt: str
     negative_prompt: str | None = None
     image: Image | None = None
@@ -71,3 +105,7 @@ class GeneratedImage:
 class ImagesGenerated:
     images: tuple[GeneratedImage, ...]
     warnings: tuple[str, ...] = ()
+
+
+Task: TypeAlias = Request | Encode | EraseCache | Embed | Rerank | GenerateImage
+Result: TypeAlias = Encoded | Erased | Embedded | Ranked | ImagesGenerated

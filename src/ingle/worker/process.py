@@ -13,8 +13,9 @@ from ingle import wire
 from ingle.backends.contract import Opener
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
+from ingle.worker.loops.base import Loop
 from ingle.worker.memory_budget import WorkerBudget
-from ingle.worker.startup import Serving, start
+from ingle.worker.startup import start
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +75,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
     load: wire.Load = pipes.receive()
     start_logging(load.log_level)
     budget = WorkerBudget(pipes.send)
-    service: Serving | None = None
+    loop: Loop | None = None
 
     def read_commands() -> None:
         # It starts before the load, to notice a server that dies meanwhile.
@@ -83,8 +84,8 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
                 if isinstance(command, wire.Verdict):
                     budget.receive(command)
                 else:
-                    assert service, "the server sends no work until the model is loaded"
-                    service.receive(command)
+                    assert loop, "the server sends no work until the model is loaded"
+                    loop.receive(command)
                 del command  # it may be large, and the next one long in coming
         except Exception:
             log.exception("The worker cannot read its commands.")
@@ -98,14 +99,14 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
         pipes.abort(DoesNotFit(error.message, lacks_nodes=error.lacks_nodes))
     except IngleError as error:
         pipes.abort(LoadError(error.message))
-    service = started.service
+    loop = started.loop
     pipes.before_exit.append(started.before_exit)
     # A step gives up the interpreter many times, and each time waits so long for a preparation.
     sys.setswitchinterval(0.0002)
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
     pipes.send(wire.Loaded(started.info))
     try:
-        service.run()
+        loop.run()
     except Exception:
         log.exception("The worker's loop failed.")
         pipes.exit(1)

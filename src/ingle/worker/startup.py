@@ -1,10 +1,9 @@
-"""Opens the worker's model, and builds the service that suits its kind."""
+"""Opens the worker's model, and builds the loop that suits its kind."""
 
 import hashlib
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeAlias
 
 from ingle import __version__, wire
 from ingle.backends.contract import (
@@ -29,6 +28,7 @@ from ingle.quota import Quota
 from ingle.types import Memory, ModelInfo
 from ingle.worker.cache_memory import ram_tier
 from ingle.worker.draft_models import DraftModels
+from ingle.worker.loops.base import Loop, Send
 from ingle.worker.loops.conversation import ConversationLoop
 from ingle.worker.loops.embedding import EmbeddingLoop
 from ingle.worker.loops.generation import GenerationLoop
@@ -42,25 +42,16 @@ log = logging.getLogger(__name__)
 # Together they stay within the time that the server gives a worker to end.
 _LAST_STEP_SECONDS, _FLUSH_SECONDS = 1.0, 7.0
 
-Send: TypeAlias = Callable[[wire.Report], None]
-
-
-class Serving(Protocol):
-    def receive(self, command: Any) -> None:
-        """Take a `Cancel`, or a command that the model's capabilities allow. Must not block."""
-
-    def run(self) -> None:
-        """Work on the main thread until the process ends."""
-
 
 @dataclass(frozen=True, slots=True)
 class Started:
-    service: Serving
+    loop: Loop
     info: ModelInfo
     before_exit: Callable[[], None] = lambda: None
 
 
 def start(load: wire.Load, opener: Opener, budget: WorkerBudget, send: Send) -> Started:
+    """The table of loops: one case for each kind of backend."""
     match opener(load.model, load.options, budget):
         case Backend() as backend:
             return _scheduled(load, backend, opener, budget, send)
@@ -112,18 +103,18 @@ def _scheduled(
     info = ModelInfo(limits.cells, fingerprint, capabilities, backend.placement)
     clears = ClearWatch()
     crowds = takes_every_cpu(backend.placement, options.threads)
-    service = GenerationLoop(
+    loop = GenerationLoop(
         scheduler, preparation, load.draft, budget, clears, send, takes_every_cpu=crowds
     )
-    budget.lend_from(ram, service.between_steps)
+    budget.lend_from(ram, loop.between_steps)
 
     def before_exit() -> None:
         if load.disk_cache_bytes:
-            service.stop(_LAST_STEP_SECONDS)
+            loop.stop(_LAST_STEP_SECONDS)
             if not clears.was_cleared():
                 cache.flush(_FLUSH_SECONDS)
 
-    return Started(service, info, before_exit)
+    return Started(loop, info, before_exit)
 
 
 def _claim_for_recent_images(budget: WorkerBudget) -> int:

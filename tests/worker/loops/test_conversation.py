@@ -9,7 +9,19 @@ from ingle.errors import EngineError
 from ingle.home import state_path
 from ingle.kv_cache_folder import FOLDER_NAME, clear
 from ingle.settings import ModelOptions
-from ingle.types import Accepted, Chat, Failed, Finished, Placement, Request, Sampling, Stats, Text
+from ingle.types import (
+    Accepted,
+    Chat,
+    EraseCache,
+    Erased,
+    Failed,
+    Finished,
+    Placement,
+    Request,
+    Sampling,
+    Stats,
+    Text,
+)
 from ingle.worker.loops import conversation
 from tests.support.server.process import wait_until
 
@@ -57,7 +69,7 @@ class Worker:
 
     def ask(self, *scripts):
         for number, script in enumerate(scripts):
-            self.service.receive(wire.Generate(number, Request(Chat(()), cache_salt=script)))
+            self.service.receive(wire.Run(number, Request(Chat(()), cache_salt=script)))
 
     def kinds(self, request):
         return [type(e) for update in self.updates for n, e in update.events if n == request]
@@ -92,8 +104,8 @@ def test_a_long_prompt_gives_signs_and_can_be_cancelled_as_can_those_behind_it(w
 
 
 def test_erasing_reaches_the_runtime_and_is_answered(worker):
-    worker.service.receive(wire.EraseCache(7, frozenset({"a"})))
-    assert wait_until(lambda: worker.kinds(7)) == [wire.Erased]
+    worker.service.receive(wire.Run(7, EraseCache(frozenset({"a"}))))
+    assert wait_until(lambda: worker.kinds(7)) == [Erased]
     assert worker.runner.erased == {"a"}
 
 

@@ -38,7 +38,7 @@ class Rig:
 
     def ask(self, request, *lengths):
         texts = tuple("a " * (length - 2) for length in lengths)
-        self.service.receive(wire.EmbedOrRerank(request, Embed(texts, "input")))
+        self.service.receive(wire.Run(request, Embed(texts, "input")))
 
     def answers(self, steps):
         for _ in range(steps):

@@ -16,8 +16,8 @@ from huggingface_hub.constants import HF_HUB_CACHE
 
 from ingle import __version__, machine
 from ingle.builds import NATIVE, PORTABLE
+from ingle.child_processes import describe_exit
 from ingle.home import state_path
-from ingle.pool.worker_process import describe_exit
 
 _CHECKUP = (sys.executable, "-P", "-m", "ingle.backends.ggml.binding.checkup")
 _CPUINFO = Path("/proc/cpuinfo")

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 
 import psutil
 
+from ingle.child_processes import child_environment, describe_exit
 from ingle.cluster.split.protocol import CHUNK_BYTES
 from ingle.errors import LoadError
-from ingle.pool.worker_process import child_environment, describe_exit
 
 _COMMAND = (sys.executable, "-P", "-m", "ingle.backends.ggml.rpc.server")
 _SECONDS_TO_START = 120

@@ -29,7 +29,7 @@ from ingle.server.http.keys import Client
 from ingle.server.job import Job, Piece
 from ingle.server.media.fetching import ImageFetcher
 from ingle.server.metrics import Metrics
-from ingle.types import Encoded, Image, Progress, Request
+from ingle.types import Encode, Encoded, Image, Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
@@ -161,7 +161,8 @@ class Call:
             yield job
 
     async def encode(self, model: str | None, request: Request) -> Encoded:
-        return await self.pool.encode(model, await self._completed(request))
+        task = Encode(await self._completed(request))
+        return (await self.pool.answer(model, task, Encoded))[1]
 
     async def fetch(self, image: Image) -> Image:
         return await self._images.fetch(image)

@@ -6,8 +6,8 @@ import sys
 from contextlib import suppress
 from importlib.util import find_spec
 
+from ingle.child_processes import child_environment, describe_exit
 from ingle.errors import EngineError, IngleError, LoadError, Overloaded
-from ingle.pool.worker_process import child_environment, describe_exit
 from ingle.server.http import limits
 from ingle.types import Image
 

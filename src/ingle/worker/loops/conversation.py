@@ -3,52 +3,42 @@
 import queue
 import threading
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
-from typing import TypeAlias
 
 from ingle import wire
 from ingle.backends.contract import ConversationBackend
 from ingle.kv_cache_folder import ClearWatch, EveryTag
 from ingle.settings import ModelOptions
-from ingle.types import Finished
+from ingle.types import Encode, EraseCache, Erased, Finished, Request
 from ingle.worker.defaults import Defaults
-from ingle.worker.loops.generation import failure
+from ingle.worker.loops.base import Loop, Send, failure
 
 _SIGN_SECONDS = 0.25
 _BUSY_SHARE = 0.02
 """Of one core. A process that uses less is waiting for something that may never come."""
 
-_Work: TypeAlias = wire.Generate | wire.Encode | wire.EraseCache
 
-
-class ConversationLoop:
-    """`receive` is called by the thread that reads commands. The pool bounds the queue."""
-
+class ConversationLoop(Loop):
     def __init__(
         self,
         backend: ConversationBackend,
         options: ModelOptions,
-        send: Callable[[wire.Report], None],
+        send: Send,
     ) -> None:
+        super().__init__(send)
         self._runner = backend.runner
         self._defaults = Defaults(options, backend.sampling)
-        self._send = send
         self._clears = ClearWatch()
-        self._queue: queue.SimpleQueue[tuple[_Work, float]]
-        self._queue = queue.SimpleQueue()
+        self._queue: queue.SimpleQueue[tuple[wire.Run, float]] = queue.SimpleQueue()
         self._lock = threading.Lock()
-        self._wanted: set[int] = set()
         self._running: int | None = None
 
-    def receive(self, command: _Work | wire.Cancel) -> None:
-        if isinstance(command, wire.Cancel):
-            self._wanted.discard(command.id)
-            self._interrupt_if_unwanted()
-        else:
-            self._wanted.add(command.id)
-            self._queue.put((command, time.perf_counter()))
+    def _accept(self, command: wire.Run) -> None:
+        self._queue.put((command, time.perf_counter()))
+
+    def _cancel(self, request: int) -> None:
+        self._interrupt_if_unwanted()
 
     def run(self) -> None:
         threading.Thread(target=self._give_signs, name="signs", daemon=True).start()
@@ -60,30 +50,32 @@ class ConversationLoop:
                 if command.id in self._wanted:
                     self._serve(command, time.perf_counter() - arrived)
             except Exception as error:
-                self._report(command.id, failure(error))
+                self._answer(command.id, failure(error))
             self._wanted.discard(command.id)
             with self._lock:
                 self._running = None
             self._send_stats()
 
-    def _serve(self, command: _Work, waited: float) -> None:
+    def _serve(self, command: wire.Run, waited: float) -> None:
         if self._clears.was_cleared():
             self._runner.erase(EveryTag())
-        if isinstance(command, wire.EraseCache):
-            self._runner.erase(command.tags)
-            self._report(command.id, wire.Erased())
-            return
-        request = self._defaults.fill(command.request)
-        if isinstance(command, wire.Encode):
-            self._report(command.id, self._runner.encode(request))
-            return
+        match command.task:
+            case EraseCache(tags):
+                self._runner.erase(tags)
+                self._answer(command.id, Erased())
+            case Encode(request):
+                self._answer(command.id, self._runner.encode(self._defaults.fill(request)))
+            case Request() as request:
+                self._generate(command, self._defaults.fill(request), waited)
+
+    def _generate(self, command: wire.Run, request: Request, waited: float) -> None:
         with closing(self._runner.answer(request)) as events:
             for event in events:
                 if command.id not in self._wanted:
                     return
                 if isinstance(event, Finished):
                     event = replace(event, timings=replace(event.timings, queue_seconds=waited))
-                self._report(command.id, event)
+                self._answer(command.id, event)
 
     def _give_signs(self) -> None:
         """A long prompt gives no events. A runtime that hangs must not seem alive, though."""
@@ -100,9 +92,6 @@ class ConversationLoop:
         with self._lock:
             if self._running is not None and self._running not in self._wanted:
                 self._runner.interrupt()
-
-    def _report(self, request: int, event: wire.Answer) -> None:
-        self._send(wire.Update([(request, event)]))
 
     def _send_stats(self) -> None:
         with self._lock:

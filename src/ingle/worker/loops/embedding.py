@@ -3,7 +3,6 @@
 import queue
 import time
 from collections import deque
-from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,7 +16,7 @@ from ingle.chat.passages import Passage, Passages
 from ingle.errors import EngineError, InvalidRequest
 from ingle.quota import SpareMemory
 from ingle.types import Embed, Embedded, Ranked, Rerank, Stats
-from ingle.worker.loops.generation import failure
+from ingle.worker.loops.base import Abandoned, Loop, Send, failure
 from ingle.worker.preparers import Preparers
 
 _STATS_SECONDS = 0.25
@@ -33,41 +32,33 @@ class _Job:
     results: dict[Passage, NDArray[np.float32]] = field(default_factory=dict)
 
 
-class _StepAbandoned(Exception):
-    """Nobody waits for the running step any more."""
-
-
-class EmbeddingLoop:
-    """`receive` is called by the thread that reads commands. Only `run` touches the model."""
-
+class EmbeddingLoop(Loop):
     def __init__(
         self,
         backend: EmbeddingBackend,
         memory: SpareMemory,
-        send: Callable[[wire.Report], None],
+        send: Send,
         *,
         takes_every_cpu: bool,
     ) -> None:
+        super().__init__(send)
         self._embedder = backend.embedder
         self._passages = Passages(backend.vocabulary, backend.framing, backend.embedder.longest)
-        self._send = send
         self._prepared: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
         """None only asks for a sign of life."""
         show_life = partial(self._prepared.put, None)
         self._preparers = Preparers(memory, lambda: takes_every_cpu and bool(self._jobs), show_life)
-        self._wanted: set[int] = set()
         self._jobs: deque[_Job] = deque()
         """Each has a passage waiting. The first is the next to give one."""
         self._computed = 0
         self._reported = 0.0
 
-    def receive(self, command: wire.EmbedOrRerank | wire.Cancel) -> None:
-        if isinstance(command, wire.Cancel):
-            self._forget(command.id)
-        else:
-            self._wanted.add(command.id)
-            preparing = self._preparers.submit(command.id, command.id, partial(self._job, command))
-            preparing.add_done_callback(partial(self._on_prepared, command.id))
+    def _accept(self, command: wire.Run) -> None:
+        preparing = self._preparers.submit(command.id, command.id, partial(self._job, command))
+        preparing.add_done_callback(partial(self._on_prepared, command.id))
+
+    def _cancel(self, request: int) -> None:
+        self._preparers.end(request)
 
     def run(self) -> None:
         while True:
@@ -83,8 +74,9 @@ class EmbeddingLoop:
         batch = self._pack()
         self._report(self._compute(batch) if batch else [])
 
-    def _job(self, command: wire.EmbedOrRerank) -> _Job:
+    def _job(self, command: wire.Run) -> _Job:
         task, width = command.task, self._embedder.width
+        assert isinstance(task, Embed | Rerank)
         if isinstance(task, Embed) and not 0 < (task.dimensions or width) <= width:
             raise InvalidRequest(
                 f"dimensions must be from 1 to {width} for this model.", param="dimensions"
@@ -100,9 +92,9 @@ class EmbeddingLoop:
             self._prepared.put(job)
             return
         else:
-            answer = _answer(job, self._embedder.width)
+            answer = _result(job, self._embedder.width)
         self._forget(request)
-        self._send(wire.Update([(request, answer)]))
+        self._answer(request, answer)
 
     def _forget(self, request: int) -> None:
         self._wanted.discard(request)
@@ -129,20 +121,19 @@ class EmbeddingLoop:
         jobs = dict.fromkeys(job for job, _ in batch)
 
         def pause() -> None:
-            if self._wanted.isdisjoint([job.id for job in jobs]):
-                raise _StepAbandoned
+            self._require_wanted(*(job.id for job in jobs))
             self._send(wire.Update([]))
 
         try:
             rows = self._embedder.forward([passage for _, passage in batch], pause)
-        except _StepAbandoned:
+        except Abandoned:
             return []
         except EngineError as error:
             return [(job.id, failure(error)) for job in jobs]
         for (job, passage), row in zip(batch, rows, strict=True):
             job.results[passage] = row
             self._computed += len(passage.tokens)
-        return [(job.id, _answer(job, self._embedder.width)) for job in jobs if not job.waiting]
+        return [(job.id, _result(job, self._embedder.width)) for job in jobs if not job.waiting]
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
         """Also when nothing has ended, because the server restarts a worker that stays silent."""
@@ -156,7 +147,7 @@ class EmbeddingLoop:
             self._send(wire.Update(answers, stats))
 
 
-def _answer(job: _Job, width: int) -> wire.Answer:
+def _result(job: _Job, width: int) -> wire.Answer:
     rows = np.array([job.results[passage] for passage in job.passages]).reshape(-1, width)
     tokens = sum(len(passage.tokens) for passage in job.passages)
     if isinstance(job.task, Embed):

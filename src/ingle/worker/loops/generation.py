@@ -1,6 +1,5 @@
 """The worker's loop: commands in, steps, events out."""
 
-import logging
 import queue
 import threading
 import time
@@ -13,26 +12,33 @@ from typing import TypeAlias
 from ingle import wire
 from ingle.engine.scheduler import Scheduler
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
-from ingle.errors import EngineError, IngleError
+from ingle.errors import IngleError
 from ingle.kv_cache_folder import ClearWatch, EveryTag
 from ingle.quota import SpareMemory
-from ingle.types import Accepted, Encoded, Event, Failed, ModelSource
+from ingle.types import (
+    Accepted,
+    Encode,
+    Encoded,
+    EraseCache,
+    Erased,
+    Event,
+    Failed,
+    ModelSource,
+    Request,
+)
 from ingle.worker.choice import RunningChoice
+from ingle.worker.loops.base import Loop, Send, failure
 from ingle.worker.next_turn import NextTurns
 from ingle.worker.outbox import Outbox
 from ingle.worker.preparation import Preparation
 from ingle.worker.preparers import Preparers
-
-log = logging.getLogger(__name__)
 
 _ECHO_SECONDS = 0.01  # after each step
 
 _Prepared: TypeAlias = tuple[Accepted | Encoded, list[RunningChoice]]
 
 
-class GenerationLoop:
-    """`receive` is called by the thread that reads commands. Only `run` touches the scheduler."""
-
+class GenerationLoop(Loop):
     def __init__(
         self,
         scheduler: Scheduler,
@@ -40,18 +46,16 @@ class GenerationLoop:
         default_draft: ModelSource | None,
         memory: SpareMemory,
         clears: ClearWatch,
-        send: Callable[[wire.Report], None],
+        send: Send,
         *,
         takes_every_cpu: bool,
     ) -> None:
+        super().__init__(send)
         self._scheduler = scheduler
         self._preparation = preparation
         self._default_draft = default_draft
         self._clears = clears
-        self._send = send
         self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
-        self._wanted: set[int] = set()
-        """Requests that are neither cancelled nor over, also those still being prepared."""
         self._requests: dict[int, list[RunningChoice]] = {}
         self._owners: dict[Sequence, tuple[int, RunningChoice]] = {}
         self._checkers: dict[int, ThreadPoolExecutor] = {}
@@ -66,18 +70,21 @@ class GenerationLoop:
             scheduler, lambda turn: self._preparers.run(partial(preparation.foresee, turn)), wake
         )
 
-    def receive(self, command: wire.Generate | wire.Encode | wire.EraseCache | wire.Cancel) -> None:
-        if isinstance(command, wire.Cancel):
-            self._forget(command.id)
-            self._inbox.put(partial(self._close, command.id))
-        elif isinstance(command, wire.EraseCache):
-            self._inbox.put(partial(self._erase, command))
-        else:
-            self._wanted.add(command.id)
-            self._inbox.put(self._next_turns.give_way)
-            caller, work = command.request.call or command.id, partial(self._prepare, command)
-            preparing = self._preparers.submit(command.id, caller, work)
-            preparing.add_done_callback(partial(self._on_prepared, command.id))
+    def _accept(self, command: wire.Run) -> None:
+        if isinstance(task := command.task, EraseCache):
+            self._wanted.discard(command.id)
+            self._inbox.put(partial(self._erase, command.id, task.tags))
+            return
+        request = task.request if isinstance(task, Encode) else task
+        assert isinstance(request, Request)
+        self._inbox.put(self._next_turns.give_way)
+        work = partial(self._prepare, command, request)
+        preparing = self._preparers.submit(command.id, request.call or command.id, work)
+        preparing.add_done_callback(partial(self._on_prepared, command.id))
+
+    def _cancel(self, request: int) -> None:
+        self._preparers.end(request)
+        self._inbox.put(partial(self._close, request))
 
     def between_steps(self, work: Callable[[], None]) -> None:
         """From another thread: have the loop do this, and wait for it."""
@@ -154,17 +161,17 @@ class GenerationLoop:
                     continue
             self._outbox.add(request, self._take(request, choice, outcome))
 
-    def _prepare(self, command: wire.Generate | wire.Encode) -> _Prepared:
-        if isinstance(command, wire.Encode):
-            return self._preparation.encode(command.request), []
+    def _prepare(self, command: wire.Run, request: Request) -> _Prepared:
+        if isinstance(command.task, Encode):
+            return self._preparation.encode(request), []
         draft = command.draft or self._default_draft
-        return self._preparation.prepare(command.request, draft, command.adapter)
+        return self._preparation.prepare(request, draft, command.adapter)
 
     def _on_prepared(self, request: int, preparing: Future[_Prepared]) -> None:
         answer: Accepted | Encoded | Failed
         error = preparing.exception()
         answer, choices = (failure(error), []) if error else preparing.result()
-        self._send(wire.Update([(request, answer)]))
+        self._answer(request, answer)
         if choices:
             self._inbox.put(partial(self._open, request, choices))
         else:
@@ -175,11 +182,10 @@ class GenerationLoop:
         self._wanted.discard(request)
         self._preparers.end(request)
 
-    def _erase(self, command: wire.EraseCache) -> None:
-        self._next_turns.erase(command.tags)
-        self._preparation.erase(command.tags)
-        answer = wire.Update([(command.id, wire.Erased())])
-        self._scheduler.erase(command.tags, partial(self._send, answer))
+    def _erase(self, request: int, tags: frozenset[str]) -> None:
+        self._next_turns.erase(tags)
+        self._preparation.erase(tags)
+        self._scheduler.erase(tags, partial(self._answer, request, Erased()))
 
     def _open(self, request: int, choices: list[RunningChoice]) -> None:
         if request in self._wanted:
@@ -240,10 +246,3 @@ class GenerationLoop:
             checker.shutdown(wait=False, cancel_futures=True)
         for choice in self._requests.pop(request, ()):
             self._end(choice)
-
-
-def failure(error: BaseException) -> Failed:
-    if isinstance(error, IngleError):
-        return Failed(error)
-    log.error("A request failed.", exc_info=error)
-    return Failed(EngineError(f"The request failed: {type(error).__name__}: {error}"))

@@ -1,10 +1,9 @@
 """The loop of a worker whose model makes images: one at a time, as one fills the device."""
 
 import io
+import queue
 import secrets
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from functools import partial
 
 import PIL.Image
@@ -14,67 +13,58 @@ from ingle.backends.contract import ImageGenerator
 from ingle.chat.media.pictures import decode
 from ingle.quota import Quota, SpareMemory
 from ingle.types import GeneratedImage, GenerateImage, ImagesGenerated, Progress, Stats
-from ingle.worker.loops.generation import failure
+from ingle.worker.loops.base import Abandoned, Loop, Send, failure
 
 _SEEDS = 2**32
 """A drawn seed must survive JavaScript's numbers, to be sent again."""
 
 
-class _ImageAbandoned(BaseException):
-    """Nobody waits for the running request. No pipeline's `except` may swallow this."""
-
-
-class ImageLoop:
-    """`receive` is called by the thread that reads commands. The pool bounds the queue."""
-
+class ImageLoop(Loop):
     def __init__(
         self,
         generator: ImageGenerator,
         longest: int,
         memory: SpareMemory,
-        send: Callable[[wire.Report], None],
+        send: Send,
     ) -> None:
+        super().__init__(send)
         self._generator = generator
         self._longest = longest
         self._memory = memory
-        self._send = send
-        self._changed = threading.Condition()
-        self._tasks: dict[int, Iterator[ImagesGenerated | None]] = {}
-        """The first is the one that runs. After each image it goes to the end."""
+        self._work: dict[int, Iterator[ImagesGenerated | None]] = {}
+        self._turns: queue.SimpleQueue[int] = queue.SimpleQueue()
+        """After each image, a request goes to the end."""
 
-    def receive(self, command: wire.Draw | wire.Cancel) -> None:
-        with self._changed:
-            if isinstance(command, wire.Cancel):
-                self._tasks.pop(command.id, None)
-            else:
-                self._tasks[command.id] = self._generate(command.id, command.task)
-                self._changed.notify()
+    def _accept(self, command: wire.Run) -> None:
+        assert isinstance(command.task, GenerateImage)
+        self._work[command.id] = self._generate(command.id, command.task)
+        self._turns.put(command.id)
+
+    def _cancel(self, request: int) -> None:
+        self._work.pop(request, None)
 
     def run(self) -> None:
         while True:
-            with self._changed:
-                self._changed.wait_for(lambda: self._tasks)
-                request, work = next(iter(self._tasks.items()))
+            request = self._turns.get()
+            if not (work := self._work.get(request)):
+                continue
             self._report([])
-            answers: list[tuple[int, wire.Answer]] = []
-            with suppress(_ImageAbandoned):
-                try:
-                    if generated := next(work):
-                        answers.append((request, generated))
-                except Exception as error:
-                    answers.append((request, failure(error)))
-            with self._changed:
-                if self._tasks.pop(request, None) and not answers:
-                    self._tasks[request] = work
-            self._report(answers)
+            try:
+                answer: wire.Answer | None = next(work)
+            except Abandoned:
+                answer = None
+            except Exception as error:
+                answer = failure(error)
+            if answer:
+                self._wanted.discard(request)
+                self._work.pop(request, None)
+            else:
+                self._turns.put(request)
+            self._report([(request, answer)] if answer else [])
 
     def _generate(self, request: int, task: GenerateImage) -> Iterator[ImagesGenerated | None]:
         """Gives None between its images."""
-
-        def check_wanted() -> None:
-            if request not in self._tasks:
-                raise _ImageAbandoned
-
+        check_wanted = partial(self._require_wanted, request)
         start = None
         if task.image:
             longest = max(self._longest, *task.size) if task.size else self._longest
@@ -103,7 +93,7 @@ class ImageLoop:
         yield ImagesGenerated(tuple(generated_images), tuple(dict.fromkeys(warnings)))
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
-        held = len(self._tasks)
+        held = len(self._wanted)
         self._send(wire.Update(answers, Stats(running=min(held, 1), waiting=max(held - 1, 0))))
 
 

@@ -9,7 +9,7 @@ import pytest
 from openai.lib.streaming.chat import ChatCompletionStreamState
 from openai.types.chat import ChatCompletionChunk
 
-from ingle.pool.pool import Generation
+from ingle.pool.tasks import Generation
 from ingle.server.app import App
 from ingle.server.http.guard import Guard
 from ingle.settings import Settings

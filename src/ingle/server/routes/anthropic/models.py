@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Any
 
-from ingle.pool.pool import ModelEntry
+from ingle.pool.reports import ModelEntry
 from ingle.server.http.call import Call
 
 

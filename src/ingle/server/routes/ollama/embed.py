@@ -13,7 +13,7 @@ from ingle.server.routes.common.foreign_fields import PoolingFields
 from ingle.server.routes.ollama.loading import LoadingFields
 from ingle.server.routes.ollama.replies import nanoseconds
 from ingle.server.routes.openai.embeddings import floats
-from ingle.types import Embed
+from ingle.types import Embed, Embedded
 
 
 class EmbedRequest(LoadingFields, PoolingFields):
@@ -42,7 +42,7 @@ async def embed(call: Call) -> None:
         return
     dimensions, keep_alive = fields.dimensions or None, fields.granted(call)
     task = Embed(tuple(fields.input), "input", dimensions, fields.truncate, keep_alive)
-    model, embedded = await call.pool.embed(fields.model, task)
+    model, embedded = await call.pool.answer(fields.model, task, Embedded)
     head = {
         "model": model,
         "total_duration": nanoseconds(time.monotonic() - call.began),
@@ -64,5 +64,5 @@ async def embed_prompt(call: Call) -> None:
         await call.send_json({"embedding": []})
         return
     task = Embed((fields.prompt,), "prompt", keep_alive=fields.granted(call))
-    _, embedded = await call.pool.embed(fields.model, task)
+    _, embedded = await call.pool.answer(fields.model, task, Embedded)
     await call.send(f'{{"embedding":{floats(embedded.vectors[0])}}}'.encode(), "application/json")

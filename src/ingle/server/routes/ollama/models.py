@@ -11,7 +11,7 @@ from typing import Any
 from ingle.errors import IngleError, InvalidRequest
 from ingle.models.details import Details
 from ingle.models.hub.download import Download
-from ingle.pool.pool import ModelEntry
+from ingle.pool.reports import ModelEntry
 from ingle.server.http.body import Fields
 from ingle.server.http.call import JSON_LINES, Call, json_line
 from ingle.server.routes.common.field_types import ModelName, required

@@ -11,7 +11,7 @@ from ingle.server.http import limits
 from ingle.server.http.call import Call, to_json
 from ingle.server.routes.common.field_types import ModelName, text_or_list, unsupported
 from ingle.server.routes.common.foreign_fields import PoolingFields
-from ingle.types import Embed, Embedded, Rerank
+from ingle.types import Embed, Embedded, Ranked, Rerank
 
 _FEW_BYTES = 32 * 1024
 """Below this size, handing vectors to a thread costs more than spelling them out."""
@@ -67,7 +67,7 @@ async def embed(call: Call) -> None:
     task = Embed(
         tuple(body.input), "input", body.dimensions, bool(cut), longest=max(cut, 0) or None
     )
-    model, result = await call.pool.embed(body.model, task)
+    model, result = await call.pool.answer(body.model, task, Embedded)
 
     def spelled() -> bytes:
         return _embeddings(model, result, body.encoding_format).encode()
@@ -79,7 +79,9 @@ async def embed(call: Call) -> None:
 async def rerank(call: Call) -> None:
     """The documents by their relevance to the query, which is from 0 to 1. The best comes first."""
     body = await call.read(RerankRequest, lambda body: body)
-    model, ranked = await call.pool.rerank(body.model, Rerank(body.query, tuple(body.documents)))
+    model, ranked = await call.pool.answer(
+        body.model, Rerank(body.query, tuple(body.documents)), Ranked
+    )
     order = sorted(range(len(ranked.scores)), key=lambda index: -ranked.scores[index])
     results = [
         {"index": index, "relevance_score": ranked.scores[index]}

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ingle.pool.pool import ModelEntry
+from ingle.pool.reports import ModelEntry
 from ingle.server.http.call import Call
 
 
