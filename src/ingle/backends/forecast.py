@@ -2,8 +2,6 @@
 
 import sys
 from contextlib import suppress
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 from ingle.backends import choice
 from ingle.backends.contract import MemoryBudget
@@ -40,7 +38,9 @@ def forecast(
 
     def attempt(backend: str) -> Forecast:
         if backend == "ggml":
-            return _of_ggml(source, options, budget, at_best)
+            from ingle.backends.ggml.opening import forecast_model
+
+            return forecast_model(source, options, budget, at_best)
         if backend == "litert":
             # Its library reads from all over the file.
             weights = Memory(source.path.stat().st_size)
@@ -51,19 +51,3 @@ def forecast(
         return Forecast()
 
     return choice.with_backend(source, options, attempt)
-
-
-def _of_ggml(
-    source: ModelSource, options: ModelOptions, budget: MemoryBudget, idle_gpus: bool
-) -> Forecast:
-    from ingle.backends.ggml.convert import outlined
-    from ingle.backends.ggml.embedding.loading import plan_embedder
-    from ingle.backends.ggml.memory.planning import plan_context
-
-    with TemporaryDirectory(prefix="ingle-") as scratch:
-        path, projector = source.path, source.projector
-        if path.is_dir():
-            path, projector = outlined(path, options.quantize, Path(scratch))
-        context = plan_embedder(path, options, budget)
-        context = context or plan_context(path, options, budget, projector, idle_gpus=idle_gpus)
-        return Forecast(context, sum(file.stat().st_size for file in Path(scratch).iterdir()))

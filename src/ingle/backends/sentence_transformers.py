@@ -11,7 +11,6 @@ import torch
 import transformers
 from numpy.typing import NDArray
 
-from ingle import machine
 from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
@@ -84,8 +83,7 @@ class LibraryEmbedder:
 def open_model(
     source: ModelSource, options: ModelOptions, budget: MemoryBudget
 ) -> EmbeddingBackend:
-    loading.quieten()
-    torch.set_num_threads(options.threads or machine.usable_cores())
+    loading.set_up_libraries(options)
     with loaded_by("sentence-transformers", source):
         return _open(source.path, options, budget)
 

@@ -29,7 +29,7 @@ class Closed(IngleError):
     code = "closed"
 
 
-def _for_one_model(settings: Settings, name: str) -> Settings:
+def for_one_model(settings: Settings, name: str) -> Settings:
     names = Names(settings)
     model = names.direct(name)
     # The aliases and the draft model of a server's settings would be downloaded for nothing.
@@ -40,7 +40,7 @@ class PoolThread:
     """`pool` and `images` are for work that was submitted. The methods are for any thread."""
 
     def __init__(self, settings: Settings, name: str) -> None:
-        settings = _without_queue_limit(_for_one_model(settings, name))
+        settings = _without_queue_limit(for_one_model(settings, name))
         self.name = settings.model or name
         self.settings = settings
         self.pool = Pool(settings)

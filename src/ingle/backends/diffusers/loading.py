@@ -6,10 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import diffusers
-import torch
 
 from ingle import machine
-from ingle.backends.contract import InsufficientMemory, MemoryBudget
+from ingle.backends.contract import MemoryBudget
 from ingle.backends.transformers.loading import Device, untrusted
 from ingle.errors import LoadError
 from ingle.fileformats import safetensors_header
@@ -113,24 +112,11 @@ def _load(network: _Network, dtype: Any) -> Any:
 def _claim(networks: list[_Network], device: Device, budget: MemoryBudget) -> tuple[Any, int]:
     weights = sum(_count(file) for network in networks for file in network.files)
     values = weights + min(weights, _WORK_VALUES)
-    # Most CPUs multiply 16-bit numbers far more slowly, so those are for models that need them.
-    if device.name == "cpu" and 4 * values < machine.free_memory():
-        try:
-            return torch.float32, device.claim(budget, 4 * values, 4 * values)
-        except InsufficientMemory:
-            pass
-    try:
-        size = device.claim(budget, 2 * values, 2 * values)
-    except InsufficientMemory as error:
-        advice = ", or --gpu-layers 0 for the CPU." if device.name == "cuda" else "."
-        raise InsufficientMemory(
-            error.shortage, error.most, f"Try a smaller model{advice}"
-        ) from None
+    wide = 4 * values if 4 * values < machine.free_memory() else None
+    way_out = ", or --gpu-layers 0 for the CPU." if device.name == "cuda" else "."
     # U-Nets were trained for float16, in which the later transformers overflow.
     has_unet = any(network.folder.name == "unet" for network in networks)
-    lacks_bf16 = device.name == "cuda" and not torch.cuda.is_bf16_supported(False)
-    is_f16 = device.name != "cpu" and (has_unet or lacks_bf16)
-    return torch.float16 if is_f16 else torch.bfloat16, size
+    return device.claim_weights(budget, wide, 2 * values, has_unet, f"Try a smaller model{way_out}")
 
 
 def _count(file: Path) -> int:

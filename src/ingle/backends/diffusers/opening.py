@@ -8,13 +8,12 @@ import diffusers
 import huggingface_hub.constants
 import torch
 
-from ingle import machine
 from ingle.backends.contract import ImageBackend, MemoryBudget
 from ingle.backends.diffusers.generator import PipelineGenerator
 from ingle.backends.diffusers.loading import load_pipeline
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
-from ingle.backends.transformers.loading import choose_device, import_bitsandbytes, quieten
+from ingle.backends.transformers.loading import choose_device, import_bitsandbytes, set_up_libraries
 from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Placement
@@ -27,8 +26,8 @@ def open_model(source: ModelSource, options: ModelOptions, budget: MemoryBudget)
         raise LoadError(
             "An image model runs on one device. Leave --gpu-layers unset, or give 0 for the CPU."
         )
+    set_up_libraries(options)
     _seclude()
-    torch.set_num_threads(options.threads or machine.usable_cores())
     device, folder = choose_device(options.gpu_layers), source.path
     with loaded_by("diffusers", source):
         pipeline, size = load_pipeline(folder, device, budget, trusted=options.trust_remote_code)
@@ -43,7 +42,6 @@ def _seclude() -> None:
     """The libraries would fetch what a config names, and would quote prompts in the log."""
     os.environ["HF_HUB_OFFLINE"] = "1"
     huggingface_hub.constants.HF_HUB_OFFLINE = True
-    quieten()
     diffusers.utils.logging.set_verbosity_error()
     diffusers.utils.logging.disable_progress_bar()
     # diffusers imports it wherever it is installed.

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable, Mapping
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from ingle.backends.contract import Backend, EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import loading
-from ingle.backends.ggml.convert import converted, converted_projector
-from ingle.backends.ggml.embedding.loading import open_embedder
+from ingle.backends.ggml.convert import converted, converted_projector, outlined
+from ingle.backends.ggml.embedding.loading import open_embedder, plan_embedder
+from ingle.backends.ggml.memory.planning import plan_context
 from ingle.backends.ggml.vocabulary import suppressed_tokens, vocabulary_of
 from ingle.settings import ModelOptions
 from ingle.types import SUPPRESSING_BIAS, ModelSource, Sampling
+from ingle.wire import Forecast
 
 _TEMPLATE_KEY = "tokenizer.chat_template"
 
@@ -48,6 +51,19 @@ def open_model(
         vision=opened.vision,
         read_adapter=opened.runner.adapters.read,
     )
+
+
+def forecast_model(
+    source: ModelSource, options: ModelOptions, budget: MemoryBudget, idle_gpus: bool
+) -> Forecast:
+    """The checks and claims of `open_model`, without reading a weight."""
+    with TemporaryDirectory(prefix="ingle-") as scratch:
+        path, projector = source.path, source.projector
+        if path.is_dir():
+            path, projector = outlined(path, options.quantize, Path(scratch))
+        context = plan_embedder(path, options, budget)
+        context = context or plan_context(path, options, budget, projector, idle_gpus=idle_gpus)
+        return Forecast(context, sum(file.stat().st_size for file in Path(scratch).iterdir()))
 
 
 def _recommended(metadata: Mapping[str, str], suppressed: Iterable[int]) -> Sampling:

@@ -18,5 +18,5 @@ def loaded_by(library: str, source: ModelSource) -> Iterator[None]:
         raise
     except Exception as error:  # the library and a model's own code raise what they like
         log.debug("%s did not load.", source.name, exc_info=True)
-        cause = " ".join(str(error).split())[:400] or type(error).__name__
-        raise LoadError(f"{library} cannot load {source.name}: {cause}") from error
+        cause = " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".: ")
+        raise LoadError(f"{library} cannot load {source.name}: {cause}.") from error

@@ -1,8 +1,7 @@
 """Reads a model with mlx-lm, and fits its state to the memory that there is."""
 
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -13,11 +12,12 @@ from mlx.utils import tree_flatten
 from mlx_lm import utils
 
 from ingle.backends.contract import AGENT_CONTEXT, MemoryBudget, affordable_context
+from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import state_key
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.mlx.caches import Anatomy
 from ingle.backends.mlx.runner import MlxRunner, Size
-from ingle.errors import IngleError, LoadError
+from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource, Placement
 
@@ -56,7 +56,7 @@ def load(
     if options.threads:
         # Not refused, for the flag may be meant for the server's other models.
         log.warning("--threads has no effect on %s: MLX has no such setting.", source.name)
-    with _loading(folder):
+    with loaded_by("mlx-lm", source):
         model, config = _unread_model(folder, options)
         layers = len(model.layers)
         part = divide(model)
@@ -67,7 +67,7 @@ def load(
 
     utils.maybe_set_recommended_wired_limit()
     mx.set_cache_limit(_SPARE_BUFFER_BYTES)
-    with _loading(folder):
+    with loaded_by("mlx-lm", source):
         # All of it: pending work belongs to this thread, and a draft model runs on another.
         mx.eval(model.state)
     if not anatomy.restores:
@@ -77,17 +77,6 @@ def load(
     causes = version("mlx"), version("mlx-lm"), device, config.get("quantization"), part
     placement = Placement("mlx", memory, layers, layers if device == mx.gpu else 0)
     return MlxModel(model, anatomy, vocabulary, size, placement, state_key(folder, *causes))
-
-
-@contextmanager
-def _loading(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except IngleError:
-        raise
-    except Exception as error:  # a config reaches each architecture's code unchecked
-        cause = " ".join(f"{type(error).__name__}: {error}".split())[:400].rstrip(".")
-        raise LoadError(f"mlx-lm cannot load {folder}: {cause}.") from error
 
 
 def _unread_model(folder: Path, options: ModelOptions) -> tuple[Any, Mapping[str, Any]]:

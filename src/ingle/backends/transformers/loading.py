@@ -4,6 +4,7 @@ import importlib
 import logging
 import sys
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -41,6 +42,22 @@ class Device:
         granted = budget.claim(self.memory(least), self.memory(wanted), self.gpu_free())
         return granted.host + granted.gpu
 
+    def claim_weights(
+        self, budget: MemoryBudget, wide: int | None, narrow: int, prefers_f16: bool, advice: str
+    ) -> tuple[torch.dtype, int]:
+        """Claims the `wide` bytes of 32-bit numbers, or else the `narrow` ones of 16."""
+        # Most CPUs multiply 16-bit numbers far more slowly, so those are for models that need them.
+        with suppress(InsufficientMemory):
+            if self.name == "cpu" and wide:
+                return torch.float32, self.claim(budget, wide, wide)
+        try:
+            size = self.claim(budget, narrow, narrow)
+        except InsufficientMemory as error:
+            raise InsufficientMemory(error.shortage, error.most, advice) from None
+        lacks_bf16 = self.name == "cuda" and not torch.cuda.is_bf16_supported(False)
+        is_f16 = lacks_bf16 or (prefers_f16 and self.name != "cpu")
+        return torch.float16 if is_f16 else torch.bfloat16, size
+
 
 def choose_device(gpu_layers: int | None) -> Device:
     if gpu_layers:
@@ -53,8 +70,9 @@ def choose_device(gpu_layers: int | None) -> Device:
     return Device("mps" if gpu_layers is None and torch.backends.mps.is_available() else "cpu")
 
 
-def quieten() -> None:
-    """The library's advice is for programmers, and bitsandbytes warns for each 8-bit product."""
+def set_up_libraries(options: ModelOptions) -> None:
+    torch.set_num_threads(options.threads or machine.usable_cores())
+    # Their advice is for programmers, and bitsandbytes warns for each 8-bit product.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     logging.getLogger("bitsandbytes").setLevel(logging.ERROR)
@@ -176,24 +194,9 @@ def _claim_weights(
         head = outline.get_output_embeddings()
         packed = sum(layer.weight.numel() for layer in layers if bits and layer is not head)
         fixed, values = int(packed * bits / 8), outline.num_parameters() - packed
-
-    # Most CPUs multiply 16-bit numbers far more slowly, so those are for models that need them.
-    wide = fixed + 4 * values
-    if device.name == "cpu" and wide < machine.free_memory() / 2:
-        try:
-            return torch.float32, device.claim(budget, wide, wide)
-        except InsufficientMemory:
-            pass
-    lacks_bf16 = device.name == "cuda" and not torch.cuda.is_bf16_supported(False)
-    stored_as_f16 = config.dtype == torch.float16 and device.name != "cpu"
-    narrow = fixed + 2 * values
-    try:
-        size = device.claim(budget, narrow, narrow)
-    except InsufficientMemory as error:
-        raise InsufficientMemory(
-            error.shortage, error.most, "Try --quantize 4bit or a smaller model."
-        ) from None
-    return torch.float16 if lacks_bf16 or stored_as_f16 else torch.bfloat16, size
+    wide = fixed + 4 * values if fixed + 4 * values < machine.free_memory() / 2 else None
+    is_f16, advice = config.dtype == torch.float16, "Try --quantize 4bit or a smaller model."
+    return device.claim_weights(budget, wide, fixed + 2 * values, is_f16, advice)
 
 
 def stored_weights(folder: Path) -> list[Path]:

@@ -8,7 +8,6 @@ from typing import Any
 import torch
 import transformers
 
-from ingle import machine
 from ingle.backends.contract import AGENT_CONTEXT, Backend, MemoryBudget, affordable_context
 from ingle.backends.huggingface.failures import loaded_by
 from ingle.backends.huggingface.folder import read_sampling, read_templates, state_key
@@ -30,8 +29,7 @@ _UNSTATED_CONTEXT = 8192
 
 
 def open_model(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> Backend:
-    loading.quieten()
-    torch.set_num_threads(options.threads or machine.usable_cores())
+    loading.set_up_libraries(options)
     with loaded_by("transformers", source):
         return _open(source, options, budget)
 

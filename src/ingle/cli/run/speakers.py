@@ -13,8 +13,9 @@ from urllib.parse import quote
 
 import httpx2
 
+from ingle.bulk.host import for_one_model
 from ingle.errors import EngineError, IngleError
-from ingle.models.names import Names, hub_name
+from ingle.models.names import hub_name
 from ingle.pool import listing
 from ingle.pool.pool import Pool
 from ingle.server.presence import Presence, running_servers
@@ -42,11 +43,7 @@ async def speaker_for(settings: Settings, name: str, *, alone: bool) -> AsyncIte
                 can = (await _describe(client, model)).get("capabilities", ())
                 yield _Served(client, model, settings.for_model(model), sees="vision" in can)
                 return
-    names = Names(settings)
-    model = names.direct(name)
-    # The aliases and the draft model of a server's settings would be downloaded for nothing.
-    draft = names.options(model).draft_model
-    pool = Pool(replace(settings, model=model, alias=(), draft_model=draft))
+    pool = Pool(for_one_model(settings, name))
     try:
         await pool.load_default()
         info = (await pool.load(None)).info

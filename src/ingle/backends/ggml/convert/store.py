@@ -4,7 +4,7 @@ import errno
 import logging
 import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 import filelock
@@ -61,19 +61,13 @@ def _write(plan: ConversionPlan, recipe: Recipe, output: Path, label: str) -> No
         write_gguf(output, plan.architecture, plan.metadata, tensors, advance)
 
 
-@contextmanager
-def _turn(path: Path) -> Iterator[None]:
+def _turn(path: Path) -> AbstractContextManager[object]:
     """The system's own lock, which ends with its process however that ends."""
     lock = filelock.FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except filelock.Timeout:
-        log.info("Waiting for another conversion to end.")
-        lock.acquire()
-    try:
-        yield
-    finally:
-        lock.release()
+    with suppress(filelock.Timeout):
+        return lock.acquire(blocking=False)
+    log.info("Waiting for another conversion to end.")
+    return lock.acquire()
 
 
 @contextmanager

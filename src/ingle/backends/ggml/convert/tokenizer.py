@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from ingle.backends.ggml.convert.vocabulary import vocabulary_keys
-from ingle.backends.huggingface.folder import read_templates
+from ingle.backends.huggingface.folder import read_sampling, read_templates
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
-from ingle.fileformats.configs import GenerationConfig, read_optional
 from ingle.fileformats.model_folder import damaged, unsupported
+from ingle.types import Sampling
 
 # These end a reply whatever the configs say, for fine-tuners often forget to name them there.
 _ALWAYS_ENDS = (
@@ -46,13 +46,12 @@ def text_keys(folder: Path, vocabulary: FolderVocabulary) -> dict[str, Any]:
     ends = set(vocabulary.find(*_ALWAYS_ENDS))
     if vocabulary.find("<|channel|>"):
         ends -= {*vocabulary.find("<|end|>")}  # there it only ends one message of a reply
-    generation = read_optional(GenerationConfig, folder / "generation_config.json")
-    suppressed = [token for token in generation.suppress_tokens if 0 <= token < vocabulary.size]
+    sampling = read_sampling(folder, vocabulary.size)
     return {
         "ingle.end_tokens": _listed(vocabulary.end_tokens | ends),
-        "ingle.suppressed_tokens": _listed(suppressed) or None,
+        "ingle.suppressed_tokens": _listed(sampling.logit_bias) or None,
         **_template_keys(folder),
-        **_sampling_keys(generation),
+        **_sampling_keys(sampling),
     }
 
 
@@ -68,14 +67,13 @@ def _template_keys(folder: Path) -> dict[str, Any]:
     }
 
 
-def _sampling_keys(generation: GenerationConfig) -> dict[str, Any]:
+def _sampling_keys(sampling: Sampling) -> dict[str, Any]:
     return {
-        "general.sampling.temp": generation.temperature,
-        # Some files say "no limit" with -1.
-        "general.sampling.top_k": generation.top_k and max(generation.top_k, 0),
-        "general.sampling.top_p": generation.top_p,
-        "general.sampling.min_p": generation.min_p,
-        "general.sampling.penalty_repeat": generation.repetition_penalty,
-        "general.sampling.penalty_present": generation.presence_penalty,
-        "general.sampling.penalty_freq": generation.frequency_penalty,
+        "general.sampling.temp": sampling.temperature,
+        "general.sampling.top_k": sampling.top_k,
+        "general.sampling.top_p": sampling.top_p,
+        "general.sampling.min_p": sampling.min_p,
+        "general.sampling.penalty_repeat": sampling.repetition_penalty,
+        "general.sampling.penalty_present": sampling.presence_penalty,
+        "general.sampling.penalty_freq": sampling.frequency_penalty,
     }
