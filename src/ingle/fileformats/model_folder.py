@@ -109,9 +109,10 @@ def read_json(file: Path, *, optional: bool = False) -> dict[str, Any]:
 def peek_json(file: Path) -> dict[str, Any]:
     """Empty for a file that is absent or damaged, which loading the model reports."""
     try:
-        return read_json(file)
-    except (OSError, LoadError):
+        content = json.loads(file.read_bytes())
+    except (OSError, ValueError, RecursionError):
         return {}
+    return content if isinstance(content, dict) else {}
 
 
 def _missing(file: Path) -> LoadError:

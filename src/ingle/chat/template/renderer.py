@@ -9,7 +9,6 @@ from typing import Any
 
 from ingle import quota
 from ingle.chat.formats.calls import CallFormat
-from ingle.chat.formats.description import EXAMPLE_CALL, describe_tools
 from ingle.chat.formats.reasoning import ReasoningFormat
 from ingle.chat.media.images import MARK, SHOWN
 from ingle.chat.template.abilities import Abilities
@@ -17,7 +16,7 @@ from ingle.chat.template.chat_template import PLAIN, ChatTemplate
 from ingle.chat.template.conversation import adapt
 from ingle.chat.template.escaping import Escaper
 from ingle.chat.template.inputs import Shapes, parse_arguments
-from ingle.chat.template.instructions import instructed
+from ingle.chat.template.instructions import EXAMPLE_CALL, describe_tools, instructed
 from ingle.chat.template.preambles import Preambles
 from ingle.chat.template.trial import TOOL
 from ingle.editors import well_formed
