@@ -1,4 +1,8 @@
-"""Builds `Settings` from flags, variables and the settings file, in that order of rank."""
+"""Builds `Settings` from flags, variables and the settings file, in that order of rank.
+
+pydantic-settings would add 0.16 s to each command, and the sizes, durations, lists and messages
+would still be ours to write.
+"""
 
 import difflib
 import os

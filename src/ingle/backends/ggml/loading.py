@@ -55,23 +55,17 @@ def open_model(
     planned = planner.plan()
     for _ in range(_RETRIES):
         try:
-            return _load(path, options, budget, projector, planner, planned)
+            return _load(planner, planned)
         except OutOfMemory as error:
             if not (smaller := planner.smaller(planned, on_host=error.on_host)):
                 raise
             log.warning("An allocation failed (%s). Trying with less memory.", error.cause)
             planned = smaller
-    return _load(path, options, budget, projector, planner, planned)
+    return _load(planner, planned)
 
 
-def _load(
-    path: Path,
-    options: ModelOptions,
-    budget: MemoryBudget,
-    projector: Path | None,
-    planner: Planner,
-    planned: Planned,
-) -> Opened:
+def _load(planner: Planner, planned: Planned) -> Opened:
+    path, options, projector = planner.path, planner.options, planner.projector
     header, footprint, cpu_kernels = planner.header, planner.footprint, kernels.in_use()
     plan, needed, split = planned.plan, planned.memory, planned.split
     if cpu_kernels.operations and not plan.gpu_layers:
@@ -105,7 +99,7 @@ def _load(
         encoder = gpus[0][0] if gpus and plan.projector == "gpu" else None
         vision: GgmlVision | LateVision | None
         if projector and not plan.projector:
-            vision = LateVision(projector, model, options, budget, model_on_gpu=bool(gpus))
+            vision = LateVision(projector, model, options, planner.budget, model_on_gpu=bool(gpus))
         elif vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
             undo.callback(vision.close)
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)

@@ -8,7 +8,7 @@ from ingle.backends.contract import Backend, EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import loading
 from ingle.backends.ggml.convert import converted, converted_projector, outlined
 from ingle.backends.ggml.embedding.loading import open_embedder, plan_embedder
-from ingle.backends.ggml.memory.planning import plan_context
+from ingle.backends.ggml.memory.planning import Planner
 from ingle.backends.ggml.vocabulary import suppressed_tokens, vocabulary_of
 from ingle.settings import ModelOptions
 from ingle.types import SUPPRESSING_BIAS, ModelSource, Sampling
@@ -61,8 +61,9 @@ def forecast_model(
         path, projector = source.path, source.projector
         if path.is_dir():
             path, projector = outlined(path, options.quantize, Path(scratch))
-        context = plan_embedder(path, options, budget)
-        context = context or plan_context(path, options, budget, projector, idle_gpus=idle_gpus)
+        if not (context := plan_embedder(path, options, budget)):
+            planner = Planner(path, options, budget, projector, idle_gpus=idle_gpus)
+            context = planner.plan().plan.layout.cells
         return Forecast(context, sum(file.stat().st_size for file in Path(scratch).iterdir()))
 
 

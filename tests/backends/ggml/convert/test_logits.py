@@ -127,7 +127,7 @@ def assert_sees_alike(folder, model):
     path = converted_projector(folder, "none")
     with (
         closing(GgmlModel(converted(folder, "none"))) as text,
-        closing(Projector(path, text, threads=1, on_gpu=False, most_cells=None)) as projector,
+        closing(Projector(path, text, threads=1, most_cells=None)) as projector,
     ):
         cut = next(piece for piece in projector.lay_out(side, side) if isinstance(piece, Cut))
         actual = projector.encode(image, cut)

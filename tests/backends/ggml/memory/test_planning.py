@@ -7,7 +7,7 @@ import pytest
 
 from ingle.backends.contract import PHOTO_BYTES, InsufficientMemory
 from ingle.backends.ggml.binding.devices import Gpu
-from ingle.backends.ggml.memory.planning import plan_context
+from ingle.backends.ggml.memory.planning import Planner
 from ingle.pool.memory_budget import Phase
 from ingle.settings import ModelOptions
 from ingle.types import Memory
@@ -145,8 +145,9 @@ def test_a_forecast_may_ignore_what_else_is_on_the_gpu(desk):
     desk.use(Computer(28, (Gpu("card", GIB, 24 * GIB, handle=1),)))
     path, options = desk.files("qwen3.5-9b"), ModelOptions(gpu_layers=33)
     with pytest.raises(InsufficientMemory, match="GPU memory"):
-        plan_context(path, options, desk.worker_budget())
-    assert plan_context(path, options, desk.worker_budget(), idle_gpus=True) > AIM
+        Planner(path, options, desk.worker_budget()).plan()
+    planned = Planner(path, options, desk.worker_budget(), idle_gpus=True).plan()
+    assert planned.plan.layout.cells > AIM
 
 
 @pytest.mark.parametrize(

@@ -102,7 +102,6 @@ def signatures_for(package: str) -> dict[str, tuple[Any, ...]]:
         "ggml_backend_tensor_set": (None, pointer, pointer, c_size_t, c_size_t),
         "ggml_backend_tensor_get": (None, pointer, pointer, c_size_t, c_size_t),
         "ggml_backend_dev_get_props": (None, pointer, pointer),
-        "ggml_quantize_requires_imatrix": (c_bool, c_int32),
         "ggml_quantize_chunk": (c_size_t, c_int32, pointer, pointer, *[c_int64] * 3, pointer),
         "ggml_backend_cpu_reg": (pointer,),
         "ggml_backend_reg_get_proc_address": (pointer, pointer, c_char_p),

@@ -62,7 +62,8 @@ class Planner:
         With `has_images`, the projector comes before the context.
         """
         _check_attention(options)
-        self._budget, self._idle_gpus, self._has_images = budget, idle_gpus, has_images
+        self.path, self.options, self.budget, self.projector = path, options, budget, projector
+        self._idle_gpus, self._has_images = idle_gpus, has_images
         self._most_host, self._capacity = UNLIMITED, Capacity(Memory())
         # The emptiest is filled first, so that a model uses as few as it can.
         self._gpus = gpus = sorted(devices.gpus_for(options), key=lambda gpu: -gpu.free)
@@ -91,12 +92,12 @@ class Planner:
         except InsufficientMemory as refusal:
             ways_out = advice(self._fitting, self._capacity, self._parameters)
             alone = InsufficientMemory(refusal.shortage, refusal.most, ways_out)
-        if not isinstance(self._budget, ClusterBudget):
+        if not isinstance(self.budget, ClusterBudget):
             raise alone
         # A tensor passes through this process on its way to another node.
         sent = (each.size for name, each in self.header.tensors.items() if name.startswith("blk."))
         whole = replace(self.footprint, overhead=self.footprint.overhead + max(sent, default=0))
-        split = splitting.split(replace(self._fitting, footprint=whole), self._budget, alone)
+        split = splitting.split(replace(self._fitting, footprint=whole), self.budget, alone)
         return Planned(split.plan, Memory(split.shares[0].size), split=split)
 
     def smaller(self, failed: Planned, *, on_host: bool) -> Planned | None:
@@ -111,7 +112,7 @@ class Planner:
                 replace(gpu, total=int(size * _SHARE_AFTER_A_FAILURE)) if size else gpu
                 for gpu, size in zip(self._gpus, sizes, strict=True)
             ]
-        self._budget.release(failed.memory)
+        self.budget.release(failed.memory)
         try:
             planned = self._claim()
         except InsufficientMemory:
@@ -133,7 +134,7 @@ class Planner:
     def _claim(self) -> Planned:
         gpus = self._gpus_now()
         gpu_free = sum(gpu.free for gpu in gpus) if gpus else None
-        headroom, refusals = headroom_of(self._budget, gpu_free), {}
+        headroom, refusals = headroom_of(self.budget, gpu_free), {}
         self._capacity, beside = (
             self._bounded(memory, _if_others_made_way(gpus, memory.gpu))
             for memory in (headroom.most, headroom.beside)
@@ -146,7 +147,7 @@ class Planner:
             wanted = Memory(fullest.host, fullest.gpu * len(gpus))
             needed = self.footprint.of(least)
             try:
-                granted = self._budget.claim(needed, wanted, gpu_free)
+                granted = self.budget.claim(needed, wanted, gpu_free)
             except InsufficientMemory as error:
                 refusals[needed.host] = error
             else:
@@ -180,7 +181,7 @@ class Planner:
         start = fitting.within(least, capacity) or next(others, least)
         plan = fitting.grow(start, capacity, left.host)
         needed = self.footprint.of(plan)
-        self._budget.release(granted - needed)
+        self.budget.release(granted - needed)
         used = zip(self._gpus, plan.split, strict=False)
         return Planned(plan, needed, tuple((gpu.handle, layers) for gpu, layers in used if layers))
 
@@ -192,18 +193,6 @@ class Planner:
 
     def _bounded(self, memory: Memory, gpus: list[int]) -> Capacity:
         return Capacity(memory, tuple(gpus)).with_host(min(memory.host, self._most_host))
-
-
-def plan_context(
-    path: Path,
-    options: ModelOptions,
-    budget: MemoryBudget,
-    projector: Path | None = None,
-    *,
-    idle_gpus: bool = False,
-) -> int:
-    """The context that loading would give, after the same checks and claims."""
-    return Planner(path, options, budget, projector, idle_gpus=idle_gpus).plan().plan.layout.cells
 
 
 def _if_others_made_way(gpus: list[Gpu], most: int) -> list[int]:

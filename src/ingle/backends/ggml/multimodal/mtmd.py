@@ -38,11 +38,11 @@ class Projector:
         model: GgmlModel,
         *,
         threads: int,
-        on_gpu: bool,
         most_cells: int | None,
         device: int | None = None,
     ) -> None:
         self._lib = lib = model.library
+        on_gpu = device is not None
         self._path, self._model, self._on_gpu = path, model, on_gpu
         self._lock = threading.Lock()
         self._width = lib.llama_model_n_embd_inp(model.handle)

@@ -126,7 +126,6 @@ class GgmlVision:
             path,
             model,
             threads=options.threads or machine.usable_cores(),
-            on_gpu=gpu is not None,
             device=gpu,
             most_cells=(tile // cell) ** 2 if is_grid else None,
         )
