@@ -11,12 +11,12 @@ import pytest
 
 from ingle.errors import LoadError
 from ingle.models.hub import sparse_copy
+from ingle.models.hub.download import DownloadRefused
 from ingle.models.hub.downloader import Fetch
-from ingle.models.library import Library
-from ingle.models.names import HubName, Names
+from ingle.models.names import HubName
 from ingle.pool import forecasts
 from ingle.pool.inventory import inventory
-from ingle.pool.preflight import DownloadRefused
+from ingle.pool.preflight import library_without_pool
 from ingle.settings import Settings
 from tests.support.backends.models import tiny_folder, tiny_gguf, write_json
 from tests.support.backends.pipelines import tiny_pipeline
@@ -49,7 +49,7 @@ def weights(tmp_path):
 
 
 async def pull(force=False, **settings):
-    library = Library(Names(Settings(**settings)), lambda path: False)
+    library = library_without_pool(Settings(**settings))
     await (await library.pull("a/b", force)).wait()
     return await library.find("a/b")
 
@@ -142,7 +142,7 @@ async def test_a_check_that_fails_refuses_nothing(hub, weights, monkeypatch, cap
 async def test_a_download_can_be_cancelled_during_its_check(hub, weights, scratch, monkeypatch):
     monkeypatch.setattr(forecasts, "COMMAND", ("sleep", "60"))
     hub.publish("a/b", {"t.gguf": weights})
-    download = await Library(Names(Settings()), lambda path: False).pull("a/b")
+    download = await library_without_pool(Settings()).pull("a/b")
     while not any(child.name() == "sleep" for child in psutil.Process().children()):
         assert download.running
         await asyncio.sleep(0.02)

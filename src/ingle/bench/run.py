@@ -29,8 +29,8 @@ from ingle.bench.workloads import (
 )
 from ingle.bench.writer import Writer
 from ingle.errors import SettingsError
-from ingle.models.library import Library
-from ingle.models.names import DEFAULT_NAME, Names
+from ingle.models.names import DEFAULT_NAME
+from ingle.pool.preflight import library_without_pool
 from ingle.settings import Settings
 from ingle.types import ModelSource
 
@@ -191,7 +191,7 @@ def _workloads(names: Sequence[str]) -> list[str]:
 
 def _fetched(model: str) -> ModelSource:
     async def fetch() -> ModelSource:
-        library = Library(Names(Settings(model=model)), is_loaded=lambda path: False)
+        library = library_without_pool(Settings(model=model))
         await library.download_required()
         return await library.resolve(DEFAULT_NAME, "model")
 

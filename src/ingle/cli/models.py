@@ -39,15 +39,14 @@ def pull(
     from ingle.models.hub.progress_bars import show
 
     async def work(library: "Library") -> None:
-        # --cluster is usually a flag of `serve`, which this command does not see.
-        library.may_split |= VARIABLE in os.environ or secret_path().exists()
         for name in names:
             await show(await library.pull(name, force), tell)
             source = await library.resolve(name, "model")
             size = (await library.details(source)).size
             print_line(f"{source.name} ({decimal(size)}) is at {source.path}")
 
-    _with_library(settings, work)
+    # --cluster is usually a flag of `serve`, which this command does not see.
+    _with_library(settings, work, may_split=VARIABLE in os.environ or secret_path().exists())
 
 
 @with_settings(["models_dir"])
@@ -113,14 +112,15 @@ def rm(
     _with_library(settings, work)
 
 
-def _with_library(settings: Settings, work: Callable[["Library"], Awaitable[None]]) -> None:
+def _with_library(
+    settings: Settings, work: Callable[["Library"], Awaitable[None]], may_split: bool = False
+) -> None:
     import asyncio
 
-    from ingle.models.library import Library
-    from ingle.models.names import Names
+    from ingle.pool.preflight import library_without_pool
 
     async def main() -> None:
-        library = Library(Names(settings), is_loaded=lambda path: False)
+        library = library_without_pool(settings, may_split)
         try:
             await work(library)
         finally:

@@ -11,7 +11,7 @@ from ingle.errors import InvalidRequest, LoadError, SettingsError
 from ingle.models import folders
 from ingle.models.details import Details, read_details
 from ingle.models.hub import cached_models, progress_bars
-from ingle.models.hub.download import Download
+from ingle.models.hub.download import Check, Download
 from ingle.models.hub.removal import remove
 from ingle.models.names import (
     HubName,
@@ -26,8 +26,6 @@ from ingle.models.names import (
     spelled_out,
 )
 from ingle.models.ollama import OllamaModel, find_in_ollama, ollama_models
-from ingle.pool.memory_budget import PoolBudget
-from ingle.pool.preflight import Preflight
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource
 
@@ -38,12 +36,10 @@ log = logging.getLogger(__name__)
 
 class Library:
     def __init__(
-        self, names: Names, is_loaded: Callable[[Path], bool], budget: PoolBudget | None = None
+        self, names: Names, is_loaded: Callable[[Path], bool], preflight: Check | None = None
     ) -> None:
         folders.check_folders(names.folders)
-        self._budget = budget or PoolBudget(names.settings.max_memory)
-        self.may_split = names.settings.cluster or bool(names.settings.peer)
-        """Whether a model that is too large for this machine may be of use all the same."""
+        self._preflight = preflight
         self._names = names
         self._is_loaded = is_loaded
         self._found: dict[str, ModelSource] = {}
@@ -182,16 +178,9 @@ class Library:
         ended = [key for key, one in self._downloads.items() if not one.running]
         for key in ended[:-_ENDED_KEPT]:
             del self._downloads[key]
-        preflight = None if force else self._preflight(str(repo))
+        preflight = None if force else self._preflight
         self._downloads[repo] = Download(str(repo), repo, self._is_trusted(str(repo)), preflight)
         return self._downloads[repo]
-
-    def _preflight(self, name: str) -> Preflight:
-        options = self._names.options(name)
-        if name in self._names.drafts:
-            # A draft model chooses these for itself.
-            options = replace(options, backend="auto", context=None)
-        return Preflight(self._budget, options, self.may_split)
 
     async def _forget_downloads(self, repo: HubName) -> bool:
         # Only the repo's listing tells which file a name without a tag means.

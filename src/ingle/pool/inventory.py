@@ -6,11 +6,11 @@ from typing import Literal, TypeAlias
 
 from ingle.models.catalogue import catalogue
 from ingle.models.details import OTHER_TASK
+from ingle.models.hub.download import DownloadRefused
 from ingle.models.library import Library
 from ingle.models.names import spelled_out
 from ingle.pool.nodes import Member
 from ingle.pool.pool import Pool
-from ingle.pool.preflight import DownloadRefused
 from ingle.pool.reports import ModelEntry
 from ingle.types import ModelSource
 

@@ -19,6 +19,7 @@ from ingle.pool.context_lengths import Contexts
 from ingle.pool.listing import Listing
 from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.nodes import Member, this_machine
+from ingle.pool.preflight import Preflight
 from ingle.pool.remote_memory import Lenders
 from ingle.pool.reports import Health, ModelEntry, Running
 from ingle.pool.supervisor import LoadPlan, Supervisor
@@ -38,7 +39,10 @@ class Pool:
         self._worker_command = worker_command or WORKER_COMMAND
         self._names = Names(settings)
         self._budget = PoolBudget(settings.max_memory)
-        self.library = Library(self._names, lambda path: self.info(path) is not None, self._budget)
+        self.preflight = Preflight(self._names, self._budget)
+        self.library = Library(
+            self._names, lambda path: self.info(path) is not None, self.preflight.check
+        )
         self._contexts = Contexts(self._budget)
         self.listing = Listing(
             self._names, self.library, self._contexts, self.info, self.leads, self._default_info

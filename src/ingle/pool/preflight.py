@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from ingle import wire
@@ -11,23 +12,23 @@ from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.home import state_folder
 from ingle.models.details import read_details
 from ingle.models.hub.cache_layout import hub_cache
+from ingle.models.hub.download import DownloadRefused, warn_unchecked
+from ingle.models.library import Library
+from ingle.models.names import Names
 from ingle.pool.forecasts import Forecaster, NoForecast
 from ingle.pool.memory_budget import PoolBudget
-from ingle.settings import ModelOptions
+from ingle.settings import Settings
 from ingle.types import ModelSource
 
 log = logging.getLogger(__name__)
 
 
-class DownloadRefused(LoadError):
-    """A download that would be of no use here, and that `force` would make."""
-
-
 class Preflight:
-    def __init__(self, budget: PoolBudget, options: ModelOptions, may_split: bool) -> None:
+    def __init__(self, names: Names, budget: PoolBudget, may_split: bool = False) -> None:
+        self._names = names
         self._budget = budget
-        self._options = options
-        self._may_split = may_split
+        self.may_split = may_split or names.settings.cluster or bool(names.settings.peer)
+        """Whether a model that is too large for this machine may be of use all the same."""
 
     async def check(self, hollow: ModelSource, to_fetch: int) -> None:
         """Raises Refused. A check that itself fails refuses nothing."""
@@ -39,7 +40,7 @@ class Preflight:
         except IngleError as error:
             folder = hollow.path if hollow.path.is_dir() else hollow.path.parent
             cause = error.message.replace(str(hollow.path), name).replace(f"{folder}{os.sep}", "")
-            if self._may_split and isinstance(error, DoesNotFit):
+            if self.may_split and isinstance(error, DoesNotFit):
                 log.warning("It will need other machines too: %s", cause)
                 return
             raise DownloadRefused(
@@ -50,14 +51,21 @@ class Preflight:
     async def _check(self, hollow: ModelSource, to_fetch: int) -> None:
         if problem := (await asyncio.to_thread(read_details, hollow)).problem:
             raise LoadError(problem)
+        options = self._names.options(hollow.name)
+        if hollow.name in self._names.drafts:
+            # A draft model chooses these for itself.
+            options = replace(options, backend="auto", context=None)
         async with Forecaster(self._budget) as forecaster:
-            forecast = await forecaster.ask(wire.Foresee(hollow, self._options, at_best=True))
+            forecast = await forecaster.ask(wire.Foresee(hollow, options, at_best=True))
         if forecast.converted_bytes:
             _require_disk(state_folder("converted"), forecast.converted_bytes, to_fetch)
 
 
-def warn_unchecked(name: str, cause: str) -> None:
-    log.warning("Downloading %s without knowing whether it will run: %s", name, cause)
+def library_without_pool(settings: Settings, may_split: bool = False) -> Library:
+    """For a command that loads no model."""
+    names = Names(settings)
+    preflight = Preflight(names, PoolBudget(settings.max_memory), may_split)
+    return Library(names, lambda path: False, preflight.check)
 
 
 def _require_disk(folder: Path, converted: int, to_fetch: int) -> None:

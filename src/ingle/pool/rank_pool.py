@@ -48,7 +48,7 @@ class RankPool(Pool):
         self.on_loss: Callable[[], None] = lambda: None
         self.loss: IngleError | None = None
         self.has_loaded = False
-        self.library.may_split = True
+        self.preflight.may_split = True
 
     async def load_default(self) -> None:
         await super().load_default()

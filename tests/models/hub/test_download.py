@@ -4,8 +4,7 @@ import psutil
 import pytest
 
 from ingle.errors import LoadError, ModelNotFound
-from ingle.models.library import Library
-from ingle.models.names import Names
+from ingle.pool.preflight import library_without_pool
 from ingle.settings import Settings
 
 pytestmark = pytest.mark.anyio
@@ -17,7 +16,7 @@ WEIGHTS = bytes(range(256)) * 16
 async def library(hub):
     hub.publish("a/b", {"t.gguf": WEIGHTS})
     hub.stalls.add("t.gguf")
-    library = Library(Names(Settings()), lambda path: False)
+    library = library_without_pool(Settings())
     yield library
     await library.close()
 
@@ -39,7 +38,7 @@ async def test_duplicates_share_one_download_also_across_processes(hub, library)
     assert library.downloads == [download]
     assert await library.held() == []
 
-    other = await Library(Names(Settings()), lambda path: False).pull("a/b")
+    other = await library_without_pool(Settings()).pull("a/b")
     assert (await half_way(other)).files[0].fetched == 0
     hub.go_on.set()
     await asyncio.gather(download.wait(), other.wait())

@@ -20,8 +20,8 @@ from ingle.cli.terminal import tell
 from ingle.cluster.secret import find_secret, new_secret
 from ingle.errors import LoadError, SettingsError
 from ingle.home import state_folder
-from ingle.models.library import Library
 from ingle.models.names import Names
+from ingle.pool.preflight import library_without_pool
 from ingle.pool.rank_pool import RankPool
 from ingle.server.http.listener import listen
 from ingle.settings import ModelOptions, Settings
@@ -122,7 +122,6 @@ async def _fetch(settings: Settings) -> tuple[ModelSource, ModelOptions]:
     alone = replace(
         settings, alias=(), draft_model=None, models={}, trust_remote_code=options.trust_remote_code
     )
-    library = Library(Names(alone), is_loaded=lambda path: False)
-    library.may_split = True
+    library = library_without_pool(alone, may_split=True)
     await library.download_required()
     return await library.configured(names.default), options

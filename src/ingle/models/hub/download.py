@@ -9,22 +9,32 @@ import json
 import logging
 import sys
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 from ingle.child_processes import download_environment
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models.names import HubName
-from ingle.pool.preflight import DownloadRefused, Preflight, warn_unchecked
 from ingle.types import ModelSource
 
 _HEARTBEAT_SECONDS = 2
 _LONGEST_LINE = 2**24
 
 log = logging.getLogger(__name__)
+
+Check: TypeAlias = Callable[[ModelSource, int], Awaitable[None]]
+"""Takes a sparse copy of a model, and the bytes to fetch. Raises DownloadRefused."""
+
+
+class DownloadRefused(LoadError):
+    """A download that would be of no use here, and that `force` would make."""
+
+
+def warn_unchecked(name: str, cause: str) -> None:
+    log.warning("Downloading %s without knowing whether it will run: %s", name, cause)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +92,7 @@ class Download:
         name: str,
         repo: HubName | None = None,
         trusted: bool = False,
-        preflight: Preflight | None = None,
+        preflight: Check | None = None,
     ) -> None:
         """Starts at once. Without a repo there is nothing to fetch."""
         self.name = name
@@ -180,7 +190,7 @@ class Download:
     async def _approves(self, hollow: ModelSource, to_fetch: int) -> bool:
         try:
             if self.preflight:
-                await self.preflight.check(hollow, to_fetch)
+                await self.preflight(hollow, to_fetch)
         except DownloadRefused as refusal:
             # Somebody may have forced it meanwhile.
             self._error = refusal if self.preflight else None
