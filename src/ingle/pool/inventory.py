@@ -12,7 +12,6 @@ from ingle.models.names import spelled_out
 from ingle.pool.nodes import Member
 from ingle.pool.pool import Pool
 from ingle.pool.reports import ModelEntry
-from ingle.types import ModelSource
 
 Fit: TypeAlias = Literal["yes", "maybe", "no"]
 
@@ -22,54 +21,11 @@ _SIXTEEN_BITS = ("F32", "F16", "BF16", None)
 
 
 @dataclass(frozen=True, slots=True)
-class Availability:
-    done: int = 0
-    total: int | None = None
-    """Bytes. None until the hub has said, and rounded for a catalogue model not yet begun."""
-    whole: bool = False
-    downloading: bool = False
-    error: str | None = None
-    refused: bool = False
-    """The error is that it would not run here, so a forced pull would get it."""
-
-
-async def overview(library: Library) -> dict[str, Availability]:
-    async def of_held(source: ModelSource) -> Availability:
-        size = (await library.details(source)).size
-        return Availability(size, size, whole=True)
-
-    # First, so that one which ends meanwhile is among the models found below.
-    downloads = {download.name: download.progress for download in library.downloads}
-    begun = {
-        str(left.name): Availability(left.done, left.total) for left in await library.unfinished()
-    }
-    for name, now in downloads.items():
-        known = Availability(now.done, now.total) if now.files else begun.get(name, Availability())
-        error = now.error.message if now.error else None
-        begun[name] = replace(
-            known,
-            downloading=now.status == "running",
-            error=error,
-            refused=isinstance(now.error, DownloadRefused),
-        )
-
-    held = {source.name: source for source in await library.held()}
-    standings = {}
-    for name in dict.fromkeys([*catalogue(), *held, *begun]):
-        entry = catalogue().get(name)
-        standing = begun.get(spelled_out(name), Availability(total=entry.size if entry else None))
-        if source := held.get(name) or await library.find(name):
-            whole = await of_held(source)
-            standing = replace(standing, done=whole.done, total=whole.total, whole=True)
-        standings[name] = standing
-    return standings
-
-
-@dataclass(frozen=True, slots=True)
 class Item:
     name: str
-    downloaded: bool
-    size: int | None
+    downloaded: bool = False
+    size: int | None = None
+    """Bytes. None until the hub has said, and rounded for a catalogue model not yet begun."""
     about: str | None = None
     """The catalogue's words for it."""
     capabilities: tuple[str, ...] = ()
@@ -92,26 +48,54 @@ class Item:
     """Why it cannot run, though it is here."""
 
 
-async def inventory(pool: Pool) -> list[Item]:
-    # First, so that a download which ends meanwhile is among the held models.
-    speeds = {download.name: download.progress.speed for download in pool.library.downloads}
-    standings = await overview(pool.library)
-    nodes = pool.nodes()
-    items = {spelled_out(entry.name): _held(entry) for entry in await pool.models()}
-    here = {spelled_out(source.name): source for source in await pool.library.held()}
-    for repo, item in items.items():
-        if source := here.get(repo):
-            items[repo] = replace(item, deletable=await pool.library.is_deletable(source))
+async def local_items(library: Library) -> dict[str, Item]:
+    """How much is on this node of each model: of the catalogue, held, or on its way."""
+    # First, so that one which ends meanwhile is among the models found below.
+    downloads = {download.name: download.progress for download in library.downloads}
+    begun = {
+        str(left.name): Item(str(left.name), size=left.total, received=left.done)
+        for left in await library.unfinished()
+    }
+    for name, now in downloads.items():
+        known = Item(name, size=now.total, received=now.done) if now.files else begun.get(name)
+        begun[name] = replace(
+            known or Item(name),
+            downloading=now.status == "running",
+            speed=now.speed,
+            error=now.error.message if now.error else None,
+            refused=isinstance(now.error, DownloadRefused),
+        )
+    held, items = {source.name: source for source in await library.held()}, {}
+    for name in dict.fromkeys([*catalogue(), *held, *begun]):
+        entry = catalogue().get(name)
+        item = begun.get(spelled_out(name), Item(name, size=entry.size if entry else None))
+        if source := held.get(name) or await library.find(name):
+            size = (await library.details(source)).size
+            item = replace(item, downloaded=True, size=size, received=size)
+            deletable = await library.is_deletable(source)
         else:
-            items[repo] = replace(item, elsewhere=item.downloaded and len(nodes) > 1)
+            deletable = bool(item.downloading or item.received or item.error)
+        items[name] = replace(item, name=name, deletable=deletable)
+    return items
+
+
+async def inventory(pool: Pool) -> list[Item]:
+    """The models that the pool offers come first."""
+    nodes, items, local = pool.nodes(), {}, dict[str, Item]()
+    for name, item in (await local_items(pool.library)).items():
+        local.setdefault(spelled_out(name), item)
+    for model in await pool.models():
+        repo = spelled_out(model.name)
+        items[repo] = _offered(model, local.pop(repo, Item(repo)), in_cluster=len(nodes) > 1)
     for source in await pool.library.others():
-        size = (await pool.library.details(source)).size
-        items[source.name] = Item(source.name, True, size, deletable=True, problem=OTHER_TASK)
-    for name, standing in standings.items():
-        repo = spelled_out(name)
-        if repo in items or not standing.whole:
-            item = items.get(repo) or Item(name, False, None)
-            items[repo] = _arriving(item, standing, speeds.get(repo, 0.0))
+        item, size = (
+            local.pop(source.name, Item(source.name)),
+            (await pool.library.details(source)).size,
+        )
+        items[source.name] = replace(
+            item, downloaded=True, size=size, deletable=True, problem=OTHER_TASK
+        )
+    items |= {repo: item for repo, item in local.items() if not item.downloaded}
     entries = {spelled_out(name): entry for name, entry in catalogue().items()}
     for repo, item in items.items():
         if entry := entries.get(repo):
@@ -146,32 +130,16 @@ def fit(size: int, may_shrink: bool, nodes: Sequence[Member]) -> Fit:
     return "maybe" if least <= sum(node.memory for node in nodes) else "no"
 
 
-def _held(entry: ModelEntry) -> Item:
-    details = entry.details
-    if details is None:
-        return Item(
-            entry.name, entry.loaded, None, capabilities=entry.capabilities, loaded=entry.loaded
-        )
-    return Item(
-        entry.name,
-        downloaded=True,
-        size=details.size,
-        capabilities=entry.capabilities,
-        quantisation=details.quantisation,
-        problem=details.problem,
-        loaded=entry.loaded,
-    )
-
-
-def _arriving(item: Item, standing: Availability, speed: float) -> Item:
-    begun = not standing.whole and bool(standing.downloading or standing.done or standing.error)
+def _offered(model: ModelEntry, local: Item, in_cluster: bool) -> Item:
+    details, downloaded = model.details, bool(model.details or model.loaded)
     return replace(
-        item,
-        deletable=item.deletable or begun,
-        size=item.size or standing.total,
-        downloading=standing.downloading,
-        received=standing.done,
-        speed=speed,
-        error=standing.error,
-        refused=standing.refused,
+        local,
+        name=model.name,
+        downloaded=downloaded,
+        size=(details and details.size) or local.size,
+        capabilities=model.capabilities,
+        quantisation=details.quantisation if details else None,
+        elsewhere=in_cluster and downloaded and not local.downloaded,
+        loaded=model.loaded,
+        problem=model.problem,
     )

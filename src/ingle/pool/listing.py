@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,8 +11,10 @@ from ingle.errors import IngleError
 from ingle.models.library import Library
 from ingle.models.names import Names
 from ingle.pool.context_lengths import Contexts
+from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.reports import ModelEntry
-from ingle.types import ModelInfo, ModelSource
+from ingle.pool.supervisor import Supervisor
+from ingle.types import ModelSource
 
 _LIST_SECONDS, MODEL_SECONDS = 1.5, 20
 """How long an answer waits for forecasts."""
@@ -23,17 +25,16 @@ class Listing:
         self,
         names: Names,
         library: Library,
-        contexts: Contexts,
-        info: Callable[[Path], ModelInfo | None],
-        leads: Callable[[Path], bool],
-        default_info: Callable[[], ModelInfo | None],
+        budget: PoolBudget,
+        supervisors: Mapping[Path, Supervisor],
     ) -> None:
         self._names = names
         self._library = library
-        self._contexts = contexts
-        self._info = info
-        self._leads = leads
-        self._default_info = default_info
+        self._contexts = Contexts(budget)
+        self._supervisors = supervisors
+
+    async def close(self) -> None:
+        await self._contexts.close()
 
     async def foresee_all(self) -> None:
         """Lets the next entries tell what context each model would get."""
@@ -65,12 +66,13 @@ class Listing:
         return entries
 
     async def entry(self, source: ModelSource) -> ModelEntry:
-        created, info = 0, self._info(source.path)
+        supervisor = self._supervisors.get(source.path)
+        created, info = 0, supervisor.info if supervisor else None
         # A loaded model outlives its file.
         with suppress(OSError):
             created = int((await asyncio.to_thread(source.path.stat)).st_mtime)
         details = await self._library.details(source)
-        if info or self._leads(source.path) or details.problem:
+        if self._leads(source.path) or details.problem:
             context = info.context_length if info else None
         else:
             options = await asyncio.to_thread(self._library.options, source)
@@ -84,7 +86,11 @@ class Listing:
             return self._without_files(default)
         return None
 
+    def _leads(self, path: Path) -> bool:
+        return path in self._supervisors and self._supervisors[path].leads
+
     def _without_files(self, default: str) -> ModelEntry:
-        info = self._default_info()
+        # A newer commit's supervisor comes after that of an older one.
+        info = {each.name: each.info for each in self._supervisors.values()}.get(default)
         context = info.context_length if info else None
         return ModelEntry(default, int(time.time()), info is not None, info, context_length=context)

@@ -15,7 +15,6 @@ from ingle.models.names import DEFAULT_NAME, Names
 from ingle.pool.adapters import AdapterNames
 from ingle.pool.admission import Admission, share, shutting_down
 from ingle.pool.cache_erasing import erase_from_disk
-from ingle.pool.context_lengths import Contexts
 from ingle.pool.listing import Listing
 from ingle.pool.memory_budget import PoolBudget
 from ingle.pool.nodes import Member, this_machine
@@ -43,18 +42,15 @@ class Pool:
         self.library = Library(
             self._names, lambda path: self.info(path) is not None, self.preflight.check
         )
-        self._contexts = Contexts(self._budget)
-        self.listing = Listing(
-            self._names, self.library, self._contexts, self.info, self.leads, self._default_info
-        )
+        self._supervisors: dict[Path, Supervisor] = {}
+        """One file has one worker, however many names it has."""
+        self.listing = Listing(self._names, self.library, self._budget, self._supervisors)
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
             AdapterNames(options)
         self._downloads: asyncio.Task[None] | None = None
         self._lenders: Lenders | None = None
         self._early_requests = Admission(settings)
-        self._supervisors: dict[Path, Supervisor] = {}
-        """One file has one worker, however many names it has."""
         self._machine = this_machine(settings.max_memory)
         self._default: Supervisor | None = None
         self._start_failure: IngleError | None = None
@@ -83,7 +79,7 @@ class Pool:
             await asyncio.gather(self._downloads, return_exceptions=True)
         await asyncio.gather(
             self.library.close(),
-            self._contexts.close(),
+            self.listing.close(),
             *(each.close() for each in self._supervisors.values()),
         )
 
@@ -231,9 +227,6 @@ class Pool:
 
     def stats(self) -> Mapping[str, Stats]:
         return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
-
-    def _default_info(self) -> ModelInfo | None:
-        return self._default.info if self._default else None
 
     async def _prepare(self) -> None:
         """What requests wait for at the start."""

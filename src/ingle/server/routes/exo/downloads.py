@@ -5,7 +5,7 @@ from typing import Any
 
 from ingle.errors import IngleError
 from ingle.models.hub.download import DownloadState, FileProgress
-from ingle.pool.inventory import Availability, overview
+from ingle.pool.inventory import Item, local_items
 from ingle.server.http.body import Fields
 from ingle.server.http.call import EVENT_STREAM, Call, Route, sse
 from ingle.server.routes.openai.errors import error_body
@@ -48,11 +48,11 @@ async def _progress(call: Call) -> None:
 
 async def _initial_models(call: Call) -> None:
     """How much is here of each model, those of the catalogue included."""
-    standings = await overview(call.pool.library)
+    items = await local_items(call.pool.library)
     await call.send_json(
         {
-            name: {"name": name, **_amounts(standing), "loading": standing.downloading}
-            for name, standing in standings.items()
+            name: {"name": name, **_amounts(item), "loading": item.downloading}
+            for name, item in items.items()
         }
     )
 
@@ -61,8 +61,8 @@ async def _model_pool(call: Call) -> None:
     """As /initial_models, with an event for each model."""
 
     async def events() -> AsyncIterator[str]:
-        for name, standing in (await overview(call.pool.library)).items():
-            yield sse({name: _amounts(standing)})
+        for name, item in (await local_items(call.pool.library)).items():
+            yield sse({name: _amounts(item)})
         yield "data: [DONE]\n\n"
 
     await call.stream_texts(events(), EVENT_STREAM, lambda error: sse(error_with_detail(error)))
@@ -75,14 +75,14 @@ async def _delete(call: Call) -> None:
     await call.send_json({"status": "success", "message": f"{name} was deleted."})
 
 
-def _amounts(standing: Availability) -> dict[str, Any]:
-    share = standing.done / standing.total if standing.total else float(standing.whole)
+def _amounts(item: Item) -> dict[str, Any]:
+    share = item.received / item.size if item.size else float(item.downloaded)
     return {
-        "downloaded": standing.whole,
+        "downloaded": item.downloaded,
         "download_percentage": 100 * share,
-        "total_size": standing.total,
-        "total_downloaded": standing.done,
-    } | ({"error": standing.error} if standing.error else {})
+        "total_size": item.size,
+        "total_downloaded": item.received,
+    } | ({"error": item.error} if item.error else {})
 
 
 def _described(download: DownloadState) -> dict[str, Any]:
