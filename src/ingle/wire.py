@@ -158,12 +158,11 @@ class Update:
     stats: Stats | None = None
 
 
+Question: TypeAlias = Claim | QueryCapacity | Borrow
 Verdict: TypeAlias = Grant | Refusal | Offers | Loan
 # A worker ends when its input closes, which also happens when the server is killed.
 Command: TypeAlias = Load | Run | Cancel | Foresee | Verdict
-Report: TypeAlias = (
-    Loaded | LoadFailed | Forecast | Update | Claim | Release | QueryCapacity | Borrow
-)
+Report: TypeAlias = Loaded | LoadFailed | Forecast | Update | Release | Question
 
 
 def frame(message: Command | Piece | Report) -> bytes:

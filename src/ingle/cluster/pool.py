@@ -45,11 +45,11 @@ class ClusterPool(Pool):
         self._host = LocalNode(self, self._holdings, self.mesh)
         self._nodes = Nodes(self.mesh, self._host)
         self._directory = Directory(
-            self._names, self.library, self._holdings, self.mesh, self._nodes
+            self.names, self.library, self._holdings, self.mesh, self._nodes
         )
         self._placer = Placer(settings, self.mesh, self._nodes, self._directory.missing)
-        self._lenders = Leader(self.mesh, self._budget, self._supervisors.values())
-        self._lender = Lender(self.mesh, self._budget, settings)
+        self.lenders = Leader(self.mesh, self.budget, self.supervisors.values())
+        self._lender = Lender(self.mesh, self.budget, settings)
         self._default_key: ModelKey | None = None
         self._default_home: tuple[str, ModelInfo] | None = None
         """The node that has led the default model last."""
@@ -60,9 +60,9 @@ class ClusterPool(Pool):
 
     @asynccontextmanager
     async def ask(self, model: str | None, task: Task | Loading) -> AsyncIterator[Exchange]:
-        await self._wait_for_start()
+        await self.wait_for_start()
         key = await self._directory.key(model or DEFAULT_NAME)
-        if is_default := key.name == self._names.default:
+        if is_default := key.name == self.names.default:
             self._default_key = key
             if isinstance(task, Request | Embed | Loading):
                 task = replace(task, keep_alive=math.inf)
@@ -109,7 +109,7 @@ class ClusterPool(Pool):
         return replace(super().describe(), leads=self._holdings.loaded(), leaving=self._leaving)
 
     def health(self) -> Health:
-        name, own = self._names.default, self.mesh.own.id
+        name, own = self.names.default, self.mesh.own.id
         if not self._default_key:
             return super().health()
         self._follow_default()
@@ -137,12 +137,12 @@ class ClusterPool(Pool):
         await asyncio.gather(*self._chores, return_exceptions=True)
         await self.mesh.close()
 
-    async def _prepare(self) -> None:
+    async def prepare(self) -> None:
         self._chores.append(asyncio.create_task(self._shed_doubles()))
         await self.mesh.start()
-        await super()._prepare()
+        await super().prepare()
 
-    async def _start_default(self) -> None:
+    async def start_default(self) -> None:
         """If no node has room, this waits for one that has. Other failures end the start."""
         await self._place_default(patient_with=(DoesNotFit, NodeLost))
         self._chores.append(asyncio.create_task(self._keep_default()))
@@ -181,7 +181,7 @@ class ClusterPool(Pool):
         self.mesh.refresh()
         staying = {member.id for member in self.mesh.members() if not member.leaving}
         leader = self._default_key and self._placer.leader(self._default_key)
-        loaded = [one for one in leader.models if one.name == self._names.default] if leader else []
+        loaded = [one for one in leader.models if one.name == self.names.default] if leader else []
         if leader and loaded:
             self._default_home, self._default_failure = (leader.id, loaded[0].info), None
         elif self._default_home and self._default_home[0] not in {*staying, self.mesh.own.id}:

@@ -33,23 +33,26 @@ WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
 
 
 class Pool:
+    """The methods that end in `_here` serve this machine, whatever a subclass does with the rest."""
+
     def __init__(self, settings: Settings, worker_command: Sequence[str] | None = None) -> None:
         self._settings = settings
         self._worker_command = worker_command or WORKER_COMMAND
-        self._names = Names(settings)
-        self._budget = PoolBudget(settings.max_memory)
-        self.preflight = Preflight(self._names, self._budget)
+        self.names = Names(settings)
+        self.budget = PoolBudget(settings.max_memory)
+        self.preflight = Preflight(self.names, self.budget)
         self.library = Library(
-            self._names, lambda path: self.info(path) is not None, self.preflight.check
+            self.names, lambda path: self.info(path) is not None, self.preflight.check
         )
-        self._supervisors: dict[Path, Supervisor] = {}
+        self.supervisors: dict[Path, Supervisor] = {}
         """One file has one worker, however many names it has."""
-        self.listing = Listing(self._names, self.library, self._budget, self._supervisors)
+        self.listing = Listing(self.names, self.library, self.budget, self.supervisors)
         # A mistake in them then shows at the start, and not at some model's first request.
         for options in (settings, *map(settings.for_model, settings.models)):
             AdapterNames(options)
         self._downloads: asyncio.Task[None] | None = None
-        self._lenders: Lenders | None = None
+        self.lenders: Lenders | None = None
+        """Other nodes' memory, for a model that does not fit this one."""
         self._early_requests = Admission(settings)
         self._machine = this_machine(settings.max_memory)
         self._default: Supervisor | None = None
@@ -60,11 +63,11 @@ class Pool:
         """Download the models that the settings name, and load the default one."""
         if self._closed:
             raise shutting_down()
-        self._downloads = asyncio.create_task(self._prepare())
+        self._downloads = asyncio.create_task(self.prepare())
         try:
             await share(self._downloads)
-            if self._names.default:
-                await self._start_default()
+            if self.names.default:
+                await self.start_default()
         except IngleError as error:
             self._start_failure = error
             raise
@@ -80,13 +83,13 @@ class Pool:
         await asyncio.gather(
             self.library.close(),
             self.listing.close(),
-            *(each.close() for each in self._supervisors.values()),
+            *(each.close() for each in self.supervisors.values()),
         )
 
     @asynccontextmanager
     async def ask(self, model: str | None, task: Task | Loading) -> AsyncIterator[Exchange]:
         """Entering waits until the model is loaded. Leaving cancels what still runs."""
-        await self._wait_for_start()
+        await self.wait_for_start()
         source = await self.library.resolve(model or DEFAULT_NAME, "model")
         async with self.ask_here(source, task) as exchange:
             yield exchange
@@ -128,13 +131,13 @@ class Pool:
         await self.unload_here(await self.library.resolve(model or DEFAULT_NAME, "model"))
 
     async def unload_here(self, source: ModelSource) -> None:
-        if supervisor := self._supervisors.get(source.path):
+        if supervisor := self.supervisors.get(source.path):
             await supervisor.unload()
 
     async def delete(self, name: str) -> None:
         """Unloads an idle model first, and refuses a busy one."""
         source = await self.library.find(name)
-        supervisor = self._supervisors.get(source.path) if source else None
+        supervisor = self.supervisors.get(source.path) if source else None
         if supervisor and supervisor.busy:
             raise ModelInUse(
                 f"{supervisor.name} is answering requests. Delete it when they are over.",
@@ -144,13 +147,13 @@ class Pool:
         try:
             await self.library.delete(name)
         except ModelInUse:
-            if not supervisor:
+            if not (source and supervisor):
                 raise
-            await supervisor.unload()
+            await self.unload_here(source)
             await self.library.delete(name)
-        if supervisor:
+        if source:
             # One that failed to load would otherwise go on trying, and stay in the health report.
-            await supervisor.unload()
+            await self.unload_here(source)
         if supervisor and supervisor is self._default:
             supervisor.failure = LoadError(f"{supervisor.name} was deleted. Pull it again.")
 
@@ -159,21 +162,21 @@ class Pool:
         await self.erase_here(frozenset(tags))
 
     async def erase_here(self, tags: frozenset[str]) -> None:
-        await asyncio.gather(*(each.erase(tags) for each in self._supervisors.values()))
+        await asyncio.gather(*(each.erase(tags) for each in self.supervisors.values()))
         await asyncio.to_thread(erase_from_disk, tags)
         # Again, for what was read meanwhile, and for checkpoints whose blocks only the disk had.
-        await asyncio.gather(*(each.erase(tags) for each in self._supervisors.values()))
+        await asyncio.gather(*(each.erase(tags) for each in self.supervisors.values()))
 
     def running(self) -> list[Running]:
-        return [running for each in self._supervisors.values() if (running := each.running)]
+        return [running for each in self.supervisors.values() if (running := each.running)]
 
     def info(self, path: Path) -> ModelInfo | None:
         """None unless that model is ready on this machine."""
-        supervisor = self._supervisors.get(path)
+        supervisor = self.supervisors.get(path)
         return supervisor.info if supervisor else None
 
     def leads(self, path: Path) -> bool:
-        return path in self._supervisors and self._supervisors[path].leads
+        return path in self.supervisors and self.supervisors[path].leads
 
     def nodes(self) -> list[Member]:
         """This machine first."""
@@ -182,9 +185,9 @@ class Pool:
     def describe(self) -> Member:
         return replace(
             self._machine,
-            spare=self._budget.spare(),
-            free=self._budget.free(),
-            default_model=self._names.default,
+            spare=self.budget.spare(),
+            free=self.budget.free(),
+            default_model=self.names.default,
             models=tuple(Pool.running(self)),
         )
 
@@ -201,7 +204,7 @@ class Pool:
 
     def health(self) -> Health:
         """The state of the default model. Other models' trouble shows only in `detail`."""
-        name, default = self._names.default, self._default
+        name, default = self.names.default, self._default
         if failure := default.failure if default else self._start_failure:
             return Health("error", name, detail=failure.message)
         if downloading := self.library.downloading:
@@ -209,7 +212,7 @@ class Pool:
         info = default.last_info if default else None
         if name and not info:
             return Health("loading", name, detail=f"Loading {name}.")
-        trouble = [other.failure.message for other in self._supervisors.values() if other.failure]
+        trouble = [other.failure.message for other in self.supervisors.values() if other.failure]
         if default and not default.info:
             trouble.insert(0, f"{name} is not loaded, so a request will wait for it.")
         return Health("ok", name, info.context_length if info else None, " ".join(trouble) or None)
@@ -226,28 +229,33 @@ class Pool:
         return await self.listing.entry(await self.library.resolve(name, "model"))
 
     def stats(self) -> Mapping[str, Stats]:
-        return {supervisor.name: supervisor.stats for supervisor in self._supervisors.values()}
+        return {supervisor.name: supervisor.stats for supervisor in self.supervisors.values()}
 
-    async def _prepare(self) -> None:
+    async def prepare(self) -> None:
         """What requests wait for at the start."""
         await self.library.download_required()
 
-    async def _start_default(self) -> None:
+    async def start_default(self) -> None:
         async with self.ask(None, Loading()):
             pass
 
-    async def _wait_for_start(self) -> None:
+    async def wait_for_start(self) -> None:
         if self._downloads and not self._downloads.done():
             with self._early_requests.enter():
                 await share(self._downloads)
 
+    def supervise(self, plan: LoadPlan, is_default: bool) -> Supervisor:
+        return Supervisor(
+            plan, self._worker_command, self.budget, stays=is_default, lenders=self.lenders
+        )
+
     def _supervisor(self, source: ModelSource) -> Supervisor:
         if self._closed:
             raise shutting_down()
-        if not (supervisor := self._supervisors.get(source.path)):
-            plan = LoadPlan(source, self._names.options(source.name), self.library, self._settings)
-            is_default = source.name == self._names.default
-            supervisor = self._supervisors[source.path] = self._supervise(plan, is_default)
+        if not (supervisor := self.supervisors.get(source.path)):
+            plan = LoadPlan(source, self.names.options(source.name), self.library, self._settings)
+            is_default = source.name == self.names.default
+            supervisor = self.supervisors[source.path] = self.supervise(plan, is_default)
             if is_default:
                 if self._default:
                     # A newer commit has taken its place, so what befell the older one is past.
@@ -255,8 +263,3 @@ class Pool:
                 self._default = supervisor
         supervisor.plan.source = replace(source, name=supervisor.name)
         return supervisor
-
-    def _supervise(self, plan: LoadPlan, is_default: bool) -> Supervisor:
-        return Supervisor(
-            plan, self._worker_command, self._budget, stays=is_default, lenders=self._lenders
-        )

@@ -103,13 +103,15 @@ class Supervisor:
         self._remote_memory: RemoteMemory | None = None
         self.may_split = False
         """Whether the next load may use other nodes, if the model does not fit this one."""
+        self.on_loss: Callable[[IngleError], None] | None = None
+        """If set, it is called in place of a restart, and a failure is final."""
         self._unwanted_on: set[str] = set()
         """The nodes that need its memory. This one is the empty string."""
         self._backoff = Backoff()
         self._users = 0
-        self._door = asyncio.Event()
-        """Shut while the model finishes its replies, to make way. Or it might never be idle."""
-        self._door.set()
+        self._admitting = asyncio.Event()
+        """Cleared while the model finishes its replies, to make way. Or it might never be idle."""
+        self._admitting.set()
         self._admission = Admission(plan.configured)
         self._worker: WorkerProcess | None = None
         self._loading: asyncio.Task[WorkerProcess] | None = None
@@ -164,7 +166,7 @@ class Supervisor:
             return Phase.LOADING
         if not self._users:
             return Phase.IDLE
-        return Phase.BUSY if self._door.is_set() else Phase.DRAINING
+        return Phase.BUSY if self._admitting.is_set() else Phase.DRAINING
 
     @property
     def spans_nodes(self) -> bool:
@@ -232,12 +234,12 @@ class Supervisor:
             return
         (self._unwanted_on.add if needed else self._unwanted_on.discard)(node)
         if not self._unwanted_on:
-            self._door.set()
+            self._admitting.set()
         elif not self._users:
             self._unload("to make room")
-        elif self._door.is_set():
+        elif self._admitting.is_set():
             log.info("%s will make room when its replies are over", self.name)
-            self._door.clear()
+            self._admitting.clear()
 
     async def unload(self) -> None:
         """At once if the model is idle, or else when its replies are over."""
@@ -272,7 +274,7 @@ class Supervisor:
         if self._worker and self.info and (file := self._worker.files.changed()):
             log.info("%s has changed, so %s is loaded again", file, self.name)
             self.make_way(True, _RELOAD)
-        await self._door.wait()
+        await self._admitting.wait()
         if self._closed:
             raise shutting_down()
         self._keep_alive.stop()
@@ -296,6 +298,8 @@ class Supervisor:
         return self._loading
 
     async def _start_worker(self, pause: float) -> WorkerProcess:
+        if self.on_loss and self.failure:
+            raise self.failure
         await self._backoff.wait(pause)
         if self._worker:
             # Its memory must be free before the next worker measures what is.
@@ -326,19 +330,15 @@ class Supervisor:
             if (self._stays or self._backoff.hurry.is_set()) and self.last_info:
                 self._restart(error)
 
-    def on_claim(
-        self, claim: wire.Claim, answer: Callable[[wire.Grant | wire.Refusal], None]
-    ) -> None:
-        self._budget.ask(self, claim, answer)
+    def on_question(self, question: wire.Question, answer: Callable[[wire.Verdict], None]) -> None:
+        if isinstance(question, wire.Claim):
+            self._budget.ask(self, question, answer)
+        else:
+            assert self._remote_memory
+            self._remote_memory.ask(question, answer)
 
     def on_release(self, memory: Memory) -> None:
         self._budget.release(self, memory)
-
-    def on_shortage(
-        self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
-    ) -> None:
-        assert self._remote_memory
-        self._remote_memory.ask(question, answer)
 
     def on_end(self) -> None:
         self._budget.forget(self)
@@ -353,6 +353,9 @@ class Supervisor:
         self._restart(error)
 
     def _restart(self, error: IngleError) -> None:
+        if self.on_loss:
+            self.on_loss(error)
+            return
         pause = self._backoff.next_pause()
         # Who waits is told of a lack of room, and may end the restart by placing it elsewhere.
         if not (self._users and isinstance(error, DoesNotFit)):
@@ -364,7 +367,7 @@ class Supervisor:
         self.last_used = time.time()
         if self._users:
             return
-        if not self._door.is_set():
+        if not self._admitting.is_set():
             self._unload("to make room")
         elif self.phase is Phase.LOADING and self._worker and self._worker.waits_for_memory:
             self._unload("as no request waits for it")
@@ -376,7 +379,7 @@ class Supervisor:
     def _unload(self, why: str) -> None:
         if self.info and not self._closed:
             log.info("Unloading %s %s", self.name, why)
-        self._door.set()
+        self._admitting.set()
         if self._loading:
             self._loading.cancel()
         self._keep_alive.reset()

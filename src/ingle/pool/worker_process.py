@@ -36,15 +36,11 @@ _SECONDS_TO_STOP = 10
 
 
 class Owner(Protocol):
-    def on_claim(
-        self, claim: wire.Claim, answer: Callable[[wire.Grant | wire.Refusal], None]
+    def on_question(
+        self, question: wire.Question, answer: Callable[[wire.Verdict], None]
     ) -> None: ...
 
     def on_release(self, memory: Memory) -> None: ...
-
-    def on_shortage(
-        self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
-    ) -> None: ...
 
     def on_failure(self, error: IngleError) -> None: ...
 
@@ -241,12 +237,9 @@ class WorkerProcess(asyncio.SubprocessProtocol):
                 self._settled.set()
             case wire.LoadFailed():
                 self.stop(report.error)
-            case wire.Claim() if not self.failure:
+            case wire.Claim() | wire.QueryCapacity() | wire.Borrow() if not self.failure:
                 self.waits_for_memory = True
-                self._owner.on_claim(report, self._answer_claim)
-            case wire.QueryCapacity() | wire.Borrow() if not self.failure:
-                self.waits_for_memory = True
-                self._owner.on_shortage(report, self._answer_claim)
+                self._owner.on_question(report, self._answer_claim)
             case wire.Release():
                 self._owner.on_release(report.memory)
 
