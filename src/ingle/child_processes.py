@@ -1,7 +1,10 @@
 """What a child process is given at its start, and what its end means."""
 
+import asyncio
 import os
 import signal
+from collections.abc import Mapping
+from contextlib import suppress
 
 # With the last, huggingface_hub logs in from a GitHub workflow.
 _HUB_VARIABLES = ("HF_", "HUGGING_FACE_", "ACTIONS_ID_TOKEN_")
@@ -34,6 +37,22 @@ def _without_secrets() -> dict[str, str]:
         for name, value in os.environ.items()
         if not name.upper().endswith(("_KEY", "_TOKEN", "_SECRET"))
     }
+
+
+async def start_child(
+    *command: str, env: Mapping[str, str], limit: int = 2**16
+) -> asyncio.subprocess.Process:
+    """With pipes to and from it. Ctrl-C reaches only this process, which ends it in good order."""
+    pipe = asyncio.subprocess.PIPE
+    return await asyncio.create_subprocess_exec(
+        *command, stdin=pipe, stdout=pipe, env=env, limit=limit, start_new_session=True
+    )
+
+
+async def kill_child(child: asyncio.subprocess.Process) -> None:
+    with suppress(ProcessLookupError):
+        child.kill()
+    await child.communicate()
 
 
 def describe_exit(status: int, otherwise: str = "The log may say why.") -> str:

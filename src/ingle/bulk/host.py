@@ -13,6 +13,7 @@ from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from typing import Any, TypeAlias, TypeVar
 
+from ingle.async_tasks import cancel_all
 from ingle.bulk.retries import Retries
 from ingle.errors import IngleError
 from ingle.models.names import DEFAULT_NAME, Names
@@ -134,9 +135,7 @@ class PoolThread:
 
 
 async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:
-    for task in tasks:
-        task.cancel()
-    await asyncio.gather(*tasks, return_exceptions=True)
+    await cancel_all(tasks)
 
 
 def _without_queue_limit(settings: Settings) -> Settings:

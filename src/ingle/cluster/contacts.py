@@ -5,10 +5,12 @@ import logging
 import ssl
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
 from urllib.parse import urlsplit
 
+from ingle.async_tasks import cancel_all
 from ingle.cluster import link as links
 from ingle.cluster.heartbeat import HeartbeatSender
 from ingle.cluster.link import Address, Hello, Link
@@ -111,10 +113,9 @@ class Contacts:
             await asyncio.sleep(0.02)
 
     async def close(self) -> None:
-        self._closed, tasks = True, list(self._tasks.values())
-        for address in list(self._contacts):
-            self._forget(address)
-        await asyncio.gather(*tasks, return_exceptions=True)
+        self._closed = True
+        self._contacts.clear()
+        await cancel_all(self._tasks.values())
 
     def _is_settled(self, contact: _Contact) -> bool:
         peer = self._roster.peers.get(contact.member or "")
@@ -134,11 +135,9 @@ class Contacts:
                 pause, contact.last_sign = _FIRST_PAUSE, time.monotonic()
             contact.tried = True
             contact.news.clear()
-            waiting = asyncio.create_task(contact.news.wait())
-            try:
-                await asyncio.wait([waiting], timeout=pause)
-            finally:
-                waiting.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(pause):
+                    await contact.news.wait()
             pause = min(2 * pause, _LONGEST_PAUSE)
         self._forget(contact.address)
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from ingle.async_tasks import cancel_all
 from ingle.cluster.link import Link
 from ingle.errors import NodeLost
 from ingle.pool.nodes import Member
@@ -83,7 +84,4 @@ class HeartbeatSender:
             news.set()
 
     async def _finish(self) -> None:
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+        await cancel_all(asyncio.all_tasks() - {asyncio.current_task()})

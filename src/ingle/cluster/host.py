@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ingle.async_tasks import first_of
 from ingle.cluster import messages as say
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
@@ -111,16 +112,10 @@ class LocalNode:
     async def _serve(self, _: Member, link: Link) -> None:
         question = await link.receive(say.Question)
         work = asyncio.create_task(self._work(question, link))
-        ended = asyncio.create_task(link.ended())
         if isinstance(question, say.RunTask):
             self._guests.add(work)
             work.add_done_callback(self._guests.discard)
-        try:
-            await asyncio.wait([work, ended], return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            ended.cancel()
-            work.cancel()
-            await asyncio.wait([work, ended])
+        await first_of(work, link.ended())
 
     async def _work(self, question: say.Question, link: Link) -> None:
         try:

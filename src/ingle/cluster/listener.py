@@ -8,6 +8,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
 
+from ingle.async_tasks import cancel_all
 from ingle.cluster import link as links
 from ingle.cluster.link import Link
 from ingle.errors import IngleError
@@ -36,9 +37,7 @@ class ClusterListener:
             while True:
                 await self._accept()
         finally:
-            for visit in self._visits:
-                visit.cancel()
-            await asyncio.gather(*self._visits, return_exceptions=True)
+            await cancel_all(self._visits)
 
     async def _accept(self) -> None:
         try:

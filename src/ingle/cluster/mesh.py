@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequen
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
+from ingle.async_tasks import cancel_all
 from ingle.cluster import heartbeat
 from ingle.cluster import link as links
 from ingle.cluster.contacts import Contacts
@@ -83,10 +84,7 @@ class Mesh:
             return
         self._roster.closing = True
         self._watchers.clear()
-        for task in self._tasks:
-            task.cancel()
-        await self._contacts.close()
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        await asyncio.gather(cancel_all(self._tasks), self._contacts.close())
         await self._heartbeats.close()
 
     def members(self) -> list[Member]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ingle import wire
+from ingle.async_tasks import cancel_all
 from ingle.errors import IngleError
 from ingle.models.details import stamp_of
 from ingle.pool.forecasts import Forecaster, NoForecast
@@ -55,9 +56,7 @@ class Contexts:
             await asyncio.wait([done for _, done in asked.values()], timeout=seconds)
 
     async def close(self) -> None:
-        if self._work:
-            self._work.cancel()
-            await asyncio.wait([self._work])
+        await cancel_all([self._work])
 
     def _holds(self, question: wire.Foresee, free: Memory, most: Memory) -> bool:
         known = self._known.get(question.model.path)

@@ -3,12 +3,11 @@
 import asyncio
 import pickle
 import sys
-from contextlib import suppress
 from tempfile import TemporaryDirectory
 from typing import Self
 
 from ingle import wire
-from ingle.child_processes import child_environment, describe_exit
+from ingle.child_processes import child_environment, describe_exit, kill_child, start_child
 from ingle.pool.memory_budget import PoolBudget
 
 COMMAND = (sys.executable, "-P", "-m", "ingle.worker.forecast")
@@ -76,19 +75,11 @@ class Forecaster:
 
     async def _start(self) -> asyncio.subprocess.Process:
         self._scratch = TemporaryDirectory(prefix="ingle-", ignore_cleanup_errors=True)
-        return await asyncio.create_subprocess_exec(
-            *COMMAND,
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
-            env=child_environment() | {"TMPDIR": self._scratch.name},
-            start_new_session=True,
-        )
+        return await start_child(*COMMAND, env=child_environment() | {"TMPDIR": self._scratch.name})
 
     async def _end(self) -> None:
         child, self._child = self._child, None
         if child:
-            with suppress(ProcessLookupError):
-                child.kill()
-            await child.communicate()
+            await kill_child(child)
         if self._scratch:
             self._scratch.cleanup()

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from ingle.async_tasks import cancel_all
 from ingle.errors import IngleError, LoadError, ModelInUse
 from ingle.models.hub.download import DownloadState
 from ingle.models.library import Library
@@ -77,9 +78,7 @@ class Pool:
 
     async def close(self) -> None:
         self._closed = True
-        if self._downloads:
-            self._downloads.cancel()
-            await asyncio.gather(self._downloads, return_exceptions=True)
+        await cancel_all([self._downloads])
         await asyncio.gather(
             self.library.close(),
             self.listing.close(),

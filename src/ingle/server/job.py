@@ -8,6 +8,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from typing import TypeAlias
 
+from ingle.async_tasks import cancel_all
 from ingle.pool.pool import Pool
 from ingle.pool.tasks import Generation
 from ingle.types import Event, Finished, Progress, Reasoning, Request, Sampling, Text, ToolCallDelta
@@ -69,9 +70,7 @@ class Job:
             followers.append(asyncio.create_task(job._break_silence()))
             yield job
         finally:
-            for follower in followers:
-                follower.cancel()
-            await asyncio.wait(followers)
+            await cancel_all(followers)
 
     async def batches(self) -> AsyncIterator[list[Piece | Progress]]:
         """Ends when all choices have finished. Raises a failure after the events before it."""

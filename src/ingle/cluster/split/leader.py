@@ -9,10 +9,11 @@ from contextlib import suppress
 import psutil
 
 from ingle import wire
+from ingle.async_tasks import first_of
 from ingle.cluster.link import Link, lost
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
-from ingle.cluster.split.lender import first_of, own_offer
+from ingle.cluster.split.lender import own_offer
 from ingle.cluster.split.messages import Doing, Granted, LoanEnded, LoanRequest, MakeWay
 from ingle.cluster.split.protocol import CHUNK_BYTES
 from ingle.cluster.split.tunnel_client import TunnelClient

@@ -4,13 +4,12 @@ import asyncio
 import logging
 import secrets
 import time
-from collections.abc import Coroutine
 from contextlib import suppress
-from typing import Any, TypeVar
 
 import psutil
 
 from ingle import machine, wire
+from ingle.async_tasks import first_of
 from ingle.cluster.link import Link
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.split import messages
@@ -25,8 +24,6 @@ from ingle.settings import Settings
 from ingle.types import Memory, Offer
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 _POLL_SECONDS = 0.05
 _TUNNEL_BYTES = 16 * 2**20
@@ -147,15 +144,3 @@ async def _tell(link: Link, tenant: _Tenant) -> str:
     while isinstance(news := await tenant.news.get(), MakeWay):
         await link.send(news)
     return news.why
-
-
-async def first_of(*works: Coroutine[Any, Any, T]) -> T:
-    """The result of the first to end, once the others have been cancelled."""
-    tasks = [asyncio.create_task(work) for work in works]
-    try:
-        done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-    return next(task for task in tasks if task in done).result()

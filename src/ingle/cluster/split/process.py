@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import psutil
 
-from ingle.child_processes import child_environment, describe_exit
+from ingle.child_processes import child_environment, describe_exit, kill_child, start_child
 from ingle.cluster.split.protocol import CHUNK_BYTES
 from ingle.errors import LoadError
 
@@ -38,16 +38,10 @@ async def rpc_process(threads: int, kernels: str, deterministic: bool) -> AsyncI
     async with AsyncExitStack() as stack:
         try:
             async with asyncio.timeout(_SECONDS_TO_START):
-                child = await asyncio.create_subprocess_exec(
-                    *_COMMAND,
-                    str(threads),
-                    kernels,
-                    stdin=asyncio.subprocess.PIPE,
-                    stdout=asyncio.subprocess.PIPE,
-                    env=child_environment() | exactness,
-                    start_new_session=True,
+                child = await start_child(
+                    *_COMMAND, str(threads), kernels, env=child_environment() | exactness
                 )
-                stack.push_async_callback(_end, child)
+                stack.push_async_callback(kill_child, child)
                 port, _, description = (await _line(child)).partition(" ")
                 reader, writer = await asyncio.open_connection(
                     "127.0.0.1", int(port), limit=CHUNK_BYTES
@@ -60,7 +54,7 @@ async def rpc_process(threads: int, kernels: str, deterministic: bool) -> AsyncI
         try:
             yield RpcProcess(child, description, reader, writer)
         finally:
-            await _end(child)  # before it can complain of the lost connection
+            await kill_child(child)  # before it can complain of the lost connection
 
 
 async def how_it_ended(child: asyncio.subprocess.Process) -> str:
@@ -72,9 +66,3 @@ async def _line(child: asyncio.subprocess.Process) -> str:
     if line := await child.stdout.readline():
         return line.decode().strip()
     raise LoadError(await how_it_ended(child))
-
-
-async def _end(child: asyncio.subprocess.Process) -> None:
-    with suppress(ProcessLookupError):
-        child.kill()
-    await child.communicate()

@@ -15,7 +15,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from ingle.child_processes import download_environment
+from ingle.child_processes import download_environment, start_child
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.models.names import HubName
 from ingle.types import ModelSource
@@ -161,14 +161,11 @@ class Download:
             self._error = LoadError(f"The download of {self.name} broke off. Pull again to resume.")
 
     async def _follow_child(self, repo: HubName, trusted: bool) -> int:
-        child = await asyncio.create_subprocess_exec(
+        child = await start_child(
             *(sys.executable, "-P", "-m", "ingle.models.hub.downloader"),
             *(repo.repo, repo.tag or "", repo.revision, "trusted" if trusted else ""),
             "checked" if self.preflight else "",
-            stdin=asyncio.subprocess.PIPE,
-            stdout=asyncio.subprocess.PIPE,
             env=download_environment(),
-            start_new_session=True,
             limit=_LONGEST_LINE,
         )
         assert child.stdin and child.stdout
