@@ -34,7 +34,7 @@ WORKER_COMMAND = (sys.executable, "-P", "-m", "ingle.worker")
 
 
 class Pool:
-    """The methods that end in `_here` serve this machine, whatever a subclass does with the rest."""
+    """The `_here` methods serve this machine, wherever a subclass sends the others."""
 
     def __init__(self, settings: Settings, worker_command: Sequence[str] | None = None) -> None:
         self._settings = settings

@@ -224,7 +224,7 @@ def _targets(repo: RepoFolder, pointers: Iterable[Path]) -> set[str]:
 
 
 def _remove_blob(blob: Path) -> int:
-    """A file that came by Xet lies once in the whole cache, and only the library knows its users."""
+    """A file that came by Xet lies once in the whole cache, and the library counts its users."""
     if not blob.is_symlink():
         return _unlink(blob)
     from huggingface_hub import DeleteCacheStrategy
