@@ -44,7 +44,7 @@ def _plain(value: Any) -> object:
         case Mapping():
             return dict(value)
         case frozenset():
-            return list(value)
+            return sorted(value)
     return type(value).__name__, {field.name: getattr(value, field.name) for field in fields(value)}
 
 
