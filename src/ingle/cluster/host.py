@@ -101,7 +101,7 @@ class LocalNode:
             case say.List("models"):
                 return await self._pool.models_here()
             case say.List("downloads"):
-                return self._pool.downloads_here()
+                return [one.progress for one in self._pool.library.downloads]
         return None
 
     async def quiet(self) -> None:

@@ -55,12 +55,12 @@ class Link:
     async def send(self, message: object) -> None:
         body = codec.encode(message)
         if self.writer.is_closing():
-            raise self._lost()
+            raise lost(self.name)
         try:
             self.writer.write(_LENGTH.pack(len(body)) + body)
             await self.writer.drain()
         except OSError:
-            raise self._lost() from None
+            raise lost(self.name) from None
 
     @overload
     async def receive(self, kind: type[T]) -> T: ...
@@ -75,7 +75,7 @@ class Link:
                 raise ValueError(f"It has {length} bytes")
             return codec.decode(await self.reader.readexactly(length), kind)
         except (OSError, EOFError):
-            raise self._lost() from None
+            raise lost(self.name) from None
         except ValueError as error:
             self.abort()
             raise NodeLost(f"The node {self.name} sent an unreadable message. {error}.") from None
@@ -94,9 +94,6 @@ class Link:
 
     def abort(self) -> None:
         self.writer.transport.abort()
-
-    def _lost(self) -> NodeLost:
-        return lost(self.name)
 
 
 def lost(name: str) -> NodeLost:

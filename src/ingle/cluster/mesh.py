@@ -21,6 +21,7 @@ from ingle.cluster.listener import ClusterListener
 from ingle.cluster.roster import Peer, Roster
 from ingle.cluster.tls import credentials
 from ingle.errors import NodeLost
+from ingle.machine import is_loopback
 from ingle.pool.nodes import Member
 
 _HEARTBEATS = "heartbeats"
@@ -68,7 +69,7 @@ class Mesh:
             ClusterListener(self._port, self._tls.answering, self._admit).run(),
             self._keep_time(),
         ]
-        on_a_network = not _is_loopback(self._address.host)
+        on_a_network = not is_loopback(self._address.host)
         if on_a_network:
             jobs.append(discover(self._address, self._contacts.add))
         self._tasks = [asyncio.create_task(job) for job in jobs]
@@ -194,7 +195,7 @@ class Mesh:
         known = {beat.member.id: sender}
         for other in beat.member.peers:
             # The sender's loopback is, from here, the sender's address.
-            host = sender.host if _is_loopback(other.host) else other.host
+            host = sender.host if is_loopback(other.host) else other.host
             known[other.id] = Address(host, other.port)
         for member, address in known.items():
             if member != self.own.id and not self._roster.reaches(member):
@@ -223,10 +224,3 @@ def _unless_lost(peer: Peer, fail: Callable[[], None]) -> Iterator[None]:
         yield
     finally:
         peer.on_loss.discard(fail)
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

@@ -17,9 +17,10 @@ from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
 from ingle.cluster.placement import Placer
 from ingle.cluster.secret import require_secret
-from ingle.cluster.split import Leader, Lender
+from ingle.cluster.split.leader import Leader
+from ingle.cluster.split.lender import Lender
 from ingle.errors import DoesNotFit, IngleError, LoadError, NodeLost
-from ingle.models.hub.download import DownloadState
+from ingle.models.hub.download import DownloadProgress
 from ingle.models.names import DEFAULT_NAME
 from ingle.pool.admission import shutting_down
 from ingle.pool.nodes import Member, ModelKey
@@ -95,8 +96,8 @@ class ClusterPool(Pool):
             return awaited
         return await self._directory.entry(await self._directory.key(name))
 
-    async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:
-        return await self._nodes.survey(say.List("downloads"), tuple[DownloadState, ...])
+    async def downloads(self) -> dict[str, list[DownloadProgress]]:
+        return await self._nodes.survey(say.List("downloads"), list[DownloadProgress])
 
     def running(self) -> list[Running]:
         return [replace(one, node=node.id) for node in self.nodes() for one in node.models]

@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from ingle.async_tasks import cancel_all
 from ingle.errors import IngleError, LoadError, ModelInUse
-from ingle.models.hub.download import DownloadState
+from ingle.models.hub.download import DownloadProgress
 from ingle.models.library import Library
 from ingle.models.names import DEFAULT_NAME, Names
 from ingle.pool.adapters import AdapterNames
@@ -190,16 +190,9 @@ class Pool:
             models=tuple(Pool.running(self)),
         )
 
-    async def downloads(self) -> dict[str, tuple[DownloadState, ...]]:
+    async def downloads(self) -> dict[str, list[DownloadProgress]]:
         """By node."""
-        return {self._machine.id: self.downloads_here()}
-
-    def downloads_here(self) -> tuple[DownloadState, ...]:
-        return tuple(
-            DownloadState(one.name, one.repo, one.layers, one.progress)
-            for one in self.library.downloads
-            if one.repo
-        )
+        return {self._machine.id: [one.progress for one in self.library.downloads]}
 
     def health(self) -> Health:
         """The state of the default model. Other models' trouble shows only in `detail`."""

@@ -1,6 +1,5 @@
 """A short-lived worker that tells how models would load. It loads none."""
 
-import logging
 import os
 from typing import Any
 
@@ -10,8 +9,6 @@ from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
 from ingle.worker.memory_budget import WorkerBudget
 from ingle.worker.process import Pipes
-
-log = logging.getLogger(__name__)
 
 
 def _answer(question: wire.Foresee, pipes: Pipes) -> wire.Forecast | wire.LoadFailed:

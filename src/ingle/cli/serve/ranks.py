@@ -20,6 +20,7 @@ from ingle.cli.terminal import tell
 from ingle.cluster.secret import find_secret, new_secret
 from ingle.errors import LoadError, SettingsError
 from ingle.home import state_folder
+from ingle.machine import is_loopback
 from ingle.models.names import Names
 from ingle.pool.preflight import library_without_pool
 from ingle.pool.rank_pool import RankPool
@@ -66,7 +67,7 @@ def _check(settings: Settings) -> None:
 def link_key(launch: Launch) -> bytes:
     """What the ranks prove to each other. The worker that holds it cannot join a cluster."""
     shared = find_secret()
-    if not (shared or launch.is_local):
+    if not (shared or is_loopback(launch.leader)):
         raise SettingsError(
             "Ranks on several machines need a common secret. For each other machine, run: "
             "ingle cluster --show-secret | ssh OTHER ingle cluster --take-secret"

@@ -58,7 +58,8 @@ class Leader:
                         remote_memory.deterministic,
                     )
                     await link.send(ask)
-                    granted = _unless_ended(await link.receive(Granted | LoanEnded), node)
+                    if isinstance(granted := await link.receive(Granted | LoanEnded), LoanEnded):
+                        raise _gave_up(node, granted)
                     async with self._mesh.open(node, messages.TUNNEL) as tunnel:
                         await tunnel.send(granted)
                         answer(Loan(granted.size, port.endpoint, granted.kernels))
@@ -118,12 +119,6 @@ def _owns(pid: int, near: tuple[str, int], far: tuple[str, int]) -> bool:
         connections = psutil.Process(pid).net_connections("tcp4")
         return any((each.laddr, each.raddr) == (near, far) for each in connections)
     return False
-
-
-def _unless_ended(news: Granted | LoanEnded, node: str) -> Granted:
-    if isinstance(news, LoanEnded):
-        raise _gave_up(node, news)
-    return news
 
 
 def _gave_up(node: str, ended: LoanEnded) -> NodeLost:

@@ -54,6 +54,12 @@ class FileProgress:
 
 @dataclass(frozen=True, slots=True)
 class DownloadProgress:
+    """A download as it is now, to be shown here or on another node."""
+
+    name: str
+    repo: HubName | None
+    layers: int | None
+    """The model's, once the file that says so has arrived."""
     status: Literal["running", "done", "failed"]
     files: tuple[FileProgress, ...]
     """Empty until the hub has answered, and if it needs no asking."""
@@ -76,16 +82,6 @@ class DownloadProgress:
         return (self.total - self.done) / self.speed if self.speed else None
 
 
-@dataclass(frozen=True, slots=True)
-class DownloadState:
-    """A download as it is now, to be shown here or on another node."""
-
-    name: str
-    repo: HubName
-    layers: int | None
-    progress: DownloadProgress
-
-
 class Download:
     def __init__(
         self,
@@ -99,8 +95,7 @@ class Download:
         self.preflight = preflight
         """None fetches the model whether it can run or not."""
         self.repo = repo
-        self.layers: int | None = None
-        """The model's, once the file that says so has arrived."""
+        self._layers: int | None = None
         self._files: dict[str, FileProgress] = {}
         self._first_seen: dict[str, tuple[float, int]] = {}
         self._error: IngleError | None = None
@@ -115,9 +110,10 @@ class Download:
     @property
     def progress(self) -> DownloadProgress:
         files = tuple(replace(file, speed=self._speed(file)) for file in self._files.values())
+        now = DownloadProgress(self.name, self.repo, self._layers, "running", files)
         if self.running:
-            return DownloadProgress("running", files)
-        return DownloadProgress("failed" if self._error else "done", files, self._error)
+            return now
+        return replace(now, status="failed" if self._error else "done", error=self._error)
 
     async def updates(self) -> AsyncIterator[DownloadProgress]:
         """Now, at each change, and every few seconds, until it is done. A failure is raised."""
@@ -202,7 +198,7 @@ class Download:
                 if done < self._first_seen.setdefault(path, (time.monotonic(), done))[1]:
                     self._first_seen[path] = time.monotonic(), done
             case ["layers", count]:
-                self.layers = count
+                self._layers = count
             case ["unchecked", cause]:
                 warn_unchecked(self.name, cause)
             case ["retry", text]:

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from ipaddress import ip_address
 from pathlib import Path
 
 from ingle.errors import SettingsError
@@ -21,14 +20,6 @@ class Launch:
     port: int
     """Where rank 0 awaits the others, beside MLX's own ports."""
     pipeline: bool
-
-    @property
-    def is_local(self) -> bool:
-        """Whether only this machine can reach rank 0."""
-        try:
-            return ip_address(self.leader).is_loopback
-        except ValueError:
-            return self.leader == "localhost"
 
 
 def find_launch(variables: Mapping[str, str], settings: Settings) -> Launch | None:

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from ingle.errors import IngleError
-from ingle.models.hub.download import DownloadState, FileProgress
+from ingle.models.hub.download import DownloadProgress, FileProgress
 from ingle.pool.inventory import Item, local_items
 from ingle.server.http.body import Fields
 from ingle.server.http.call import EVENT_STREAM, Call, Route, sse
@@ -39,7 +39,7 @@ async def _progress(call: Call) -> None:
     """The downloads that run, and those that failed until they are tried again or deleted."""
     described = {}
     for node, states in (await call.pool.downloads()).items():
-        running_first = sorted(states, key=lambda state: state.progress.status != "running")
+        running_first = sorted(states, key=lambda state: state.status != "running")
         # exo has one download on each node, so any further ones need keys of their own.
         for place, state in enumerate(running_first):
             described[f"{node}/{state.name}" if place else node] = _described(state)
@@ -85,11 +85,11 @@ def _amounts(item: Item) -> dict[str, Any]:
     } | ({"error": item.error} if item.error else {})
 
 
-def _described(download: DownloadState) -> dict[str, Any]:
-    now, layers = download.progress, download.layers
+def _described(now: DownloadProgress) -> dict[str, Any]:
+    assert now.repo  # or it would have been done at once
     return {
-        "repo_id": download.repo.repo,
-        "repo_revision": download.repo.revision,
+        "repo_id": now.repo.repo,
+        "repo_revision": now.repo.revision,
         "completed_files": sum(file.done == file.total for file in now.files),
         "total_files": len(now.files),
         "downloaded_bytes": now.done,
@@ -99,10 +99,10 @@ def _described(download: DownloadState) -> dict[str, Any]:
         "overall_eta": now.eta,
         "status": "error" if now.error else "in_progress",
         "shard": {
-            "model_id": download.name,
+            "model_id": now.name,
             "start_layer": 0,
-            "end_layer": layers and layers - 1,
-            "n_layers": layers,
+            "end_layer": now.layers and now.layers - 1,
+            "n_layers": now.layers,
         },
         "file_progress": {file.path: _file_described(file) for file in now.files},
     } | ({"error": now.error.message} if now.error else {})
