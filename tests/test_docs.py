@@ -35,3 +35,10 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_leads_to_every_page():
     assert set(PAGES[1:]) <= {file for file, _ in links(PAGES[0])}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_files_that_a_page_names_exist(page):
+    files = re.findall(r"(?<![\w/.-])\w+/[\w/]+\.(?:py|c|h)\b", page.read_text())
+    folders = ROOT, ROOT / "src/ingle"
+    assert [file for file in files if not any((top / file).exists() for top in folders)] == []
