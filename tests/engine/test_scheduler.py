@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.runner import PoolFull
-from ingle.engine.sampling import log_softmax
+from ingle.engine.sampling.sampler import log_softmax
 from ingle.engine.sequence import Computed
 from ingle.errors import EngineError
 from ingle.types import Sampling

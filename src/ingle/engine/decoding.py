@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ingle.engine.grammar.constraint import ConstraintBusy
 from ingle.engine.runner import Logits
-from ingle.engine.sampling import Score, log_softmax, score
+from ingle.engine.sampling.sampler import Score, log_softmax, score
 from ingle.engine.sequence import Ended, Generated, Outcome, Sequence
 
 

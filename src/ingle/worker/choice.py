@@ -8,7 +8,7 @@ from typing import Literal
 from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.grammar.constraint import TokenConstraint
-from ingle.engine.sampling import Sampler, Score
+from ingle.engine.sampling.sampler import Sampler, Score
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
 from ingle.engine.tokens import pack
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob

@@ -17,7 +17,7 @@ from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.graph import Graph
 from ingle.backends.ggml.kernels.hook import Hook
 from ingle.engine.runner import Chunk
-from ingle.engine.sampling import log_softmax
+from ingle.engine.sampling.sampler import log_softmax
 from ingle.settings import ModelOptions
 from ingle.settings import quantize as recipes
 from tests.support.backends import models

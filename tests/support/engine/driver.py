@@ -6,7 +6,7 @@ from ingle.engine.kv_cache.disk import DiskTier
 from ingle.engine.kv_cache.prefix_cache import PrefixCache
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.media import lay_out
-from ingle.engine.sampling import Sampler
+from ingle.engine.sampling.sampler import Sampler
 from ingle.engine.scheduler import Scheduler
 from ingle.engine.sequence import Ended, Generated, Sequence, SequenceSpec
 from ingle.engine.tokens import pack

@@ -3,7 +3,7 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ingle.engine.sampling import Sampler, log_softmax, score
+from ingle.engine.sampling.sampler import Sampler, log_softmax, score
 from ingle.engine.tokens import pack
 from ingle.errors import EngineError
 from ingle.types import Sampling
