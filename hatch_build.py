@@ -19,7 +19,7 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 SOURCES = Path(__file__).parent / "kernels"
 _CACHE = Path(__file__).parent / "build" / "zig"
-FOLDER = "src/ingle/backends/ggml/kernels"
+FOLDER = "src/ingle/kernels"
 LIBRARY, MANIFEST = "libingle.so", "build.json"
 # A product and a sum are fused only where the source says so, since results must repeat exactly.
 FLAGS = ("-std=gnu2x", "-O2", "-ffp-contract=off", "-fno-math-errno", "-fno-strict-aliasing")

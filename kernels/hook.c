@@ -1,4 +1,4 @@
-// The way into ggml, and all that the library exports.
+// The way into ggml.
 //
 // ggml's CPU backend offers each operation to a list of "extra buffer types", inside its own thread
 // pool, before it runs its own kernel. Entries are C++ objects; see ggml-cpu/traits.h.
@@ -6,8 +6,6 @@
 #include <string.h>
 
 #include "kernel.h"
-
-#define EXPORT __attribute__((visibility("default")))
 
 static const Kernel *const kernels[] = {
     &attention,

@@ -6,6 +6,8 @@
 
 #include "tensor.h"
 
+#define EXPORT __attribute__((visibility("default")))
+
 enum { CACHE_LINE = 64 };
 
 // Every thread of a team runs the kernel, and must pass the same barriers.

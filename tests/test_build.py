@@ -49,6 +49,6 @@ def test_a_wheel_from_the_sdist_has_the_library(tmp_path):
     wheel = build("wheel", next((tmp_path / "source").iterdir()))
     assert wheel.name.endswith(f"py3-none-{HERE.wheel_platform}.whl")
     with zipfile.ZipFile(wheel) as files:
-        assert "ingle/backends/ggml/kernels/libingle.so" in files.namelist()
-        manifest = json.loads(files.read("ingle/backends/ggml/kernels/build.json"))
+        assert "ingle/kernels/libingle.so" in files.namelist()
+        manifest = json.loads(files.read("ingle/kernels/build.json"))
     assert manifest["instructions"] == HERE.instructions

@@ -5,7 +5,8 @@ from hypothesis import strategies as st
 
 from ingle.engine.kv_cache.ram import RamTier
 from ingle.engine.runner import PoolFull
-from ingle.engine.sampling.sampler import log_softmax
+from ingle.engine.sampling.logprobs import log_softmax
+from ingle.engine.sampling.masks import only
 from ingle.engine.sequence import Computed
 from ingle.errors import EngineError
 from ingle.types import Sampling
@@ -66,7 +67,7 @@ def repetitive(tokens):
     return logits
 
 
-@settings(derandomize=True, deadline=None, max_examples=150)
+@settings(derandomize=True, deadline=None, max_examples=300)
 @given(
     st.lists(arrivals(), min_size=1, max_size=8),
     st.fixed_dictionaries(
@@ -78,6 +79,8 @@ def repetitive(tokens):
             "needs_checkpoints": st.booleans(),
             "rolls_back_in_company": st.booleans(),
             "rolls_back_in_part": st.booleans(),
+            "on_device": st.booleans(),
+            "cheap_forks": st.booleans(),
             "reusable": st.sampled_from([True, True, False]),
             "ram": st.sampled_from([0, 2500, 2**30]),
             "prompt_concurrency": st.sampled_from([1, 8]),
@@ -93,7 +96,8 @@ def test_any_traffic_gives_each_sequence_the_reply_that_it_would_get_alone(traff
         running.add(each)
         for step in range(steps):
             running.step()
-            assert running.scheduler.stats().context_used == running.runner.used
+            retained = running.runner.used - running.scheduler.stats().context_used
+            assert retained >= 0 if limits["on_device"] else retained == 0
             if step == cancel and not each.ended:
                 running.scheduler.cancel(each)
                 sequences[each] = True
@@ -104,6 +108,8 @@ def test_any_traffic_gives_each_sequence_the_reply_that_it_would_get_alone(traff
         assert reply == (wanted[: len(reply)] if cancelled else wanted)
         if not cancelled:
             assert running.end(each) == ("stop" if set(reply) & each.job.end_tokens else "length")
+    if limits["on_device"]:
+        running.scheduler.stop()
     assert running.runner.used == 0
     assert running.ram.size <= limits["ram"]
 
@@ -370,9 +376,8 @@ class Form:
     def __init__(self, *tokens):
         self.left = list(tokens)
 
-    def restrict(self, logits):
-        if self.left[0] is not None:
-            logits += np.where(np.arange(len(logits)) == self.left[0], 0, -np.inf)
+    def mask(self):
+        return b"\xff" * 1024 if self.left[0] is None else only(self.left[:1])
 
     def forced(self):
         return self.left[: [*self.left, None].index(None)]

@@ -10,7 +10,7 @@ from ingle.engine.sequence import Sequence
 _TURN_STEPS = 8  # changing the adapter costs about as much as a step
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, slots=True)
 class ScheduledSequence:
     """A sequence's part of a step: known tokens, then guessed ones."""
 

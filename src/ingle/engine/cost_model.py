@@ -5,6 +5,7 @@ from bisect import bisect_left, insort
 
 _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
 _DECODE_SLOWDOWN = 6  # a prefill may stretch a decode's gap to this many plain steps
+_UNNOTICED_GAP_SECONDS = 0.1  # or to this on a device, where short prefills waste most of a step
 _LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
 _LEAST_BESIDE_DECODES = 7
 _STEADY_TOKENS = 128
@@ -25,7 +26,8 @@ class CostModel:
     tokens cost nearly as much as eight.
     """
 
-    def __init__(self, *, steady: bool = False) -> None:
+    def __init__(self, *, steady: bool = False, on_device: bool = False) -> None:
+        self._least_gap = _UNNOTICED_GAP_SECONDS if on_device else 0
         self._steady = steady
         """Whether prompts must be cut the same way each time."""
         self.step_seconds = 0.0
@@ -46,6 +48,9 @@ class CostModel:
             slope = self._marginal_beyond(below)
         return self._factors[below] + slope * (tokens - below)
 
+    def decode_seconds(self, tokens: int) -> float:
+        return self.step_seconds * self.factor(max(1, tokens))
+
     def prefill_tokens(self, decode_tokens: int) -> int:
         """How many tokens of prefill the next step should take."""
         if self._steady:
@@ -53,7 +58,7 @@ class CostModel:
         each = self._prefill_token_seconds or math.inf
         if not decode_tokens:
             return max(_LEAST_ALONE, round(_LONE_STEP_SECONDS / each))
-        seconds = _DECODE_SLOWDOWN * self.step_seconds * self.factor(decode_tokens)
+        seconds = max(_DECODE_SLOWDOWN * self.decode_seconds(decode_tokens), self._least_gap)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
         return max(_LEAST_BESIDE_DECODES, tokens - decode_tokens)
 

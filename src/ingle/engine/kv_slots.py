@@ -1,60 +1,24 @@
 """Gives a sequence a KV slot that already holds as much of its prefix as anyone has computed."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterator
+from concurrent import futures
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 from functools import partial
-from itertools import count
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
+from ingle.engine.cell_count import CellCount
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
-from ingle.engine.kv_cache.saving import Saver
+from ingle.engine.kv_cache.retained import Retained
+from ingle.engine.kv_cache.saving import Save, Saver
 from ingle.engine.media import outside
-from ingle.engine.runner import PoolFull, Runner
+from ingle.engine.runner import BLOCK_TOKENS, PoolFull, Runner
 from ingle.engine.sequence import Sequence
 from ingle.engine.tokens import Tokens
 from ingle.types import CacheReport
 
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
-
-
-class CellCount:
-    """Each slot is a list of runs. A fork copies them, and only a run's maker extends it."""
-
-    def __init__(self, capacity: int) -> None:
-        self._capacity = capacity
-        self._names = count()
-        self._runs: dict[int, dict[int, int]] = {}
-        """By slot: how many cells it holds of each run, in order."""
-        self.used = 0
-
-    @property
-    def free(self) -> int:
-        return self._capacity - self.used
-
-    def open(self, slot: int, source: int | None = None, shared: int = 0) -> None:
-        runs = {}
-        for name, cells in self._runs[source].items() if source is not None else ():
-            if shared > 0:
-                runs[name] = min(cells, shared)
-                shared -= cells
-        self._runs[slot] = runs | {next(self._names): 0}
-
-    def grow(self, slot: int, cells: int) -> None:
-        runs = self._runs[slot]
-        runs[next(reversed(runs))] += cells
-        self.used += cells
-
-    def close(self, slot: int) -> None:
-        del self._runs[slot]
-        self.used = self.used_by(self._runs)
-
-    def used_by(self, slots: Iterable[int]) -> int:
-        longest: dict[int, int] = {}
-        for slot in slots:
-            for name, cells in self._runs[slot].items():
-                longest[name] = max(cells, longest.get(name, 0))
-        return sum(longest.values())
 
 
 class Allocation(Enum):
@@ -63,10 +27,16 @@ class Allocation(Enum):
     NO_ROOM = auto()
     NO_SLOT = auto()
     HELD_BACK = auto()
+    ROOM_COMING = auto()
+    """Retained state is in the way, and is being saved."""
+
+
+class BadEntry(Exception):
+    """A restore failed. The cache has forgotten the entry, so a new try gets less."""
 
 
 _Relatives: TypeAlias = list[tuple[int, Sequence]]
-"""Running sequences, each with the length of the prefix that it has in common with another."""
+"""Sequences in slots, each with the length of the prefix that it has in common with another."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,46 +53,73 @@ class _Start:
 class KvSlots:
     """The running sequences, oldest first, and the movement of state in and out of them."""
 
-    def __init__(self, runner: Runner, cache: PrefixCache) -> None:
+    def __init__(self, runner: Runner, cache: PrefixCache, clock: Callable[[], float]) -> None:
         self._runner = runner
         self._cache = cache
+        self._clock = clock
         self._limits = runner.limits
         self._free = list(reversed(range(self._limits.slots)))
         self.cells = CellCount(self._limits.cells)
         self.running: list[Sequence] = []
+        self.restoring: dict[Sequence, Iterator[futures.Future[Any] | None]] = {}
+        """The running sequences whose prefix is still on its way from the cache."""
+        self.retained = Retained(self._vacate)
+        self.reused_tokens = 0
         self._held_back: set[Sequence] = set()
         self._savers: dict[Sequence, Saver] = {}
+        self._deadline = math.inf
 
     @property
     def spare_cells(self) -> int:
         """The cells left once every running sequence has caught up."""
         return self.cells.free - sum(sequence.gap for sequence in self.running)
 
+    def allow_copying(self, seconds: float) -> None:
+        """For so long, restores and the saving of retained state may now go on."""
+        self._deadline = self._clock() + seconds
+
     def allocate(self, sequence: Sequence) -> Allocation:
+        """One that is `ALLOCATED` may still be `restoring`."""
         if sequence in self._held_back and self.running:
             return Allocation.HELD_BACK
         if self._is_still_waiting(sequence):
             return Allocation.PREFIX_COMING
-        wanted, relatives = self._wanted(sequence), self._relatives(sequence, self.running)
-        # At best it shares this much, so a hopeless case costs no lookup.
-        if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
-            return Allocation.NO_ROOM
+        wanted = self._wanted(sequence)
         while True:
-            start = self._best_start(sequence, relatives, self._find(sequence, wanted))
-            if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
-                return Allocation.PREFIX_COMING
-            if len(sequence.tokens) - start.shared > self.spare_cells:
-                return Allocation.NO_ROOM
-            if not self._free:
-                return Allocation.NO_SLOT
             try:
-                if self._fill(sequence, start):
-                    return Allocation.ALLOCATED
+                allocation = self._try(sequence, wanted)
+            except BadEntry:
+                continue
             except PoolFull:
+                if self.retained.evict():
+                    continue
                 if self.running:
                     self.hold_back(sequence)
                     return Allocation.HELD_BACK
                 wanted = wanted[:0]
+                continue
+            if allocation not in (Allocation.NO_ROOM, Allocation.NO_SLOT) or not self.retained:
+                return allocation
+            if not self._evict_in_time():
+                return Allocation.ROOM_COMING
+
+    def restore(self, sequence: Sequence) -> None:
+        """Go on until the time for copying is over. After an error the slot is unusable."""
+        for read in self.restoring[sequence]:
+            if (left := self._deadline - self._clock()) <= 0:
+                return
+            if read:
+                futures.wait([read], min(left, 1))
+        del self.restoring[sequence]
+
+    def save_retained(self) -> None:
+        while not (self.retained.is_saved or self._is_late()):
+            self.retained.save_oldest(self._is_late)
+
+    def make_room_ahead(self) -> None:
+        """Save retained state in good time, if replies will soon need its cells."""
+        if self.retained and self.spare_cells < BLOCK_TOKENS * len(self.running):
+            self.save_retained()
 
     def fits_without(self, sequence: Sequence, leaving: list[Sequence]) -> bool:
         staying = [each for each in self.running if each not in leaving]
@@ -136,20 +133,85 @@ class KvSlots:
         self._held_back.add(sequence)
 
     def save(self, sequence: Sequence) -> None:
-        self._savers[sequence].after_step()
+        if (saver := self._savers.get(sequence)) and (save := saver.after_step()):
+            if fork := self._fork_for(save, sequence):
+                self.retained.add(fork, saver.write_in_blocks(save, fork.slot))
+            else:
+                saver.write(save, sequence.slot)
 
     def release(self, sequence: Sequence, *, sound: bool = True) -> None:
-        """Free the slot. Sound state goes to the cache first, also that of a cancelled prompt."""
-        saver = self._savers.pop(sequence)
-        if sound:
-            saver.at_end()
-        self._runner.drop(sequence.slot)
-        self.cells.close(sequence.slot)
-        self._free.append(sequence.slot)
+        """Sound state goes to the cache, also that of a cancelled prompt."""
+        self.restoring.pop(sequence, None)
+        saver = self._savers.pop(sequence, None)
+        save = saver.at_end() if saver and sound else None
         self.running.remove(sequence)
+        if saver and save and sequence.ended and self._limits.on_device:
+            kept = _stand_in(sequence, sequence.slot)
+            self.retained.add(kept, saver.write_in_blocks(save, kept.slot))
+        else:
+            if saver and save:
+                saver.write(save, sequence.slot)
+            self._vacate(sequence.slot)
         sequence.computed, sequence.decoding = 0, False
         if sequence.ended:
             self._held_back.clear()
+
+    def _try(self, sequence: Sequence, wanted: Tokens) -> Allocation:
+        if self.retained and not self._free:
+            return Allocation.NO_SLOT
+        relatives = self._relatives(sequence, [*self.running, *self.retained])
+        # At best it shares this much, so a hopeless case costs no lookup.
+        if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
+            return Allocation.NO_ROOM
+        if any(
+            n >= other.computed + BLOCK_TOKENS for n, other in relatives if other in self.restoring
+        ):
+            return Allocation.PREFIX_COMING  # to share its cells, and not restore a second copy
+        start = self._best_start(sequence, relatives, self._find(sequence, wanted))
+        if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):
+            return Allocation.PREFIX_COMING
+        if len(sequence.tokens) - start.shared > self.spare_cells:
+            return Allocation.NO_ROOM
+        if not self._free:
+            return Allocation.NO_SLOT
+        sequence.slot, sequence.computed, sequence.pauses = self._free.pop(), start.shared, set()
+        self.cells.open(sequence.slot, start.source.slot if start.source else None, start.shared)
+        self.running.append(sequence)
+        self.restoring[sequence] = self._fill(sequence, start)
+        try:
+            self.restore(sequence)
+        except Exception:
+            self.release(sequence, sound=False)
+            raise
+        return Allocation.ALLOCATED
+
+    def _is_late(self) -> bool:
+        return self._clock() >= self._deadline
+
+    def _evict_in_time(self) -> bool:
+        if self.retained.evict_saved():
+            return True
+        if not self._is_late():
+            self.retained.save_oldest(self._is_late)
+        return self.retained.evict_saved()
+
+    def _fork_for(self, save: Save, sequence: Sequence) -> Sequence | None:
+        """The next step would overwrite a checkpoint, but not one in a slot of its own."""
+        is_cheap = self._limits.on_device and self._limits.cheap_forks
+        if not (is_cheap and self._runner.can_fork(sequence.slot, save.length)):
+            return None
+        if not (self._free or self.retained.evict_saved()):
+            return None
+        fork = _stand_in(sequence, self._free.pop())
+        self.cells.open(fork.slot, sequence.slot, save.length)
+        self._runner.bind(fork.slot, sequence.job.adapter, sequence.job.spans)
+        self._runner.fork(sequence.slot, fork.slot, save.length)
+        return fork
+
+    def _vacate(self, slot: int) -> None:
+        self._runner.drop(slot)
+        self.cells.close(slot)
+        self._free.append(slot)
 
     def _wanted(self, sequence: Sequence) -> Tokens:
         return sequence.reusable if self._limits.reusable else sequence.tokens[:0]
@@ -180,7 +242,7 @@ class KvSlots:
 
     def _finds_leader(self, sequence: Sequence, relatives: _Relatives, available: int) -> bool:
         """Wait for a running sequence that is about to compute more of this one's prefix."""
-        coming = [(length, other) for length, other in relatives if other.computed < length]
+        coming = [(n, other) for n, other in relatives if other.computed < n and not other.ended]
         length, leader = max(coming, key=lambda pair: pair[0], default=(0, sequence))
         is_all = length == len(sequence.tokens) - 1
         if length - available < (1 if is_all else _WAITING_WORTH):
@@ -195,9 +257,14 @@ class KvSlots:
 
     def _best_start(self, sequence: Sequence, relatives: _Relatives, hit: Hit) -> _Start:
         spans, cut = sequence.job.spans, partial(sequence.job.namespace.last_cut, sequence.tokens)
+
+        def last_stop(other: Sequence) -> int:
+            return other.computed if other.ended else cut(other.computed)
+
         ready = [
-            (outside(spans, n if n <= other.computed else cut(other.computed)), other)
+            (outside(spans, n if n <= other.computed else last_stop(other)), other)
             for n, other in relatives
+            if other not in self.restoring
         ]
         ready.sort(key=lambda pair: -pair[0])
         longest, longest_source = ready[0] if ready else (0, None)
@@ -208,26 +275,24 @@ class KvSlots:
         shared = min(longest, hit.length)
         return _Start(longest_source if shared else None, shared, hit, known, from_cache=True)
 
-    def _fill(self, sequence: Sequence, start: _Start) -> bool:
-        """False if a cache entry was bad. The cache then forgets it, and a new try gets less."""
-        slot, restored = self._free[-1], None
-        try:
-            self._runner.bind(slot, sequence.job.adapter, sequence.job.spans)
-            if start.source:
-                self._runner.fork(start.source.slot, slot, start.shared)
-            if start.from_cache:
-                restored = self._cache.restore(start.hit, slot, start.shared)
-            else:
-                restored = CacheReport()
-        finally:
-            if restored is None:
-                self._runner.drop(slot)
+    def _fill(self, sequence: Sequence, start: _Start) -> Iterator[futures.Future[Any] | None]:
+        slot, job = sequence.slot, sequence.job
+        self._runner.bind(slot, job.adapter, job.spans)
+        if start.source:
+            self._runner.fork(start.source.slot, slot, start.shared)
+        restored: CacheReport | None = CacheReport()
+        if start.from_cache:
+            restored = yield from self._cache.restore(start.hit, slot, start.shared)
         if restored is None:
-            return False
-        if sequence.job.keep:
+            raise BadEntry
+        if job.keep:
             self._credit(sequence, start)
-        self._occupy(sequence, start, replace(restored, running=start.shared, known=start.known))
-        return True
+        reuse = replace(restored, running=start.shared, known=start.known)
+        self.reused_tokens += 0 if sequence.reuse or job.background else reuse.reused
+        sequence.computed, sequence.reuse = reuse.reused, sequence.reuse or reuse
+        self.cells.grow(slot, reuse.reused - reuse.running)
+        lineage = start.hit.lineage
+        self._savers[sequence] = Saver(sequence, self._cache, self._limits, lineage, reuse.known)
 
     def _credit(self, sequence: Sequence, start: _Start) -> None:
         hit, is_new = start.hit, sequence.reuse is None
@@ -237,12 +302,9 @@ class KvSlots:
         if not sequence.job.background:
             self._cache.credit(hit, restored=start.from_cache and is_new)
 
-    def _occupy(self, sequence: Sequence, start: _Start, reuse: CacheReport) -> None:
-        sequence.slot = self._free.pop()
-        sequence.computed = reuse.reused
-        sequence.reuse = sequence.reuse or reuse
-        self.cells.open(sequence.slot, start.source.slot if start.source else None, reuse.running)
-        self.cells.grow(sequence.slot, reuse.reused - reuse.running)
-        self.running.append(sequence)
-        lineage = start.hit.lineage
-        self._savers[sequence] = Saver(sequence, self._cache, self._limits, lineage, reuse.known)
+
+def _stand_in(sequence: Sequence, slot: int) -> Sequence:
+    """Stands for the state that the sequence has now, in this slot."""
+    other = Sequence(sequence.job, sequence.computed, slot, ended=True)
+    other.tokens = sequence.tokens
+    return other

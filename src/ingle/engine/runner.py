@@ -54,6 +54,10 @@ class Limits:
     """Whether a sequence resumes only where a checkpoint was taken."""
     reusable: bool = True
     """Whether forked or restored state may stand in for computing it."""
+    on_device: bool = False
+    """Whether a step leaves the CPU free, and state is slow to copy beside the time of a step."""
+    cheap_forks: bool = True
+    """Whether a fork copies nothing."""
 
 
 class PoolFull(Exception):

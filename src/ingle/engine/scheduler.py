@@ -3,16 +3,18 @@
 import logging
 import math
 import time
-from collections.abc import Callable, Iterator, Set
+from collections.abc import Callable, Container, Set
 from concurrent import futures
+from functools import partial
 
-from ingle.engine import decoding
 from ingle.engine.batching import ScheduledSequence, Turns, plan
 from ingle.engine.cost_model import CostModel
+from ingle.engine.decoding import Decoder
+from ingle.engine.executor import Executor
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
-from ingle.engine.kv_slots import Allocation, KvSlots
-from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
-from ingle.engine.sequence import Computed, Generated, Outcome, Sequence, SequenceSpec
+from ingle.engine.kv_slots import Allocation, BadEntry, KvSlots
+from ingle.engine.runner import Chunk, PoolFull, Runner
+from ingle.engine.sequence import Computed, Ended, Outcome, Sequence, SequenceSpec
 from ingle.engine.speculative.policy import SpeculationPolicy
 from ingle.engine.tokens import common_prefix, pack
 from ingle.engine.waiting_queue import WaitingQueue, by_caller
@@ -26,6 +28,9 @@ _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
 _ROOM_TO_PASS = 64  # tokens of a reply, whatever its max_tokens
 _SHORT_REPLY = 256  # tokens that one which has passed another may write before it gives way
 _WAIT_SECONDS = 0.02  # then the loop looks for new requests
+_LEAST_COPY_SECONDS = 0.02  # for KV copies between two steps, which otherwise get a step's time
+_MASK_SHARE = 0.1  # of a step's time; about what a forced token that is seen a step late costs
+_LACKING_ROOM = Allocation.NO_ROOM, Allocation.HELD_BACK, Allocation.ROOM_COMING
 
 
 class Scheduler:
@@ -36,24 +41,33 @@ class Scheduler:
         *,
         prompt_concurrency: int = 8,
         steady: bool = False,
+        sampling_threads: int = 1,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self._runner = runner
         self._cache = cache
         self._prompt_concurrency = prompt_concurrency
         self._clock = clock
-        self._cost_model = CostModel(steady=steady)
-        self._slots = KvSlots(runner, cache)
+        self._cost_model = CostModel(steady=steady, on_device=runner.limits.on_device)
+        self._slots = KvSlots(runner, cache, clock)
+        self._executor = Executor(runner, sampling_threads, clock)
+        self._decoder = Decoder(self._executor, self._report, self._fail, clock)
         self._turns = Turns()
         self.drafting = SpeculationPolicy(self._cost_model, runner.limits, clock)
         self._waiting = WaitingQueue()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
-        self._computed = self._reused = self._generated = self._precomputed = 0
+        self._may_copy = True
+        """Whether the running sequences have had their turn since the last time for copying."""
+        self._computed = self._precomputed = 0
         self._drafted = self._accepted = self._preemptions = 0
 
     @property
     def busy(self) -> bool:
         return bool(self._waiting or self._slots.running)
+
+    @property
+    def on_device(self) -> bool:
+        return self._runner.limits.on_device
 
     def warm_up(self) -> None:
         """Time a few steps, so that the first drafts need not learn their cost by losing."""
@@ -81,29 +95,43 @@ class Scheduler:
         for sequence in (*self._waiting, *self._slots.running):
             self.cancel(sequence)
         self._settle()
+        while self._slots.retained.evict():
+            pass
 
     def erase(self, tags: Set[str], done: Callable[[], None]) -> None:
         """Forget what only the jobs with these tags used. They must have ended."""
-        self._settle()
-        self.drafting.erase(tags)
+        self._forget(tags)
         self._cache.erase(tags, done)
 
     def clear(self) -> None:
         """Forget all jobs that have ended."""
-        self._settle()
-        self.drafting.erase(EveryTag())
+        self._forget(EveryTag())
         self._cache.clear_ram()
 
-    def step(self) -> list[tuple[Sequence, Outcome]]:
+    def save_while_idle(self) -> bool:
+        """Give the cache some of what is retained on the device. Whether there is more."""
+        self._slots.allow_copying(_LEAST_COPY_SECONDS)
+        self._slots.save_retained()
+        return not self._slots.retained.is_saved
+
+    def step(self, meanwhile: Callable[[], None] | None = None) -> list[tuple[Sequence, Outcome]]:
+        """`meanwhile` is called once: on another thread while the step computes, if there is one.
+
+        It may add and cancel sequences, and read the stats.
+        """
         # The last step's state is saved only now, so that its tokens did not wait for that.
         self._settle()
-        if self._waiting:
-            self._admit()
-        for sequence in list(self._slots.running):
-            if sequence.constraint_work and sequence.constraint_work.done():
-                self._collect(sequence, decoding.force(sequence))
+        self._fill_slots()
+        running = self._slots.running
+        if answered := [s for s in running if s.constraint_work and s.constraint_work.done()]:
+            self._decoder.sample([ScheduledSequence(each, 0) for each in answered], math.inf)
+        self._may_copy |= not self._outcomes
         if not self._outcomes and (batch := self._plan()):
-            self._run(batch)
+            self._run(batch, meanwhile)
+        elif meanwhile:
+            meanwhile()
+        if not running:
+            self._executor.rest()
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
@@ -111,15 +139,17 @@ class Scheduler:
         return Stats(
             running=sum(not sequence.job.background for sequence in self._slots.running),
             waiting=len(self._waiting),
-            context_used=self._slots.cells.used,
+            context_used=self._slots.cells.used_by(each.slot for each in self._slots.running),
             cache_bytes=self._cache.ram_bytes,
             prompt_tokens_computed=self._computed,
-            prompt_tokens_reused=self._reused,
-            generated_tokens=self._generated,
+            prompt_tokens_reused=self._slots.reused_tokens,
+            generated_tokens=self._decoder.generated,
             drafted_tokens=self._drafted,
             accepted_draft_tokens=self._accepted,
             preemptions=self._preemptions,
             precomputed_tokens=self._precomputed,
+            steps=self._executor.steps,
+            idle_seconds=self._executor.idle_seconds,
         )
 
     def _settle(self) -> None:
@@ -128,6 +158,39 @@ class Scheduler:
                 self._release(sequence)
             else:
                 self._slots.save(sequence)
+
+    def _forget(self, tags: Container[str]) -> None:
+        self._settle()
+        self.drafting.erase(tags)
+        self._slots.retained.discard(lambda sequence: sequence.job.tag in tags)
+        # What they have read ahead would come back into the cache.
+        for sequence in list(self._slots.restoring):
+            self._requeue(sequence, sound=False)
+
+    def _fill_slots(self) -> None:
+        slots = self._slots
+        if not (self._waiting or slots.restoring or slots.retained):
+            return
+        seconds = self._cost_model.decode_seconds(sum(each.decoding for each in slots.running))
+        is_alone = len(slots.running) == len(slots.restoring)
+        if is_alone or self._may_copy:
+            slots.allow_copying(math.inf if is_alone else max(seconds, _LEAST_COPY_SECONDS))
+        self._may_copy = is_alone
+        for sequence in list(slots.restoring):
+            try:
+                slots.restore(sequence)
+            except BadEntry:
+                self._requeue(sequence, sound=False)
+            except PoolFull:
+                self._preempt(sequence)
+            else:
+                self._begin(sequence)
+        before = len(slots.running)
+        self._admit()
+        # Unless they attend to each sequence apart, kernels would pay for these cells.
+        while len(slots.running) > before and slots.retained.evict_saved():
+            pass
+        slots.make_room_ahead()
 
     def _admit(self) -> None:
         """What fits may pass one that has no room.
@@ -152,11 +215,10 @@ class Scheduler:
             # One that is held back waits for an ending, which no newcomer delays.
             if allocation is Allocation.NO_ROOM and not blocked:
                 too_long = max(map(_left_to_write, self._in_the_way(sequence)), default=math.inf)
-            blocked |= allocation in (Allocation.NO_ROOM, Allocation.HELD_BACK)
+            blocked |= allocation in _LACKING_ROOM
             spare = self._slots.spare_cells
 
     def _allocate(self, sequence: Sequence) -> Allocation:
-        is_new = sequence.reuse is None and not sequence.job.background
         while (allocation := self._slots.allocate(sequence)) in (
             Allocation.NO_SLOT,
             Allocation.NO_ROOM,
@@ -167,10 +229,13 @@ class Scheduler:
             self._preempt(others[0], hold_back=needs_room)
         if allocation is Allocation.ALLOCATED:
             self._waiting.remove(sequence)
-            self._reused += sequence.computed if is_new else 0
-            self._report_progress(sequence)
-            self._collect(sequence, decoding.force(sequence))
+            self._begin(sequence)
         return allocation
+
+    def _begin(self, sequence: Sequence) -> None:
+        if sequence not in self._slots.restoring:
+            self._report_progress(sequence)
+            self._decoder.force(sequence)
 
     def _giving_way(self, sequence: Sequence) -> list[Sequence]:
         """All that it may preempt, in the order in which they would go."""
@@ -192,7 +257,8 @@ class Scheduler:
     def _plan(self) -> list[ScheduledSequence]:
         running = self._slots.running
         while (spare_cells := self._slots.spare_cells) < 0:
-            self._preempt(_first_to_go(running))
+            if not self._slots.retained.evict():
+                self._preempt(_first_to_go(running))
         if not (ready := self._ready()):
             return []
         group = [sequence for sequence in ready if sequence.suspect][:1]
@@ -204,9 +270,11 @@ class Scheduler:
         return batch
 
     def _ready(self) -> list[Sequence]:
-        """The running sequences that wait for neither an encoder nor their constraint."""
+        """The running sequences that wait for no restore, no encoder and no constraint."""
         ready, awaited = [], []
         for sequence in list(self._slots.running):
+            if sequence in self._slots.restoring:
+                continue
             if sequence.constraint_work:
                 awaited.append(sequence.constraint_work)
                 continue
@@ -220,19 +288,21 @@ class Scheduler:
                 ready.append(sequence)
             except Exception as error:
                 self._fail(sequence, error)
-        if not ready:
+        if not (ready or self._slots.restoring):
             futures.wait(awaited, _WAIT_SECONDS, futures.FIRST_COMPLETED)
         return ready
 
-    def _run(self, batch: list[ScheduledSequence]) -> None:
+    def _run(self, batch: list[ScheduledSequence], meanwhile: Callable[[], None] | None) -> None:
         chunks = [scheduled.chunk() for scheduled in batch]
-        started = self._clock()
-        try:
-            logits = self._runner.forward(chunks)
-        except Exception as error:
-            self._recover([scheduled.sequence for scheduled in batch], error)
+        work = [meanwhile] if meanwhile else []
+        if self.on_device and (
+            masked := [s.sequence for s in batch if s.sequence.job.constraint and s.catches_up]
+        ):
+            work.insert(0, partial(self._decoder.make_masks, masked))
+        seconds = self._executor.submit(chunks, work)
+        if isinstance(seconds, Exception):
+            self._recover([scheduled.sequence for scheduled in batch], seconds)
             return
-        seconds = self._clock() - started
         decode_tokens = prefill_tokens = 0
         for scheduled in batch:
             if scheduled.sequence.decoding:
@@ -245,14 +315,20 @@ class Scheduler:
         log.debug(
             "Step: %d streamed, %d prompt tokens, %.4f s", decode_tokens, prefill_tokens, seconds
         )
-        for scheduled, rows in zip(batch, logits, strict=True):
-            self._record(scheduled, rows)
+        caught_up = [scheduled for scheduled in batch if self._record(scheduled)]
+        # On the CPU a mask would take the step's time anyway.
+        mask_seconds = _MASK_SHARE * seconds if self.on_device else math.inf
+        self._decoder.sample(caught_up, mask_seconds)
+        for scheduled in caught_up:
+            if scheduled.draft and scheduled.sequence.decoding:
+                self._keep_accepted(scheduled.sequence, scheduled.draft)
 
-    def _record(self, scheduled: ScheduledSequence, rows: Logits) -> None:
-        sequence, draft = scheduled.sequence, scheduled.draft
+    def _record(self, scheduled: ScheduledSequence) -> bool:
+        """Whether it has caught up."""
+        sequence = scheduled.sequence
         start, prompt_length = sequence.computed, len(sequence.job.prompt)
         if sequence.scoring:
-            decoding.score_prompt(sequence, start, rows)
+            self._decoder.score_prompt(sequence)
         sequence.computed += scheduled.known
         self._slots.cells.grow(sequence.slot, scheduled.known)
         if sequence.job.background:
@@ -261,12 +337,12 @@ class Scheduler:
             self._computed += min(sequence.computed, prompt_length) - start
             self._report_progress(sequence)
         if sequence.gap:
-            return
-
+            return False
         sequence.decoding, sequence.suspect = True, False
-        outcomes = decoding.sample(sequence, rows[-1 - len(draft) :], draft)
-        if self._collect(sequence, outcomes) and draft:
-            self._keep_accepted(sequence, draft)
+        if not sequence.remaining:
+            sequence.ended = True
+            self._report(sequence, Ended("length"))
+        return True
 
     def _keep_accepted(self, sequence: Sequence, draft: tuple[int, ...]) -> None:
         # One with a busy constraint may have stopped at a right guess, and needs logits again.
@@ -285,21 +361,15 @@ class Scheduler:
 
     def _report_progress(self, sequence: Sequence) -> None:
         done = min(sequence.computed, len(sequence.job.prompt))
-        self._outcomes.append((sequence, Computed(done)))
+        self._report(sequence, Computed(done))
 
-    def _collect(self, sequence: Sequence, outcomes: Iterator[Outcome]) -> bool:
-        """A failure in one sequence's sampling or constraint fails that sequence alone."""
-        try:
-            for outcome in outcomes:
-                self._outcomes.append((sequence, outcome))
-                self._generated += isinstance(outcome, Generated)
-        except Exception as error:
-            self._fail(sequence, error)
-            return False
-        return True
+    def _report(self, sequence: Sequence, outcome: Outcome) -> None:
+        self._outcomes.append((sequence, outcome))
 
     def _recover(self, sequences: list[Sequence], error: Exception) -> None:
         running = self._slots.running
+        if isinstance(error, PoolFull) and self._slots.retained.evict():
+            return
         if isinstance(error, PoolFull) and len(running) > 1:
             self._preempt(_first_to_go(running))
         elif len(sequences) == 1:
@@ -315,7 +385,7 @@ class Scheduler:
             log.error("A sequence failed.", exc_info=error)
             error = EngineError(f"Generation failed: {type(error).__name__}: {error}")
         sequence.ended = True
-        self._outcomes.append((sequence, error))
+        self._report(sequence, error)
         self._release(sequence, sound=False)
 
     def _preempt(self, sequence: Sequence, *, hold_back: bool = True) -> None:
@@ -331,6 +401,7 @@ class Scheduler:
 
     def _release(self, sequence: Sequence, *, sound: bool = True) -> None:
         self.drafting.release(sequence)
+        sequence.constraint_work = None
         self._slots.release(sequence, sound=sound)
 
 

@@ -9,7 +9,8 @@ from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.media import Media, Span, outside
 from ingle.engine.runner import Adapter
-from ingle.engine.sampling.sampler import Sampler, Score
+from ingle.engine.sampling.logprobs import Score
+from ingle.engine.sampling.sampler import Sampler
 from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import IngleError
 from ingle.types import CacheReport

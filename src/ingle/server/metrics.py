@@ -25,6 +25,8 @@ _COUNTERS = {
     "accepted_draft_tokens": "Drafted tokens that were right.",
     "preemptions": "Times that a sequence made room for others.",
     "precomputed_tokens": "Tokens of chats' next prompts that were computed while idle.",
+    "steps": "Batches that the model computed.",
+    "idle_seconds": "Time between steps in which sequences waited, and nothing was sampled.",
 }
 
 

@@ -116,3 +116,5 @@ class Stats:
     preemptions: int = 0
     precomputed_tokens: int = 0
     """Of likely next prompts, while no request ran."""
+    steps: int = 0
+    idle_seconds: float = 0

@@ -8,7 +8,8 @@ from typing import Literal
 from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.vocabulary import Vocabulary
 from ingle.engine.grammar.constraint import TokenConstraint
-from ingle.engine.sampling.sampler import Sampler, Score
+from ingle.engine.sampling.logprobs import Score
+from ingle.engine.sampling.sampler import Sampler
 from ingle.engine.sequence import Computed, Ended, Generated, Sequence
 from ingle.engine.tokens import pack
 from ingle.types import CacheReport, Event, Progress, Text, Timings, TokenLogprob

@@ -38,10 +38,15 @@ class Outbox:
             self._events.append((request, event))
             self._urgent |= not isinstance(event, Text | Reasoning | ToolCallDelta)
 
-    def end_step(self, *, idle: bool) -> None:
+    def is_due(self) -> bool:
+        """Ask it once after each step: whether text would wait too long for the next one's end."""
         now = self._clock()
         next_step_ends, self._stepped = 2 * now - self._stepped, now
-        if idle or self._urgent or next_step_ends - self._sent > _GATHER_SECONDS:
+        return next_step_ends - self._sent > _GATHER_SECONDS
+
+    def end_step(self, *, is_due: bool, idle: bool) -> None:
+        if is_due or idle or self._urgent:
+            now = self._clock()
             self._last_call()
             with_stats = idle or now - self._stats_sent >= _STATS_SECONDS
             self._stats_sent = now if with_stats else self._stats_sent

@@ -11,7 +11,8 @@ from ingle.chat.output.reply import ReplyDecoder
 from ingle.chat.prompt import Prompt, PromptBuilder
 from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.media import outside
-from ingle.engine.sampling.sampler import Sampler, Score
+from ingle.engine.sampling.logprobs import Score
+from ingle.engine.sampling.sampler import Sampler
 from ingle.engine.sequence import Sequence, SequenceSpec
 from ingle.engine.tokens import Tokens, common_prefix, pack
 from ingle.errors import InvalidRequest

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from ingle import __version__, wire
+from ingle import __version__, machine, wire
 from ingle.backends.contract import (
     PHOTO_BYTES,
     Backend,
@@ -87,6 +87,7 @@ def _scheduled(
         backend.runner,
         cache,
         prompt_concurrency=options.prompt_concurrency,
+        sampling_threads=options.threads or machine.usable_cores(),
         steady=options.deterministic and not limits.reusable,
     )
     scheduler.warm_up()

@@ -17,7 +17,8 @@ from ingle.backends.ggml.kernels import selftest
 from ingle.backends.ggml.kernels.graph import Graph
 from ingle.backends.ggml.kernels.hook import Hook
 from ingle.engine.runner import Chunk
-from ingle.engine.sampling.sampler import log_softmax
+from ingle.engine.sampling.logprobs import log_softmax
+from ingle.kernels import FOLDER as BUILT
 from ingle.settings import ModelOptions
 from ingle.settings import quantize as recipes
 from tests.support.backends import models
@@ -26,7 +27,6 @@ from tests.support.backends.memory_budget import Unbounded
 from tests.support.backends.runner_contract import text
 from tests.support.server.process import ROOT
 
-BUILT = Path(kernels.__file__).parent
 WIDE = {"hidden_size": 256, "intermediate_size": 512, "num_attention_heads": 4}
 
 

@@ -11,6 +11,7 @@ from ingle.engine.grammar.compiler import Grammar, GrammarError
 from ingle.engine.grammar.grammar_constraint import Grammars
 from ingle.engine.grammar.reasoning_budget import ReasoningBudget
 from ingle.engine.grammar.vocabulary import GrammarVocabulary
+from ingle.engine.sampling.masks import unpacked
 from ingle.errors import EngineError
 from tests.support.engine.driver import Engine, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, certain
@@ -38,10 +39,7 @@ def grammars(encode=encode):
 
 
 def allowed(constraint, padding=0):
-    logits = np.ones(len(PIECES) + padding, np.float32)
-    constraint.restrict(logits)
-    assert set(logits) <= {1, -np.inf}
-    return set(np.flatnonzero(logits == 1))
+    return set(np.flatnonzero(unpacked(constraint.mask(), len(PIECES) + padding)))
 
 
 def take(constraint, tokens):
@@ -182,7 +180,7 @@ def small_lexer(monkeypatch):
     )
 
 
-@pytest.mark.parametrize("first", ["restrict", "forced", "advance"])
+@pytest.mark.parametrize("first", ["mask", "forced", "advance"])
 def test_a_reply_that_exhausts_the_lexer_fails_alone(small_lexer, first):
     shared, grammar = grammars(), Grammar("start: /a{999999}|bb[cd]e/")
     failing, other, earlier = (shared.constraint(grammar) for _ in range(3))
@@ -192,7 +190,7 @@ def test_a_reply_that_exhausts_the_lexer_fails_alone(small_lexer, first):
     take(failing, b"a" * 300)
     with pytest.raises(EngineError, match="too many states"):
         failing.forced()
-    if first == "restrict":
+    if first == "mask":
         assert allowed(other) == set(b"cd")
     if first == "forced":
         assert other.forced() == []

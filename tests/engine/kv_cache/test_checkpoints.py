@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import pytest
 
 from ingle.engine.kv_cache.entry import is_block
+from ingle.engine.sampling.masks import only
 from ingle.engine.tokens import common_prefix, pack
 from ingle.settings import ModelOptions, Settings
 from ingle.stored_files import files_in
@@ -69,8 +70,8 @@ class Dictation:
     def __init__(self, tokens):
         self.left = list(tokens)
 
-    def restrict(self, logits):
-        logits[self.left[0]] = 100
+    def mask(self):
+        return only(self.left[:1])
 
     def forced(self):
         return [] if self.left[0] < 8 else self.left[:-1]

@@ -3,7 +3,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from ingle.engine.sampling.sampler import Sampler, log_softmax, score
+from ingle.engine.sampling import reference
+from ingle.engine.sampling.logprobs import log_softmax, score
+from ingle.engine.sampling.sampler import Sampler
 from ingle.engine.tokens import pack
 from ingle.errors import EngineError
 from ingle.types import Sampling
@@ -57,10 +59,9 @@ def test_the_nucleus_of_a_large_vocabulary_is_found_without_sorting_it(spread, t
     sort, sizes, candidates = np.sort, [], []
     monkeypatch.setattr(np, "sort", lambda values: sizes.append(len(values)) or sort(values))
     monkeypatch.setattr(
-        "ingle.engine.sampling._uniform",
-        lambda key, tokens: candidates.extend(tokens) or np.full(len(tokens), 0.5),
+        reference, "_clocks", lambda seed, tokens: candidates.extend(tokens) or np.ones(len(tokens))
     )
-    pick(logits, temperature=1, top_p=top_p)
+    reference.draw_token(Sampler(Sampling(top_p=top_p), 0).draw(logits, pack(), None))
     assert max(sizes) <= 256
     assert abs(len(candidates) - (edge + 1)) <= edge * 1e-4  # float32 sums
     assert set(candidates) == set(order[: len(candidates)])

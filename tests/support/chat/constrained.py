@@ -16,6 +16,7 @@ from ingle.chat.formats.reasoning import between_tags
 from ingle.chat.formats.table import CALL_FORMATS, GENERIC, REASONING_FORMATS
 from ingle.chat.output.parser import ReplyParser
 from ingle.chat.schemas.validator import fault_of
+from ingle.engine.sampling.masks import unpacked
 from ingle.types import Chat, Constraint
 from tests.support.chat.templates import OWN, formats_of
 from tests.support.chat.vocabulary import ByteVocabulary
@@ -104,9 +105,7 @@ def tokens_of(vocabulary, text):
 
 
 def allowed(constraint, vocabulary):
-    logits = np.zeros(vocabulary.size, np.float32)
-    constraint.restrict(logits)
-    return logits == 0
+    return unpacked(constraint.mask(), vocabulary.size)
 
 
 def accepts(constraint, vocabulary, text):

@@ -85,7 +85,7 @@ class GgmlRunner:
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
         if not model.is_weightless:  # reading state that was never allocated can abort
-            self._no_partial_state = self._state(self._scratch, _PARTIAL)[_STATE_HEADER_BYTES:]
+            self._no_partial_state = self._state(self._scratch, _PARTIAL)
         # Asked for a partial state that it lacks, one build gives the whole and the other nothing.
         lacking = _STATE_HEADER_BYTES, self.state_size(0, partial=False)
         has_partial = self.state_size(0, partial=True) not in lacking
@@ -106,6 +106,8 @@ class GgmlRunner:
             rolls_back_in_part=not model.recurrent,
             needs_checkpoints=(has_partial and not self._piece) or model.recurrent,
             reusable=understood and layout.reusable and not loses_order,
+            on_device=layout.on_gpu,
+            cheap_forks=not self._window,
         )
 
     def close(self) -> None:
@@ -216,11 +218,15 @@ class GgmlRunner:
         self._clear_way_back()
         self._share(slot, self._scratch, self._position(slot, start), self._position(slot, end))
         try:
+            # The partial state belongs in checkpoints, not in every block.
+            if self._recurrent:
+                self._load(self._scratch, self._no_partial_state.data, _PARTIAL)
             state = self._state(self._scratch, _WHOLE)
             if self.limits.needs_checkpoints:
-                # The partial state comes last, and belongs in checkpoints, not in every block.
+                # It comes last. A window is still there, since no call drops that alone.
                 partial = self.state_size(self._scratch, partial=True) - _STATE_HEADER_BYTES
-                state = np.concatenate([state[: len(state) - partial], self._no_partial_state])
+                if partial > len(empty := self._no_partial_state[_STATE_HEADER_BYTES:]):
+                    state = np.concatenate([state[: len(state) - partial], empty])
             return state
         finally:
             self.drop(self._scratch)

@@ -6,15 +6,13 @@ import re
 from bisect import bisect_left, insort
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from ingle.chat.constraints.structure import Structure
 from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.output.parser import ReplyParser
 from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.grammar.vocabulary import GrammarVocabulary
-from ingle.engine.runner import Logits
+from ingle.engine.sampling.masks import Mask, without
 
 _MARKS = re.compile(r'[{}\[\]",:\\]|[^{}\[\]",:\\ ]+| +')
 
@@ -55,13 +53,12 @@ class DistinctNames:
         self._written = b""
         """The longest end of the reply that one of the innermost object's keys begins with."""
 
-    def restrict(self, logits: Logits) -> None:
-        self._constraint.restrict(logits)
-        if barred := self._barred():
-            kept = logits[barred]
-            logits[barred] = -np.inf
-            if logits.max() == -np.inf:  # the validator will see it
-                logits[barred] = kept
+    def mask(self) -> Mask:
+        mask = self._constraint.mask()
+        if not (barred := self._barred()):
+            return mask
+        rest = without(mask, barred)
+        return rest if rest.strip(b"\0") else mask  # the validator will see it
 
     def forced(self) -> list[int]:
         return self._constraint.forced()

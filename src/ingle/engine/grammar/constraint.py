@@ -3,7 +3,7 @@
 from concurrent.futures import Future
 from typing import Any, Protocol
 
-from ingle.engine.runner import Logits
+from ingle.engine.sampling.masks import Mask
 
 
 class ConstraintBusy(Exception):
@@ -16,13 +16,13 @@ class ConstraintBusy(Exception):
 class TokenConstraint(Protocol):
     """Follows one sequence. Its methods may raise `IngleError`, which fails only that request."""
 
-    def restrict(self, logits: Logits) -> None:
-        """Set the logits of tokens that may not come next to minus infinity."""
+    def mask(self) -> Mask:
+        """The tokens that may come next."""
 
     def forced(self) -> list[int]:
         """The tokens that must come next: an end token if nothing else may. Changes no state.
 
-        It may raise `ConstraintBusy`. Once it has answered, `restrict` does not for the same token.
+        It may raise `ConstraintBusy`. Once it has answered, `mask` does not for the same token.
         """
 
     def advance(self, token: int) -> None:

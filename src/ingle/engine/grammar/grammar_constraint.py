@@ -9,14 +9,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeAlias
 
-import numpy as np
 from llguidance import LLMatcher
 
 from ingle.engine.grammar.compiler import Grammar, compile_grammar
 from ingle.engine.grammar.constraint import ConstraintBusy
-from ingle.engine.grammar.matcher import Matcher, Outlook, OutOfTime, unpacked
+from ingle.engine.grammar.matcher import Matcher, Outlook, OutOfTime
 from ingle.engine.grammar.vocabulary import GrammarVocabulary
-from ingle.engine.runner import Logits
+from ingle.engine.sampling.masks import Mask
 from ingle.errors import EngineError
 
 _CACHED_GRAMMARS = 32
@@ -91,14 +90,8 @@ class GrammarConstraint:
         self._outlook: Outlook | None = None
         self._work: Future[Outlook] | None = None
 
-    def restrict(self, logits: Logits) -> None:
-        allowed = self._ahead().allowed
-        if isinstance(allowed, bytes):
-            np.copyto(logits, -np.inf, where=~unpacked(allowed, len(logits)))
-        else:
-            kept = logits[allowed]
-            logits.fill(-np.inf)
-            logits[allowed] = kept
+    def mask(self) -> Mask:
+        return self._ahead().allowed
 
     def forced(self) -> list[int]:
         return self._ahead().forced

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from llguidance import LLMatcher
-from numpy.typing import NDArray
 
 from ingle.engine.grammar.compiler import one_line
 from ingle.engine.grammar.vocabulary import GrammarVocabulary
+from ingle.engine.sampling.masks import Mask, only, unpacked
 
 _LONGEST_RUN = 256  # tokens; the model spells out a longer run of forced text, until this is left
 
@@ -22,8 +22,7 @@ class Outlook:
     """What may come next."""
 
     forced: list[int]
-    allowed: bytes | list[int]
-    """A bit for each token, or a few tokens."""
+    allowed: Mask
 
 
 class Matcher:
@@ -56,15 +55,14 @@ class Matcher:
         if mask is None or self._ends_soon(mask, deadline):
             self._run = self._matcher.compute_ff_bytes()
         if self._matcher.is_stopped():
-            return Outlook(
-                self._grammar_vocabulary.end_tokens[:1], self._grammar_vocabulary.end_tokens
-            )
+            ends = self._grammar_vocabulary.end_tokens
+            return Outlook(ends[:1], only(ends))
         if self._run and (forced := self._forced_tokens()):
             # The first forced token may be a scrap of a marker.
             markers = [
                 m for m in self._grammar_vocabulary.markers if self._matcher.validate_tokens([m])
             ]
-            return Outlook(self._before_markers(forced), [forced[0], *markers])
+            return Outlook(self._before_markers(forced), only([forced[0], *markers]))
         mask = mask or self._matcher.compute_bitmask()
         return Outlook(self._before_markers(self._held_back(mask)) if self._run else [], mask)
 
@@ -128,11 +126,6 @@ class Matcher:
                 return tokens[:index]
             start += len(self._grammar_vocabulary.pieces[token])
         return tokens
-
-
-def unpacked(mask: bytes, size: int) -> NDArray[np.bool_]:
-    bits = np.frombuffer(mask, np.uint8)
-    return np.unpackbits(bits, count=size, bitorder="little").view(np.bool_)
 
 
 def _check(deadline: float) -> None:

@@ -3,11 +3,9 @@
 import codecs
 from collections.abc import Sequence
 
-import numpy as np
-
 from ingle.engine.grammar.constraint import TokenConstraint
 from ingle.engine.grammar.vocabulary import GrammarVocabulary
-from ingle.engine.runner import Logits
+from ingle.engine.sampling.masks import Mask, only
 
 
 class ReasoningBudget:
@@ -38,13 +36,8 @@ class ReasoningBudget:
         self._due: list[int] = []
         self._close_if_spent()
 
-    def restrict(self, logits: Logits) -> None:
-        if self._due:
-            kept = logits[self._due[0]]
-            logits.fill(-np.inf)
-            logits[self._due[0]] = kept
-        else:
-            self._constraint.restrict(logits)
+    def mask(self) -> Mask:
+        return only(self._due[:1]) if self._due else self._constraint.mask()
 
     def forced(self) -> list[int]:
         return list(self._due) or self._constraint.forced()

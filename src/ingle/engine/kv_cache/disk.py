@@ -1,4 +1,4 @@
-"""The KV cache's disk tier. It reads on the caller's thread and writes on its own."""
+"""The KV cache's disk tier. Entries are read on one thread of its own, and written on another."""
 
 import contextlib
 import logging
@@ -8,6 +8,7 @@ import shutil
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
@@ -79,6 +80,7 @@ class DiskTier:
         self._chores: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._size = self._written_since_sweep = 0
         self._failing = False
+        self._reader = ThreadPoolExecutor(1, "cache-reader")
         self._chores.put(self._sweep)
         threading.Thread(target=self._work, name="cache-writer", daemon=True).start()
 
@@ -96,6 +98,9 @@ class DiskTier:
 
     def get(self, name: str) -> CacheEntry | None:
         return self._pending.get(name) or self._read(name, read_entry)
+
+    def read(self, name: str) -> Future[CacheEntry | None]:
+        return self._reader.submit(self.get, name)
 
     def uses(self, name: str) -> bytes:
         pending = self._pending.get(name)

@@ -1,9 +1,13 @@
 """Finds, restores and stores prefixes across the RAM and disk tiers."""
 
 import logging
+import math
 import time
-from collections.abc import Callable, Iterable, Set
+from collections import deque
+from collections.abc import Callable, Generator, Iterable, Set
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ingle.engine.kv_cache.block_hashes import ROOT, BlockHashes, BlockMatch
 from ingle.engine.kv_cache.checkpoints import Checkpoint, Checkpoints, Lineage
@@ -28,6 +32,7 @@ log = logging.getLogger(__name__)
 _GROWTH_BETWEEN_WALKS = 2
 """A whole walk renews a prefix and replaces lost blocks. One for each store would be quadratic."""
 _CHECKPOINTS_AT_EXIT = 16
+_READ_AHEAD = 3  # entries
 _MOST_USE_BYTES = 2**16  # a thousand tags; a block that more requests share is nobody's own
 
 
@@ -96,17 +101,28 @@ class PrefixCache:
             links = self._back_to_checkpoint(path, tokens)
         return Hit(tokens, links, path, self.checkpoints.lineage(path, background=background))
 
-    def restore(self, hit: Hit, slot: int, start: int) -> CacheReport | None:
-        """Bring a slot that holds `start` tokens to the hit's end. None if an entry was bad."""
-        from_disk = 0
+    def restore(
+        self, hit: Hit, slot: int, start: int
+    ) -> Generator[Future[Any] | None, None, CacheReport | None]:
+        """Bring a slot that holds `start` tokens to the hit's end. None if an entry was bad.
+
+        It pauses before each entry, and gives the read that it waits for, if any.
+        """
+        from_disk, disk = 0, self._disk
+        links = [link for link in hit.links if link.end > start or not is_block(link.name)]
         # Taken first, because what is read from disk may evict them.
-        in_ram = [self._ram.get(link.name) for link in hit.links]
-        for link, entry in zip(hit.links, in_ram, strict=True):
-            checkpoint = not is_block(link.name)
-            if link.end <= start and not checkpoint:
-                continue
-            first = max(start, link.start)
-            if entry is None and self._disk and (entry := self._disk.get(link.name)):
+        in_ram = {link.name: self._ram.get(link.name) for link in links}
+        unread = deque(name for name, entry in in_ram.items() if entry is None)
+        reads: deque[Future[CacheEntry | None]] = deque()
+        for link in links:
+            checkpoint, first = not is_block(link.name), max(start, link.start)
+            entry = in_ram.pop(link.name)
+            while disk and unread and len(reads) < _READ_AHEAD:
+                reads.append(disk.read(unread.popleft()))
+            yield None
+            while entry is None and reads and not reads[0].done():
+                yield reads[0]
+            if entry is None and reads and (entry := reads.popleft().result()):
                 if checkpoint:
                     self.checkpoints.restored(entry, link.parent)
                 else:
@@ -156,6 +172,7 @@ class PrefixCache:
         checkpoint: Checkpoint | None = None,
         after: Bookmark | None = None,
         tag: str = "",
+        most_blocks: float = math.inf,
     ) -> Bookmark | None:
         """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
         if not length or not (self._ram.enabled or self._disk):
@@ -169,7 +186,7 @@ class PrefixCache:
             links = self._walk(names, tokens, length)
         for link in links:
             self._note_use(link, tokens, slot, tag)
-        is_kept = self._add_blocks(names, links, tokens, length, slot, lineage, tag)
+        is_kept = self._add_blocks(names, links, tokens, length, slot, lineage, tag, most_blocks)
         if is_kept and checkpoint:
             last = links[-1]
             name, covered = checkpoint_name(last.name, length), tokens[last.start : length]
@@ -222,10 +239,12 @@ class PrefixCache:
         slot: int,
         lineage: Lineage,
         tag: str,
+        most: float,
     ) -> bool:
-        """Extend `links` to `length`. False if no tier would keep a block."""
+        """Extend `links` to `length`, or by `most` blocks. False if no tier would keep a block."""
         last, disk = links[-1] if links else ROOT, self._disk
-        while (start := last.end) < length:
+        most += len(links)
+        while (start := last.end) < length and len(links) < most:
             # Aligned ends let blocks that were stored at different times fit together.
             end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
             end = cut if (cut := names.namespace.last_cut(tokens, end)) > start else end

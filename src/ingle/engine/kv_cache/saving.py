@@ -1,15 +1,30 @@
 """When a running sequence's KV cache is saved, and where checkpoints are taken."""
 
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 from ingle.engine.kv_cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
 from ingle.engine.kv_cache.prefix_cache import Bookmark, PrefixCache
 from ingle.engine.media import outside
 from ingle.engine.runner import BLOCK_TOKENS, Limits
 from ingle.engine.sequence import Sequence
+from ingle.engine.tokens import Tokens
 
 _SHORT_REPLY = 32
 _SAVING_WORTH = 64  # tokens; fewer wait for the next block or the end, so as not to slow the reply
 _QUESTION_TOKENS = 256  # another question on a long text will differ in about so many, at the end
 _LONG_TEXT = 4 * _QUESTION_TOKENS
+
+
+@dataclass(frozen=True, slots=True)
+class Save:
+    """What the cache should get of a slot, as the slot is now."""
+
+    length: int
+    checkpoint: Checkpoint | None
+    ends_prompt: bool
+    """Whether it is the first to cover the whole prompt."""
 
 
 class Saver:
@@ -35,33 +50,52 @@ class Saver:
             self._keep_from = job.boundaries[-2]  # for an edit of the last message
         has_plan = self._keeps and limits.needs_checkpoints and not job.background
         self._plan = self._planned(known) if has_plan else {}
-        sequence.pauses = set(self._plan)
+        sequence.pauses = {at for at in sequence.pauses if at > sequence.computed} | set(self._plan)
 
-    def after_step(self) -> None:
-        """Offer the cache what steps have added, without waiting for the sequence to end."""
-        sequence = self._sequence
+    def after_step(self) -> Save | None:
+        """What steps have added, so that it is kept without waiting for the sequence to end."""
+        sequence, limits = self._sequence, self._limits
         computed, prompt = sequence.computed, len(sequence.job.prompt)
-        kind = self._due() if self._limits.needs_checkpoints else None
+        kind = self._due() if limits.needs_checkpoints else None
         sequence.pauses.discard(computed)
         if kind:
-            self._store(computed, Checkpoint(kind, kind is Kind.WAYPOINT, self._keep_from))
+            return self._save(computed, Checkpoint(kind, kind is Kind.WAYPOINT, self._keep_from))
         # Neither a first token that is near nor a short reply waits for this.
-        elif not prompt - self._limits.step_tokens <= computed < prompt + _SHORT_REPLY:
-            due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
-            due = sequence.job.namespace.last_cut(sequence.tokens, due)
-            if due >= sequence.saved + _SAVING_WORTH:
-                self._store(due, None)
+        if limits.on_device or prompt - limits.step_tokens <= computed < prompt + _SHORT_REPLY:
+            return None
+        due = max(computed - computed % BLOCK_TOKENS, prompt if computed >= prompt else 0)
+        due = sequence.job.namespace.last_cut(sequence.tokens, due)
+        return self._save(due, None) if due >= sequence.saved + _SAVING_WORTH else None
 
-    def at_end(self) -> None:
+    def at_end(self) -> Save | None:
         """Also where it was cancelled or preempted."""
         self._bookmark = None  # so that the whole prefix is checked
         sequence, length = self._sequence, self._sequence.computed
         if self._limits.needs_checkpoints:
-            self._store(length, self._last())
-        elif sequence.ended and length >= len(sequence.job.prompt):
-            self._store(length, None)
-        else:
-            self._store(sequence.job.namespace.last_cut(sequence.tokens, length), None)
+            return self._save(length, self._last())
+        if sequence.ended and length >= len(sequence.job.prompt):
+            return self._save(length, None)
+        return self._save(sequence.job.namespace.last_cut(sequence.tokens, length), None)
+
+    def write(self, save: Save, slot: int) -> None:
+        job, tokens = self._sequence.job, self._sequence.tokens
+        if save.ends_prompt:
+            self._store(job.prompt, len(job.prompt), slot)
+        self._bookmark = self._store(tokens, save.length, slot, save.checkpoint, self._bookmark)
+
+    def write_in_blocks(self, save: Save, slot: int) -> Iterator[None]:
+        """As `write`, with a pause after each block. The slot must stay as it is."""
+        prompt = self._sequence.job.prompt
+        parts = [(prompt, len(prompt))] if save.ends_prompt else []
+        for tokens, length in (*parts, (self._sequence.tokens, save.length)):
+            bookmark = None
+            # Counted, since a small cache may evict the blocks as fast as they come.
+            for _ in range(0, length + BLOCK_TOKENS, BLOCK_TOKENS):
+                bookmark = self._store(tokens, length, slot, after=bookmark, most_blocks=1)
+                yield
+                if not bookmark or bookmark.last.end >= length:
+                    break
+        self._store(self._sequence.tokens, save.length, slot, save.checkpoint)
 
     def _planned(self, known: int) -> dict[int, Kind]:
         job, start, end = self._sequence.job, self._sequence.computed, self._prompt_end
@@ -111,26 +145,24 @@ class Saver:
         is_whole = sequence.tokens[-1] in job.end_tokens or not sequence.remaining
         return Checkpoint(Kind.REPLY, not is_whole, self._keep_from)
 
-    def _store(self, length: int, checkpoint: Checkpoint | None) -> None:
+    def _save(self, length: int, checkpoint: Checkpoint | None) -> Save | None:
         sequence, job = self._sequence, self._sequence.job
-        if (
-            self._keeps
-            and sequence.saved < len(job.prompt) <= length
-            and not job.namespace.is_exact
-        ):
-            # So that the same prompt again is found to its end, whatever the reply is.
-            whole = job.namespace, job.prompt, len(job.prompt)
-            self._cache.store(*whole, sequence.slot, self._lineage, tag=job.tag)
+        # Stored apart, so that the same prompt again is found to its end, whatever the reply is.
+        ends_prompt = sequence.saved < len(job.prompt) <= length and not job.namespace.is_exact
         sequence.saved = length
         self._checkpointed = length if checkpoint else self._checkpointed
-        if self._keeps:
-            self._bookmark = self._cache.store(
-                job.namespace,
-                sequence.tokens,
-                length,
-                sequence.slot,
-                self._lineage,
-                checkpoint,
-                self._bookmark,
-                job.tag,
-            )
+        return Save(length, checkpoint, ends_prompt) if self._keeps and length else None
+
+    def _store(
+        self,
+        tokens: Tokens,
+        length: int,
+        slot: int,
+        checkpoint: Checkpoint | None = None,
+        after: Bookmark | None = None,
+        most_blocks: float = math.inf,
+    ) -> Bookmark | None:
+        job, lineage = self._sequence.job, self._lineage
+        return self._cache.store(
+            job.namespace, tokens, length, slot, lineage, checkpoint, after, job.tag, most_blocks
+        )

@@ -1,22 +1,30 @@
-"""Picks a token from logits, in time linear in the vocabulary."""
+"""Turns a request's sampling settings into what decides each of its tokens."""
 
 import hashlib
 import math
 import secrets
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ingle.engine.runner import Logits
+from ingle.engine.sampling import masks
+from ingle.engine.sampling.compiled import draw_tokens
+from ingle.engine.sampling.masks import Mask
+from ingle.engine.sampling.reference import NO_MEMORY, NONE_ALLOWED, NOT_A_NUMBER, Draw
 from ingle.engine.tokens import Tokens
 from ingle.errors import EngineError
 from ingle.types import SUPPRESSING_BIAS, Sampling
 
 _GREEDY_BELOW = 1e-5
+_HOTTEST = 1e6  # already uniform, and tokens still differ in weight
 _NEGLIGIBLE = 1e-12
-_SORTED_AT_MOST = 256
 _XTC_THRESHOLD = 0.1
+_FAILURES = {
+    NOT_A_NUMBER: "The model computed NaN. Its weights may be damaged.",
+    NONE_ALLOWED: "No token is allowed to come next.",
+    NO_MEMORY: "There is no memory left for sampling.",
+}
 
 
 class Sampler:
@@ -41,42 +49,38 @@ class Sampler:
         self._key = f"{seed:x}:{choice}"
         self._biased = np.fromiter(sampling.logit_bias.keys(), np.intp)
         self._biases = np.fromiter(sampling.logit_bias.values(), np.float32)
+        temperature = 1.0 if sampling.temperature is None else min(sampling.temperature, _HOTTEST)
+        self._filters = (
+            0.0 if temperature < _GREEDY_BELOW or sampling.top_k == 1 else temperature,
+            1.0 if sampling.top_p is None else sampling.top_p,
+            max(sampling.min_p or 0.0, _NEGLIGIBLE),
+            min(max(sampling.top_k or 0, 0), 2**31),
+        )
+        threshold = sampling.xtc_threshold
+        self._xtc_threshold = _XTC_THRESHOLD if threshold is None else threshold
 
     def pick(self, logits: Logits, tokens: Tokens) -> int:
-        """The token to follow `tokens`. Overwrites `logits`."""
-        stops = self._sampling.stop_token_ids
-        # A stop token becomes an end token, but not where a grammar has ruled that out.
-        ends = [end for end in self._end_tokens if logits[end] > -math.inf] if stops else []
-        token = self._pick(logits, tokens)
-        return ends[0] if ends and token in stops else token
+        """The token to follow `tokens`, outside any batch. Overwrites `logits`."""
+        return self.token_from(draw_tokens([self.draw(logits, tokens, None)])[0], None)
 
-    def _pick(self, logits: Logits, tokens: Tokens) -> int:
-        sampling = self._sampling
+    def draw(self, logits: Logits, tokens: Tokens, mask: Mask | None) -> Draw:
+        """For the token to follow `tokens`. Penalties and biases go into `logits` at once."""
+        logits = np.ascontiguousarray(logits, np.float32)
         self._adjust(logits, tokens)
-        best = int(logits.argmax())
-        peak = float(logits[best])
-        if math.isnan(peak):
-            raise EngineError("The model computed NaN. Its weights may be damaged.")
-        if peak == -math.inf:
-            raise EngineError("No token is allowed to come next.")
-        temperature = 1.0 if sampling.temperature is None else sampling.temperature
-        if temperature < _GREEDY_BELOW or sampling.top_k == 1 or peak == math.inf:
-            return best
-
-        logits -= peak
-        logits /= min(temperature, 1e30)
-        weights = np.exp(logits, out=logits)
-        candidates = np.flatnonzero(weights >= _cutoff(weights, sampling))
-        weights = weights[candidates]
         position = len(tokens) - self._prompt_length
         noise = hashlib.blake2b(f"{self._key}:{position}".encode(), digest_size=16).digest()
-        if int.from_bytes(noise[8:]) < (sampling.xtc_probability or 0) * 2**64:
-            threshold = sampling.xtc_threshold
-            _exclude_top_choices(weights, _XTC_THRESHOLD if threshold is None else threshold)
-        # A race of exponential clocks. Unlike a walk along the cumulative sum, it seldom changes
-        # its winner when batching moves the logits in their last digits.
-        clocks = -np.log(_uniform(int.from_bytes(noise[:8]), candidates))
-        return int(candidates[(weights / clocks).argmax()])
+        excludes = int.from_bytes(noise[8:]) < (self._sampling.xtc_probability or 0) * 2**64
+        threshold = self._xtc_threshold if excludes else None
+        return Draw(logits, mask, int.from_bytes(noise[:8]), *self._filters, threshold)
+
+    def token_from(self, drawn: int, mask: Mask | None) -> int:
+        """A stop token becomes an end token, but not where the mask has ruled that out."""
+        if drawn < 0:
+            raise EngineError(_FAILURES[drawn])
+        if drawn not in self._sampling.stop_token_ids:
+            return drawn
+        ends = (end for end in self._end_tokens if mask is None or masks.allows(mask, end))
+        return next(ends, drawn)
 
     def _adjust(self, logits: Logits, tokens: Tokens) -> None:
         sampling = self._sampling
@@ -105,69 +109,3 @@ class Sampler:
 def _recent(tokens: Tokens, start: int, count: int) -> NDArray[np.intc]:
     ids = np.array(tokens[max(start, len(tokens) - count) if count else start :], np.intc)
     return ids[ids >= 0]  # the others are media
-
-
-def _cutoff(weights: Logits, sampling: Sampling) -> float:
-    """The least weight that passes top_k, then top_p, then min_p. The best token weighs 1."""
-    cutoff = max(sampling.min_p or 0.0, _NEGLIGIBLE)
-    if sampling.top_k and 0 < sampling.top_k < len(weights):
-        weights = np.partition(weights, -sampling.top_k)[-sampling.top_k :]
-        cutoff = max(cutoff, float(weights[0]))
-    if sampling.top_p is not None and sampling.top_p < 1:
-        cutoff = max(cutoff, _nucleus_edge(weights, sampling.top_p))
-    return cutoff
-
-
-def _nucleus_edge(weights: Logits, share: float) -> float:
-    total = float(weights.sum())
-    needed = share * total
-    # Tokens this light add up to less than the nucleus leaves out.
-    weights = weights[weights >= min(1.0, (total - needed) / len(weights))]
-    while len(weights) > _SORTED_AT_MOST:
-        middle = len(weights) // 2
-        weights = np.partition(weights, middle)
-        heavier = float(weights[middle:].sum())
-        if heavier >= needed:
-            weights = weights[middle:]
-        else:
-            weights, needed = weights[:middle], needed - heavier
-    falling = np.sort(weights)[::-1]
-    return float(falling[min(int(falling.cumsum().searchsorted(needed)), len(falling) - 1)])
-
-
-def _exclude_top_choices(weights: Logits, threshold: float) -> None:
-    """XTC: of the tokens likelier than the threshold, only the least likely stays."""
-    likely = weights[weights > threshold * weights.sum()]
-    if len(likely):
-        weights[weights > likely.min()] = 0
-
-
-def _uniform(key: int, tokens: NDArray[np.intp]) -> NDArray[np.float64]:
-    """For each token a number strictly between 0 and 1: that output of SplitMix64 from `key`."""
-    bits = tokens.astype(np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
-    bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
-    bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    bits ^= bits >> np.uint64(31)
-    fractions: NDArray[np.float64] = ((bits >> np.uint64(12)).astype(np.float64) + 0.5) / 2.0**52
-    return fractions
-
-
-@dataclass(frozen=True, slots=True)
-class Score:
-    """Log probabilities under the model itself, before any penalty, mask or temperature."""
-
-    logprob: float
-    top: tuple[tuple[int, float], ...]
-
-
-def log_softmax(logits: Logits) -> Logits:
-    shifted: Logits = logits - logits.max()
-    shifted -= np.log(np.exp(shifted).sum())
-    return shifted
-
-
-def score(logprobs: Logits, token: int, alternatives: int) -> Score:
-    count = min(alternatives, len(logprobs))
-    best = np.argpartition(logprobs, -count)[-count:].tolist() if count else []
-    top = sorted(((other, float(logprobs[other])) for other in best), key=lambda x: (-x[1], x[0]))
-    return Score(float(logprobs[token]), tuple(top))

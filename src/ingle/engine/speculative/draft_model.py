@@ -7,7 +7,7 @@ import numpy as np
 
 from ingle.engine.kv_cache.namespace import CacheNamespace
 from ingle.engine.runner import Chunk, Logits, PoolFull, Runner
-from ingle.engine.sampling.sampler import log_softmax
+from ingle.engine.sampling.logprobs import log_softmax
 from ingle.engine.sequence import Sequence
 from ingle.engine.speculative.acceptance import AcceptanceRates, Guess
 from ingle.engine.tokens import Tokens, common_prefix, pack

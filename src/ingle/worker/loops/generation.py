@@ -107,21 +107,30 @@ class GenerationLoop(Loop):
             stopped.wait(timeout)
 
     def run(self) -> None:
+        scheduler, delivery = self._scheduler, None
         while True:
-            while not ((self._scheduler.busy or self._outcomes) and self._inbox.empty()):
-                self._outbox.flush()
+            while not ((scheduler.busy or self._outcomes) and self._inbox.empty()):
+                if not scheduler.busy:
+                    self._outbox.flush()
                 self._take_command()
-            outcomes = self._scheduler.step()
+            outcomes = scheduler.step(meanwhile=delivery)
             self._outcomes += outcomes
-            if not (self._scheduler.busy and self._can_wait(outcomes)):
-                self._put_into_words()
-            self._outbox.end_step(idle=not self._requests)
+            is_due, can_wait = self._outbox.is_due(), scheduler.busy and self._can_wait(outcomes)
+            delivery = partial(self._deliver, is_due) if is_due or not can_wait else None
+            # On the CPU, a step or a save may be long, and leaves no core for this.
+            if delivery and not (can_wait or (scheduler.busy and scheduler.on_device)):
+                delivery()
+                delivery = None
+
+    def _deliver(self, is_due: bool) -> None:
+        self._put_into_words()
+        self._outbox.end_step(is_due=is_due, idle=not self._requests)
 
     def _take_command(self) -> None:
-        """Waits for one, unless the time can go to a chat's next turn."""
-        timeout = None
+        """Waits for one, unless the time can go to saving the KV cache or to a chat's next turn."""
+        timeout: float | None = None
         if self._inbox.empty() and not self._wanted:
-            timeout = self._next_turns.advance()
+            timeout = 0 if self._scheduler.save_while_idle() else self._next_turns.advance()
             if self._scheduler.busy:
                 return
         command = None
@@ -219,7 +228,7 @@ class GenerationLoop(Loop):
             if not choice.finished:
                 self._start(request, choice)
             self._follow_up(request, choice)
-        self._outbox.end_step(idle=not self._requests)
+        self._outbox.end_step(is_due=True, idle=not self._requests)
 
     def _follow_up(self, request: int, choice: RunningChoice) -> None:
         if choice.awaits_check:

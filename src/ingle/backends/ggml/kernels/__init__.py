@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.kernels import selftest
-from ingle.backends.ggml.kernels.hook import Hook, Unavailable
+from ingle.backends.ggml.kernels.hook import Hook
+from ingle.kernels import Unavailable
 
 log = logging.getLogger(__name__)
 

@@ -2,34 +2,23 @@
 
 import ctypes
 import itertools
-import json
 from ctypes import c_bool, c_char_p, c_int, c_void_p
 from pathlib import Path
 
 from ingle.backends.ggml.binding.libllama import LlamaLibrary
+from ingle.kernels import FOLDER, Unavailable, load
 
 _EXTRA_BUFFER_TYPES = "_Z39ggml_backend_cpu_get_extra_buffer_typesv"
-
-
-class Unavailable(Exception):
-    """Its text says why, as the end of a sentence."""
 
 
 class Hook:
     """Takes no operation until it is enabled."""
 
-    def __init__(self, ggml: LlamaLibrary, folder: Path = Path(__file__).parent) -> None:
-        try:
-            manifest = json.loads((folder / "build.json").read_bytes())
-            if "error" in manifest:
-                raise Unavailable(manifest["error"])
-            # ggml was compiled for this CPU, or has been checked against it.
-            if manifest["instructions"] not in ggml.features:
-                raise Unavailable(f"they need a CPU and llama.cpp with {manifest['instructions']}")
-            self._kernels = kernels = ctypes.CDLL(str(folder / "libingle.so"))
-        except (OSError, ValueError) as error:
-            raise Unavailable(f"they cannot be loaded ({error}), so install Ingle again") from error
-        self.name = f"Ingle {manifest['version']} for {manifest['instructions']}"
+    def __init__(self, ggml: LlamaLibrary, folder: Path = FOLDER) -> None:
+        # ggml was compiled for this CPU, or has been checked against it.
+        compiled = load(ggml.features, folder)
+        self._kernels = kernels = compiled.functions
+        self.name = compiled.name
         kernels.ingle_kernel_name.restype = c_char_p
         kernels.ingle_accepts.restype = kernels.ingle_attach.restype = c_bool
         names = list(itertools.takewhile(bool, map(kernels.ingle_kernel_name, itertools.count())))

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding.libllama import library
 from ingle.backends.ggml.kernels.graph import TYPES, Graph
-from ingle.backends.ggml.kernels.hook import Hook, Unavailable
+from ingle.backends.ggml.kernels.hook import Hook
+from ingle.kernels import Unavailable
 
 _TOLERANCE = 0.03  # both round their inputs to 8 bits, in different ways
 _MEMORY = 1 << 20  # for the tensors of one operation's cases
