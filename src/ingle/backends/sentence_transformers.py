@@ -38,7 +38,7 @@ class LibraryEmbedder:
     ) -> None:
         self._model, self._sample, self.longest = model, sample, longest
         self.ranks = isinstance(model, sentence_transformers.CrossEncoder)
-        self.step_tokens, self.step_passages = options.prefill_step_size, options.decode_concurrency
+        self.step_tokens, self.step_passages = options.step_tokens, options.decode_concurrency
         self.width: int = self._rows([Passage(tuple(sample["input_ids"][0].tolist()))]).shape[1]
 
     def forward(
@@ -94,7 +94,7 @@ def _open(folder: Path, options: ModelOptions, budget: MemoryBudget) -> Embeddin
     config = config.get_text_config()
     positions = getattr(config, "max_position_embeddings", None) or _UNSTATED_POSITIONS
     longest = min(longest_input(network, positions), options.context or _DEFAULT_LONGEST)
-    needed = _memory(network, config, max(longest, options.prefill_step_size), device)
+    needed = _memory(network, config, max(longest, options.step_tokens), device)
     device.claim(budget, needed, needed)
 
     model = _load(folder, network, device, options)

@@ -117,8 +117,9 @@ class ModelOptions:
         "Sequences that run at once.", "Load", minimum=1, maximum=255)] = 32
     prompt_concurrency: Annotated[int, Option(
         "Prompts that are computed at once.", "Load", minimum=1)] = 8
-    prefill_step_size: Annotated[int, Option(
-        "The most tokens in one step.", "Load", minimum=1, maximum=8192)] = 512
+    prefill_step_size: Annotated[int | None, Option(
+        "The most tokens in one step. Default: 512, or up to 2,048 on a GPU with memory to spare.",
+        "Load", minimum=1, maximum=8192)] = None
     max_queue: Annotated[int, Option(
         "Requests that may wait. More get a 429.", "Load", minimum=0)] = 256
     response_timeout: Annotated[float, Option(
@@ -134,6 +135,10 @@ class ModelOptions:
     prompt_cache_bytes: Annotated[int | None, Option(
         "Size of the RAM cache. Default: a share of spare memory, up to 8G.", "Cache",
         minimum=0, unit="bytes")] = None
+
+    @property
+    def step_tokens(self) -> int:
+        return self.prefill_step_size or 512
 
 
 @dataclass(frozen=True, kw_only=True)

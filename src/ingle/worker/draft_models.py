@@ -89,6 +89,7 @@ class DraftModels:
             context=min(target.runner.limits.cells, _LONGEST_CONTEXT),
             decode_concurrency=SLOTS,
             num_draft_tokens=0,
+            prefill_step_size=options.step_tokens,
             deterministic=False,
         )
 

@@ -142,7 +142,7 @@ def open_scripted(source, options, budget):
     limits = {
         "cells": options.context or 4096,
         "slots": options.decode_concurrency,
-        "step_tokens": max(options.prefill_step_size, options.decode_concurrency),
+        "step_tokens": max(options.step_tokens, options.decode_concurrency),
         "step_outputs": options.decode_concurrency + 64,
     }
     if config.get("blank"):

@@ -56,7 +56,7 @@ class MlxRunner:
         self.limits = Limits(
             cells=size.context,
             slots=size.slots,
-            step_tokens=max(options.prefill_step_size, size.slots),
+            step_tokens=max(options.step_tokens, size.slots),
             step_outputs=size.slots + _LONGEST_DRAFT,
             rollback=_LONGEST_DRAFT if anatomy.rolls_back else 0,
             # A draft would take its sequence out of the batch, and cost a pass of its own.

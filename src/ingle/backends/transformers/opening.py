@@ -90,7 +90,7 @@ def _fit(
     device: loading.Device,
     budget: MemoryBudget,
 ) -> tuple[Limits, int]:
-    step_tokens = max(options.prefill_step_size, options.decode_concurrency)
+    step_tokens = max(options.step_tokens, options.decode_concurrency)
     per_cell = footprint[0] + 5 * step_tokens  # with its column of a mask
     per_slot = 3 * footprint[1]  # a step gathers the states, and then splits them
     fixed, per_token = device.memory(per_slot), device.memory(per_cell)

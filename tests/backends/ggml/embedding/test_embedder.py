@@ -270,4 +270,4 @@ def test_on_a_cpu_an_encoder_takes_small_steps_and_a_decoder_does_not(tmp_path):
 
     encoder = tiny_bert(tmp_path / "encoder")
     assert (step(encoder), step(encoder, prefill_step_size=16)) == (128, 16)
-    assert step(tiny_decoder_embedder(tmp_path / "decoder")) == ModelOptions().prefill_step_size
+    assert step(tiny_decoder_embedder(tmp_path / "decoder")) == ModelOptions().step_tokens

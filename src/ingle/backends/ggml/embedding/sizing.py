@@ -91,7 +91,7 @@ def _wanted_layout(header: GgufHeader, pooling: int, options: ModelOptions) -> E
         pooling=pooling,
         in_parts=is_causal(header) and pooling in (LAST, RANK),
         longest=min(options.context or own, own),
-        step_tokens=options.prefill_step_size,
+        step_tokens=options.step_tokens,
         # Sums are taken in another order when passages share a step.
         step_passages=1 if options.deterministic else options.decode_concurrency,
         threads=options.threads or machine.usable_cores(),

@@ -22,6 +22,7 @@ from ingle.types import Memory
 _CELL_STEP = 1024
 _SLOTS = 4, 3, 2
 """What a model starts from. With one, a long reply would hold up every other request."""
+_GPU_STEPS = 1024, 2048
 _LAYERS_FOR_THE_AIM = 1 / 4  # the share of them that may leave the GPU
 
 
@@ -133,11 +134,12 @@ class Fitting:
     def fullest(self, least: MemoryPlan) -> MemoryPlan:
         """What `least` would grow to with unlimited memory."""
         projector = "gpu" if least.gpu_layers else least.projector
-        return replace(least, layout=self.wanted.layout, projector=projector)
+        layout = replace(self.wanted.layout, step_tokens=self._step_sizes(least)[-1])
+        return replace(least, layout=layout, projector=projector)
 
     def grow(self, plan: MemoryPlan, capacity: Capacity, left: int = UNLIMITED) -> MemoryPlan:
         """Spends what is spare: on the aim, a few slots and the projector; then half of the rest
-        goes on slots; then on the context, and on slots again.
+        goes on slots and longer steps; then on the context, and on those two again.
 
         The host has `left` beyond `capacity`. What that lacks for the cache stays free after the
         first three, and what it lacks for a photo as soon as there is a projector.
@@ -155,9 +157,9 @@ class Fitting:
         capacity = capacity.with_host(capacity.memory.host - min(for_cache, spare.host))
         spare -= Memory(for_cache)
         half = replace(capacity, memory=capacity.memory - Memory(spare.host // 2, spare.gpu // 2))
-        plan = self._more_slots(plan, most.slots, half)
+        plan = self._longer_steps(self._more_slots(plan, most.slots, half), half)
         plan = self._more_cells(plan, most.cells, capacity)
-        return self._more_slots(plan, most.slots, capacity)
+        return self._longer_steps(self._more_slots(plan, most.slots, capacity), capacity)
 
     def most_cells(self, capacity: Capacity, slots: int = 1) -> int:
         """The longest context up to the aim that would load, or 0."""
@@ -203,6 +205,20 @@ class Fitting:
     def _on_gpus(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan | None:
         split = self.footprint.split(plan, capacity.gpus)
         return split if split and self.footprint.of(split).gpu <= capacity.memory.gpu else None
+
+    def _step_sizes(self, plan: MemoryPlan) -> list[int]:
+        """A card computes long steps faster, the more so if it must be sent weights for each."""
+        usual, options = self.wanted.layout.step_tokens, self.options
+        has_card = plan.gpu_layers and not self.footprint.gpu_shares_host_memory
+        is_free = has_card and not (options.prefill_step_size or options.deterministic)
+        return [usual, *(size for size in _GPU_STEPS if is_free and size <= self.aim // 4)]
+
+    def _longer_steps(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan:
+        def plan_for(size: int) -> MemoryPlan | None:
+            longer = replace(plan, layout=replace(plan.layout, step_tokens=size))
+            return self.within(longer, capacity)
+
+        return _last(self._step_sizes(plan)[1:], plan_for) or plan
 
     def _more_cells(self, plan: MemoryPlan, most: int, capacity: Capacity) -> MemoryPlan:
         cells, slots = plan.layout.cells, plan.layout.slots

@@ -47,6 +47,8 @@ class Footprint:
     compute: int = 0
     compute_per_cell: int = 0
     compute_per_slot: int = 0
+    compute_tokens: int = 0
+    """The step that these three are for. A longer one needs up to that much more."""
     overhead: int = 0
     """The vocabulary and the logits."""
     gpu_shares_host_memory: bool = False
@@ -110,7 +112,8 @@ class Footprint:
 
     def _compute(self, layout: ContextLayout) -> int:
         by_slots = self.compute_per_slot * (layout.slots + 1)
-        return self.compute + self.compute_per_cell * layout.cells + by_slots
+        scale = max(1, layout.step_tokens // self.compute_tokens) if self.compute_tokens else 1
+        return scale * (self.compute + self.compute_per_cell * layout.cells) + by_slots
 
     def _kept(self, plan: MemoryPlan) -> list[int]:
         """The weights that each layer leaves on the host."""

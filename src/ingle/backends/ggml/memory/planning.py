@@ -230,7 +230,7 @@ def _wanted_layout(model: GgmlModel, options: ModelOptions) -> ContextLayout:
     return ContextLayout(
         cells=options.context or trained,
         slots=slots,
-        step_tokens=max(options.prefill_step_size, slots),
+        step_tokens=max(options.step_tokens, slots),
         step_outputs=slots + _LONGEST_DRAFT,
         rollback=_LONGEST_DRAFT,
         threads=options.threads or machine.usable_cores(),

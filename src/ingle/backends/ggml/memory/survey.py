@@ -60,6 +60,7 @@ def survey(outline: GgmlModel, header: GgufHeader, layout: ContextLayout) -> Foo
         compute_per_cell=growth,
         # A step works on one layer's recurrent states at a time: it reads a copy and writes one.
         compute_per_slot=2 * per_slot // max(1, len(holders["slot"])),
+        compute_tokens=layout.step_tokens,
         cell_layers=tuple(holders["cell"]),
         window_layers=tuple(holders["window"]),
         slot_layers=tuple(holders["slot"]),

@@ -65,7 +65,7 @@ class LateVision:
         *,
         model_on_gpu: bool,
     ) -> None:
-        self.part_cells = options.prefill_step_size
+        self.part_cells = options.step_tokens
         self._path = path
         self._budget = budget
         self._open = partial(
@@ -130,13 +130,13 @@ class GgmlVision:
             most_cells=(tile // cell) ** 2 if is_grid else None,
         )
         if projector.causal:
-            most = options.prefill_step_size
+            most = options.step_tokens
             cells = most if model_on_gpu else min(most, _PART_CELLS_ON_CPU)
         elif steps_are_fixed:
-            cells = options.prefill_step_size
+            cells = options.step_tokens
         else:
             largest = projector.lay_out(options.image_size, options.image_size)
-            cells = max(options.prefill_step_size, *cells_of(largest))
+            cells = max(options.step_tokens, *cells_of(largest))
         self.part_cells = cells
         """The longest part, for which a step must have room."""
         self._tiling: Callable[[Picture], Iterator[int | View]] = MtmdTiling(projector, tile, cells)
