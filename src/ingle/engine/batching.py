@@ -80,6 +80,14 @@ def plan(
     return batch
 
 
+def still_holds(ahead: list[ScheduledSequence], running: list[Sequence]) -> bool:
+    """Whether a plan of one token each, made before the last step's tokens were known, is right."""
+    return len(ahead) == len(running) and all(
+        sequence.decoding and sequence.gap == 1 and not sequence.constraint_work
+        for sequence in (scheduled.sequence for scheduled in ahead)
+    )
+
+
 class Turns:
     def __init__(self) -> None:
         self._queue: list[Hashable] = []

@@ -23,11 +23,12 @@ class CostModel:
     """A decode step takes `step_seconds` times a factor for its size.
 
     The factors are a table, because kernels make them anything but a line: on some CPUs two
-    tokens cost nearly as much as eight.
+    tokens cost nearly as much as eight. On a device, a step of another size than the last
+    costs more, since it cannot replay that one's CUDA graph.
     """
 
     def __init__(self, *, steady: bool = False, on_device: bool = False) -> None:
-        self._least_gap = _UNNOTICED_GAP_SECONDS if on_device else 0
+        self._on_device = on_device
         self._steady = steady
         """Whether prompts must be cut the same way each time."""
         self.step_seconds = 0.0
@@ -35,6 +36,9 @@ class CostModel:
         self._sizes = [1]
         self._prefill_token_seconds = 0.0
         self._previous: tuple[int, float] | None = None
+        self._change_seconds = 0.0
+        self._run: list[float] = []
+        """The times of the first steps since the size last changed."""
 
     def factor(self, tokens: int) -> float:
         if tokens in self._factors:
@@ -48,6 +52,12 @@ class CostModel:
             slope = self._marginal_beyond(below)
         return self._factors[below] + slope * (tokens - below)
 
+    def change_factor(self, tokens: int, plain: int) -> float:
+        """What the next step costs more at this size. Leaving `plain` means coming back too."""
+        last = self._previous[0] if self._previous else plain
+        changes = 0 if tokens == last else 2 if last == plain else 1
+        return changes and changes * self._change_seconds / (self.step_seconds or math.inf)
+
     def decode_seconds(self, tokens: int) -> float:
         return self.step_seconds * self.factor(max(1, tokens))
 
@@ -58,7 +68,8 @@ class CostModel:
         each = self._prefill_token_seconds or math.inf
         if not decode_tokens:
             return max(_LEAST_ALONE, round(_LONE_STEP_SECONDS / each))
-        seconds = max(_DECODE_SLOWDOWN * self.decode_seconds(decode_tokens), self._least_gap)
+        seconds = _DECODE_SLOWDOWN * self.decode_seconds(decode_tokens)
+        seconds = max(seconds, _UNNOTICED_GAP_SECONDS if self._on_device else 0)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
         return max(_LEAST_BESIDE_DECODES, tokens - decode_tokens)
 
@@ -73,11 +84,24 @@ class CostModel:
                 each = seconds / (decode_tokens + prefill_tokens)
                 self._prefill_token_seconds = _blend(self._prefill_token_seconds, each, 0.5)
             return
+        if self._on_device:
+            seconds = self._less_change(seconds, not previous or previous[0] != decode_tokens)
         self._previous = decode_tokens, seconds
         # Only neighbouring steps are compared, because all steps slow down as contexts deepen.
         if previous and previous[0] != decode_tokens:
             self._compare(*sorted([previous, self._previous]))
         self.step_seconds = _blend(self.step_seconds, seconds / self.factor(decode_tokens), 0.2)
+
+    def _less_change(self, seconds: float, has_changed: bool) -> float:
+        if has_changed:
+            self._run = [seconds]
+            return max(seconds - self._change_seconds, seconds / 3)
+        if len(self._run) < 3:  # the second step records the graph, and the third replays it
+            self._run.append(seconds)
+            if len(self._run) == 3:
+                extra = min(max(self._run[0] - seconds, 0), 2 * seconds)
+                self._change_seconds += 0.5 * (extra - self._change_seconds)
+        return seconds
 
     def _marginal_beyond(self, size: int) -> float:
         """The lower of two estimates, so that a larger size gets tried and then measured."""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Container, Set
 from concurrent import futures
 from functools import partial
 
-from ingle.engine.batching import ScheduledSequence, Turns, plan
+from ingle.engine.batching import ScheduledSequence, Turns, plan, still_holds
 from ingle.engine.cost_model import CostModel
 from ingle.engine.decoding import Decoder
 from ingle.engine.executor import Executor
@@ -56,6 +56,7 @@ class Scheduler:
         self.drafting = SpeculationPolicy(self._cost_model, runner.limits, clock)
         self._waiting = WaitingQueue()
         self._outcomes: list[tuple[Sequence, Outcome]] = []
+        self._ahead: list[ScheduledSequence] = []
         self._may_copy = True
         """Whether the running sequences have had their turn since the last time for copying."""
         self._computed = self._precomputed = 0
@@ -259,15 +260,25 @@ class Scheduler:
         while (spare_cells := self._slots.spare_cells) < 0:
             if not self._slots.retained.evict():
                 self._preempt(_first_to_go(running))
+        ahead, self._ahead = self._ahead, []
+        batch = ahead if still_holds(ahead, running) else self._plan_anew()
+        self.drafting.extend(batch, spare_cells)
+        return batch
+
+    def _plan_anew(self) -> list[ScheduledSequence]:
         if not (ready := self._ready()):
             return []
         group = [sequence for sequence in ready if sequence.suspect][:1]
-        decodes = sum(sequence.decoding for sequence in running)
-        batch = plan(
+        decodes = sum(sequence.decoding for sequence in self._slots.running)
+        return plan(
             group or self._turns.next_group(ready), self._runner.limits, self._cost_model, decodes
         )
-        self.drafting.extend(batch, spare_cells)
-        return batch
+
+    def _prepare_next(self, batch: list[ScheduledSequence]) -> None:
+        """While `batch` computes: the masks for its tokens, and the likely next step."""
+        sequences = [scheduled.sequence for scheduled in batch if scheduled.catches_up]
+        self._decoder.make_masks(sequences)
+        self._ahead = [ScheduledSequence(sequence, 1) for sequence in sequences]
 
     def _ready(self) -> list[Sequence]:
         """The running sequences that wait for no restore, no encoder and no constraint."""
@@ -295,10 +306,8 @@ class Scheduler:
     def _run(self, batch: list[ScheduledSequence], meanwhile: Callable[[], None] | None) -> None:
         chunks = [scheduled.chunk() for scheduled in batch]
         work = [meanwhile] if meanwhile else []
-        if self.on_device and (
-            masked := [s.sequence for s in batch if s.sequence.job.constraint and s.catches_up]
-        ):
-            work.insert(0, partial(self._decoder.make_masks, masked))
+        if self.on_device and (len(batch) > 1 or batch[0].sequence.job.constraint):
+            work.insert(0, partial(self._prepare_next, batch))
         seconds = self._executor.submit(chunks, work)
         if isinstance(seconds, Exception):
             self._recover([scheduled.sequence for scheduled in batch], seconds)

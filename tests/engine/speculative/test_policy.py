@@ -358,3 +358,25 @@ def test_drafts_leave_the_distribution_as_it_is():
     seen = np.array([[pairs[before, after] for after in range(3)] for before in range(3)])
     wanted = chances * seen.sum(axis=1, keepdims=True)
     assert ((seen - wanted) ** 2 / wanted).sum() < 22.46  # chi-square, 6 degrees, p = 0.001
+
+
+class GraphReplay:
+    """As measured on an H100: a change of size costs half a step, and the next step a third."""
+
+    def __init__(self):
+        self.sizes = [0, 0]
+
+    def __call__(self, tokens):
+        (before, last), self.sizes = self.sizes, [self.sizes[1], tokens]
+        return 1 + 0.01 * (tokens - 1) + (0.5 if tokens != last else 0.35 * (last != before))
+
+
+@pytest.mark.parametrize(("error_rate", "most"), [(0, 0.3), (0.3, 1.03), (0.5, 1.03), (0.7, 1.03)])
+def test_on_a_device_drafts_pay_for_the_changes_of_size_that_they_cause(error_rate, most):
+    def seconds(draft_tokens):
+        running = Simulation(copying(error_rate), GraphReplay(), on_device=True)
+        began = running.now
+        running.run(sequence(PASSAGE * 2, 800, draft_tokens=draft_tokens))
+        return running.now - began
+
+    assert seconds(16) / seconds(0) < most

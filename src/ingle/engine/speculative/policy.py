@@ -3,6 +3,7 @@
 import logging
 from collections import Counter, deque
 from collections.abc import Callable, Container
+from functools import partial
 from itertools import accumulate
 from statistics import median_low
 
@@ -92,6 +93,7 @@ class SpeculationPolicy:
     ) -> dict[int, float]:
         """For each number of these guesses, a step's tokens a second over those with none."""
         factor, gains = self._cost_model.factor, {}
+        change = partial(self._cost_model.change_factor, plain=known)
         redoing, reached = 0.0, 1.0
         for count, (chance, expected) in enumerate(
             zip(chances, accumulate(chances), strict=True), 1
@@ -101,8 +103,8 @@ class SpeculationPolicy:
                 # If this is the first wrong guess, the next step has all before it to do again.
                 redoing += (reached - chance) * (cost - factor(known))
                 reached = chance
-            cost += redoing + count * guess_cost
-            gains[count] = (decodes + expected) / cost / (decodes / factor(known))
+            cost += redoing + count * guess_cost + change(known + count)
+            gains[count] = (decodes + expected) / cost / (decodes / (factor(known) + change(known)))
         return gains
 
     def _count(self, chances: list[float], decodes: int, known: int) -> int:
