@@ -13,6 +13,8 @@ SAMPLES = {"ingle": [1, 2, 90], "llama-server": [8, 8, 8], "ngram-mod": [7, 6, 5
         (Metric("rate", "tokens/s", better="higher"), 0.25, None),
         (Metric("waste", "", better=None, ceiling=2), None, True),
         (Metric("waste", "", better=None, ceiling=1.9), None, False),
+        (Metric("share", "", better=None, minimum=2), None, True),
+        (Metric("share", "", better=None, minimum=2.1), None, False),
     ],
 )
 def test_medians_are_held_against_the_better_mode_of_llama_server(metric, ratio, passed):

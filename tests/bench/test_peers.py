@@ -17,6 +17,14 @@ def test_any_program_gets_llama_servers_flags_after_its_own(tmp_path):
     assert (server.name, server.command(81)) == ("fork", [sys.executable, *own, *shared, *address])
 
 
+@pytest.mark.parametrize("command", [[], ["fork"]])
+def test_a_peer_gets_the_slots_that_a_workload_needs(command, tmp_path):
+    setup = Setup(Path("m"), 1, 4096, slots=32)
+    server = peers.server_for("backend-sampling", command, setup, tmp_path, ())
+    assert server.command(81)[-2:] == ["-np", "32"]
+    assert ("--backend-sampling" in server.command(81)) == (not command)
+
+
 def test_a_variant_is_ingle_with_one_more_flag(tmp_path):
     server = peers.server_for("no-drafts", [], Setup(Path("m"), 1, 4096), tmp_path, ["--cpu-moe"])
     assert server.command(81)[-2:] == ["--cpu-moe", "--num-draft-tokens=0"]

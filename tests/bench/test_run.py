@@ -1,5 +1,6 @@
 import json
 import subprocess
+from collections import Counter
 from dataclasses import replace
 
 import psutil
@@ -58,6 +59,30 @@ def test_each_round_of_the_image_workloads_has_a_new_image(server, monkeypatch):
     assert reused == [False, False, False, True, False, True]
 
 
+def test_sampling_sends_whole_settings_and_reads_the_idle_time(server, monkeypatch):
+    monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr("ingle.bench.sampling._TOKENS", 8)
+    sent, chat = Counter(), BenchClient.chat
+    monkeypatch.setattr(
+        BenchClient,
+        "chat",
+        lambda *call, **fields: sent.update([tuple(fields.items())]) or chat(*call, **fields),
+    )
+    report = measure(replace(plan("sampling"), rounds=1), server.url, None, None)
+    del sent[()]  # the warm-up
+    assert [dict(fields) for fields in sent] == [
+        {"temperature": temperature, "top_k": top_k, "top_p": 1, "min_p": 0}
+        for temperature, top_k in ((0, 1), (1, 0), (1, 40))
+    ]
+    figures = {
+        row.metric.name.removeprefix("sampling: "): next(iter(row.medians.values()))
+        for row in report.rows
+    }
+    for name in ("temperature 1", "top_k 40"):
+        assert figures[f"{name} / greedy"] == figures[name] / figures["greedy"]
+    assert figures["idle"] > 0
+
+
 def test_a_failed_request_fails_the_run(server):
     with pytest.raises(BenchError, match=r"404.*no/such"):
         measure(plan("decode"), server.url, "no/such", None)
@@ -108,6 +133,25 @@ def test_mlx_lm_as_the_peer(tmp_path):
     assert list(fanout["medians"]) == ["ingle", "mlx-lm"]
     assert fanout["ratio"] == fanout["medians"]["mlx-lm"] / fanout["medians"]["ingle"]
     assert fanout["floor"] == 1
+
+
+@pytest.mark.slow
+def test_the_shape_for_sampling_beside_both_modes_of_llama_server(monkeypatch):
+    pytest.importorskip("xllamacpp")
+    monkeypatch.setattr(run, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr("ingle.bench.sampling._TOKENS", 4)
+    contest = Contest(str(smol_gguf()), "8bit", 1, 4096, shape="vocabulary-only")
+    *rates, _, _, idle = (
+        row
+        for row in compare(replace(plan(), rounds=1), contest).rows
+        if not row.metric.name.startswith("memory")
+    )
+    assert len(rates) == 3
+    for row in rates:
+        ours, *theirs = (row.medians[n] for n in ("ingle", "llama-server", "backend-sampling"))
+        assert row.ratio == ours / max(theirs)
+    assert list(idle.medians) == ["ingle"]
+    assert isinstance(idle.passed, bool)
 
 
 @pytest.mark.slow

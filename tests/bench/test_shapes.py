@@ -30,7 +30,12 @@ def test_a_shape_has_the_real_models_parameters(name, billions):
 
 @pytest.mark.parametrize("name", SHAPES)
 def test_a_narrow_one_runs_and_gives_the_same_in_any_steps(name, tmp_path):
-    shape = replace(shape_named(f"{name}:4"), width=256, feed_forward=256, vocabulary=1024)
+    shape = replace(
+        shape_named(f"{name}:{min(4, SHAPES[name].layers)}"),
+        width=256,
+        feed_forward=256,
+        vocabulary=1024,
+    )
     shape = replace(shape, experts=min(shape.experts, 10))
     write_model(shape, tiny_gguf(tmp_path), tmp_path / "random.gguf")
     options = ModelOptions(context=256, deterministic=True)

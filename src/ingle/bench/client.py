@@ -89,6 +89,10 @@ class BenchClient:
         with self._request(path, body) as response:
             return json.load(response)
 
+    def text(self, path: str) -> str:
+        with self._request(path, None) as response:
+            return response.read().decode()
+
     @contextmanager
     def _request(self, path: str, body: Mapping[str, Any] | None) -> Iterator[HTTPResponse]:
         headers = {"Content-Type": "application/json"}

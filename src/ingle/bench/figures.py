@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Literal
 
-from ingle.bench.servers import INGLE, LLAMA_SERVER, MLX_LM, NGRAM_MODES
+from ingle.bench.servers import INGLE, LLAMA_SERVER_MODES, MLX_LM
 
-_RIVALS = (LLAMA_SERVER, *NGRAM_MODES, MLX_LM)
+_RIVALS = (*LLAMA_SERVER_MODES, MLX_LM)
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,6 +22,8 @@ class Metric:
     """The most that Ingle's own figure may be."""
     allowance: float | None = None
     """The most by which Ingle's figure may exceed llama-server's."""
+    minimum: float | None = None
+    """The least that Ingle's own figure may be."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,8 @@ class FigureRow:
             return None
         if metric.ceiling is not None:
             return ours <= metric.ceiling
+        if metric.minimum is not None:
+            return ours >= metric.minimum
         if metric.allowance is not None and peer is not None:
             return ours <= peer + metric.allowance
         if metric.floor is not None and ratio is not None:

@@ -25,8 +25,10 @@ def _main(
     params.port = int(port)
     params.cpuparams.n_threads = int(threads)
     params.n_ctx = int(context)
-    # The command's default, which means four slots with unified KV. The library's is one slot.
-    params.n_parallel = -1
+    # The command's default is four slots with unified KV. The library's is one slot.
+    params.n_parallel = int(flags[flags.index("-np") + 1]) if "-np" in flags else -1
+    params.kv_unified = True
+    params.sampling.backend_sampling = "--backend-sampling" in flags
     kind = f"COMMON_SPECULATIVE_TYPE_{drafting.upper().replace('-', '_')}"
     params.speculative.types = [getattr(xllamacpp.common_speculative_type, kind)]
     _server = xllamacpp.Server(params)

@@ -78,7 +78,8 @@ def _target(metric: Metric) -> str:
         return f"<= {metric.ceiling:g}"
     if metric.allowance is not None:
         return f"<= +{metric.allowance:g}"
-    return "" if metric.floor is None else f">= {metric.floor:g}"
+    least = metric.floor if metric.minimum is None else metric.minimum
+    return "" if least is None else f">= {least:g}"
 
 
 def _hardware() -> dict[str, Any]:

@@ -16,7 +16,8 @@ from ingle.bench.extraction import EXTRACT, extract
 from ingle.bench.figures import FigureRow, Metric
 from ingle.bench.images import IMAGE_WORKLOADS
 from ingle.bench.report import Report, installed_versions, number
-from ingle.bench.servers import LLAMA_SERVER, MLX_LM, OLLAMA, Server, Setup
+from ingle.bench.sampling import SAMPLING, STREAMS, sampling
+from ingle.bench.servers import BACKEND_SAMPLING, LLAMA_SERVER, MLX_LM, OLLAMA, Server, Setup
 from ingle.bench.targets import FLOORS
 from ingle.bench.workloads import (
     DEEP_PROMPT,
@@ -35,8 +36,7 @@ from ingle.settings import Settings
 from ingle.types import ModelSource
 
 _USUAL = {**WORKLOADS, EXTRACT: extract}
-_FOR_SHAPES = ("decode", "cold", "long", "streams")
-_KNOWN = {**_USUAL, **IMAGE_WORKLOADS, EMBED: embed}
+_KNOWN = {**_USUAL, SAMPLING: sampling, **IMAGE_WORKLOADS, EMBED: embed}
 SETTLE_SECONDS = 1.0
 """Between turns, so that what one server does after a reply is not timed against the next."""
 
@@ -114,19 +114,22 @@ class _Rounds:
 
 
 def compare(plan: BenchPlan, contest: Contest) -> Report:
-    workloads = _workloads(plan.workloads or (_FOR_SHAPES if contest.shape else ()))
-    if not plan.workloads and contest.context < DEEP_PROMPT * plan.scale + LONG_PROMPT:
+    workloads = _workloads(plan.workloads or _for_shape(contest.shape))
+    is_short = contest.context < DEEP_PROMPT * plan.scale + LONG_PROMPT
+    if is_short and "long" in workloads and not plan.workloads:
         plan.tell("Leaving out `long` and `deep`, which need a larger --context.")
         workloads.remove("long")
     sees = not IMAGE_WORKLOADS.keys().isdisjoint(workloads)
     embeds = EMBED in workloads
-    others = peers.chosen(
-        [LLAMA_SERVER] if (sees or embeds) and contest.peers is None else contest.peers
-    )
+    named = contest.peers
+    if named is None and (sees or embeds or SAMPLING in workloads):
+        named = [LLAMA_SERVER, BACKEND_SAMPLING] if SAMPLING in workloads else [LLAMA_SERVER]
+    others = peers.chosen(named)
     if MLX_LM in others:
         contest = replace(contest, serve_arguments=("--backend=mlx", *contest.serve_arguments))
     file = _folder(contest) if MLX_LM in others else gguf_of(contest.model, contest.quantize)
-    setup = Setup(file, contest.threads, contest.context, embeds=embeds)
+    slots = STREAMS if SAMPLING in workloads else None
+    setup = Setup(file, contest.threads, contest.context, embeds=embeds, slots=slots)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="ingle-bench-")))
         if contest.shape:
@@ -178,6 +181,12 @@ def measure(plan: BenchPlan, url: str, model: str | None, api_key: str | None) -
         rounds = _Rounds(plan, _estimating_counter(client, plan.seed), None)
     rounds.play(workloads, [client])
     return rounds.report({"url": url, "model": model}, installed_versions())
+
+
+def _for_shape(shape: str | None) -> Sequence[str]:
+    if shape and shape.partition(":")[0] == "vocabulary-only":
+        return [SAMPLING]
+    return ["decode", "cold", "long", "streams"] if shape else []
 
 
 def _workloads(names: Sequence[str]) -> list[str]:

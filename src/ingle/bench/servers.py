@@ -18,9 +18,11 @@ from ingle.bench.client import BenchClient, BenchError, Messages
 
 INGLE, LLAMA_SERVER, OLLAMA, MLX_LM = "ingle", "llama-server", "ollama", "mlx-lm"
 NGRAM_MODES = ("ngram-simple", "ngram-map-k", "ngram-map-k4v", "ngram-mod", "ngram-cache")
+BACKEND_SAMPLING = "backend-sampling"
+LLAMA_SERVER_MODES = (LLAMA_SERVER, BACKEND_SAMPLING, *NGRAM_MODES)
 VARIANTS = {"no-drafts": "--num-draft-tokens=0", "ggml-kernels": "--kernels=ggml"}
 """Ingle itself, with one more flag."""
-PEERS = (LLAMA_SERVER, *NGRAM_MODES, OLLAMA, MLX_LM, *VARIANTS)
+PEERS = (*LLAMA_SERVER_MODES, OLLAMA, MLX_LM, *VARIANTS)
 
 _START_SECONDS = 1800
 _POLL_SECONDS = 0.02
@@ -38,6 +40,8 @@ class Setup:
     embeds: bool = False
     sampled: bool = False
     """Greedy replies of random weights loop, and lookup drafts would guess them."""
+    slots: int | None = None
+    """For llama-server and programs like it. None for their default."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -156,13 +160,15 @@ class Ingle(Server):
 
 
 class LlamaServer(Server):
-    """Named `llama-server` with its defaults, and after its drafting mode otherwise."""
+    """Named `llama-server` with its defaults, and after its mode otherwise."""
 
     def command(self, port: int) -> Sequence[str]:
-        drafting = "none" if self.name == LLAMA_SERVER else self.name
+        drafting = self.name if self.name in NGRAM_MODES else "none"
         setup = self.setup
         arguments = setup.file, port, setup.threads, setup.context, drafting, setup.projector or ""
         flags = ["--embeddings"] if setup.embeds else []
+        flags += ["--backend-sampling"] if self.name == BACKEND_SAMPLING else []
+        flags += ["-np", str(setup.slots)] if setup.slots else []
         program = sys.executable, "-P", "-m", "ingle.bench.llama_server"
         return [*program, *map(str, arguments), *flags]
 
@@ -180,6 +186,7 @@ class Program(Server):
         flags += ["--host", "127.0.0.1", "--port", port]
         flags += ["--mmproj", setup.projector] if setup.projector else []
         flags += ["--embeddings"] if setup.embeds else []
+        flags += ["-np", setup.slots] if setup.slots else []
         return [*self._command, *map(str, flags)]
 
 

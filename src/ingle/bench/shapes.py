@@ -43,6 +43,8 @@ SHAPES = {
     "llama-3.1-8b": ModelShape("llama", 32, 4096, 14336, 32, 8, 128, 128256),
     "qwen3.5-4b": ModelShape("qwen35", 32, 2560, 9216, 16, 4, 256, 248320, tied=True),
     "qwen3-30b-a3b": ModelShape("qwen3moe", 48, 2048, 768, 32, 4, 128, 151936, False, 128, 8),
+    # Nearly free to compute, so that the work around a step shows, as it does on a GPU.
+    "vocabulary-only": ModelShape("llama", 1, 256, 256, 4, 1, 64, 248320),
 }
 
 

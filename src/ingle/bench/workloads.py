@@ -187,13 +187,17 @@ def longest_gap(stream: TimedReply, newcomer: TimedReply) -> float:
 
 
 def streams(turn: Attempt) -> Figures:
-    figures = {}
-    for count in (1, 4, 16, 32):
-        talks = [_talk(turn.writer.story_request()) for _ in range(count)]
-        replies = _at_once(turn.client, talks, 64)
-        rate = sum(reply.completion_tokens for reply in replies) / _span(replies)
-        figures[Metric(f"streams: {count}", "tokens/s", better="higher")] = rate
-    return figures
+    return {
+        Metric(f"streams: {count}", "tokens/s", better="higher"): throughput(turn, count, 64)
+        for count in (1, 4, 16, 32)
+    }
+
+
+def throughput(turn: Attempt, count: int, max_tokens: int, **fields: Any) -> float:
+    """Tokens a second of so many stories at once."""
+    talks = [_talk(turn.writer.story_request()) for _ in range(count)]
+    replies = _at_once(turn.client, talks, max_tokens, **fields)
+    return sum(reply.completion_tokens for reply in replies) / _span(replies)
 
 
 # `restart` goes first, so that the servers' memory at the end shows all the other work.
@@ -228,17 +232,19 @@ def _long_reply(
 
 
 def _send(
-    client: BenchClient, talks: Sequence[Messages], max_tokens: int
+    client: BenchClient, talks: Sequence[Messages], max_tokens: int, **fields: Any
 ) -> list[Future[TimedReply]]:
     threads = ThreadPoolExecutor(len(talks))
-    replies = [threads.submit(client.chat, talk, max_tokens) for talk in talks]
+    replies = [threads.submit(client.chat, talk, max_tokens, **fields) for talk in talks]
     # After a failure or Ctrl-C, the servers are killed first, which ends these threads.
     threads.shutdown(wait=False)
     return replies
 
 
-def _at_once(client: BenchClient, talks: Sequence[Messages], max_tokens: int) -> list[TimedReply]:
-    return [reply.result() for reply in _send(client, talks, max_tokens)]
+def _at_once(
+    client: BenchClient, talks: Sequence[Messages], max_tokens: int, **fields: Any
+) -> list[TimedReply]:
+    return [reply.result() for reply in _send(client, talks, max_tokens, **fields)]
 
 
 def _span(replies: Sequence[TimedReply]) -> float:

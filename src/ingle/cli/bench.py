@@ -17,18 +17,18 @@ from ingle.logs import start_logging
 
 _WORKLOADS = (
     "restart, decode, cold, long, deep, fanout, agents, schema, edit, stall, streams, extract. "
-    "Default: all of these. For a vision model, also image and followup. "
+    "Default: all of these. Also sampling, and for a vision model image and followup. "
     "For an embedder, only embed."
 )
 _PEERS = (
-    "llama-server, one of its drafting modes such as ngram-mod, ollama, mlx-lm, no-drafts, "
-    "ggml-kernels, NAME=COMMAND for any program with llama-server's flags, or none. "
+    "llama-server, one of its drafting modes such as ngram-mod, backend-sampling, ollama, mlx-lm, "
+    "no-drafts, ggml-kernels, NAME=COMMAND for any program with llama-server's flags, or none. "
     "May be repeated. "
     "Default: llama-server, its best drafting mode, and ollama if it is installed."
 )
 _SHAPES = (
     "Use random weights in a real model's shape: llama-3.2-1b, llama-3.1-8b, qwen3.5-4b or "
-    "qwen3-30b-a3b. NAME:4 keeps four layers."
+    "qwen3-30b-a3b. NAME:4 keeps four layers. vocabulary-only is for the workload sampling."
 )
 
 
