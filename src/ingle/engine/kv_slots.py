@@ -112,14 +112,10 @@ class KvSlots:
                 futures.wait([read], min(left, 1))
         del self.restoring[sequence]
 
-    def save_retained(self) -> None:
-        while not (self.retained.is_saved or self._is_late()):
-            self.retained.save_oldest(self._is_late)
-
     def make_room_ahead(self) -> None:
         """Save retained state in good time, if replies will soon need its cells."""
         if self.retained and self.spare_cells < BLOCK_TOKENS * len(self.running):
-            self.save_retained()
+            self.retained.save_next(self._is_late)
 
     def fits_without(self, sequence: Sequence, leaving: list[Sequence]) -> bool:
         staying = [each for each in self.running if each not in leaving]
@@ -192,7 +188,7 @@ class KvSlots:
         if self.retained.evict_saved():
             return True
         if not self._is_late():
-            self.retained.save_oldest(self._is_late)
+            self.retained.save_next(self._is_late)
         return self.retained.evict_saved()
 
     def _fork_for(self, save: Save, sequence: Sequence) -> Sequence | None:

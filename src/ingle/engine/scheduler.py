@@ -110,9 +110,8 @@ class Scheduler:
         self._cache.clear_ram()
 
     def save_while_idle(self) -> bool:
-        """Give the cache some of what is retained on the device. Whether there is more."""
-        self._slots.allow_copying(_LEAST_COPY_SECONDS)
-        self._slots.save_retained()
+        """Give the cache a block of what is retained on the device. Whether there is more."""
+        self._slots.retained.save_next(is_late=lambda: True)
         return not self._slots.retained.is_saved
 
     def step(self, meanwhile: Callable[[], None] | None = None) -> list[tuple[Sequence, Outcome]]:

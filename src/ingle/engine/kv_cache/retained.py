@@ -31,13 +31,13 @@ class Retained:
     def is_saved(self) -> bool:
         return not any(self._saves.values())
 
-    def save_oldest(self, is_late: Callable[[], bool] = lambda: False) -> None:
-        """Go on with the oldest that is unsaved, by one block at least."""
-        for sequence, save in self._saves.items():
-            if save:
-                if not any(is_late() for _ in save):
-                    self._saves[sequence] = None
-                return
+    def save_next(self, is_late: Callable[[], bool] = lambda: False) -> None:
+        """Go on with the shortest that is unsaved, by one block at least."""
+        unsaved = {sequence: save for sequence, save in self._saves.items() if save}
+        if unsaved:
+            sequence = min(unsaved, key=lambda each: each.computed)
+            if not any(is_late() for _ in unsaved[sequence]):
+                self._saves[sequence] = None
 
     def evict_saved(self) -> bool:
         """Free one slot, if that loses nothing."""
@@ -49,7 +49,7 @@ class Retained:
     def evict(self) -> bool:
         """Free one slot, however long saving it takes. False if none is held."""
         if all(self._saves.values()):
-            self.save_oldest()
+            self.save_next()
         return self.evict_saved()
 
     def discard(self, is_unwanted: Callable[[Sequence], bool]) -> None:
