@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
 from ingle.chat.tokenizer import CHUNK, Tokenizer
@@ -46,3 +48,10 @@ def test_a_long_text_is_merged_in_short_parts_that_end_with_a_word():
     assert "".join(parts) == " " + text
     assert max(map(len, parts)) == CHUNK
     assert parts[0].endswith(("seven", "grey", "herons"))
+
+
+def test_parts_that_are_merged_side_by_side_keep_their_order(monkeypatch):
+    monkeypatch.setattr("ingle.chat.tokenizer._THREADS", 4)
+    monkeypatch.setattr("ingle.chat.tokenizer._POOL", ThreadPoolExecutor(4))
+    tokenizer, text = Tokenizer(ByteVocabulary()), " ".join(map(str, range(2 * CHUNK)))
+    assert tokenizer.decode(tokenizer.encode(text)) == text

@@ -4,8 +4,9 @@ import itertools
 import os.path
 import re
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
-from ingle import quota
+from ingle import machine, quota
 from ingle.chat.vocabulary import Pipeline, Vocabulary
 from ingle.editors import well_formed
 
@@ -14,6 +15,9 @@ CHUNK = 4096
 llama.cpp's regular expressions overflow the stack."""
 _PIPELINE_CHUNK = 2**16
 """The tokenizers library has no such limit. This one bounds the time and memory of one call."""
+_THREADS = max(1, min(8, machine.usable_cores() // 2))
+_POOL = ThreadPoolExecutor(_THREADS, "tokenize")
+"""On a GPU, llama.cpp's tokenizer on one core can take longer than the new part of a prompt."""
 
 # The end of a word or number, across which tokenizers do not merge. The first is the safest.
 _LAST_SEAMS = (
@@ -101,7 +105,8 @@ class Tokenizer:
             return
         for plain, added in self._split(text, self._ordinary):
             parts = self._parts(self._spaced(plain, first=first), CHUNK)
-            yield from map(self.vocabulary.encode, parts)
+            while some := list(itertools.islice(parts, _THREADS)):
+                yield from (_POOL.map if len(some) > 1 else map)(self.vocabulary.encode, some)
             yield added
             first = False
 
