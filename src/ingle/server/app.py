@@ -16,16 +16,21 @@ from ingle.pool.pool import Pool
 from ingle.server import page, reference
 from ingle.server.http.body import read_body
 from ingle.server.http.call import Call, Route
-from ingle.server.http.errors import UnknownRoute, WrongMethod
+from ingle.server.http.errors import (
+    UnknownRoute,
+    WrongMethod,
+    anthropic_error,
+    ollama_error,
+    openai_error,
+)
 from ingle.server.http.guard import Guard, preflight_headers
 from ingle.server.http.multipart import is_form
 from ingle.server.media.fetching import ImageFetcher
 from ingle.server.media.gallery import Gallery
 from ingle.server.metrics import Metrics
-from ingle.server.routes import anthropic, native, ollama
+from ingle.server.routes import anthropic, native
 from ingle.server.routes.exo import images as exo_images
 from ingle.server.routes.openai import images, responses
-from ingle.server.routes.openai.errors import error_body
 
 _DIALECTS = ("anthropic", "openai", "exo.downloads", "exo.topology", "ollama", "management")
 """The modules in `routes` that have `ROUTES`. The first route that matches a request takes it."""
@@ -155,9 +160,9 @@ async def _refuse_unknown(call: Call) -> None:
 
 def _unknown(path: str, http: HttpRequest) -> Route:
     """Refuses in the dialect that the client seems to speak."""
-    shape = error_body
+    shape = openai_error
     if path.startswith("/v1/messages/") or anthropic.HEADER in http.headers:
-        shape = anthropic.error_body
+        shape = anthropic_error
     elif path.startswith("/api/"):
-        shape = ollama.error_body
+        shape = ollama_error
     return Route("", ("unknown",), _refuse_unknown, shape)

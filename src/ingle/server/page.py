@@ -6,8 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from ingle.server.http.call import Call, Route
-from ingle.server.http.errors import UnknownRoute
-from ingle.server.routes.openai.errors import error_body
+from ingle.server.http.errors import UnknownRoute, openai_error
 
 _FOLDER = Path(__file__).parents[1] / "web"
 # Not from `mimetypes`: Windows' registry may call a script plain text, which browsers refuse.
@@ -86,6 +85,6 @@ async def _send(call: Call, file: _File) -> None:
 
 
 ROUTES = [
-    Route("GET", ("/",), _root, error_body, access="open"),
-    Route("GET", ("/web/{name:path}",), _part, error_body, access="open"),
+    Route("GET", ("/",), _root, openai_error, access="open"),
+    Route("GET", ("/web/{name:path}",), _part, openai_error, access="open"),
 ]

@@ -9,7 +9,7 @@ from pydantic.json_schema import models_json_schema
 
 from ingle import __version__
 from ingle.server.http.call import Call, Route
-from ingle.server.routes.openai.errors import error_body
+from ingle.server.http.errors import openai_error
 
 _STYLE = """
 :root { color-scheme: light dark; font: 16px/1.5 system-ui, sans-serif }
@@ -38,8 +38,8 @@ def routes(described: list[Route]) -> list[Route]:
         await call.send(_page(document()).encode(), "text/html; charset=utf-8")
 
     return [
-        Route("GET", ("/openapi.json",), openapi, error_body),
-        Route("GET", ("/docs",), docs, error_body),
+        Route("GET", ("/openapi.json",), openapi, openai_error),
+        Route("GET", ("/docs",), docs, openai_error),
     ]
 
 

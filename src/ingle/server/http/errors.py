@@ -1,6 +1,9 @@
-"""The errors that only HTTP has, and the status of every error."""
+"""The errors that only HTTP has, the status of every error, and its body in each dialect."""
+
+from typing import Any
 
 from ingle.errors import (
+    ContextOverflow,
     IngleError,
     InvalidOutput,
     InvalidRequest,
@@ -55,6 +58,17 @@ _STATUSES: dict[type[IngleError], int] = {
     LoadError: 503,
     NodeLost: 503,
 }
+_OPENAI_TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
+_ANTHROPIC_TYPES = _OPENAI_TYPES | {404: "not_found_error", 413: "request_too_large"}
+
+
+def bad_field(param: str, complaint: str) -> InvalidRequest:
+    """`complaint` ends a sentence that begins with the field's name."""
+    return InvalidRequest(f"{param} {complaint}", param=param)
+
+
+def required(param: str) -> InvalidRequest:
+    return bad_field(param, "is required.")
 
 
 def status_of(error: IngleError) -> int:
@@ -67,3 +81,33 @@ def headers_of(error: IngleError) -> dict[str, str]:
     if isinstance(error, Unauthorized):
         return {"www-authenticate": "Bearer"}
     return {}
+
+
+def openai_error(error: IngleError) -> dict[str, Any]:
+    status = status_of(error)
+    kind = _OPENAI_TYPES.get(status, "invalid_request_error" if status < 500 else "server_error")
+    return {
+        "error": {"message": error.message, "type": kind, "param": error.param, "code": error.code}
+    }
+
+
+def anthropic_error(error: IngleError) -> dict[str, Any]:
+    status = status_of(error)
+    kind = _ANTHROPIC_TYPES.get(status, "invalid_request_error" if status < 500 else "api_error")
+    described: dict[str, Any] = {"type": kind, "message": error.message}
+    if isinstance(error, ContextOverflow):
+        # On these very words Claude Code compacts its conversation, by the difference of the sizes.
+        sizes = f"{error.tokens} tokens > {error.limit} maximum. " if error.tokens else ""
+        described["message"] = f"prompt is too long: {sizes}{error.message}"
+    if error.param == "thread":
+        # The SDK's tool runner asks for a thread, and on this code goes on without one.
+        described["details"] = {"error_code": "thread_unsupported_request"}
+    return {"type": "error", "error": described, "request_id": None}
+
+
+def ollama_error(error: IngleError) -> dict[str, Any]:
+    return {"error": error.message}
+
+
+def exo_error(error: IngleError) -> dict[str, Any]:
+    return openai_error(error) | {"detail": error.message}

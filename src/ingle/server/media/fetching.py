@@ -11,6 +11,7 @@ import httpx2
 from ingle import __version__
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.server.http import limits
+from ingle.server.http.errors import bad_field
 from ingle.types import Chat, Image, Message, Request
 
 _HOST = re.compile(r"(?P<name>[\w.*-]+|\[[0-9a-f:.]+\])(?::(?P<port>\d{1,5}))?")
@@ -70,7 +71,7 @@ class ImageFetcher:
                 reason = "is not a valid URL"
             except httpx2.HTTPError as error:
                 reason = f"could not be fetched: {str(error).rstrip('.') or type(error).__name__}"
-            raise InvalidRequest(f"{params[url]} {reason}.", param=params[url])
+            raise bad_field(params[url], f"{reason}.")
 
         # Loading the certificates takes long enough to hold up a stream.
         client = await asyncio.to_thread(httpx2.AsyncClient, headers=_HEADERS, timeout=None)

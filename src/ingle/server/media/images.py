@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import unquote_to_bytes
 
-from ingle.errors import InvalidRequest
+from ingle.server.http.errors import bad_field
 from ingle.types import Detail, Image
 
 _WEB_URL = re.compile(r"\s*https?://", re.IGNORECASE)
@@ -25,14 +25,12 @@ def image_from(text: str, param: str, detail: Detail = "auto") -> Image:
         data = _from_base64(data)
     except binascii.Error:
         if header is None:
-            raise InvalidRequest(
-                f"{param} must be a data URL, base64, or an http or https URL.", param=param
-            ) from None
+            raise bad_field(param, "must be a data URL, base64, or an http or https URL.") from None
         # Otherwise the URL holds the bytes themselves.
         if "base64" in header[1].lower():
-            raise InvalidRequest(f"{param} is not valid base64.", param=param) from None
+            raise bad_field(param, "is not valid base64.") from None
     if not data:
-        raise InvalidRequest(f"{param} is empty.", param=param)
+        raise bad_field(param, "is empty.")
     return Image(data, param, detail)
 
 

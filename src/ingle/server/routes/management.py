@@ -6,8 +6,8 @@ from ingle import __version__
 from ingle.pool.inventory import inventory
 from ingle.server.http.body import Fields
 from ingle.server.http.call import Call, Route
+from ingle.server.http.errors import openai_error
 from ingle.server.routes.common.field_types import ModelName
-from ingle.server.routes.openai.errors import error_body
 
 
 class ModelChoice(Fields):
@@ -49,8 +49,8 @@ async def _unload(call: Call) -> None:
 
 
 ROUTES = [
-    Route("GET", ("/v1/library",), _library, error_body),
-    Route("GET", ("/v1/status",), _status, error_body),
-    Route("POST", ("/v1/load",), _load, error_body, ModelChoice),
-    Route("POST", ("/v1/unload",), _unload, error_body, ModelChoice, access="admin"),
+    Route("GET", ("/v1/library",), _library, openai_error),
+    Route("GET", ("/v1/status",), _status, openai_error),
+    Route("POST", ("/v1/load",), _load, openai_error, ModelChoice),
+    Route("POST", ("/v1/unload",), _unload, openai_error, ModelChoice, access="admin"),
 ]

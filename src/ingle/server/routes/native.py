@@ -6,10 +6,9 @@ from dataclasses import asdict
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 
 from ingle.server.http.call import Call, Route
+from ingle.server.http.errors import exo_error, openai_error
 from ingle.server.metrics import Metrics
-from ingle.server.routes.exo.downloads import error_with_detail
 from ingle.server.routes.openai.chat import ChatRequest
-from ingle.server.routes.openai.errors import error_body
 
 
 def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
@@ -24,12 +23,12 @@ def routes(metrics: Metrics, stop: Callable[[], None]) -> list[Route]:
 
     encode_paths = ("/v1/chat/token/encode", "/chat/token/encode")
     return [
-        Route("POST", encode_paths, _encode, error_with_detail, ChatRequest),
-        Route("GET", ("/health",), _health, error_body, access="open"),
-        Route("GET", ("/healthcheck",), _alive, error_body, access="open"),
-        Route("GET", ("/v1/running",), _running, error_body),
-        Route("GET", ("/metrics",), report, error_body),
-        Route("POST", ("/quit",), quit_, error_with_detail, access="admin"),
+        Route("POST", encode_paths, _encode, exo_error, ChatRequest),
+        Route("GET", ("/health",), _health, openai_error, access="open"),
+        Route("GET", ("/healthcheck",), _alive, openai_error, access="open"),
+        Route("GET", ("/v1/running",), _running, openai_error),
+        Route("GET", ("/metrics",), report, openai_error),
+        Route("POST", ("/quit",), quit_, exo_error, access="admin"),
     ]
 
 

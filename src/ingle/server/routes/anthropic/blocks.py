@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import bad_field, required
 from ingle.server.media.images import image_from, joined
 from ingle.server.routes.anthropic.tools import Toolbox, ToolChange
-from ingle.server.routes.common.field_types import required, text_or_list, unsupported
+from ingle.server.routes.common.field_types import text_or_list, unsupported
 from ingle.server.routes.common.packed_reasoning import SIGNATURE, unpacked
 from ingle.types import Image, Message, Role, ToolCall
 
@@ -142,9 +142,8 @@ def _parts(blocks: Iterable[Placed], tools: Toolbox) -> Iterator[str | Image]:
                 yield tools.change(change, f"{param}.tool", adds=block.type == "tool_addition")
             case kind:
                 owner = "user" if kind == "tool_result" else "assistant"
-                raise InvalidRequest(
-                    f"{param} is a {kind} block, which belongs in a message of the {owner}.",
-                    param=param,
+                raise bad_field(
+                    param, f"is a {kind} block, which belongs in a message of the {owner}."
                 )
 
 
@@ -156,9 +155,8 @@ def _document(source: BlockSource, param: str, tools: Toolbox) -> Iterator[str |
         content = _given(source.content, param, "content")
         yield from _parts(placed(content, f"{param}.content"), tools)
     else:
-        raise InvalidRequest(
-            f"{param} is a PDF, which is not supported: send its text, or its pages as images.",
-            param=param,
+        raise bad_field(
+            param, "is a PDF, which is not supported: send its text, or its pages as images."
         )
 
 

@@ -5,9 +5,9 @@ from typing import Any
 
 from ingle.errors import IngleError
 from ingle.server.http.call import EVENT_STREAM, sse
+from ingle.server.http.errors import anthropic_error
 from ingle.server.job import Job, Piece
 from ingle.server.routes.anthropic import replies
-from ingle.server.routes.anthropic.errors import error_body
 from ingle.server.routes.anthropic.requests import MessagesRequest
 from ingle.server.routes.common.packed_reasoning import SIGNATURE, packed
 from ingle.types import Finished, Progress, Reasoning, Text, ToolCallDelta
@@ -52,7 +52,7 @@ class MessageEvents:
         return _event("message_stop")
 
     def fail(self, error: IngleError) -> str:
-        return _event("error", error=error_body(error)["error"])
+        return _event("error", error=anthropic_error(error)["error"])
 
     def _start(self, cached: int = 0) -> str:
         if self._started:

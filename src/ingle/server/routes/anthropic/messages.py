@@ -27,13 +27,13 @@ async def create_message(call: Call) -> None:
         await call.send_json(head(job.model) | content | stop_of(end, fields))
 
 
-async def count_tokens(call: Call) -> None:
+async def count(call: Call) -> None:
     """The size of a conversation's prompt, even if the context could not hold it."""
     model, chat = await call.read(CountTokensRequest, lambda body: (body.model, body.chat()))
     try:
-        count = len((await call.encode(model, Request(replace(chat, trim=False)))).tokens)
+        tokens = len((await call.encode(model, Request(replace(chat, trim=False)))).tokens)
     except ContextOverflow as overflow:
         if overflow.tokens is None:
             raise
-        count = overflow.tokens
-    await call.send_json({"input_tokens": count})
+        tokens = overflow.tokens
+    await call.send_json({"input_tokens": tokens})

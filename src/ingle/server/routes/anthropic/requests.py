@@ -10,6 +10,7 @@ from pydantic import Field
 
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import required
 from ingle.server.routes.anthropic.blocks import Blocks, messages_of, placed
 from ingle.server.routes.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
 from ingle.server.routes.common.assistant_prefill import left_open
@@ -19,7 +20,6 @@ from ingle.server.routes.common.field_types import (
     ModelName,
     Stops,
     only_hosted_tools,
-    required,
     unsupported,
 )
 from ingle.server.routes.common.sampling import SamplingFields

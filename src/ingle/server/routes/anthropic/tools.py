@@ -8,7 +8,8 @@ from pydantic import FailFast, Field
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.routes.common.field_types import JsonSchema, required
+from ingle.server.http.errors import bad_field, required
+from ingle.server.routes.common.field_types import JsonSchema
 from ingle.types import Tool
 
 # The client would run these, but only Anthropic's models know what arguments they take.
@@ -30,10 +31,10 @@ class ToolDefinition(Fields):
 
     def tool(self, param: str) -> Tool | None:
         if self.type.startswith(_WITHOUT_SCHEMA):
-            raise InvalidRequest(
-                f"{param}.type {self.type[:64]!r} is not supported: declare it as a custom tool, "
+            raise bad_field(
+                f"{param}.type",
+                f"{self.type[:64]!r} is not supported: declare it as a custom tool, "
                 "with an input_schema.",
-                param=f"{param}.type",
             )
         if self.type != "custom":
             return None
@@ -70,8 +71,7 @@ class Toolbox:
         for index, definition in enumerate(declared):
             if tool := definition.tool(f"tools[{index}]"):
                 if tool.name in self._known:
-                    message = f"tools declares {tool.name!r} more than once."
-                    raise InvalidRequest(message, param="tools")
+                    raise bad_field("tools", f"declares {tool.name!r} more than once.")
                 self._known[tool.name] = tool
                 if shows_all or not definition.defer_loading:
                     self._shown[tool.name] = True

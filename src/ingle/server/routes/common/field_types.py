@@ -11,6 +11,7 @@ from pydantic import AfterValidator, BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import bad_field
 
 ModelName = Annotated[str, Field(max_length=limits.MODEL_NAME_LENGTH)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
@@ -77,12 +78,8 @@ class CacheFields(Fields):
 
 def only_hosted_tools() -> InvalidRequest:
     """With no tool at all, a model that is asked to search makes up the results."""
-    return InvalidRequest(
-        "tools has only tools that a vendor's servers run, such as web search, and this server "
+    return bad_field(
+        "tools",
+        "has only tools that a vendor's servers run, such as web search, and this server "
         "runs none. Declare a tool that the client runs.",
-        param="tools",
     )
-
-
-def required(param: str) -> InvalidRequest:
-    return InvalidRequest(f"{param} is required.", param=param)

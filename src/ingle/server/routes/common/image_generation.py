@@ -9,10 +9,10 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.http.call import PATIENCE_SECONDS, Call
+from ingle.server.http.errors import bad_field
 from ingle.server.job import KEEPALIVE_SECONDS
 from ingle.server.routes.common.field_types import ModelName
 from ingle.types import Failed, GenerateImage, Image, ImagesGenerated, Progress
@@ -44,7 +44,7 @@ class ImageFields(Fields):
 
     def task(self, image: Image | None) -> GenerateImage:
         if self.strength is not None and image is None:
-            raise InvalidRequest("strength needs an image to start from.", param="strength")
+            raise bad_field("strength", "needs an image to start from.")
         return GenerateImage(
             prompt=self.prompt,
             negative_prompt=self.negative_prompt or None,
@@ -105,8 +105,7 @@ def _size(text: str) -> tuple[int, int] | None:
         return None
     match, sides = _SIZE.fullmatch(text), limits.IMAGE_SIDES
     if not match or any(int(side) not in sides for side in match.groups()):
-        raise InvalidRequest(
-            f"size must be `auto` or WIDTHxHEIGHT, with sides from {sides[0]} to {sides[-1]}.",
-            param="size",
+        raise bad_field(
+            "size", f"must be `auto` or WIDTHxHEIGHT, with sides from {sides[0]} to {sides[-1]}."
         )
     return int(match[1]), int(match[2])

@@ -3,12 +3,11 @@
 from collections.abc import AsyncIterator
 from typing import Any
 
-from ingle.errors import IngleError
 from ingle.models.hub.download import DownloadProgress, FileProgress
 from ingle.pool.inventory import Item, local_items
 from ingle.server.http.body import Fields
 from ingle.server.http.call import EVENT_STREAM, Call, Route, sse
-from ingle.server.routes.openai.errors import error_body
+from ingle.server.http.errors import exo_error
 
 
 class DownloadRequest(Fields):
@@ -18,11 +17,6 @@ class DownloadRequest(Fields):
     """Answer only when the download has ended, and with its failure if it fails."""
     force: bool = False
     """Download it even if it cannot run here."""
-
-
-def error_with_detail(error: IngleError) -> dict[str, Any]:
-    """exo's clients read `detail`."""
-    return error_body(error) | {"detail": error.message}
 
 
 async def _download(call: Call) -> None:
@@ -65,7 +59,7 @@ async def _model_pool(call: Call) -> None:
             yield sse({name: _amounts(item)})
         yield "data: [DONE]\n\n"
 
-    await call.stream_texts(events(), EVENT_STREAM, lambda error: sse(error_with_detail(error)))
+    await call.stream_texts(events(), EVENT_STREAM, lambda error: sse(exo_error(error)))
 
 
 async def _delete(call: Call) -> None:
@@ -121,9 +115,9 @@ def _file_described(file: FileProgress) -> dict[str, Any]:
 
 
 ROUTES = [
-    Route("POST", ("/download",), _download, error_with_detail, DownloadRequest, access="admin"),
-    Route("GET", ("/v1/download/progress",), _progress, error_with_detail),
-    Route("GET", ("/initial_models",), _initial_models, error_with_detail),
-    Route("GET", ("/modelpool",), _model_pool, error_with_detail),
-    Route("DELETE", ("/models/{id:path}",), _delete, error_with_detail, access="admin"),
+    Route("POST", ("/download",), _download, exo_error, DownloadRequest, access="admin"),
+    Route("GET", ("/v1/download/progress",), _progress, exo_error),
+    Route("GET", ("/initial_models",), _initial_models, exo_error),
+    Route("GET", ("/modelpool",), _model_pool, exo_error),
+    Route("DELETE", ("/models/{id:path}",), _delete, exo_error, access="admin"),
 ]

@@ -9,17 +9,15 @@ from typing import Annotated
 
 from pydantic import Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.http.call import JSON_LINES, Call, Route, json_line
-from ingle.server.http.errors import NoSuchImage
+from ingle.server.http.errors import NoSuchImage, bad_field, exo_error
 from ingle.server.http.keys import Client
 from ingle.server.media.animator import Animator
 from ingle.server.media.gallery import CONTENT_TYPES, Gallery
 from ingle.server.media.images import image_from
 from ingle.server.routes.common.image_generation import ImageFields, follow, url_of
-from ingle.server.routes.exo.downloads import error_with_detail
 from ingle.types import GenerateImage, Image, Progress
 
 _PICTURE = "replacement_image_path"
@@ -66,7 +64,7 @@ def routes(gallery: Gallery) -> list[Route]:
                 yield json_line({"images": images, "warnings": event.warnings})
 
         async with aclosing(follow(call, model, task)) as events:
-            await call.stream_texts(lines(), JSON_LINES, lambda e: json_line(error_with_detail(e)))
+            await call.stream_texts(lines(), JSON_LINES, lambda e: json_line(exo_error(e)))
 
     async def show(call: Call) -> None:
         """An image or an animation that this server made."""
@@ -91,9 +89,9 @@ def routes(gallery: Gallery) -> list[Route]:
         await call.send_json({"status": "success", **places, "warnings": warnings})
 
     return [
-        Route("POST", ("/v1/image/generations",), generate, error_with_detail, ExoImageRequest),
-        Route("GET", ("/images/{name}",), show, error_with_detail),
-        Route("POST", ("/create_animation",), animate, error_with_detail, AnimationRequest),
+        Route("POST", ("/v1/image/generations",), generate, exo_error, ExoImageRequest),
+        Route("GET", ("/images/{name}",), show, exo_error),
+        Route("POST", ("/create_animation",), animate, exo_error, AnimationRequest),
     ]
 
 
@@ -117,7 +115,6 @@ async def _picture(gallery: Gallery, place: str, client: Client) -> Image:
     try:
         return Image(await gallery.read_any(name, client), _PICTURE)
     except NoSuchImage:
-        raise InvalidRequest(
-            f"{_PICTURE} must be a data URL, or a plain file in this server's image folder.",
-            param=_PICTURE,
+        raise bad_field(
+            _PICTURE, "must be a data URL, or a plain file in this server's image folder."
         ) from None

@@ -5,7 +5,7 @@ from typing import Any
 
 from ingle.pool.nodes import Member
 from ingle.server.http.call import Call, Route
-from ingle.server.routes.exo.downloads import error_with_detail
+from ingle.server.http.errors import exo_error
 
 _MIB = 2**20
 # exo looks these up in a table of chips, and gives zeros for a chip that it lacks.
@@ -69,4 +69,4 @@ def _layers(nodes: list[Member]) -> Iterator[tuple[str, dict[str, Any]]]:
                 yield node, part
 
 
-ROUTES = [Route("GET", ("/v1/topology", "/topology"), _topology, error_with_detail)]
+ROUTES = [Route("GET", ("/v1/topology", "/topology"), _topology, exo_error)]

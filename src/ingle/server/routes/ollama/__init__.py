@@ -2,9 +2,9 @@
 
 from ingle import __version__
 from ingle.server.http.call import Call, Route
+from ingle.server.http.errors import ollama_error
 from ingle.server.routes.ollama import embed, models
 from ingle.server.routes.ollama.chat import OllamaChatRequest, chat
-from ingle.server.routes.ollama.errors import error_body
 from ingle.server.routes.ollama.generate import GenerateRequest, generate
 
 _API_VERSION = "0.24.0"
@@ -18,18 +18,16 @@ async def _version(call: Call) -> None:
 
 
 ROUTES = [
-    Route("POST", ("/api/chat",), chat, error_body, OllamaChatRequest),
-    Route("POST", ("/api/generate",), generate, error_body, GenerateRequest),
-    Route("POST", ("/api/embed",), embed.embed, error_body, embed.EmbedRequest),
-    Route("POST", ("/api/embeddings",), embed.embed_prompt, error_body, embed.EmbedPromptRequest),
-    Route("GET", ("/api/tags",), models.list_models, error_body),
-    Route("GET", ("/api/ps",), models.list_running, error_body),
-    Route("POST", ("/api/show",), models.show, error_body, models.NamedModel),
-    Route("POST", ("/api/pull",), models.pull, error_body, models.PullRequest, "admin"),
-    Route("DELETE", ("/api/delete",), models.delete, error_body, models.NamedModel, "admin"),
-    Route("POST", _PUBLISHING, models.refuse_publishing, error_body),
-    Route("POST", ("/api/blobs/{digest}",), models.refuse_publishing, error_body),
-    Route("GET", ("/api/version",), _version, error_body),
+    Route("POST", ("/api/chat",), chat, ollama_error, OllamaChatRequest),
+    Route("POST", ("/api/generate",), generate, ollama_error, GenerateRequest),
+    Route("POST", ("/api/embed",), embed.embed, ollama_error, embed.EmbedRequest),
+    Route("POST", ("/api/embeddings",), embed.embed_prompt, ollama_error, embed.EmbedPromptRequest),
+    Route("GET", ("/api/tags",), models.list_models, ollama_error),
+    Route("GET", ("/api/ps",), models.list_running, ollama_error),
+    Route("POST", ("/api/show",), models.show, ollama_error, models.NamedModel),
+    Route("POST", ("/api/pull",), models.pull, ollama_error, models.PullRequest, "admin"),
+    Route("DELETE", ("/api/delete",), models.delete, ollama_error, models.NamedModel, "admin"),
+    Route("POST", _PUBLISHING, models.refuse_publishing, ollama_error),
+    Route("POST", ("/api/blobs/{digest}",), models.refuse_publishing, ollama_error),
+    Route("GET", ("/api/version",), _version, ollama_error),
 ]
-
-__all__ = ["ROUTES", "error_body"]

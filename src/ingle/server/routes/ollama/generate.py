@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from pydantic import FailFast, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http.call import Call
+from ingle.server.http.errors import bad_field
 from ingle.server.routes.common.field_types import unsupported
 from ingle.server.routes.ollama.chat import Images, images_of
 from ingle.server.routes.ollama.history import context_of, messages_in
@@ -36,10 +36,10 @@ class GenerateRequest(ReplyFields):
 
     def request(self) -> Request | None:
         if self.template and not _ONLY_PROMPT.fullmatch(self.template):
-            raise InvalidRequest(
-                "template is not supported: send the finished prompt with raw, or start the "
+            raise bad_field(
+                "template",
+                "is not supported: send the finished prompt with raw, or start the "
                 "server with a Jinja template in --chat-template.",
-                param="template",
             )
         if not (self.prompt or self.suffix or self.images):
             return None
@@ -51,9 +51,8 @@ class GenerateRequest(ReplyFields):
         given = {"system": self.system, "images": self.images, "context": self.context}
         for param, value in (given | {"think": thinks}).items():
             if value:
-                raise InvalidRequest(
-                    f"{param} needs the model's template, which raw and suffix leave out.",
-                    param=param,
+                raise bad_field(
+                    param, "needs the model's template, which raw and suffix leave out."
                 )
         return Completion(self.prompt, self.suffix or None)
 

@@ -7,8 +7,8 @@ it does any conversation, and old turns can be trimmed.
 import json
 from collections.abc import Sequence
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
+from ingle.server.http.errors import bad_field
 from ingle.types import Message
 
 _VERSION = 2**24 + 1
@@ -35,17 +35,14 @@ def messages_in(context: Sequence[int]) -> list[Message]:
             return [_message(role, text) for role, text in pairs]
     except (ValueError, TypeError, OverflowError, RecursionError):
         pass
-    raise InvalidRequest(
-        "context is not one that this server returned. Leave it out, or use /api/chat.",
-        param="context",
+    raise bad_field(
+        "context", "is not one that this server returned. Leave it out, or use /api/chat."
     )
 
 
 def _message(role: object, text: object) -> Message:
     if role == _WITH_IMAGES:
-        raise InvalidRequest(
-            "context cannot hold the images of its conversation. Use /api/chat.", param="context"
-        )
+        raise bad_field("context", "cannot hold the images of its conversation. Use /api/chat.")
     match role, text:
         case "system" | "user" | "assistant" as known, str(content):
             content.encode()  # fails on half of a surrogate pair

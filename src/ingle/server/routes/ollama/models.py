@@ -14,9 +14,9 @@ from ingle.models.hub.download import Download
 from ingle.pool.reports import ModelEntry
 from ingle.server.http.body import Fields
 from ingle.server.http.call import JSON_LINES, Call, json_line
-from ingle.server.routes.common.field_types import ModelName, required
-from ingle.server.routes.ollama.errors import error_line
-from ingle.server.routes.ollama.replies import timestamp
+from ingle.server.http.errors import required
+from ingle.server.routes.common.field_types import ModelName
+from ingle.server.routes.ollama.replies import error_line, timestamp
 
 # Ollama has no word for a model that stays. Its CLI shows over twenty years as "Forever".
 _FOR_EVER_SECONDS = 100 * 365 * 86400

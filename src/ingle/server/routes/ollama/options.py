@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field, model_validator
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
+from ingle.server.http.errors import bad_field
 from ingle.server.routes.common.field_types import CacheFields, Stops
 from ingle.server.routes.common.foreign_fields import ForeignFields, names_of, without_nulls
 from ingle.server.routes.common.sampling import PENALTY_WINDOW, SamplingFields
@@ -61,7 +61,7 @@ class ReplyFields(LoadingFields, TemplateFields, ConstraintFields, CacheFields, 
 
     def request_for(self, prompt: Chat | Completion) -> Request:
         if self.top_logprobs and not self.logprobs:
-            raise InvalidRequest("top_logprobs needs logprobs to be true.", param="top_logprobs")
+            raise bad_field("top_logprobs", "needs logprobs to be true.")
         options = self.options
         return Request(
             prompt,

@@ -8,10 +8,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any, Protocol
 
+from ingle.errors import IngleError
 from ingle.server.http.call import JSON_LINES, Call, json_line
+from ingle.server.http.errors import ollama_error
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage, arguments_of, whole
-from ingle.server.routes.ollama.errors import error_line
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
 from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogprob, ToolCall
@@ -51,6 +52,10 @@ async def reply(
         calls = _calls(choice.calls, choice.finished)
         said = pieces.piece(choice.text, choice.reasoning, calls, choice.logprobs)
         await call.send_json(said | pieces.totals(choice.text, choice.finished))
+
+
+def error_line(error: IngleError) -> str:
+    return json_line(ollama_error(error))
 
 
 def timestamp(seconds: float) -> str:

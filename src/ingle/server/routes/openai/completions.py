@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 from pydantic import PlainValidator
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.call import Call
+from ingle.server.http.errors import bad_field
 from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.server.routes.openai.generation import GenerationFields
@@ -59,9 +59,8 @@ class CompletionRequest(GenerationFields):
 
     def requests(self) -> list[Request]:
         if len(self.prompt) * self.n > limits.CHOICES_OF_ALL_PROMPTS:
-            raise InvalidRequest(
-                f"n times the number of prompts must be at most {limits.CHOICES_OF_ALL_PROMPTS}.",
-                param="n",
+            raise bad_field(
+                "n", f"times the number of prompts must be at most {limits.CHOICES_OF_ALL_PROMPTS}."
             )
         if self.logprobs is None or isinstance(self.logprobs, bool):
             alternatives = self.alternatives(self.logprobs)

@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, PlainValidator
 
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import Fields, parse_json
+from ingle.server.http.errors import bad_field, required
 from ingle.server.routes.common.field_types import described, unsupported
 from ingle.types import Constraint
 
@@ -51,8 +52,7 @@ class ResponseFormat(Fields):
         named = self.json_schema
         schema = described(named.schema_, named.description) if named else self.schema_
         if schema is None and self.type == "json_schema":
-            param = "response_format.json_schema"
-            raise InvalidRequest(f"{param} is required.", param=param)
+            raise required("response_format.json_schema")
         if self.type != "text":
             schema = _ANY_OBJECT if schema is None else schema
             yield Constraint("json_schema", schema, "response_format")
@@ -119,8 +119,7 @@ def _agreed(one: Constraint, other: Constraint) -> Constraint:
         return one
     if _covers(other, one):
         return other
-    message = f"{other.param} cannot be used together with {one.param}."
-    raise InvalidRequest(message, param=other.param)
+    raise bad_field(other.param, f"cannot be used together with {one.param}.")
 
 
 def _covers(one: Constraint, other: Constraint) -> bool:

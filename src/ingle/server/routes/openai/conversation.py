@@ -6,18 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, AliasPath, BeforeValidator, FailFast, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import bad_field, required
 from ingle.server.media.images import image_from, joined
 from ingle.server.routes.common.assistant_prefill import left_open
-from ingle.server.routes.common.field_types import (
-    Count,
-    JsonSchema,
-    required,
-    text_or_list,
-    unsupported,
-)
+from ingle.server.routes.common.field_types import Count, JsonSchema, text_or_list, unsupported
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
@@ -99,9 +93,8 @@ class ContentPart(Fields):
                 raise required(f"{param}.{'image' if self.type == 'image' else 'image_url'}")
             return image_from(link.url, param, link.detail or self.detail)
         if self.type not in _TEXT_PARTS:
-            raise InvalidRequest(
-                f"{param} has the type {self.type[:64]!r}, but only text and images are supported.",
-                param=param,
+            raise bad_field(
+                param, f"has the type {self.type[:64]!r}, but only text and images are supported."
             )
         text = self.refusal if self.type == "refusal" else self.text
         if text is None:
@@ -143,8 +136,7 @@ class ChatMessage(Fields):
         if self.content is None and self.role not in ("assistant", "tool"):
             raise required(f"{param}.content")
         if self.tool_calls and self.role != "assistant":
-            param += ".tool_calls"
-            raise InvalidRequest(f"{param} is only for the assistant's messages.", param=param)
+            raise bad_field(f"{param}.tool_calls", "is only for the assistant's messages.")
         parts = enumerate(self.content or ())
         text, images = joined(part.read(f"{param}.content[{index}]") for index, part in parts)
         return Message(
@@ -266,16 +258,15 @@ class Conversation(ChatOptions):
         messages = tuple(m.message(f"messages[{i}]") for i, m in enumerate(self.messages))
         chat = self.chat_of(messages, tools, mode, allowed)
         if self.add_generation_prompt == bool(self.continue_final_message):
-            raise InvalidRequest(
-                "add_generation_prompt must be the opposite of continue_final_message.",
-                param="add_generation_prompt",
+            raise bad_field(
+                "add_generation_prompt", "must be the opposite of continue_final_message."
             )
         if not self.continue_final_message:
             return chat
         if messages[-1].role != "assistant" or messages[-1].tool_calls:
-            raise InvalidRequest(
-                "continue_final_message needs a last message of the assistant, with no tool calls.",
-                param="continue_final_message",
+            raise bad_field(
+                "continue_final_message",
+                "needs a last message of the assistant, with no tool calls.",
             )
         return left_open(chat)
 
@@ -283,13 +274,9 @@ class Conversation(ChatOptions):
 def check_tools(names: list[str], mode: str, allowed: tuple[str, ...] | None) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise InvalidRequest(f"tools declares {name!r} more than once.", param="tools")
+            raise bad_field("tools", f"declares {name!r} more than once.")
     for name in allowed or ():
         if name not in names:
-            raise InvalidRequest(
-                f"tool_choice names {name!r}, which is not in tools.", param="tool_choice"
-            )
+            raise bad_field("tool_choice", f"names {name!r}, which is not in tools.")
     if mode == "required" and (not names or allowed == ()):
-        raise InvalidRequest(
-            "tool_choice requires a call, but no tool may be called.", param="tool_choice"
-        )
+        raise bad_field("tool_choice", "requires a call, but no tool may be called.")

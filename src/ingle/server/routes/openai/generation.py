@@ -4,9 +4,9 @@ from typing import Annotated, Any
 
 from pydantic import AliasChoices, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import bad_field
 from ingle.server.routes.common.field_types import (
     CacheFields,
     Count,
@@ -53,9 +53,8 @@ class GenerationFields(SamplingFields, ConstraintFields, CacheFields):
 
     def request(self, prompt: Chat | Completion, top_logprobs: int | None) -> Request:
         if self.best_of is not None and self.best_of > self.n:
-            raise InvalidRequest(
-                "best_of above n is not supported: use n with logprobs, and pick one.",
-                param="best_of",
+            raise bad_field(
+                "best_of", "above n is not supported: use n with logprobs, and pick one."
             )
         limits_given = (self.max_completion_tokens, self.max_tokens)
         return Request(
@@ -78,5 +77,5 @@ class GenerationFields(SamplingFields, ConstraintFields, CacheFields):
         """`Request.top_logprobs` for a boolean `logprobs`, which `top_logprobs` alone implies."""
         count = max(self.top_logprobs, 0)
         if logprobs is False and count:
-            raise InvalidRequest("top_logprobs needs logprobs to be true.", param="top_logprobs")
+            raise bad_field("top_logprobs", "needs logprobs to be true.")
         return count if logprobs or count else None

@@ -13,12 +13,12 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import IngleError, InvalidRequest
 from ingle.server.http.body import Fields, checked
 from ingle.server.http.call import EVENT_STREAM, Call, Route, sse, to_json
+from ingle.server.http.errors import bad_field, openai_error, required
 from ingle.server.http.multipart import is_form, read_form
 from ingle.server.media.gallery import Gallery
 from ingle.server.media.images import image_from
-from ingle.server.routes.common.field_types import required, unsupported
+from ingle.server.routes.common.field_types import unsupported
 from ingle.server.routes.common.image_generation import ImageFields, follow, url_of
-from ingle.server.routes.openai.errors import error_body
 from ingle.types import GeneratedImage, GenerateImage, Image, ImagesGenerated, Progress
 
 _TEXTS = ("model", "prompt", "negative_prompt", "size", "image")
@@ -47,10 +47,7 @@ class ImageRequest(ImageFields):
 
     def task(self, image: Image | None) -> GenerateImage:
         if self.output_format == "png" and self.output_compression != 100:
-            raise InvalidRequest(
-                "output_compression needs the output_format jpeg or webp.",
-                param="output_compression",
-            )
+            raise bad_field("output_compression", "needs the output_format jpeg or webp.")
         task = super().task(image)
         return replace(task, format=self.output_format, quality=self.output_compression)
 
@@ -95,8 +92,8 @@ def routes(gallery: Gallery) -> list[Route]:
         await _answer(call, gallery, body, body.task(await asyncio.to_thread(body.start)))
 
     return [
-        Route("POST", ("/v1/images/generations",), generate, error_body, ImageRequest),
-        Route("POST", ("/v1/images/edits",), edit, error_body, ImageEditRequest, takes_form=True),
+        Route("POST", ("/v1/images/generations",), generate, openai_error, ImageRequest),
+        Route("POST", ("/v1/images/edits",), edit, openai_error, ImageEditRequest, takes_form=True),
     ]
 
 
@@ -145,4 +142,4 @@ def _summary(generated: ImagesGenerated, task: GenerateImage) -> dict[str, Any]:
 
 
 def _failure(error: IngleError) -> str:
-    return sse({"type": "error", **error_body(error)}, "error")
+    return sse({"type": "error", **openai_error(error)}, "error")

@@ -9,9 +9,9 @@ from typing import Any
 
 from ingle.errors import IngleError
 from ingle.server.http.call import EVENT_STREAM, Call, sse, to_json
+from ingle.server.http.errors import openai_error
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Choice, Usage, whole
-from ingle.server.routes.openai.errors import error_body
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.types import Finished, Progress, Request
 
@@ -67,7 +67,7 @@ class _ReplyEvents:
         return ": keepalive 0/0\n\n"
 
     def fail(self, error: IngleError) -> str:
-        return sse(error_body(error)) + _DONE
+        return sse(openai_error(error)) + _DONE
 
 
 class _Chunks(_ReplyEvents):

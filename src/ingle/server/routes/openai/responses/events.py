@@ -7,9 +7,9 @@ from collections.abc import Iterable, Sequence
 
 from ingle.errors import ContextOverflow, IngleError, InvalidRequest, Overloaded
 from ingle.server.http.call import EVENT_STREAM, sse
+from ingle.server.http.errors import openai_error
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage
-from ingle.server.routes.openai.errors import error_body
 from ingle.server.routes.openai.responses.items import new_id
 from ingle.server.routes.openai.responses.outputs import (
     Answer,
@@ -98,7 +98,7 @@ class Events:
         failure = {"code": _failure_code(error), "message": error.message}
         self.response |= {"status": "failed", "error": failure}
         self.response |= {"completed_at": None, "incomplete_details": None}
-        cause = error_body(error)
+        cause = openai_error(error)
         return told + self._tell("error", cause["error"] | cause) + self._state("failed")
 
     def _created(self) -> str:

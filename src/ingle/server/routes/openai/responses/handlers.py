@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from ingle.errors import ContextOverflow, InvalidRequest
+from ingle.errors import ContextOverflow
 from ingle.server.http.body import Fields, checked
 from ingle.server.http.call import IGNORED_TOOLS, Call
-from ingle.server.http.errors import UnknownRoute
+from ingle.server.http.errors import UnknownRoute, bad_field
 from ingle.server.http.keys import Client
 from ingle.server.job import Job
 from ingle.server.routes.openai.responses.events import Events
@@ -69,7 +69,7 @@ class Handlers:
     async def retrieve(self, call: Call) -> None:
         """A stored response."""
         if call.http.query_params.get("stream", "false").lower() != "false":
-            raise InvalidRequest("stream is not supported for a stored response.", param="stream")
+            raise bad_field("stream", "is not supported for a stored response.")
         await call.send_json(await self._store.response(call.http.path_params["id"], call.client))
 
     async def delete(self, call: Call) -> None:
@@ -92,7 +92,7 @@ class Handlers:
             # After the last of that id, or a client that reuses ids would page for ever.
             places = {item["id"]: place for place, item in enumerate(items, 1)}
             if page.after not in places:
-                raise InvalidRequest("after names no item of this response.", param="after")
+                raise bad_field("after", "names no item of this response.")
             items = items[places[page.after] :]
         data = items[: page.limit]
         first, last = (data[0]["id"], data[-1]["id"]) if data else (None, None)

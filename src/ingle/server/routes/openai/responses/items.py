@@ -9,8 +9,9 @@ from pydantic import AfterValidator, BeforeValidator, Field
 
 from ingle.errors import InvalidRequest
 from ingle.server.http.body import Fields, checked
+from ingle.server.http.errors import bad_field, required
 from ingle.server.media.images import joined
-from ingle.server.routes.common.field_types import required, text_or_list, unsupported
+from ingle.server.routes.common.field_types import text_or_list, unsupported
 from ingle.server.routes.common.packed_reasoning import unpacked
 from ingle.server.routes.openai.conversation import ChatMessage, ContentPart, Effort, as_json_text
 from ingle.server.routes.openai.responses.store import Json
@@ -190,9 +191,7 @@ class Transcript:
             case "context_compaction" if not item.get("encrypted_content"):
                 pass  # Only a mark. The summary is a message.
             case _:
-                raise InvalidRequest(
-                    f"{param} has the type {kind[:64]!r}, which is not supported.", param=param
-                )
+                raise bad_field(param, f"has the type {kind[:64]!r}, which is not supported.")
 
     def say(self, message: Message) -> None:
         turn = self._assistants_turn() if message.role == "assistant" else None

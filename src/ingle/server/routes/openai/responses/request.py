@@ -9,12 +9,12 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
+from ingle.server.http.errors import bad_field, required
 from ingle.server.routes.common.field_types import (
     Count,
     Limit,
     described,
     only_hosted_tools,
-    required,
     text_or_list,
     unsupported,
 )
@@ -126,7 +126,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
     @property
     def stored(self) -> bool:
         if self.store and not self.cache:
-            raise InvalidRequest("store cannot be true while cache is false.", param="store")
+            raise bad_field("store", "cannot be true while cache is false.")
         return self.cache and self.store is not False
 
     def references(self) -> list[str]:
@@ -165,7 +165,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
     def _items(self) -> dict[str, Json]:
         """By the name that an error gives each."""
         if self.input is not None and self.messages is not None:
-            raise InvalidRequest("messages cannot be used together with input.", param="messages")
+            raise bad_field("messages", "cannot be used together with input.")
         name, items = ("messages", self.messages) if self.messages else ("input", self.input)
         return {f"{name}[{index}]": item for index, item in enumerate(items or ())}
 
@@ -183,7 +183,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
         for param, item in own.items():
             transcript.add(item, param)
         if transcript.is_empty:
-            raise InvalidRequest("input is required, and must hold a message.", param="input")
+            raise bad_field("input", "is required, and must hold a message.")
         return transcript
 
     def _echo(self, request: Request, effort: str | None) -> Json:
@@ -212,9 +212,9 @@ def _resolved(item: Json, param: str, referenced: Mapping[str, Json]) -> Json:
     if kind_of(item, param) != "item_reference":
         return item
     if item["id"] not in referenced:
-        raise InvalidRequest(
-            f"{param} refers to {item['id'][:128]!r}, which is not stored, or is an id that "
+        raise bad_field(
+            param,
+            f"refers to {item['id'][:128]!r}, which is not stored, or is an id that "
             "a client chose. Send the item itself.",
-            param=param,
         )
     return referenced[item["id"]]

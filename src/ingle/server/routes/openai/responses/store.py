@@ -22,7 +22,7 @@ from ingle.errors import IngleError, InvalidRequest
 from ingle.home import state_folder, state_path
 from ingle.server.http import limits
 from ingle.server.http.body import parse_json
-from ingle.server.http.errors import NotStored
+from ingle.server.http.errors import NotStored, bad_field
 from ingle.server.http.keys import Client
 
 Json: TypeAlias = dict[str, Any]
@@ -275,9 +275,8 @@ class _Budget:
         self._bytes += len(body)
         self._values += sum(map(body.count, ",[{"))
         if self._bytes > limits.BODY_BYTES or self._values > limits.JSON_VALUES:
-            raise InvalidRequest(
-                f"{self._param} refers to more than a request may hold. Begin a new conversation.",
-                param=self._param,
+            raise bad_field(
+                self._param, "refers to more than a request may hold. Begin a new conversation."
             )
         item: Json = parse_json(body)
         return item

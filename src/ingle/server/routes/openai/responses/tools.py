@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
-from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.routes.common.field_types import JsonSchema, required
+from ingle.server.http.errors import bad_field, required
+from ingle.server.routes.common.field_types import JsonSchema
 from ingle.server.routes.openai.conversation import Mode
 from ingle.types import Tool
 
@@ -89,7 +89,7 @@ class ResponseTool(Fields):
         elif namespace is None:
             yield from self._members(param)
         else:
-            raise InvalidRequest(f"{param} is a namespace within a namespace.", param=param)
+            raise bad_field(param, "is a namespace within a namespace.")
 
     def echo(self) -> dict[str, Any]:
         if self.type == "namespace":
@@ -141,7 +141,7 @@ def offered(tools: Sequence[ResponseTool], param: str) -> dict[str, Offered]:
     found = [one for index, tool in enumerate(tools) for one in tool.offered(f"{param}[{index}]")]
     for name, count in Counter(one.tool.name for one in found).items():
         if count > 1:
-            raise InvalidRequest(f"{param} declares {name!r} more than once.", param=param)
+            raise bad_field(param, f"declares {name!r} more than once.")
     return {one.tool.name: one for one in found}
 
 
@@ -171,10 +171,7 @@ class ResponseToolChoice(Fields):
                 return self.mode, tuple(dict.fromkeys(allowed))
         if names := self._names(tools):
             return "required", tuple(names)
-        raise InvalidRequest(
-            f"tool_choice asks for {self.type!r}, which this server cannot run.",
-            param="tool_choice",
-        )
+        raise bad_field("tool_choice", f"asks for {self.type!r}, which this server cannot run.")
 
     def echo(self) -> str | dict[str, Any]:
         if self.type in ("auto", "none", "required"):
