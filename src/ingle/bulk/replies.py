@@ -8,7 +8,8 @@ from typing import Any, Literal
 
 from ingle.bulk.host import PoolThread
 from ingle.errors import IngleError
-from ingle.types import Chat, Finished, Message, Reasoning, Request, Text
+from ingle.server.outcome import Choice
+from ingle.types import Chat, Message, Request, Text
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -44,22 +45,16 @@ class Invalid(IngleError):
 async def reply_to(
     host: PoolThread, request: Request, on_text: Callable[[str], None] | None = None
 ) -> Reply:
-    text: list[str] = []
-    reasoning: list[str] = []
+    choice = Choice()
     async with host.pool.generate(None, await host.images.fill(request)) as generation:
         async for event in generation:
-            match event:
-                case Text() if event.text:
-                    text.append(event.text)
-                    if on_text:
-                        on_text(event.text)
-                case Reasoning():
-                    reasoning.append(event.text)
-                case Finished():
-                    end = event
+            choice.add(event)
+            if on_text and isinstance(event, Text) and event.text:
+                on_text(event.text)
+    end = choice.finished
     return Reply(
-        text="".join(text),
-        reasoning="".join(reasoning),
+        text=choice.text,
+        reasoning=choice.reasoning,
         finish_reason="length" if end.reason == "length" else "stop",
         prompt_tokens=generation.accepted.prompt_tokens,
         cached_tokens=end.timings.cache.reused,

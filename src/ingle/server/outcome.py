@@ -2,58 +2,62 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic_core import from_json
 
 from ingle.errors import EngineError
-from ingle.server.job import Job
-from ingle.types import Finished, Reasoning, Text, TokenLogprob, ToolCall, ToolCallDelta
+from ingle.server.job import Job, Piece
+from ingle.types import Event, Finished, Reasoning, Text, TokenLogprob, ToolCall, ToolCallDelta
 
 
-@dataclass(frozen=True, slots=True)
 class Choice:
-    text: str
-    reasoning: str
-    calls: tuple[ToolCall, ...]
-    logprobs: tuple[TokenLogprob, ...]
+    """One choice's events so far, joined."""
+
     finished: Finished
 
+    def __init__(self) -> None:
+        self.logprobs: list[TokenLogprob] = []
+        self._text: list[str] = []
+        self._reasoning: list[str] = []
+        self._calls: dict[int, list[ToolCallDelta]] = {}
 
-@dataclass(slots=True)
-class _ChoiceParts:
-    text: list[str] = field(default_factory=list)
-    reasoning: list[str] = field(default_factory=list)
-    calls: dict[int, list[ToolCallDelta]] = field(default_factory=dict)
-    logprobs: list[TokenLogprob] = field(default_factory=list)
+    def add(self, event: Event) -> None:
+        match event:
+            case Text():
+                self._text.append(event.text)
+                self.logprobs += event.logprobs
+            case Reasoning():
+                self._reasoning.append(event.text)
+            case ToolCallDelta():
+                self._calls.setdefault(event.index, []).append(event)
+            case Finished():
+                self.finished = event
 
-    def joined(self, finished: Finished) -> Choice:
-        calls = tuple(
+    @property
+    def text(self) -> str:
+        return "".join(self._text)
+
+    @property
+    def reasoning(self) -> str:
+        return "".join(self._reasoning)
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        return [
             ToolCall(call[0].id or "", call[0].name or "", "".join(d.arguments for d in call))
-            for call in self.calls.values()
-        )
-        text, reasoning = "".join(self.text), "".join(self.reasoning)
-        return Choice(text, reasoning, calls, tuple(self.logprobs), finished)
+            for call in self._calls.values()
+        ]
 
 
 async def whole(job: Job) -> list[Choice]:
     """Joins the very events that a stream would send."""
-    pieces = [_ChoiceParts() for _ in range(job.choices)]
-    finished: dict[int, Finished] = {}
+    choices = [Choice() for _ in range(job.choices)]
     async for batch in job.batches():
         for event in batch:
-            match event:
-                case Text():
-                    pieces[event.choice].text.append(event.text)
-                    pieces[event.choice].logprobs.extend(event.logprobs)
-                case Reasoning():
-                    pieces[event.choice].reasoning.append(event.text)
-                case ToolCallDelta():
-                    pieces[event.choice].calls.setdefault(event.index, []).append(event)
-                case Finished():
-                    finished[event.choice] = event
-    return [choice.joined(finished[index]) for index, choice in enumerate(pieces)]
+            if isinstance(event, Piece):
+                choices[event.choice].add(event)
+    return choices
 
 
 def arguments_of(text: str) -> dict[str, Any]:

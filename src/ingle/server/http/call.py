@@ -3,18 +3,11 @@
 import asyncio
 import json
 import time
-from collections.abc import (
-    AsyncIterable,
-    AsyncIterator,
-    Awaitable,
-    Callable,
-    Iterable,
-    Mapping,
-    Sequence,
-)
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 from urllib.parse import quote
 
 from starlette.requests import Request as HttpRequest
@@ -29,7 +22,7 @@ from ingle.server.http.keys import Client
 from ingle.server.job import Job, Piece
 from ingle.server.media.fetching import ImageFetcher
 from ingle.server.metrics import Metrics
-from ingle.types import Encode, Encoded, Image, Progress, Request
+from ingle.types import Encode, Encoded, Progress, Request
 
 T = TypeVar("T")
 F = TypeVar("F", bound=Fields)
@@ -57,27 +50,27 @@ def json_line(data: object) -> str:
     return f"{to_json(data)}\n"
 
 
-class Outlet(Protocol):
-    """A dialect's kind of stream."""
-
-    content_type: str
-
-    def fail(self, error: IngleError) -> str: ...
-
-
-class PendingStream(Outlet, Protocol):
-    """Spells a stream whose request is not accepted yet, as while its model loads."""
-
-    def wait(self) -> str:
-        """A sign of life that adds nothing to the reply."""
-
-
-class EventStream(Outlet, Protocol):
+class EventStream(ABC):
     """Spells a job's events in a dialect."""
 
+    content_type = EVENT_STREAM
+
+    @abstractmethod
+    def wait(self) -> str:
+        """A sign of life that adds nothing to the reply, as while the model loads."""
+
+    @abstractmethod
+    def begin(self, job: Job) -> None:
+        """Called once the request is accepted, and before any event."""
+
+    @abstractmethod
     def add(self, event: Piece | Progress) -> str: ...
 
-    def end(self) -> str: ...
+    def end(self) -> str:
+        return ""
+
+    @abstractmethod
+    def fail(self, error: IngleError) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -95,38 +88,25 @@ class Route:
     """Whether the body may also be multipart/form-data."""
 
 
+@dataclass
 class Call:
-    def __init__(
-        self,
-        http: HttpRequest,
-        send: Send,
-        pool: Pool,
-        metrics: Metrics,
-        guard: Guard,
-        images: ImageFetcher,
-        is_private: bool,
-    ) -> None:
-        self.http = http
-        self.client = Client()
-        """Set once its key has passed."""
-        self.pool = pool
-        self.body = bytearray()
-        self.headers: dict[str, str] = {}
-        """Sent with whatever the response turns out to be."""
-        self.status: int | None = None
-        """Set once the response is complete. For a stream that failed, that failure's status."""
-        self.began = time.monotonic()
-        self._send = send
-        self._metrics = metrics
-        self._guard = guard
-        self._images = images
-        self._is_private = is_private
-        self._spell_failure: _Spell | None = None
-        """Set once a stream is open."""
-
-    def check_admin(self) -> None:
-        """For a request that asks for more than its route's access covers."""
-        self._guard.check_key(self.http.headers, "admin")
+    http: HttpRequest
+    _send: Send
+    pool: Pool
+    metrics: Metrics
+    guard: Guard
+    images: ImageFetcher
+    _is_private: bool
+    client: Client = field(default_factory=Client)
+    """Set once its key has passed."""
+    body: bytearray = field(default_factory=bytearray)
+    headers: dict[str, str] = field(default_factory=dict)
+    """Sent with whatever the response turns out to be."""
+    status: int | None = None
+    """Set once the response is complete. For a stream that failed, that failure's status."""
+    began: float = field(default_factory=time.monotonic)
+    _spell_failure: _Spell | None = None
+    """Set once a stream is open."""
 
     def report(self, header: str, names: Iterable[str]) -> None:
         """Names in a header, if there are any, what the request asked for and does not get."""
@@ -139,19 +119,19 @@ class Call:
 
     @asynccontextmanager
     async def start(
-        self, model: str | None, requests: Sequence[Request], waiting: PendingStream | None = None
+        self, model: str | None, requests: Sequence[Request], waiting: EventStream | None = None
     ) -> AsyncIterator[Job]:
         """Enters once the requests are accepted. If that takes long, `waiting` opens the stream."""
 
         def observe() -> None:
-            self._metrics.first_token.observe(time.monotonic() - self.began)
+            self.metrics.first_token.observe(time.monotonic() - self.began)
 
         async with AsyncExitStack() as stack:
             signs = waiting and asyncio.create_task(self._show_life(waiting))
             try:
                 requests = [await self._completed(request) for request in requests]
                 job = await stack.enter_async_context(
-                    Job.start(self.pool, model, requests, on_first_token=observe)
+                    Job.start(self.pool, model, requests, observe)
                 )
             finally:
                 if signs:
@@ -164,9 +144,6 @@ class Call:
         task = Encode(await self._completed(request))
         return (await self.pool.answer(model, task, Encoded))[1]
 
-    async def fetch(self, image: Image) -> Image:
-        return await self._images.fetch(image)
-
     async def send(self, content: bytes, content_type: str, status: int = 200) -> None:
         headers = {"content-type": content_type, "content-length": str(len(content))}
         await self._open(status, headers)
@@ -176,13 +153,14 @@ class Call:
         await self.send(to_json(content).encode(), "application/json", status)
 
     async def stream(self, job: Job, stream: EventStream) -> None:
+        stream.begin(job)
         await self._begin(stream.content_type, stream.fail)
         async for batch in job.batches():
             await self._write("".join(map(stream.add, batch)))
         await self._close(stream.end().encode(), 200)
 
     async def stream_texts(
-        self, texts: AsyncIterable[str], content_type: str, fail: _Spell
+        self, texts: AsyncIterator[str], content_type: str, fail: _Spell
     ) -> None:
         """Opens with the first text, so that a failure before it has its own status."""
         async for text in texts:
@@ -201,12 +179,12 @@ class Call:
     async def _completed(self, request: Request) -> Request:
         """Whatever a worker keeps, it keeps by salt. So the key becomes a part of that."""
         return replace(
-            await self._images.fill(request),
+            await self.images.fill(request),
             cache_salt=f"{self.client.id}:{request.cache_salt}",
             among_strangers=not (request.cache_salt or self._is_private),
         )
 
-    async def _show_life(self, waiting: PendingStream) -> None:
+    async def _show_life(self, waiting: EventStream) -> None:
         await asyncio.sleep(PATIENCE_SECONDS)
         await self._begin(waiting.content_type, waiting.fail)
         while True:
@@ -223,7 +201,7 @@ class Call:
         if body := text.encode():
             await self._send({"type": "http.response.body", "body": body, "more_body": True})
 
-    async def _open(self, status: int, headers: Mapping[str, str]) -> None:
+    async def _open(self, status: int, headers: dict[str, str]) -> None:
         every = {"x-content-type-options": "nosniff", **self.headers, **headers}
         encoded = [(name.encode(), value.encode("latin-1")) for name, value in every.items()]
         await self._send({"type": "http.response.start", "status": status, "headers": encoded})

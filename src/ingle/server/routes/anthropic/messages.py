@@ -4,9 +4,7 @@ from dataclasses import replace
 
 from ingle.errors import ContextOverflow
 from ingle.server.http.call import IGNORED_TOOLS, Call
-from ingle.server.outcome import whole
-from ingle.server.routes.anthropic.events import MessageEvents
-from ingle.server.routes.anthropic.replies import content_of, final_usage, head, stop_of
+from ingle.server.routes.anthropic.replies import AnthropicReply
 from ingle.server.routes.anthropic.requests import CountTokensRequest, MessagesRequest
 from ingle.types import Request
 
@@ -15,16 +13,7 @@ async def create_message(call: Call) -> None:
     """Continues a conversation, in Anthropic's words."""
     fields, request = await call.read(MessagesRequest, lambda body: (body, body.request()))
     call.report(IGNORED_TOOLS, (tool.type for tool in fields.tools if tool.type != "custom"))
-    events = MessageEvents(fields) if fields.stream else None
-    async with call.start(fields.model, [request], events) as job:
-        if events:
-            events.job = job
-            await call.stream(job, events)
-            return
-        [choice] = await whole(job)
-        end = choice.finished
-        content = {"content": content_of(choice, fields), "usage": final_usage(job, end)}
-        await call.send_json(head(job.model) | content | stop_of(end, fields))
+    await AnthropicReply(fields).send(call, request)
 
 
 async def count(call: Call) -> None:

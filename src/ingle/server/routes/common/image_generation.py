@@ -9,6 +9,7 @@ from typing import Annotated
 
 from pydantic import AliasChoices, Field
 
+from ingle.async_tasks import cancel_all
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.http.call import PATIENCE_SECONDS, Call
@@ -70,7 +71,7 @@ async def follow(
 
     async def relay() -> None:
         try:
-            image = task.image and await call.fetch(task.image)
+            image = task.image and await call.images.fetch(task.image)
             async with call.pool.ask(model, replace(task, image=image)) as exchange:
                 while isinstance(answer := await exchange.answers.get(), Progress):
                     events.put_nowait(answer)
@@ -92,8 +93,7 @@ async def follow(
             patience = KEEPALIVE_SECONDS
             yield event
     finally:
-        relaying.cancel()
-        await asyncio.wait([relaying])
+        await cancel_all([relaying])
 
 
 def url_of(call: Call, name: str) -> str:

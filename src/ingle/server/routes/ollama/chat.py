@@ -1,7 +1,7 @@
 """/api/chat."""
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Annotated, Any
 
@@ -12,7 +12,7 @@ from ingle.server.http.call import Call
 from ingle.server.media.images import image_from
 from ingle.server.routes.common.assistant_prefill import left_open
 from ingle.server.routes.ollama.options import ReplyFields
-from ingle.server.routes.ollama.replies import reply
+from ingle.server.routes.ollama.replies import OllamaReply
 from ingle.server.routes.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField
 from ingle.types import Image, Message, Request, Tool
 
@@ -90,14 +90,11 @@ def _paired(messages: Iterable[Message]) -> Iterator[Message]:
 async def chat(call: Call) -> None:
     """Continues a conversation, in Ollama's words."""
     fields, request = await call.read(OllamaChatRequest, lambda body: (body, body.request()))
-    await reply(call, fields, request, _MessageWording())
+    await _ChatReply(call, fields, request).send()
 
 
-class _MessageWording:
-    def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
+class _ChatReply(OllamaReply):
+    def said(self, text: str, thinking: str, calls: Sequence[object]) -> dict[str, Any]:
         more = {"thinking": thinking, "tool_calls": calls}
         given = {name: value for name, value in more.items() if value}
         return {"message": {"role": "assistant", "content": text, **given}}
-
-    def closing(self, text: str) -> dict[str, Any]:
-        return {}

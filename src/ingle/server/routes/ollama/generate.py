@@ -1,6 +1,7 @@
 """/api/generate."""
 
 import re
+from collections.abc import Sequence
 from typing import Annotated, Any
 
 from pydantic import FailFast, Field
@@ -11,7 +12,7 @@ from ingle.server.routes.common.field_types import unsupported
 from ingle.server.routes.ollama.chat import Images, images_of
 from ingle.server.routes.ollama.history import context_of, messages_in
 from ingle.server.routes.ollama.options import ReplyFields
-from ingle.server.routes.ollama.replies import reply
+from ingle.server.routes.ollama.replies import OllamaReply
 from ingle.types import Chat, Completion, Message, Request
 
 _ONLY_PROMPT = re.compile(r"\{\{-? *\.Prompt *-?\}\}")
@@ -68,17 +69,14 @@ class GenerateRequest(ReplyFields):
 async def generate(call: Call) -> None:
     """Answers one prompt, with the model's template or without."""
     fields, request = await call.read(GenerateRequest, lambda body: (body, body.request()))
-    await reply(call, fields, request, _GenerateWording(request))
+    await _GenerateReply(call, fields, request).send()
 
 
-class _GenerateWording:
-    def __init__(self, request: Request | None) -> None:
-        self._prompt = request and request.prompt
-
-    def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]:
+class _GenerateReply(OllamaReply):
+    def said(self, text: str, thinking: str, calls: Sequence[object]) -> dict[str, Any]:
         return {"response": text} | ({"thinking": thinking} if thinking else {})
 
     def closing(self, text: str) -> dict[str, Any]:
-        if not isinstance(self._prompt, Chat):
+        if not (self._request and isinstance(chat := self._request.prompt, Chat)):
             return {}
-        return {"context": context_of([*self._prompt.messages, Message("assistant", text)])}
+        return {"context": context_of([*chat.messages, Message("assistant", text)])}

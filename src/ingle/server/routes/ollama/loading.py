@@ -36,7 +36,7 @@ class LoadingFields(Fields):
     def granted(self, call: Call) -> float | None:
         """`keep_alive`, as far as this caller may decide what stays in memory."""
         try:
-            call.check_admin()
+            call.guard.check_key(call.http.headers, "admin")
         except (Unauthorized, Forbidden):
             if self.keep_alive == 0:
                 raise

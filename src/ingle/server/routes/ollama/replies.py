@@ -3,55 +3,23 @@
 import asyncio
 import json
 import time
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import Any, Protocol
+from typing import Any
 
 from ingle.errors import IngleError
-from ingle.server.http.call import JSON_LINES, Call, json_line
+from ingle.server.http.call import JSON_LINES, Call, EventStream, json_line
 from ingle.server.http.errors import ollama_error
 from ingle.server.job import Job, Piece
-from ingle.server.outcome import Usage, arguments_of, whole
+from ingle.server.outcome import Choice, Usage, arguments_of, whole
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
-from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogprob, ToolCall
+from ingle.types import Finished, Progress, Reasoning, Request, Text, TokenLogprob
 
 # The format has no keepalive but an empty piece, which a prompt reply is spared.
 _QUIET_SECONDS = 4.0
-
-
-class OllamaWording(Protocol):
-    """Where a route puts what the model said."""
-
-    def said(self, text: str, thinking: str, calls: list[dict[str, Any]]) -> dict[str, Any]: ...
-
-    def closing(self, text: str) -> dict[str, Any]:
-        """What else the last object holds, given the whole answer."""
-
-
-async def reply(
-    call: Call, fields: ReplyFields, request: Request | None, words: OllamaWording
-) -> None:
-    """With no request, only loads or unloads the model."""
-    if request is None:
-        model = await fields.load_or_unload(call)
-        reason = "unload" if fields.keep_alive == 0 else "load"
-        await call.send_json(
-            _ReplyLines(model, words).piece() | {"done": True, "done_reason": reason}
-        )
-        return
-    request = replace(request, keep_alive=fields.granted(call))
-    waiting = _ReplyLines(fields.model or "", words) if fields.stream else None
-    async with call.start(fields.model, [request], waiting) as job:
-        pieces = _Reply(job, words, call.began)
-        if fields.stream:
-            await call.stream(job, pieces)
-            return
-        [choice] = await whole(job)
-        calls = _calls(choice.calls, choice.finished)
-        said = pieces.piece(choice.text, choice.reasoning, calls, choice.logprobs)
-        await call.send_json(said | pieces.totals(choice.text, choice.finished))
 
 
 def error_line(error: IngleError) -> str:
@@ -66,58 +34,90 @@ def nanoseconds(seconds: float) -> int:
     return round(seconds * 1e9)
 
 
-class _ReplyLines:
+class OllamaReply(EventStream):
+    """A subclass for each route says where the model's words go."""
+
     content_type, fail = JSON_LINES, staticmethod(error_line)
 
-    def __init__(self, model: str, words: OllamaWording) -> None:
-        self._model = model
-        self._words = words
+    def __init__(self, call: Call, fields: ReplyFields, request: Request | None) -> None:
+        self._call = call
+        self._fields = fields
+        self._request = request
+        self._model = fields.model or ""
+        self._choice = Choice()
+        self._now = asyncio.get_running_loop().time
+
+    @abstractmethod
+    def said(self, text: str, thinking: str, calls: Sequence[object]) -> dict[str, Any]: ...
+
+    def closing(self, text: str) -> dict[str, Any]:
+        """What else the last object holds, given the whole answer."""
+        return {}
+
+    async def send(self) -> None:
+        """With no request, only loads or unloads the model."""
+        call, fields = self._call, self._fields
+        if self._request is None:
+            self._model = await fields.load_or_unload(call)
+            reason = "unload" if fields.keep_alive == 0 else "load"
+            await call.send_json(self._piece() | {"done": True, "done_reason": reason})
+            return
+        request = replace(self._request, keep_alive=fields.granted(call))
+        async with call.start(fields.model, [request], self if fields.stream else None) as job:
+            if fields.stream:
+                await call.stream(job, self)
+                return
+            self.begin(job)
+            [choice] = await whole(job)
+            said = self._piece(choice.text, choice.reasoning, _calls(choice), choice.logprobs)
+            await call.send_json(said | self._totals(choice))
 
     def wait(self) -> str:
-        return json_line(self.piece())
+        return json_line(self._piece())
 
-    def piece(
+    def begin(self, job: Job) -> None:
+        self._job, self._model = job, job.model
+        self._accepted, self._spoke = time.monotonic(), self._now()
+
+    def add(self, event: Piece | Progress) -> str:
+        self._choice.add(event)
+        match event:
+            case Text():
+                lines = json_line(self._piece(event.text, logprobs=event.logprobs))
+            case Reasoning():
+                lines = json_line(self._piece(thinking=event.text))
+            case Finished():
+                # Arguments go out as a mapping, so calls are held until they are complete.
+                calls = _calls(self._choice)
+                lines = json_line(self._piece(calls=calls)) if calls else ""
+                lines += json_line(self._piece() | self._totals(self._choice))
+            case _ if self._now() - self._spoke >= _QUIET_SECONDS:
+                lines = self.wait()
+            case _:
+                return ""
+        self._spoke = self._now()
+        return lines
+
+    def _piece(
         self,
         text: str = "",
         thinking: str = "",
-        calls: Sequence[dict[str, Any]] = (),
+        calls: Sequence[object] = (),
         logprobs: Sequence[TokenLogprob] = (),
     ) -> dict[str, Any]:
         piece = {"model": self._model, "created_at": timestamp(time.time())}
         scored = {"logprobs": chat_logprobs(logprobs)["content"]} if logprobs else {}
-        return piece | self._words.said(text, thinking, list(calls)) | {"done": False} | scored
+        return piece | self.said(text, thinking, calls) | {"done": False} | scored
 
-
-class _Reply(_ReplyLines):
-    def __init__(self, job: Job, words: OllamaWording, began: float) -> None:
-        super().__init__(job.model, words)
-        self._job = job
-        self._began = began
-        self._accepted = time.monotonic()
-        self._now: Callable[[], float] = asyncio.get_running_loop().time
-        self._spoke = self._now()
-        self._answer: list[str] = []
-        self._calls: list[ToolCall] = []
-
-    def add(self, event: Piece | Progress) -> str:
-        lines = self._lines(event)
-        if not lines and self._now() - self._spoke >= _QUIET_SECONDS:
-            lines = self.wait()
-        if lines:
-            self._spoke = self._now()
-        return lines
-
-    def end(self) -> str:
-        return ""
-
-    def totals(self, text: str, end: Finished) -> dict[str, Any]:
+    def _totals(self, choice: Choice) -> dict[str, Any]:
+        end = choice.finished
         usage = Usage(self._job, [end])
         return {
             "done": True,
             "done_reason": "length" if end.reason == "length" else "stop",
-            **self._words.closing(text),
-            "total_duration": nanoseconds(time.monotonic() - self._began),
-            "load_duration": nanoseconds(self._accepted - self._began),
+            **self.closing(choice.text),
+            "total_duration": nanoseconds(time.monotonic() - self._call.began),
+            "load_duration": nanoseconds(self._accepted - self._call.began),
             "prompt_eval_count": usage.prompt_tokens,
             "prompt_eval_duration": nanoseconds(end.timings.prompt_seconds),
             "eval_count": usage.completion_tokens,
@@ -125,31 +125,12 @@ class _Reply(_ReplyLines):
             "timings": usage.timings(),
         }
 
-    def _lines(self, event: Piece | Progress) -> str:
-        match event:
-            case Progress():
-                return ""
-            case Text():
-                self._answer.append(event.text)
-                return json_line(self.piece(event.text, logprobs=event.logprobs))
-            case Reasoning():
-                return json_line(self.piece(thinking=event.text))
-            case Finished():
-                calls = _calls(self._calls, event)
-                last = json_line(self.piece() | self.totals("".join(self._answer), event))
-                return json_line(self.piece(calls=calls)) + last if calls else last
-        # Arguments go out as a mapping, so calls are held until they are complete.
-        if event.id and event.name:
-            self._calls.append(ToolCall(event.id, event.name, ""))
-        begun = self._calls[event.index]
-        self._calls[event.index] = replace(begun, arguments=begun.arguments + event.arguments)
-        return ""
 
-
-def _calls(calls: Sequence[ToolCall], end: Finished) -> list[dict[str, Any]]:
+def _calls(choice: Choice) -> list[dict[str, Any]]:
     """A call that was cut off is left out: as a mapping it would look whole, and be run."""
-    if calls and end.reason == "length" and not _is_json(calls[-1].arguments):
-        calls = calls[:-1]
+    calls = choice.calls
+    if calls and choice.finished.reason == "length" and not _is_json(calls[-1].arguments):
+        calls.pop()
     return [
         {
             "id": c.id,

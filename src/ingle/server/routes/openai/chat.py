@@ -11,7 +11,7 @@ from ingle.server.routes.common.field_types import unsupported
 from ingle.server.routes.openai.conversation import Conversation
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
-from ingle.server.routes.openai.replies import OpenAiWording, reply
+from ingle.server.routes.openai.replies import OpenAiReply
 from ingle.types import Finished, Reasoning, Request, Text, ToolCallDelta
 
 
@@ -31,18 +31,17 @@ class ChatRequest(GenerationFields, Conversation):
 async def complete_chat(call: Call) -> None:
     """Continues a conversation."""
     fields, requests = await call.read(ChatRequest, lambda body: (body, body.requests()))
-    wording = _ChatWording(requests[0].top_logprobs is not None, fields.include_reasoning)
-    await reply(call, fields, requests, wording)
+    await _ChatReply(fields, requests).send(call)
 
 
-class _ChatWording(OpenAiWording):
+class _ChatReply(OpenAiReply):
     id_prefix = "chatcmpl"
     whole_object = "chat.completion"
     chunk_object = "chat.completion.chunk"
 
-    def __init__(self, with_logprobs: bool, with_reasoning: bool = True) -> None:
-        self._with_reasoning = with_reasoning
-        self._with_logprobs = with_logprobs
+    def __init__(self, fields: ChatRequest, requests: list[Request]) -> None:
+        super().__init__(fields, requests)
+        self._with_reasoning = fields.include_reasoning
         self._begun: set[int] = set()
         self._named = 0
 

@@ -14,7 +14,7 @@ from ingle.server.job import Piece
 from ingle.server.outcome import Choice
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.logprobs import CompletionLogprobs, chat_logprobs
-from ingle.server.routes.openai.replies import OpenAiWording, reply
+from ingle.server.routes.openai.replies import OpenAiReply
 from ingle.types import Completion, Finished, Request, Text, TokenLogprob
 
 
@@ -77,18 +77,17 @@ class CompletionRequest(GenerationFields):
 async def complete(call: Call) -> None:
     """Continues one prompt or several, with no chat template."""
     fields, requests = await call.read(CompletionRequest, lambda body: (body, body.requests()))
-    wording = _CompletionWording(requests[0].top_logprobs is not None, fields.logprobs is True)
-    await reply(call, fields, requests, wording)
+    await _CompletionReply(fields, requests).send(call)
 
 
-class _CompletionWording(OpenAiWording):
+class _CompletionReply(OpenAiReply):
     id_prefix = "cmpl"
     whole_object = chunk_object = "text_completion"
 
-    def __init__(self, with_logprobs: bool, also_as_in_chat: bool) -> None:
-        self._with_logprobs = with_logprobs
+    def __init__(self, fields: CompletionRequest, requests: list[Request]) -> None:
+        super().__init__(fields, requests)
         # Clients that send a boolean are mlx-lm's, and read the shape that chat has.
-        self._also_as_in_chat = also_as_in_chat
+        self._also_as_in_chat = fields.logprobs is True
         self._logprobs: dict[int, CompletionLogprobs] = defaultdict(CompletionLogprobs)
 
     def whole(self, choice: Choice) -> dict[str, Any]:

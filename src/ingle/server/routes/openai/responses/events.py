@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterable, Sequence
 
 from ingle.errors import ContextOverflow, IngleError, InvalidRequest, Overloaded
-from ingle.server.http.call import EVENT_STREAM, sse
+from ingle.server.http.call import EventStream, sse
 from ingle.server.http.errors import openai_error
 from ingle.server.job import Job, Piece
 from ingle.server.outcome import Usage
@@ -18,7 +18,7 @@ from ingle.server.routes.openai.responses.outputs import (
     ReasoningOutput,
     call_of,
 )
-from ingle.server.routes.openai.responses.request import ResponsePlan
+from ingle.server.routes.openai.responses.request import ResponsePlan, ResponseRequest
 from ingle.server.routes.openai.responses.store import Json
 from ingle.types import Finished, Progress, Reasoning, Text, TokenLogprob, ToolCallDelta
 
@@ -26,17 +26,15 @@ from ingle.types import Finished, Progress, Reasoning, Text, TokenLogprob, ToolC
 _LEAST_SECONDS_BETWEEN_SIGNS = 1.0
 
 
-class Events:
-    content_type = EVENT_STREAM
-
-    def __init__(self, plan: ResponsePlan, model: str, streamed: bool) -> None:
+class Events(EventStream):
+    def __init__(self, fields: ResponseRequest, plan: ResponsePlan) -> None:
         self.response: Json = {
             "id": new_id("resp"),
             "object": "response",
             "created_at": int(time.time()),
             "completed_at": None,
             "status": "in_progress",
-            "model": model,
+            "model": fields.model or "",
             "output": [],
             "error": None,
             "incomplete_details": None,
@@ -44,7 +42,7 @@ class Events:
             **plan.echo,
         }
         self._plan = plan
-        self._streamed = streamed
+        self._fields = fields
         self._open: OutputItem | None = None
         self._sent = 0
         self._last_sign = -math.inf
@@ -54,7 +52,8 @@ class Events:
         self._last_sign = asyncio.get_running_loop().time()
         return self._created() + self._state("in_progress")
 
-    def begin(self, job: Job) -> str:
+    def begin(self, job: Job) -> None:
+        self._job = job
         self.response |= {
             "model": job.model,
             "system_fingerprint": job.fingerprint,
@@ -65,14 +64,13 @@ class Events:
         }
         if job.dropped_messages:
             self.response["truncation"] = "auto"  # also where the server's settings chose it
-        return self.wait()
 
-    def add(self, event: Piece | Progress, job: Job) -> str:
+    def add(self, event: Piece | Progress) -> str:
         match event:
             case Progress():
                 return self._progress(event)
             case Finished():
-                return self._finish(event, Usage(job, [event]))
+                return self._finish(event, Usage(self._job, [event]))
             case Text():
                 told = "" if isinstance(self._open, Answer) else self._start(Answer())
                 return told + self._grow(event.text, event.logprobs)
@@ -131,7 +129,7 @@ class Events:
         return told
 
     def _finish(self, finished: Finished, usage: Usage) -> str:
-        is_cut = finished.reason == "length" and not self._plan.prewarms
+        is_cut = finished.reason == "length" and not self._fields.prompt_cache_options.prewarm
         status = "incomplete" if is_cut else "completed"
         # An empty answer is still an answer.
         is_silent = finished.reason == "stop" and self._open is None
@@ -168,7 +166,7 @@ class Events:
         return "".join(self._tell(f"response.{name}", place | fields) for name, fields in notes)
 
     def _tell(self, name: str, fields: Json) -> str:
-        if not self._streamed:
+        if not self._fields.stream:
             return ""
         self._sent += 1
         return sse({**fields, "type": name, "sequence_number": self._sent - 1}, name)

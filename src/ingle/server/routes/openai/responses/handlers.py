@@ -35,7 +35,7 @@ class Handlers:
         call.report(IGNORED_TOOLS, plan.ignored_tools)
         unenforced = (name for name, one in plan.tools.items() if one.tool.input_grammar)
         call.report("x-ingle-unenforced-grammars", unenforced)
-        events = Events(plan, fields.model or "", fields.stream)
+        events = Events(fields, plan)
         # Stored text must be erasable wherever it goes, also if this response is not stored.
         has_own_tag, key = fields.stored or has_references, events.response["id"]
         tag = key if has_own_tag else fields.previous_response_id or ""
@@ -110,9 +110,10 @@ class Handlers:
     async def _texts(
         self, job: Job, events: Events, plan: ResponsePlan, client: Client
     ) -> AsyncGenerator[str, None]:
-        yield events.begin(job)
+        events.begin(job)
+        yield events.wait()
         async for batch in job.batches():
-            yield "".join(events.add(event, job) for event in batch)
+            yield "".join(map(events.add, batch))
         # Before the last event, since a client may continue the moment it has that.
         if events.response["store"]:
             await self._store.save(events.response, plan.inputs, client)

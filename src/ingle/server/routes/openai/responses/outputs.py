@@ -41,11 +41,12 @@ class OutputItem(ABC):
     def opening(self) -> list[Note]:
         return []
 
-    @abstractmethod
-    def add(self, text: str, logprobs: Sequence[TokenLogprob] = ()) -> list[Note]: ...
+    def add(self, text: str, logprobs: Sequence[TokenLogprob] = ()) -> list[Note]:
+        self._pieces.append(text)
+        return []
 
-    @abstractmethod
-    def closing(self) -> list[Note]: ...
+    def closing(self) -> list[Note]:
+        return []
 
 
 class _Prose(OutputItem):
@@ -162,13 +163,6 @@ class _SearchCall(_CallOutput):
             arguments = {}
         own = {"call_id": self._head["call_id"], "arguments": arguments}
         return {"type": "tool_search_call", "execution": "client", **own}
-
-    def add(self, text: str, logprobs: Sequence[TokenLogprob] = ()) -> list[Note]:
-        self._pieces.append(text)
-        return []
-
-    def closing(self) -> list[Note]:
-        return []
 
 
 def call_of(tool: Offered, call_id: str) -> OutputItem:

@@ -83,7 +83,6 @@ class ResponsePlan:
     echo: Json
     """The fields that a response repeats."""
     packs_reasoning: bool
-    prewarms: bool
 
 
 class ResponseRequest(GenerationFields, ChatOptions):
@@ -148,7 +147,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
             raise only_hosted_tools()
         logprobs = self.alternatives("message.output_text.logprobs" in self.include or None)
         request = self.request(replace(chat, reasoning_effort=effort), logprobs)
-        if prewarms := self.prompt_cache_options.prewarm:
+        if self.prompt_cache_options.prewarm:
             request = replace(request, max_tokens=0)
         elif self.max_output_tokens not in (None, -1):
             request = replace(request, max_tokens=self.max_output_tokens)
@@ -156,7 +155,7 @@ class ResponseRequest(GenerationFields, ChatOptions):
         packs_reasoning = "reasoning.encrypted_content" in self.include
         left_out = frozenset((*ignored(self.tools), *transcript.ignored_tools))
         echo = self._echo(request, effort)
-        return ResponsePlan(request, tools, left_out, inputs, echo, packs_reasoning, prewarms)
+        return ResponsePlan(request, tools, left_out, inputs, echo, packs_reasoning)
 
     def own_constraints(self) -> Iterator[Constraint]:
         if own := self.text.format.constraint():
