@@ -7,7 +7,6 @@ from bisect import bisect_left, insort
 from dataclasses import dataclass, field
 
 from ingle.chat.constraints.structure import Structure
-from ingle.chat.formats.arguments.notation import to_json
 from ingle.chat.formats.arguments.plain_json import Json
 from ingle.chat.output.parser import ReplyParser
 from ingle.engine.grammar.constraint import TokenConstraint
@@ -32,17 +31,15 @@ class DistinctNames:
     """
 
     def __init__(
-        self,
-        constraint: TokenConstraint,
-        grammar_vocabulary: GrammarVocabulary,
-        structure: Structure,
+        self, constraint: TokenConstraint, vocabulary: GrammarVocabulary, structure: Structure
     ) -> None:
         self._constraint = constraint
-        self._grammar_vocabulary = grammar_vocabulary
+        self._vocabulary = vocabulary
         self._parser = ReplyParser(structure)
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
         self._is_json = {"arguments", *(["answer"] if structure.answer_form else [])}
-        self._around = (structure.calls.arguments if structure.calls else Json).around_name
+        notation = structure.calls.arguments if structure.calls else Json()
+        self._syntaxes = notation.syntax, Json.syntax
         self._listed = sorted(
             {key for form in structure.forms for name in form.names for key in self._keys(name)}
         )
@@ -65,7 +62,7 @@ class DistinctNames:
 
     def advance(self, token: int) -> None:
         self._constraint.advance(token)
-        piece = self._grammar_vocabulary.pieces[token]
+        piece = self._vocabulary.pieces[token]
         for kind, text in self._parser.feed(self._decoder.decode(piece)):
             for mark in _MARKS.findall(text) if kind in self._is_json else ():
                 self._follow(mark)
@@ -85,11 +82,8 @@ class DistinctNames:
         written, used = self._written, self._used()
         barred: list[int] = []
         for key in _beginning_with(used, written) if written else ():
-            barred += (
-                self._grammar_vocabulary.beginning_with(key[len(written) :])
-                if key != written
-                else ()
-            )
+            if key != written:
+                barred += self._vocabulary.beginning_with(key[len(written) :])
             # Of listed names, a beginning is barred too if it leads only to those that were used.
             if _beginning_with(self._listed, key, 1) == [key]:
                 for end in range(len(key) - 1, len(written), -1):
@@ -97,7 +91,7 @@ class DistinctNames:
                     listed = _beginning_with(self._listed, key[:end], len(taken) + 1)
                     if not set(listed) <= set(taken):
                         break
-                    barred += self._grammar_vocabulary.spelling(key[len(written) : end])
+                    barred += self._vocabulary.spelling(key[len(written) : end])
         return barred
 
     def _follow(self, mark: str) -> None:
@@ -125,8 +119,8 @@ class DistinctNames:
 
     def _keys(self, name: str) -> set[bytes]:
         """How a further member of this name begins, up to where the name can no longer grow."""
-        spellings = {self._around: name, Json.around_name: to_json(name)[1:-1]}.items()
-        return {f"{before}{text}{after[0]}".encode() for (before, after), text in spellings}
+        keys = (s.separator + s.before + s.spell(name) + s.after[0] for s in self._syntaxes)
+        return {key.encode() for key in keys}
 
 
 def _beginning_with(keys: list[bytes], start: bytes, most: int | None = None) -> list[bytes]:

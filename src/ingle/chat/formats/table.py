@@ -99,7 +99,7 @@ CALL_FORMATS = (
         f'\n{_MINIMAX}<invoke name="$name">$arguments{_MINIMAX}</invoke>',
         begin=f"{_MINIMAX}<tool_call>",
         end=f"\n{_MINIMAX}</tool_call>",
-        arguments=Elements(_MINIMAX),
+        arguments=Elements(f"{_MINIMAX}<", f"{_MINIMAX}</"),
         trigger=f"{_MINIMAX}<tool_call>",
     ),
     CallFormat(

@@ -4,17 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.formats.arguments.members import Syntax
 from ingle.chat.formats.arguments.nested import NestedRules
-from ingle.chat.formats.arguments.notation import (
-    JSON_WORDS,
-    escaping,
-    raw_string,
-    to_json,
-    words,
-)
+from ingle.chat.formats.arguments.notation import JSON_WORDS, Syntax, read_string, to_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import ANY, Lark, literal, one_of
+from ingle.chat.formats.lark import ANY, Lark, literal
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape
 
@@ -25,29 +18,21 @@ _SCALAR_BEGINNINGS = (*"-0123456789", *JSON_WORDS, *JSON_WORDS.values())
 class Elements:
     """Only the schema tells the type of a value that has no elements within."""
 
-    prefix: str
-    """What stands before each tag."""
-
-    @property
-    def opener(self) -> str:
-        return f"{self.prefix}<"
-
-    @property
-    def closer(self) -> str:
-        return f"{self.prefix}</"
+    opener: str
+    closer: str
+    """What stands before the name in each of an element's two tags."""
 
     @property
     def markup(self) -> tuple[str, ...]:
         return (self.opener, self.closer)
 
     @property
-    def around_name(self) -> tuple[str, str]:
-        return self.opener, ">"
+    def syntax(self) -> Syntax:
+        return Syntax(self.opener, ">", "", _is_readable, ending=_closing_name, order=None)
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        return _ElementRules(self, lark, parameters).members.of_any(
-            parameters.shapes(parameters.root)
-        )
+        members = _ElementRules(self, lark, parameters).members
+        return members.of_any(parameters.shapes(parameters.root))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         # Each element that is open: the shapes that it may have, and how many it holds so far.
@@ -84,9 +69,7 @@ class Elements:
         self, cursor: Cursor, parameters: Parameters, nodes: list[Schema], emit: Emit
     ) -> Reading[list[Shape]]:
         """Reads it whole, unless it has elements within. Then it gives the shapes that may."""
-        shapes = {
-            repr(shape): shape for node in nodes for shape in parameters.expand(node)
-        }.values()
+        shapes = {repr(one): one for node in nodes for one in parameters.expand(node)}.values()
         types, item = {shape.type for shape in shapes}, f"{self.opener}item>"
         ahead = yield from cursor.peek((item, self.opener, self.closer, *_SCALAR_BEGINNINGS))
         if ahead in (item, self.opener):
@@ -94,9 +77,7 @@ class Elements:
             emit("[" if kind == "array" else "{")
             return [shape for shape in shapes if shape.type == kind]
         if ahead is None or types == {"string"}:
-            emit('"')
-            yield from cursor.until((self.closer,), escaping(emit))
-            emit('"')
+            yield from read_string(cursor, (self.closer,), emit)
         else:
             text = yield from cursor.word((self.closer,))
             readings = [JSON_WORDS.get(text, text), to_json(text)] if text else ['""', "[]", "{}"]
@@ -110,30 +91,25 @@ class Elements:
         yield from cursor.through((">",), lambda _: None)
 
 
-class _ElementRules(NestedRules):
+class _ElementRules(NestedRules[Elements]):
     """The rule for a value takes in the start of its closing tag, which tells where it ends."""
 
-    def __init__(self, notation: Elements, lark: Lark, parameters: Parameters) -> None:
-        syntax = Syntax(notation.opener, ">", "", _is_readable, ending=_closing_name, order=None)
-        super().__init__(lark, parameters, syntax)
-        self._opener, self._closer = notation.opener, notation.closer
-
     def scalar(self, shape: Shape) -> str:
+        opener, closer = self.notation.opener, self.notation.closer
         if shape.type == "string":
-            text = raw_string(self.lark, self.parameters, shape, self._closer)
-            return self.lark.terminal(f"{text} & ~({literal(self._opener)} /[^\\/]/ {ANY})")
+            text = self.raw_string(shape, closer)
+            return self.lark.terminal(f"{text} & ~({literal(opener)} /[^\\/]/ {ANY})")
         if shape.type in ("boolean", "null"):
-            spellings = (word + self._closer for word in words(self.parameters, shape))
-            return self.lark.terminal(one_of(spellings))
-        return f"{super().scalar(shape)} {literal(self._closer)}"
+            return self.lark.terminal(self.words(shape, closer))
+        return f"{super().scalar(shape)} {literal(closer)}"
 
     def array(self, shape: Shape) -> str:
-        opening = literal(f"{self._opener}item>")
+        opening = literal(f"{self.notation.opener}item>")
         items = self.items(shape, lambda value: f'{opening} {value} "item>"')
-        return f"{items} {literal(self._closer)}"
+        return f"{items} {literal(self.notation.closer)}"
 
     def object(self, members: str) -> str:
-        return f"{members} {literal(self._closer)}"
+        return f"{members} {literal(self.notation.closer)}"
 
 
 def _closing_name(lark: Lark, name: str) -> str:

@@ -4,31 +4,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.formats.arguments.members import Syntax
 from ingle.chat.formats.arguments.nested import NestedRules
-from ingle.chat.formats.arguments.notation import (
-    JSON_WORDS,
-    escaping,
-    raw_string,
-    to_json,
-    words,
-)
+from ingle.chat.formats.arguments.notation import JSON_WORDS, Syntax, read_string, to_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import Lark, literal, one_of
+from ingle.chat.formats.lark import Lark, literal
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 
 @dataclass(frozen=True, slots=True)
 class Gemma:
     quote: str
-    around_name = (",", ":")
 
     @property
     def markup(self) -> tuple[str, ...]:
         return (self.quote,)
 
     @property
-    def name_endings(self) -> tuple[str, ...]:
+    def syntax(self) -> Syntax:
+        return Syntax("", ":", ",", self._is_readable, order=str.lower)
+
+    @property
+    def _name_endings(self) -> tuple[str, ...]:
         """A name may hold a colon, so only one that is followed by a value ends it."""
         values = (self.quote, *"{[-0123456789", *JSON_WORDS, *JSON_WORDS.values())
         return tuple(":" + value for value in values)
@@ -40,7 +36,7 @@ class Gemma:
         closers: list[str] = []
         while True:
             if closers[-1:] == ["}"] and not (yield from cursor.peek(("}",))):
-                name = yield from cursor.word(self.name_endings)
+                name = yield from cursor.word(self._name_endings)
                 yield from cursor.expect((":",))
                 emit(f"{to_json(name)}: ")
             opener = yield from cursor.skip(("{", "[", self.quote))
@@ -49,9 +45,8 @@ class Gemma:
                 closers.append("}" if opener == "{" else "]")
                 continue
             if opener:
-                emit('"')
-                yield from cursor.through((self.quote,), escaping(emit))
-                emit('"')
+                yield from read_string(cursor, (self.quote,), emit)
+                yield from cursor.expect((self.quote,))
             else:  # the word is empty before the end of an empty object or array
                 word = yield from cursor.word((",", "}", "]"))
                 emit(JSON_WORDS.get(word, word))
@@ -71,20 +66,15 @@ class Gemma:
             return self.quote + arguments + self.quote
         return to_json(arguments)
 
-
-class _GemmaRules(NestedRules):
-    def __init__(self, notation: Gemma, lark: Lark, parameters: Parameters) -> None:
-        super().__init__(lark, parameters, Syntax("", ":", ",", self._is_readable, order=str.lower))
-        self._notation = notation
-
-    def scalar(self, shape: Shape) -> str:
-        quote = self._notation.quote
-        if shape.type == "string":
-            return f"{literal(quote)} {raw_string(self.lark, self.parameters, shape, quote)}"
-        if shape.type in ("boolean", "null"):
-            return one_of(words(self.parameters, shape))
-        return super().scalar(shape)
-
     def _is_readable(self, name: str) -> bool:
-        endings = self._notation.name_endings
-        return not name.startswith("}") and not any(ending in name for ending in endings)
+        return not name.startswith("}") and not any(end in name for end in self._name_endings)
+
+
+class _GemmaRules(NestedRules[Gemma]):
+    def scalar(self, shape: Shape) -> str:
+        quote = self.notation.quote
+        if shape.type == "string":
+            return f"{literal(quote)} {self.raw_string(shape, quote)}"
+        if shape.type in ("boolean", "null"):
+            return self.words(shape)
+        return super().scalar(shape)

@@ -1,33 +1,13 @@
 """The grammar of an object's members, in any notation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
-from ingle.chat.formats.arguments.notation import search, string_conditions
+from ingle.chat.formats.arguments.notation import Syntax, search, string_conditions
 from ingle.chat.formats.lark import BITS, EMPTY, Lark, either, literal, one_of
 from ingle.chat.schemas.enforce import rule_error
 from ingle.chat.schemas.patterns import loosened
 from ingle.chat.schemas.proofs import Schema, Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape, all_of
-
-# Any but the marks with which some notation ends a name or an object.
-BARE_NAME = r'/[^\x00-\x20<>:="{}\[\](),\/][^\x00-\x1f<>:="{}\[\](),]{0,127}/'
-
-
-@dataclass(frozen=True, slots=True)
-class Syntax:
-    """A member is `before` NAME `after` VALUE."""
-
-    before: str
-    after: str
-    separator: str = ""
-    is_readable: Callable[[str], bool] = lambda name: True
-    spell: Callable[[str], str] = str
-    any_name: str = BARE_NAME
-    ending: Callable[[Lark, str], str] = lambda lark, name: ""
-    """The grammar of what follows the value, from that of the name."""
-    order: Callable[[str], str] | None = lambda name: ""
-    """The key by which models sort the names of a record. None if they keep to no order."""
 
 
 class Members:

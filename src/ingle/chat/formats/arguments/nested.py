@@ -2,22 +2,26 @@
 
 import json
 from collections.abc import Callable
+from typing import Generic, TypeVar
 
-from ingle.chat.formats.arguments.members import Members, Syntax
-from ingle.chat.formats.lark import BITS, EMPTY, Lark, either, literal
+from ingle.chat.formats.arguments.members import Members
+from ingle.chat.formats.arguments.notation import Notation, closers, ends_at, string_conditions
+from ingle.chat.formats.lark import ANY, BITS, EMPTY, Lark, either, ending_with, literal, one_of
 from ingle.chat.schemas.enforce import json_rule, spelled
 from ingle.chat.schemas.proofs import Schema, Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
+N = TypeVar("N", bound=Notation)
 
-class NestedRules:
+
+class NestedRules(Generic[N]):
     """Values are spelled as in JSON, unless a subclass says otherwise."""
 
-    def __init__(self, lark: Lark, parameters: Parameters, syntax: Syntax) -> None:
+    def __init__(self, notation: N, lark: Lark, parameters: Parameters) -> None:
+        self.notation = notation
         self.lark = lark
         self.parameters = parameters
-        self.members = Members(lark, parameters, syntax, self.value)
-        self._separator = syntax.separator
+        self.members = Members(lark, parameters, notation.syntax, self.value)
 
     def scalar(self, shape: Shape) -> str:
         return self.lark.rule(json_rule(shape.schema))
@@ -48,9 +52,27 @@ class NestedRules:
             options.append(self.object(self.members.of_any(objects)))
         return either(options)
 
+    def words(self, shape: Shape, closer: str = "") -> str:
+        """Any spelling of a boolean or null shape, and its closer."""
+        values = self.parameters.constants(shape) or ()
+        return one_of(word + closer for value in values for word in (spelled(value), str(value)))
+
+    def raw_string(self, shape: Shape, closer: str) -> str:
+        """A string that is written as it is, and its closer."""
+        tag = closers(closer)[-1]
+        if (constants := self.parameters.constants(shape)) is not None:
+            if any(not ends_at(text, tag) for text in constants):
+                raise Unenforceable("enum", f"a value holds {tag!r}, which would end it")
+            return self.lark.terminal(one_of(text + closer for text in constants))
+        body = string_conditions(self.parameters, shape)
+        if tag != closer:
+            line_break = literal("\n")
+            body = either([f"{body} {line_break}", f"({body} & ~({ANY} {line_break}))"])
+        return self.lark.terminal(ending_with(tag, body))
+
     def items(self, shape: Shape, wrap: Callable[[str], str] = str) -> str:
         """`wrap` makes the rule for an item from that of its value."""
-        parameters, separator = self.parameters, self._separator
+        parameters, separator = self.parameters, self.notation.syntax.separator
         fewest, most = shape.limits("Items")
         listed = max(map(len, shape.all("prefixItems")), default=0)
         if shape.all("uniqueItems"):

@@ -2,19 +2,37 @@
 
 import json
 import re
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import ANY, Lark, either, ending_with, literal, one_of, regex
+from ingle.chat.formats.lark import ANY, Lark, either, one_of, regex
 from ingle.chat.schemas.patterns import alternatives, anchors
-from ingle.chat.schemas.proofs import Unenforceable
 from ingle.chat.schemas.shapes import Parameters, Shape
 
 # Templates print these values as Python does, so models write both.
 JSON_WORDS = {"True": "true", "False": "false", "None": "null"}
 _FLAGS = re.compile(r"\(\?[a-zA-Z-]+\)")
 _LONGEST_COUNTED = 256  # beyond it, counting while watching for a closer exhausts the lexer
+# Any but the marks with which some notation ends a name or an object.
+_BARE_NAME = r'/[^\x00-\x20<>:="{}\[\](),\/][^\x00-\x1f<>:="{}\[\](),]{0,127}/'
+
+
+@dataclass(frozen=True, slots=True)
+class Syntax:
+    """A member is `before` NAME `after` VALUE."""
+
+    before: str
+    after: str
+    separator: str = ""
+    is_readable: Callable[[str], bool] = lambda name: True
+    spell: Callable[[str], str] = str
+    any_name: str = _BARE_NAME
+    ending: Callable[[Lark, str], str] = lambda lark, name: ""
+    """The grammar of what follows the value, from that of the name."""
+    order: Callable[[str], str] | None = lambda name: ""
+    """The key by which models sort the names of a record. None if they keep to no order."""
 
 
 class Notation(Hashable, Protocol):
@@ -23,8 +41,7 @@ class Notation(Hashable, Protocol):
         """Its fixed texts, in which a vocabulary may have tokens of its own."""
 
     @property
-    def around_name(self) -> tuple[str, str]:
-        """What stands before and after the name of any member but an object's first."""
+    def syntax(self) -> Syntax: ...
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
         """The grammar of valid arguments. Raises `Unenforceable`."""
@@ -39,9 +56,11 @@ def to_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def escaping(emit: Emit) -> Emit:
-    """Passes raw text on as the inside of a JSON string."""
-    return lambda text: emit(to_json(text)[1:-1])
+def read_string(cursor: Cursor, endings: tuple[str, ...], emit: Emit) -> Reading[None]:
+    """Passes the raw text before one of `endings` on as a JSON string."""
+    emit('"')
+    yield from cursor.until(endings, lambda text: emit(to_json(text)[1:-1]))
+    emit('"')
 
 
 def ends_at(text: str, closer: str) -> bool:
@@ -49,28 +68,9 @@ def ends_at(text: str, closer: str) -> bool:
     return (text + closer).index(closer) == len(text)
 
 
-def words(parameters: Parameters, shape: Shape) -> list[str]:
-    """The spellings of a boolean or null shape."""
-    return [word for v in parameters.constants(shape) or () for word in (to_json(v), str(v))]
-
-
 def closers(closer: str) -> tuple[str, ...]:
     """Models sometimes leave out the line break before a closing tag."""
     return tuple(dict.fromkeys((closer, closer.removeprefix("\n"))))
-
-
-def raw_string(lark: Lark, parameters: Parameters, shape: Shape, closer: str) -> str:
-    """A string that is written as it is, and its closer."""
-    tag = closers(closer)[-1]
-    if (constants := parameters.constants(shape)) is not None:
-        if any(not ends_at(text, tag) for text in constants):
-            raise Unenforceable("enum", f"a value holds {tag!r}, which would end it")
-        return lark.terminal(one_of(text + closer for text in constants))
-    body = string_conditions(parameters, shape)
-    if tag != closer:
-        line_break = literal("\n")
-        body = either([f"{body} {line_break}", f"({body} & ~({ANY} {line_break}))"])
-    return lark.terminal(ending_with(tag, body))
 
 
 def string_conditions(parameters: Parameters, shape: Shape) -> str:

@@ -4,37 +4,25 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.formats.arguments.members import Syntax
 from ingle.chat.formats.arguments.nested import NestedRules
-from ingle.chat.formats.arguments.notation import to_json
+from ingle.chat.formats.arguments.notation import Syntax, to_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
 from ingle.chat.formats.lark import Lark
 from ingle.chat.schemas.shapes import Parameters
 
 _DEPTH = {"{": 1, "[": 1, "}": -1, "]": -1, '"': 0}
-# One layout only: whitespace cannot run away, and all between two values can be forced. And one
-# spelling of each name, so that an escape cannot disguise it.
-_SYNTAX = Syntax(
-    '"',
-    '": ',
-    ", ",
-    spell=lambda name: to_json(name)[1:-1],
-    any_name=r'/([^"\\\x00-\x1f]|\\["\\bfnrt])*/',
-)
-
-
-class JsonRules(NestedRules):
-    def __init__(self, lark: Lark, parameters: Parameters) -> None:
-        super().__init__(lark, parameters, _SYNTAX)
+_ANY_NAME = r'/([^"\\\x00-\x1f]|\\["\\bfnrt])*/'
 
 
 @dataclass(frozen=True, slots=True)
 class Json:
     markup = ()
-    around_name = (', "', '"')
+    # One layout only: whitespace cannot run away, and all between two values can be forced. And
+    # one spelling of each name, so that an escape cannot disguise it.
+    syntax = Syntax('"', '": ', ", ", spell=lambda name: to_json(name)[1:-1], any_name=_ANY_NAME)
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
-        return JsonRules(lark, parameters).value(parameters.root)
+        return NestedRules(self, lark, parameters).value(parameters.root)
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         return copy_json(cursor, emit)

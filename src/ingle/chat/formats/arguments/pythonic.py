@@ -4,11 +4,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from ingle.chat.formats.arguments.members import Members, Syntax
-from ingle.chat.formats.arguments.notation import JSON_WORDS, escaping, to_json, words
-from ingle.chat.formats.arguments.plain_json import JsonRules, copy_json
+from ingle.chat.formats.arguments.members import Members
+from ingle.chat.formats.arguments.nested import NestedRules
+from ingle.chat.formats.arguments.notation import JSON_WORDS, Syntax, to_json
+from ingle.chat.formats.arguments.plain_json import Json, copy_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import Lark, either, one_of
+from ingle.chat.formats.lark import Lark, either
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters
 
@@ -21,19 +22,21 @@ class Pythonic:
     """Lists and dictionaries are written as JSON. A closing bracket must follow the arguments."""
 
     markup = ()
-    around_name = (", ", "=")
+    syntax = Syntax("", "=", ", ", lambda name: "=" not in name and not name.startswith(")"))
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
+        rules = NestedRules(Json(), lark, parameters)
+
         def value(node: Schema) -> str:
-            options = [JsonRules(lark, parameters).value(node)]
+            options = [rules.value(node)]
             for shape in parameters.shapes(node):
                 if shape.type in ("boolean", "null"):
-                    options.append(one_of(words(parameters, shape)))
+                    options.append(rules.words(shape))
                 elif shape.type == "string" and not shape.parts:
                     options.append(_SINGLE_QUOTED)
             return either(options)
 
-        members = Members(lark, parameters, Syntax("", "=", ", ", _is_readable), value)
+        members = Members(lark, parameters, self.syntax, value)
         return members.of_any(parameters.shapes(parameters.root))
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
@@ -53,17 +56,16 @@ class Pythonic:
         )
 
 
-def _is_readable(name: str) -> bool:
-    return "=" not in name and not name.startswith(")")
-
-
 def _read_value(cursor: Cursor, emit: Emit) -> Reading[None]:
+    def emit_escaped(text: str) -> None:
+        emit(to_json(text)[1:-1])
+
     if (yield from cursor.peek(('"', "[", "{"))):
         yield from copy_json(cursor, emit)
     elif (yield from cursor.skip(("'",))):
         emit('"')
-        while (mark := (yield from cursor.through(("'", *_ESCAPES), escaping(emit)))) != "'":
-            escaping(emit)(_ESCAPES[mark])
+        while (mark := (yield from cursor.through(("'", *_ESCAPES), emit_escaped))) != "'":
+            emit_escaped(_ESCAPES[mark])
         emit('"')
     else:
         word = yield from cursor.word((",", ")"))

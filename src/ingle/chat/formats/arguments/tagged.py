@@ -5,19 +5,19 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from ingle.chat.formats.arguments.members import Members, Syntax
+from ingle.chat.formats.arguments.members import Members
+from ingle.chat.formats.arguments.nested import NestedRules
 from ingle.chat.formats.arguments.notation import (
     JSON_WORDS,
+    Syntax,
     closers,
     ends_at,
-    escaping,
-    raw_string,
+    read_string,
     to_json,
-    words,
 )
-from ingle.chat.formats.arguments.plain_json import JsonRules, copy_json
+from ingle.chat.formats.arguments.plain_json import Json, copy_json
 from ingle.chat.formats.cursor import Cursor, Emit, Reading
-from ingle.chat.formats.lark import Lark, either, literal, one_of
+from ingle.chat.formats.lark import Lark, either, literal
 from ingle.chat.schemas.proofs import Schema
 from ingle.chat.schemas.shapes import Parameters, Shape, type_of
 
@@ -31,10 +31,6 @@ _BEGINNINGS = {
 }
 
 
-def _no_flag(kind: str) -> str:
-    return ""
-
-
 @dataclass(frozen=True, slots=True)
 class Tagged:
     """Each argument is `before` NAME `after` VALUE `closer`."""
@@ -42,7 +38,7 @@ class Tagged:
     before: str
     after: str
     closer: str
-    flag: Callable[[str], str] = _no_flag
+    flag: Callable[[str], str] = lambda kind: ""
     """What precedes a value of each JSON type, in a format that tells them apart."""
 
     @property
@@ -50,19 +46,16 @@ class Tagged:
         return (self.before, self.after, self.closer)
 
     @property
-    def around_name(self) -> tuple[str, str]:
-        return self.before, self.after
+    def syntax(self) -> Syntax:
+        return Syntax(self.before, self.after, "", partial(ends_at, closer=self.after), order=None)
 
     def rule(self, lark: Lark, parameters: Parameters) -> str:
         shapes = parameters.shapes(parameters.root)
         for shape in shapes if len(shapes) > 1 else ():
             for name in shape.names:
                 self._check_readable(parameters, shape.member(name), name)
-        syntax = Syntax(
-            self.before, self.after, "", partial(ends_at, closer=self.after), order=None
-        )
-        value = partial(self._value_rule, lark, parameters)
-        return Members(lark, parameters, syntax, value).of_any(shapes)
+        value = partial(self._value_rule, NestedRules(Json(), lark, parameters))
+        return Members(lark, parameters, self.syntax, value).of_any(shapes)
 
     def read(self, cursor: Cursor, parameters: Parameters, emit: Emit) -> Reading[None]:
         separator = ""
@@ -85,22 +78,21 @@ class Tagged:
             for name, item in arguments.items()
         )
 
-    def _value_rule(self, lark: Lark, parameters: Parameters, node: Schema) -> str:
+    def _value_rule(self, rules: NestedRules[Json], node: Schema) -> str:
         by_type: dict[str, list[Shape]] = {}
-        for shape in parameters.shapes(node):
+        for shape in rules.parameters.shapes(node):
             by_type.setdefault(shape.type, []).append(shape)
         return either(
-            f"{literal(self.flag(kind))} {self._typed_rule(lark, parameters, shapes)}"
+            f"{literal(self.flag(kind))} {self._typed_rule(rules, shapes)}"
             for kind, shapes in by_type.items()
         )
 
-    def _typed_rule(self, lark: Lark, parameters: Parameters, shapes: list[Shape]) -> str:
+    def _typed_rule(self, rules: NestedRules[Json], shapes: list[Shape]) -> str:
         if shapes[0].type == "string":
-            return either(raw_string(lark, parameters, shape, self.closer) for shape in shapes)
+            return either(rules.raw_string(shape, self.closer) for shape in shapes)
         if shapes[0].type in ("boolean", "null"):
-            spellings = (word for shape in shapes for word in words(parameters, shape))
-            return lark.terminal(one_of(word + self.closer for word in spellings))
-        return f"{JsonRules(lark, parameters).any_of(shapes)} {literal(self.closer)}"
+            return rules.lark.terminal(either(rules.words(shape, self.closer) for shape in shapes))
+        return f"{rules.any_of(shapes)} {literal(self.closer)}"
 
     def _check_readable(self, parameters: Parameters, node: Schema, name: str) -> None:
         """`5` is read as a number if any alternative of the whole object allows that."""
@@ -117,9 +109,7 @@ class Tagged:
         beginnings = [text for name in types - {"string"} for text in _BEGINNINGS[name]]
         beginning = yield from cursor.peek(beginnings)
         if beginning is None:
-            emit('"')
-            yield from cursor.until(endings, escaping(emit))
-            emit('"')
+            yield from read_string(cursor, endings, emit)
         elif beginning in ("{", "[") and "string" not in types:
             yield from copy_json(cursor, emit)
         else:
