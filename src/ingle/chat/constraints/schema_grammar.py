@@ -9,9 +9,9 @@ from typing import Any
 from ingle.chat.formats.arguments.notation import Notation
 from ingle.chat.formats.lark import Lark
 from ingle.chat.schemas.proofs import Unenforceable
-from ingle.chat.schemas.reduce import reduce_schema
+from ingle.chat.schemas.reduce import ReducedSchema
 from ingle.chat.schemas.shapes import Parameters
-from ingle.chat.schemas.standard import standardise
+from ingle.chat.schemas.standard import StandardSchema
 
 _MAY_DECLARE = (
     *("properties", "patternProperties", "additionalProperties", "propertyNames"),
@@ -45,8 +45,8 @@ class SchemaGrammar:
 def form_of(source: str, notation: Notation, strict: bool) -> SchemaGrammar:
     """Raises `Unenforceable`."""
     try:
-        standard = standardise(json.loads(source), strict)
-        reduced = reduce_schema(standard.schema, strict)
+        standard = StandardSchema(json.loads(source), strict)
+        reduced = ReducedSchema(standard.schema, strict)
         lark, parameters = Lark(), Parameters(reduced.schema)
         grammar = lark.text(notation.rule(lark, parameters))
     except RecursionError:

@@ -1,8 +1,6 @@
 """What can be proved of a reduced schema without writing its grammar."""
 
-import math
 from collections.abc import Mapping, Sequence
-from decimal import Decimal
 from itertools import combinations
 from typing import Any, TypeAlias
 
@@ -24,12 +22,6 @@ def definition_name(node: Schema) -> str:
     return str(node["$ref"]).removeprefix(REFERENCE)
 
 
-def types_of(node: Schema) -> list[str]:
-    """Empty if the node does not say."""
-    named: list[str] = node.get("type", [])
-    return named
-
-
 def are_disjoint(options: Sequence[Schema], definitions: Mapping[str, Schema]) -> bool:
     """True if types or a discriminating property keep any value from fitting two options."""
 
@@ -41,12 +33,13 @@ def are_disjoint(options: Sequence[Schema], definitions: Mapping[str, Schema]) -
         one, other = resolved(one), resolved(other)
         if "enum" in one and "enum" in other:
             return not any(value in other["enum"] for value in one["enum"])
-        kinds = [{name.replace("integer", "number") for name in types_of(n)} for n in (one, other)]
+        types = (node.get("type", ()) for node in (one, other))
+        kinds = [{name.replace("integer", "number") for name in names} for names in types]
         return all(kinds) and kinds[0].isdisjoint(kinds[1])
 
     def discriminated(one: Schema, other: Schema) -> bool:
         one, other = resolved(one), resolved(other)
-        return types_of(one) == types_of(other) == ["object"] and any(
+        return one.get("type") == other.get("type") == ["object"] and any(
             differ(one["properties"][name], other["properties"][name])
             for name in one.get("required", ())
             if name in other.get("required", ())
@@ -66,9 +59,9 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
     def ends(node: Schema) -> bool:
         quota.check()
         needed = list(node.get("allOf", ()))
-        if types_of(node) == ["object"]:
+        if node.get("type") == ["object"]:
             needed += [node.get("properties", {}).get(n, {}) for n in node.get("required", ())]
-        if types_of(node) == ["array"] and node.get("minItems"):
+        if node.get("type") == ["array"] and node.get("minItems"):
             needed += node.get("prefixItems", [node.get("items", {})])[:1]
         return (
             ("$ref" not in node or definition_name(node) in ending)
@@ -79,10 +72,3 @@ def can_end(root: Schema, definitions: Mapping[str, Schema]) -> bool:
     while found := {n for n, node in definitions.items() if n not in ending and ends(node)}:
         ending |= found
     return ends(root)
-
-
-def have_small_multiple(divisors: list[float]) -> bool:
-    """Whether the merger of these `multipleOf`s fits 32 bits. llguidance lets it wrap round."""
-    values = {Decimal(repr(divisor)).normalize() for divisor in divisors}
-    places = max([0, *(-int(value.as_tuple().exponent) for value in values)])
-    return len(values) < 2 or math.lcm(*(int(value.scaleb(places)) for value in values)) < 2**32

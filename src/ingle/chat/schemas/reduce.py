@@ -1,7 +1,6 @@
 """Cuts a standard schema down to the keywords that a grammar can hold."""
 
 import math
-from dataclasses import dataclass
 from itertools import permutations, product
 from typing import Any
 
@@ -31,37 +30,27 @@ _NEAREST_TO_ZERO = 1e-30
 _MOST_REMAINDERS = 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Reduced:
-    schema: Schema
-    """Its `format`s are patterns, and its `enum`s hold no arrays or objects."""
-    is_whole: bool
-    """Whether nothing was left out that could make a value invalid."""
-
-
-def reduce_schema(standard: Schema, strict: bool) -> Reduced:
+class ReducedSchema:
     """If no value fits, it raises `Unenforceable` if `strict`, and leaves out the cause if not.
 
     In `standard` itself, a `oneOf` that only works with closed records becomes an `anyOf`.
     """
-    reduction = _Reduction(standard, strict)
-    return Reduced(reduction.result, reduction.is_whole)
 
-
-class _Reduction:
     def __init__(self, standard: Schema, strict: bool) -> None:
         self._strict = strict
         self.is_whole = True
+        """Whether nothing was left out that could make a value invalid."""
         self._exclusive_unions: list[tuple[Schema, list[Schema]]] = []
         """Each standard node that has a `oneOf`, and its reduced options."""
         self._required: list[Schema] = []
         """The schemas of required properties, the innermost first."""
         defined = standard.get("$defs", {})
         definitions = {name: self._schema(node) for name, node in defined.items()}
-        self.result = self._schema(standard) | ({"$defs": definitions} if definitions else {})
-        if not can_end(self.result, definitions):
+        self.schema = self._schema(standard) | ({"$defs": definitions} if definitions else {})
+        """Its `format`s are patterns, and its `enum`s hold no arrays or objects."""
+        if not can_end(self.schema, definitions):
             raise Unenforceable("$ref", "every value would have to contain itself")
-        parameters = Parameters(self.result)
+        parameters = Parameters(self.schema)
         for node, options in self._exclusive_unions:
             if are_disjoint(options, definitions):
                 continue
@@ -69,14 +58,14 @@ class _Reduction:
                 node["allOf"] = [*node.get("allOf", ()), {"anyOf": node.pop("oneOf")}]
             else:
                 self.is_whole = False
-        if not self._has_value(self.result):
+        if not self._has_value(self.schema):
             self._remove_contradictions()
 
     def _has_value(self, node: Schema) -> bool:
-        return bool(Parameters(self.result).shapes(node))
+        return bool(Parameters(self.schema).shapes(node))
 
     def _remove_contradictions(self) -> None:
-        for node in (*self._required, self.result):
+        for node in (*self._required, self.schema):
             if self._has_value(node):
                 continue
             if self._strict:

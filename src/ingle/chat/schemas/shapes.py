@@ -1,21 +1,16 @@
 """A reduced schema taken apart by type. The grammars of all notations are written from this."""
 
 import json
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
 from ingle import quota
 from ingle.chat.schemas.enforce import is_sentence, json_rule, rule_error, spelled
-from ingle.chat.schemas.proofs import (
-    NOTHING,
-    Schema,
-    Unenforceable,
-    definition_name,
-    have_small_multiple,
-    types_of,
-)
+from ingle.chat.schemas.proofs import NOTHING, Schema, Unenforceable, definition_name
 from ingle.chat.schemas.validator import distinct
 
 _ANY_TYPE = ["null", "boolean", "number", "string", "array", "object"]
@@ -145,7 +140,7 @@ class Parameters:
     def expand(self, node: Schema) -> list[Shape]:
         """Quicker than `shapes`, and may give some that no value has."""
         quota.check()
-        types = types_of(node) or _ANY_TYPE
+        types = node.get("type") or _ANY_TYPE
         if "enum" in node:
             listed = {type_of(value) for value in node["enum"]}
             types = [name for name in types if name.replace("integer", "number") in listed]
@@ -239,9 +234,16 @@ class Parameters:
 
 
 def _scalar_error(shape: Shape) -> str:
-    if not have_small_multiple(shape.all("multipleOf")):
+    if not _have_small_multiple(shape.all("multipleOf")):
         return "too many digits"
     return "" if _is_plain_range(shape) else rule_error(json_rule(shape.schema))
+
+
+def _have_small_multiple(divisors: list[float]) -> bool:
+    """Whether the merger of these `multipleOf`s fits 32 bits. llguidance lets it wrap round."""
+    values = {Decimal(repr(divisor)).normalize() for divisor in divisors}
+    places = max([0, *(-int(value.as_tuple().exponent) for value in values)])
+    return len(values) < 2 or math.lcm(*(int(value.scaleb(places)) for value in values)) < 2**32
 
 
 def _is_plain_range(shape: Shape) -> bool:

@@ -7,7 +7,6 @@ validator would fetch references. So neither is ever shown a client's schema, on
 import json
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from referencing import Registry
@@ -39,20 +38,9 @@ _LOOSELY_USED_FORMATS = ("time", "date-time", "duration")
 _MOST_DEFINITIONS = 1000
 
 
-@dataclass(frozen=True, slots=True)
-class Standard:
-    schema: Schema
-    """Without annotations. Its references all lead to its own `$defs`."""
-    has_descriptions: bool
-
-
-def standardise(schema: Mapping[str, Any], strict: bool) -> Standard:
+class StandardSchema:
     """A keyword that makes no sense raises `Unenforceable` if `strict`, and is left out if not."""
-    rewriting = _Rewriting(schema, strict)
-    return Standard(rewriting.result, rewriting.has_descriptions)
 
-
-class _Rewriting:
     def __init__(self, schema: Mapping[str, Any], strict: bool) -> None:
         self._strict = strict
         self.has_descriptions = False
@@ -65,11 +53,12 @@ class _Rewriting:
         # A registry that is given no way to retrieve fetches nothing.
         resource = self._draft.create_resource(dict(schema))
         resolver: Resolver[Any] = Registry().with_resource("", resource).resolver()
-        self.result = self._schema(resource.contents, resolver, "#")
+        self.schema = self._schema(resource.contents, resolver, "#")
+        """Without annotations. Its references all lead to its own `$defs`."""
         while self._unvisited:
             reference, target, resolver = self._unvisited.pop()
             definition = self._schema(target, resolver, reference)
-            self.result.setdefault("$defs", {})[self._names[id(target)]] = definition
+            self.schema.setdefault("$defs", {})[self._names[id(target)]] = definition
 
     def _schema(self, node: Any, resolver: "Resolver[Any]", path: str) -> Schema:
         quota.check()
@@ -152,7 +141,13 @@ class _Rewriting:
         return assertion
 
     def _pattern(self, value: Any) -> str:
-        pattern = _pattern(value)
+        _need(isinstance(value, str), "it must be a string")
+        pattern = respelled(value)
+        _need((len(pattern) - len(pattern.rstrip("\\"))) % 2 == 0, "it ends within an escape")
+        for part in loosened(pattern):
+            error = rule_error(json_rule({"type": "string", "pattern": part}))
+            # Those other errors are about what it can enforce, not about the syntax.
+            _need(not error or "JSON schema:" in error, error)
         return with_unicode_words(pattern) if self._is_pydantic else pattern
 
     def _as_names(self, node: Any, resolver: "Resolver[Any]") -> Any:
@@ -258,17 +253,6 @@ def _names(value: Any) -> list[str]:
     is_sound = isinstance(names, list) and all(isinstance(name, str) for name in names)
     _need(is_sound, "it must be a list of names")
     return list(dict.fromkeys(names))
-
-
-def _pattern(value: Any) -> str:
-    _need(isinstance(value, str), "it must be a string")
-    pattern = respelled(value)
-    _need((len(pattern) - len(pattern.rstrip("\\"))) % 2 == 0, "it ends within an escape")
-    for part in loosened(pattern):
-        error = rule_error(json_rule({"type": "string", "pattern": part}))
-        # Those other errors are about what it can enforce, not about the syntax.
-        _need(not error or "JSON schema:" in error, error)
-    return pattern
 
 
 def _is_number(value: Any) -> bool:
