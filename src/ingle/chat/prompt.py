@@ -78,9 +78,7 @@ class PromptBuilder:
         has_tags = {"<tool_call>", "</tool_call>"} <= vocabulary.added_tokens.keys()
         calls = tooled.call_format or (HERMES if has_tags else GENERIC)
         reasoning_formats = (*plain.reasoning_formats, *tooled.reasoning_formats)
-        reasoning_markup = [
-            text for reasoning_format in reasoning_formats for text in reasoning_format.markup
-        ]
+        reasoning_markup = [text for one in reasoning_formats for text in one.markup]
         sources = [default.source, tool_use.source, *templates.values(), tooled.sample]
         self._tokenizer = Tokenizer(vocabulary, [*sources, *reasoning_markup, *calls.markup])
         self._escaper = Escaper(self._tokenizer)
@@ -122,9 +120,8 @@ class PromptBuilder:
         if not isinstance(chat := request.prompt, Chat):
             return Structure()
         renderer = self._renderer(chat)
-        return chat_structure(
-            chat, renderer.calls, renderer.reasoning_format(prompt.text), prompt.text
-        )
+        reasoning = renderer.reasoning_format(prompt.text)
+        return chat_structure(chat, renderer.calls, reasoning, prompt.text)
 
     def _renderer(self, chat: Chat) -> Renderer:
         return self._with_tools if chat.tools else self._without_tools
@@ -186,22 +183,15 @@ class PromptBuilder:
                 "This model has no fill-in-the-middle tokens, so it cannot take a suffix.",
                 param="suffix",
             )
-        if self._is_far_over(
-            [given if isinstance(given, str) else "", suffix or ""], self._counted
-        ):
+        texts = [text for text in (given, suffix) if isinstance(text, str)]
+        if self._is_far_over(texts, self._counted):
             return None
         tokens = self._encode(given) if isinstance(given, str) else self._checked(given)
         if suffix and vocabulary.infill is not None:
             before, after, middle = vocabulary.infill
             start = 1 if tokens[:1] == [vocabulary.bos] else 0
-            tokens = [
-                *tokens[:start],
-                before,
-                *tokens[start:],
-                after,
-                *self._encode(suffix),
-                middle,
-            ]
+            tokens.insert(start, before)
+            tokens += [after, *self._encode(suffix), middle]
         if len(tokens) > self._counted:
             return None
         if not isinstance(given, str):
@@ -252,16 +242,16 @@ def _announce(renderer: Renderer) -> None:
             "--use-default-chat-template."
         )
     can, calls = renderer.abilities, renderer.calls
-    reasoning_format = [
-        f"{one.name} format, {one.openings[0] + '...' + one.closing!r}"
-        for one in can.reasoning_formats
-    ]
+    reasoning = "no format"
+    if can.reasoning_formats:
+        usual = can.reasoning_formats[0]
+        reasoning = f"{usual.name} format, {usual.openings[0] + '...' + usual.closing!r}"
     log.info(
         "Tool calls: %s format, %r%s. Reasoning: %s.",
         calls.name,
         calls.write([("NAME", {})]),
         "" if can.call_format else ", as the template has none that Ingle can read",
-        reasoning_format[0] if reasoning_format else "no format",
+        reasoning,
     )
 
 

@@ -36,9 +36,15 @@ class ConstraintBuilder:
     ) -> None:
         """Unless it `blocks`, a constraint raises `ConstraintBusy` in place of taking long."""
         self._vocabulary = vocabulary
-        self._markers = markers
         # Made at load, because making it holds the interpreter and would stall running streams.
-        self._grammars = Grammars(self._make_grammar_vocabulary(), blocks=blocks)
+        self._tokens = GrammarVocabulary(
+            [vocabulary.piece(token) for token in range(vocabulary.size)],
+            control=vocabulary.control_tokens,
+            markers=markers,
+            end_tokens=vocabulary.end_tokens,
+            encode=self._encode,
+        )
+        self._grammars = Grammars(self._tokens, blocks=blocks)
         spelled = {token: vocabulary.piece(token).decode() for token in sorted(markers)}
         control = (text for token, text in spelled.items() if token in vocabulary.control_tokens)
         self._spellings = Spellings(tuple(spelled.values()), tuple(control))
@@ -50,36 +56,20 @@ class ConstraintBuilder:
         param = structure.answer_param or ("tools" if structure.calls else "thinking_budget")
         if not self._vocabulary.end_tokens:
             raise InvalidRequest(f"{param} needs a model that has an end token.", param=param)
+        grammar = reply_grammar(structure, self._spellings)
         try:
-            constraint: TokenConstraint = self._grammars.constraint(
-                reply_grammar(structure, self._spellings), salt
-            )
+            constraint: TokenConstraint = self._grammars.constraint(grammar, salt)
         except GrammarError as error:
             raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
         if any(form.has_free_names for form in structure.forms):
-            constraint = DistinctNames(constraint, self._grammars.grammar_vocabulary, structure)
-        reasoning_format, budget = structure.reasoning_format, structure.thinking_budget
-        if reasoning_format is None or budget is None:
+            constraint = DistinctNames(constraint, self._tokens, structure)
+        reasoning, budget = structure.reasoning_format, structure.thinking_budget
+        if reasoning is None or budget is None:
             return constraint
-        openings = () if structure.reasoning_state == "open" else reasoning_format.openings
-        grammar_vocabulary, wrap_up = self._grammars.grammar_vocabulary, WRAP_UP if budget else ""
-        return ReasoningBudget(
-            constraint, grammar_vocabulary, openings, reasoning_format.closing, budget, wrap_up
-        )
-
-    def _make_grammar_vocabulary(self) -> GrammarVocabulary:
-        vocabulary = self._vocabulary
-        return GrammarVocabulary(
-            [vocabulary.piece(token) for token in range(vocabulary.size)],
-            control=vocabulary.control_tokens,
-            markers=self._markers,
-            end_tokens=vocabulary.end_tokens,
-            encode=self._encode,
-        )
+        openings = () if structure.reasoning_state == "open" else reasoning.openings
+        closing, wrap_up = reasoning.closing, WRAP_UP if budget else ""
+        return ReasoningBudget(constraint, self._tokens, openings, closing, budget, wrap_up)
 
     def _encode(self, text: str) -> list[int]:
-        return [
-            token
-            for start in range(0, len(text), CHUNK)
-            for token in self._vocabulary.encode(text[start : start + CHUNK])
-        ]
+        chunks = (text[start : start + CHUNK] for start in range(0, len(text), CHUNK))
+        return [token for chunk in chunks for token in self._vocabulary.encode(chunk)]

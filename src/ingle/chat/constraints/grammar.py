@@ -23,12 +23,8 @@ class Spellings:
 def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
     lark = Lark()
     text = _text(lark, structure, spellings)
-    reasoning_format = structure.reasoning_format
-    opening = (
-        one_of(reasoning_format.answer_openings)
-        if reasoning_format and reasoning_format.answer_openings
-        else ""
-    )
+    reasoning = structure.reasoning_format
+    opening = one_of(reasoning.answer_openings) if reasoning and reasoning.answer_openings else ""
     calls = []
     if structure.calls and structure.tools:
         before = one_of(structure.leads()) if structure.calls_lead else text
@@ -39,20 +35,19 @@ def reply_grammar(structure: Structure, spellings: Spellings) -> Grammar:
             calls.append(f"{opening} {lark.lazy(f'{text} {literal(closing)}')} {calls[0]}")
 
     def body(gap: str) -> str:
-        return either(
-            calls + ([] if structure.must_call else [_answer(lark, structure, opening, text, gap)])
-        )
+        answers = [] if structure.must_call else [_answer(lark, structure, opening, text, gap)]
+        return either(calls + answers)
 
     options = [] if structure.reasoning_state == "open" else [body("")]
-    if reasoning_format and structure.reasoning_state != "closed":
-        reasoning = lark.terminal(ending_with(reasoning_format.closing, _reasoning_text(structure)))
+    if reasoning and structure.reasoning_state != "closed":
+        rule = lark.terminal(ending_with(reasoning.closing, _reasoning_text(structure)))
         if structure.reasoning_state == "allowed":
-            reasoning = f"{lark.lazy(one_of(reasoning_format.openings))} {reasoning}"
-            if not reasoning_format.channels:
-                reasoning = either([reasoning, lark.lazy(literal(reasoning_format.closing))])
-        if reasoning_format.channels and structure.thinking_budget is None:
-            reasoning = f"({reasoning})+"
-        options.append(f"{reasoning} {body(reasoning_format.gap)}")
+            rule = f"{lark.lazy(one_of(reasoning.openings))} {rule}"
+            if not reasoning.channels:
+                rule = either([rule, lark.lazy(literal(reasoning.closing))])
+        if reasoning.channels and structure.thinking_budget is None:
+            rule = f"({rule})+"
+        options.append(f"{rule} {body(reasoning.gap)}")
     parts = () if structure.answer is None else (("answer", structure.answer),)
     return Grammar(lark.text(either(options)), parts)
 
@@ -68,17 +63,14 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
     """Free text, in which no markup can leak."""
     forbidden = list(spellings.control)
     conditions = [ANY]
-    if reasoning_format := structure.reasoning_format:
-        forbidden += filter(None, (reasoning_format.closing, reasoning_format.answer_closing))
+    if reasoning := structure.reasoning_format:
+        forbidden += filter(None, (reasoning.closing, reasoning.answer_closing))
     if structure.calls:
         forbidden += structure.calls.closing_tags
         if structure.calls.stands_alone:
             conditions.append(f"~({one_of(structure.triggers())} {ANY})")
         else:
-            forbidden += [
-                *structure.triggers(),
-                *(reasoning_format.answer_openings if reasoning_format else ()),
-            ]
+            forbidden += [*structure.triggers(), *(reasoning.answer_openings if reasoning else ())]
             spelled = [
                 trigger[:_TELLING_LETTERS]
                 for trigger in structure.triggers()
@@ -93,11 +85,11 @@ def _text(lark: Lark, structure: Structure, spellings: Spellings) -> str:
 
 
 def _answer(lark: Lark, structure: Structure, opening: str, text: str, gap: str) -> str:
-    reasoning_format = structure.reasoning_format
+    reasoning = structure.reasoning_format
     if structure.answer is not None:
         return f"{literal(gap)} {opening} @answer"
-    if reasoning_format and reasoning_format.answer_closing:
-        text = lark.terminal(f"{text} {literal(reasoning_format.answer_closing)}?")
+    if reasoning and reasoning.answer_closing:
+        text = lark.terminal(f"{text} {literal(reasoning.answer_closing)}?")
     return f"{opening} {text}"
 
 

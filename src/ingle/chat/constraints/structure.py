@@ -96,51 +96,36 @@ class Structure:
 
     def leads(self) -> tuple[str, ...]:
         """What a model may put before its calls, where they begin the reply."""
-        spaced = (
-            self.reasoning_format and self.reasoning_format.gap and self.reasoning_state != "closed"
-        )
-        return ("", "\n", "\n\n") if spaced else ("",)
+        reasoning = None if self.reasoning_state == "closed" else self.reasoning_format
+        return ("", "\n", "\n\n") if reasoning and reasoning.gap else ("",)
 
 
 def chat_structure(
-    chat: Chat, calls: CallFormat, reasoning_format: ReasoningFormat | None, prompt: str
+    chat: Chat, calls: CallFormat, reasoning: ReasoningFormat | None, prompt: str
 ) -> Structure:
-    reasoning_state = reasoning_format.state_after(prompt) if reasoning_format else "closed"
-    # Some templates have no way to switch thinking off.
-    budget = 0 if chat.reasoning_effort == "none" else chat.thinking_budget
-    structure = Structure(
-        reasoning_format, reasoning_state, None if reasoning_state == "closed" else budget
-    )
     must_call = chat.tool_choice == "required"
     tools = tuple(_callable(tool, calls) for tool in _allowed(chat))
     if must_call and not tools:
         raise InvalidRequest("A tool call is required, but no tool is given.", param="tool_choice")
+    if must_call and chat.prefill:
+        raise _not_after_prefill("tool_choice")
+    state = reasoning.state_after(prompt) if reasoning else "closed"
+    if chat.prefill:
+        # What can only begin a reply is past.
+        state, reasoning = "closed", reasoning and replace(reasoning, answer_openings=())
+    has_calls = bool(chat.tools) and not (chat.prefill and calls.stands_alone)
+    # Some templates have no way to switch thinking off.
+    budget = 0 if chat.reasoning_effort == "none" else chat.thinking_budget
     is_named = must_call and len(chat.allowed_tools or ()) == 1
-    structure = replace(
-        structure,
-        calls=calls if chat.tools else None,
-        tools=tools,
+    return Structure(
+        reasoning,
+        state,
+        thinking_budget=None if state == "closed" else budget,
+        calls=calls if has_calls else None,
+        tools=tools if has_calls else (),
         must_call=must_call,
         many_calls=chat.parallel_tool_calls and not is_named,
-    )
-    return _begun(structure) if chat.prefill else structure
-
-
-def _begun(structure: Structure) -> Structure:
-    """What may still follow once the answer has begun."""
-    if structure.must_call:
-        raise _not_after_prefill("tool_choice")
-    if structure.calls and structure.calls.stands_alone:
-        structure = replace(structure, calls=None, tools=())
-    reasoning_format = structure.reasoning_format and replace(
-        structure.reasoning_format, answer_openings=()
-    )
-    return replace(
-        structure,
-        reasoning_format=reasoning_format,
-        reasoning_state="closed",
-        thinking_budget=None,
-        begun=True,
+        begun=chat.prefill,
     )
 
 
@@ -183,18 +168,15 @@ def _source(constraint: Constraint) -> str:
 def _answer_grammar(constraint: Constraint) -> str:
     kind, value, param = constraint.kind, constraint.value, constraint.param
     source = _source(constraint)
-    if kind == "lark":
-        try:
+    try:
+        if kind == "lark":
             return gbnf_as_lark(source) if is_gbnf(source) else source
-        except ValueError as error:
-            raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
+        if kind == "regex":
+            check_pattern(source)
+    except ValueError as error:
+        raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     if kind == "choice" and not value:
         raise InvalidRequest(f"{param} has nothing to choose from.", param=param)
-    if kind == "regex":
-        try:
-            check_pattern(source)
-        except ValueError as error:
-            raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     # As one terminal, so that an option may be the beginning of another.
     return f"start: ANSWER\nANSWER: {regex(source) if kind == 'regex' else one_of(value)}"
 

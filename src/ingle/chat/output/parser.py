@@ -47,22 +47,20 @@ class ReplyParser:
 
     def _read(self) -> Reading[None]:
         structure, cursor = self._structure, self._cursor
-        reasoning_format = structure.reasoning_format
-        has_reasoning = reasoning_format is not None and (
-            yield from self._read_reasoning(reasoning_format)
-        )
+        reasoning = structure.reasoning_format
+        has_reasoning = reasoning is not None and (yield from self._read_reasoning(reasoning))
         triggers = tuple(structure.triggers()) if structure.tools else ()
         leading = {lead + trigger: lead for lead in structure.leads() for trigger in triggers}
         if structure.calls_lead and (found := (yield from cursor.peek(leading))):
             yield from cursor.skip((leading[found],))
         else:
             endings = () if structure.calls_lead else triggers
-            if reasoning_format:
+            if reasoning:
                 if structure.answer is not None and has_reasoning:
-                    yield from cursor.skip((reasoning_format.gap,))
-                yield from cursor.skip(reasoning_format.answer_openings)
-                if structure.answer is None and reasoning_format.answer_closing:
-                    endings += (reasoning_format.answer_closing,)
+                    yield from cursor.skip((reasoning.gap,))
+                yield from cursor.skip(reasoning.answer_openings)
+                if structure.answer is None and reasoning.answer_closing:
+                    endings += (reasoning.answer_closing,)
             self.part = "answer"
             if structure.answer is None and has_reasoning:
                 yield from self._skip_newlines()
@@ -82,23 +80,23 @@ class ReplyParser:
             cursor, tools, partial(self._add, "call"), partial(self._add, "arguments")
         )
 
-    def _read_reasoning(self, reasoning_format: ReasoningFormat) -> Reading[bool]:
+    def _read_reasoning(self, reasoning: ReasoningFormat) -> Reading[bool]:
         state, has_reasoning = self._structure.reasoning_state, False
         # Some models close reasoning that they have not opened, to show that they need none.
-        may_skip = state == "allowed" and not reasoning_format.channels
-        if may_skip and (yield from self._cursor.skip((reasoning_format.closing,))):
+        may_skip = state == "allowed" and not reasoning.channels
+        if may_skip and (yield from self._cursor.skip((reasoning.closing,))):
             return True
         while state == "open" or (
-            state == "allowed" and (yield from self._cursor.skip(reasoning_format.openings))
+            state == "allowed" and (yield from self._cursor.skip(reasoning.openings))
         ):
             self.part = "reasoning"
             if has_reasoning:
                 self._add("reasoning", "\n\n")
             yield from self._skip_newlines()
-            yield from self._read_prose("reasoning", (reasoning_format.closing,))
-            yield from self._cursor.expect((reasoning_format.closing,))
+            yield from self._read_prose("reasoning", (reasoning.closing,))
+            yield from self._cursor.expect((reasoning.closing,))
             self.part = "start"
-            state, has_reasoning = "allowed" if reasoning_format.channels else "closed", True
+            state, has_reasoning = "allowed" if reasoning.channels else "closed", True
         return has_reasoning
 
     def _skip_newlines(self) -> Reading[None]:

@@ -141,7 +141,5 @@ class ReplyDecoder:
             return False
         if structure.needs_grammar or self._parser.part != "answer":
             return True
-        return bool(
-            structure.reasoning_format
-            and piece in structure.reasoning_format.answer_closing.encode()
-        )
+        reasoning = structure.reasoning_format
+        return reasoning is not None and piece in reasoning.answer_closing.encode()

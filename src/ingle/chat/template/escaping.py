@@ -31,6 +31,11 @@ class Escaper:
             opening: f"{self._stem}{index:0{width}}"
             for index, opening in enumerate(["", *sorted(openings, key=len, reverse=True)])
         }
+        self._trusted = {
+            opening: placeholder.replace(self._stem, self._trusted_stem)
+            for opening, placeholder in self._placeholders.items()
+            if opening
+        }
 
     def escape(self, value: Any, own_levels: int = 0) -> Any:
         """A copy of a JSON value with every string escaped.
@@ -42,7 +47,7 @@ class Escaper:
                 if opening:
                     value = value.replace(opening, placeholder)
             if self._trusted_stem in value:
-                for opening, placeholder in self._trusted().items():
+                for opening, placeholder in self._trusted.items():
                     value = value.replace(placeholder, opening)
             return value
         if isinstance(value, Mapping):
@@ -63,7 +68,7 @@ class Escaper:
 
     def trust(self, text: str) -> str:
         """Text whose markers will pass through `escape`. What is not Ingle's must be escaped."""
-        for opening, placeholder in self._trusted().items():
+        for opening, placeholder in self._trusted.items():
             text = text.replace(opening, placeholder)
         return text
 
@@ -72,13 +77,6 @@ class Escaper:
             for opening, placeholder in self._placeholders.items():
                 text = text.replace(placeholder, opening)
         return text
-
-    def _trusted(self) -> dict[str, str]:
-        return {
-            opening: placeholder.replace(self._stem, self._trusted_stem)
-            for opening, placeholder in self._placeholders.items()
-            if opening
-        }
 
     def _escape_key(self, key: str) -> str:
         # Some templates write a key as a tag, which supplies the bracket.

@@ -5,17 +5,9 @@ import re
 from collections.abc import Collection, Iterator
 from dataclasses import replace
 
+from ingle.chat.formats import learning
 from ingle.chat.formats.calls import TAG, CallFormat
-from ingle.chat.formats.learning import (
-    FIRST,
-    IDS,
-    NAME,
-    SECOND,
-    common_start,
-    from_example,
-    from_printed,
-    prints,
-)
+from ingle.chat.formats.learning import FIRST, IDS, NAME, SECOND
 from ingle.chat.formats.reasoning import ReasoningFormat, between_tags
 from ingle.chat.formats.table import CALL_FORMATS, REASONING_FORMATS
 from ingle.chat.template.efforts import Efforts
@@ -32,7 +24,7 @@ def recognise_calls(trial: Trial, end_markers: Collection[str]) -> CallFormat | 
     call = ("find", {"place": "probe_placea"})
 
     def listed(loosely: bool) -> Iterator[CallFormat]:
-        return (known for known in CALL_FORMATS if prints(rendered, known, [call], loosely))
+        return (one for one in CALL_FORMATS if learning.prints(rendered, one, [call], loosely))
 
     source = trial.template.source
     hinted = (known for known in CALL_FORMATS if known.sign and known.sign in source)
@@ -41,7 +33,7 @@ def recognise_calls(trial: Trial, end_markers: Collection[str]) -> CallFormat | 
         or next(listed(True), None)
         or next(hinted, None)
         or _printed(trial, end_markers)
-        or from_example(trial.render(USER), replace(trial, tools=()).render(USER))
+        or learning.from_example(trial.render(USER), replace(trial, tools=()).render(USER))
     )
 
 
@@ -54,18 +46,17 @@ def _printed(trial: Trial, end_markers: Collection[str]) -> CallFormat | None:
         calls = (ToolCall(id, NAME, json.dumps(a)) for id, a in zip(IDS, arguments, strict=False))
         text = trial.history(USER, Message("assistant", tool_calls=tuple(calls)))
         text = text.rpartition(USER.content)[2]
-        text = text.removeprefix(common_start(text, opening)).removesuffix(ending)
+        text = text.removeprefix(learning.common_start(text, opening)).removesuffix(ending)
         return _before_end(text, end_markers).strip()
 
-    learnt = from_printed(written(FIRST), written(FIRST, SECOND))
+    learnt = learning.from_printed(written(FIRST), written(FIRST, SECOND))
     # A marker that an answer has too cannot tell that calls begin.
     return learnt if learnt and not any(t in answered for t in learnt.openings.values()) else None
 
 
 def _before_end(text: str, end_markers: Collection[str]) -> str:
-    return text[
-        : min((text.index(end) for end in end_markers if end and end in text), default=None)
-    ]
+    places = (text.index(end) for end in end_markers if end and end in text)
+    return text[: min(places, default=None)]
 
 
 def recognise_reasoning(

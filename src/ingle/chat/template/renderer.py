@@ -53,9 +53,9 @@ class Renderer:
         # out: their markup also opens and closes messages.
         self._reasoning_tags = [
             tag
-            for reasoning_format in abilities.reasoning_formats
-            if reasoning_format.closing in template.source and not reasoning_format.channels
-            for tag in (*reasoning_format.openings, reasoning_format.closing)
+            for reasoning in abilities.reasoning_formats
+            if reasoning.closing in template.source and not reasoning.channels
+            for tag in (*reasoning.openings, reasoning.closing)
         ]
 
     def reasoning_format(self, prompt: str) -> ReasoningFormat | None:
