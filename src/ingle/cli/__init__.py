@@ -28,18 +28,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-app.command(cls=GroupedHelp)(serve)
-app.command(cls=GroupedHelp)(run)
-app.command(cls=GroupedHelp)(batch)
-app.command()(pull)
-app.command()(ls)
-app.command()(rm)
-app.command()(ps)
-app.command()(connect)
-app.command()(cluster)
-app.command()(cache)
-app.command()(bench)
-app.command()(doctor)
+for _command in (serve, run, batch):
+    app.command(cls=GroupedHelp)(_command)
+for _command in (pull, ls, rm, ps, connect, cluster, cache, bench, doctor):
+    app.command()(_command)
 
 
 @app.callback(invoke_without_command=True)

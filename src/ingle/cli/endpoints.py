@@ -30,8 +30,8 @@ def server_at(port: int | None) -> Presence:
 def endpoint_of(server: Presence, model: str | None) -> Endpoint:
     # Encoding loads the model. Only then is its context fitted to the memory.
     chat = {"model": model, "messages": [{"role": "user", "content": "Hi"}]}
-    _answer(_ask(server, "POST", "/v1/chat/token/encode", json=chat))
-    held = _answer(_ask(server, "GET", f"/v1/models/{quote(model or DEFAULT_NAME, safe='')}"))
+    fetch(server, "/v1/chat/token/encode", "POST", json=chat)
+    held = fetch(server, f"/v1/models/{quote(model or DEFAULT_NAME, safe='')}")
     name = held["id"]
     if not held["ready"]:
         raise SettingsError(f"The server unloaded {name} at once. Raise its --keep-alive.")
@@ -42,12 +42,12 @@ def endpoint_of(server: Presence, model: str | None) -> Endpoint:
     return Endpoint(server.url, key, name, held["context_length"], sees_images)
 
 
-def loaded_models(server: Presence) -> list[dict[str, Any]]:
-    return list(_answer(_ask(server, "GET", "/v1/running"))["models"])
-
-
-def topology_of(server: Presence) -> dict[str, Any]:
-    return dict(_answer(_ask(server, "GET", "/v1/topology")))
+def fetch(server: Presence, path: str, method: str = "GET", **content: Any) -> Any:
+    """The JSON with which a route answers."""
+    response = _ask(server, method, path, **content)
+    if response.is_error:
+        raise IngleError(response.json()["error"]["message"])
+    return response.json()
 
 
 def answers_to(server: Presence, host: str) -> bool:
@@ -63,9 +63,3 @@ def _ask(server: Presence, method: str, path: str, **content: Any) -> httpx2.Res
         return asyncio.run(exchange())
     except httpx2.TransportError:
         raise IngleError(f"The server at {server.url} does not answer.") from None
-
-
-def _answer(response: httpx2.Response) -> Any:
-    if response.is_error:
-        raise IngleError(response.json()["error"]["message"])
-    return response.json()

@@ -10,18 +10,18 @@ from typer.core import TyperCommand
 
 from ingle.settings.options import SETTINGS, Setting
 
-Command = Callable[..., None]
+_Callback = Callable[..., None]
 
 _CONFIG = typer.Option(
     "--config", metavar="FILE", help="The settings file. Default: config.toml in the state folder."
 )
 
 
-def with_settings(names: Iterable[str]) -> Callable[[Command], Command]:
+def with_settings(names: Iterable[str]) -> Callable[[_Callback], _Callback]:
     """Swaps a command's `settings` parameter for `--config` and the flags of these settings."""
     chosen = [SETTINGS[name] for name in names]
 
-    def decorate(command: Command) -> Command:
+    def decorate(command: _Callback) -> _Callback:
         def with_flags(**arguments: Any) -> None:
             from ingle.settings.sources import load_settings
 

@@ -13,11 +13,11 @@ _COLUMNS = ("NAME", "RUNS ON", "CONTEXT", "RESIDENT", "RESERVED", "REQUESTS", "U
 
 def ps(as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False) -> None:
     """List the models that the servers on this machine have loaded."""
-    from ingle.cli.endpoints import loaded_models
+    from ingle.cli.endpoints import fetch
     from ingle.server.presence import running_servers
 
-    servers = list(running_servers())
-    models = [one | {"server": server.url} for server in servers for one in loaded_models(server)]
+    servers = {server.url: fetch(server, "/v1/running")["models"] for server in running_servers()}
+    models = [one | {"server": url} for url, loaded in servers.items() for one in loaded]
     if as_json:
         print(json.dumps(models, indent=2))
     elif models:

@@ -189,7 +189,7 @@ def test_a_build_for_an_earlier_pin_is_deleted_where_none_is_needed(tmp_path, mo
 @pytest.mark.parametrize(("name", "runtime"), [("cpu", None), ("cu130", "==13.0.*")])
 def test_windows_takes_prebuilt_wheels_only(monkeypatch, tmp_path, name, runtime):
     monkeypatch.setattr(wheels, "HERE", wheels.WINDOWS)
-    engine, *others = (shlex.join(each.words) for each in install._commands(name, None, tmp_path))
+    engine, *others = map(shlex.join, install._commands(name, None, tmp_path))
     assert "--only-binary :all: --no-deps llama-cpp-python==" in engine
     assert engine.endswith(f"{wheels.WINDOWS.address}/{name}")
     assert [runtime in other for other in others] == [True] * bool(runtime)

@@ -10,6 +10,7 @@ from ingle.cli.terminal import print_table, tell
 from ingle.cluster import secret as secrets
 from ingle.editors import saved_text
 from ingle.errors import SettingsError
+from ingle.machine import size_text
 
 _COLUMNS = ("NODE", "MEMORY", "FREE", "SPLITS", "MODELS")
 _LONGEST_INPUT = 1024
@@ -41,10 +42,10 @@ def take_secret() -> None:
 
 
 def list_members(as_json: bool) -> None:
-    from ingle.cli.endpoints import topology_of
+    from ingle.cli.endpoints import fetch
     from ingle.server.presence import running_servers
 
-    views = [topology_of(server) for server in running_servers()]
+    views = [fetch(server, "/v1/topology") for server in running_servers()]
     # A lone server's id is its name.
     views = [view for view in views if all(id != n["name"] for id, n in view["nodes"].items())]
     # A running member may have its secret from a variable that this shell lacks.
@@ -63,8 +64,6 @@ def list_members(as_json: bool) -> None:
 
 
 def _cells(member: dict[str, Any]) -> tuple[str, ...]:
-    from ingle.machine import size_text
-
     return (
         member["id"],
         size_text(member["memory"] * 2**20),

@@ -8,7 +8,6 @@ import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -23,12 +22,8 @@ from ingle.errors import LoadError, SettingsError
 
 # A driver may first have to compile the kernels for the card.
 _TRIAL_SECONDS = 600
-
-
-@dataclass(frozen=True, slots=True)
-class Command:
-    words: list[str]
-    variables: dict[str, str] = field(default_factory=dict)
+# pip ignores a variable that is empty.
+_NO_OTHER_INDEX = {"PIP_EXTRA_INDEX_URL": " ", "PIP_FIND_LINKS": " "}
 
 
 def install_build(name: str | None, mirror: str | None, *, ask: bool, check: bool) -> None:
@@ -52,7 +47,7 @@ def install_build(name: str | None, mirror: str | None, *, ask: bool, check: boo
             plan.append(("Empty", "that folder, since the environment has a build of its own"))
         else:
             commands = _commands(name, mirror, folder)
-            plan += [("Run", shlex.join(command.words)) for command in commands]
+            plan += [("Run", shlex.join(command)) for command in commands]
             then = "check it, and put it in use if it works" if check else "put it in use unchecked"
             plan.append(("Then", then))
         print_table(plan)
@@ -99,7 +94,7 @@ def _put_in_use(folder: Path) -> None:
             previous.rename(builds.ADDED)
 
 
-def _commands(name: str, mirror: str | None, folder: Path) -> list[Command]:
+def _commands(name: str, mirror: str | None, folder: Path) -> list[list[str]]:
     uv, package = _uv(), wheels.HERE.package
     if uv:
         install = [uv, "pip", "install", "--python", sys.executable]
@@ -108,17 +103,12 @@ def _commands(name: str, mirror: str | None, folder: Path) -> list[Command]:
     install += ["--target", str(folder), "--only-binary", ":all:"]
     engine = [*install, "--no-deps", f"{package}=={builds.PINS[package]}"]
     if (package, name) == (builds.PORTABLE, wheels.CPU):
-        return [Command(engine)]
+        return [engine]
     # Any other index that the user has set has the CPU build under the same name and version.
     index = f"{(mirror or wheels.HERE.address).rstrip('/')}/{name}"
-    if uv:
-        first = Command([*engine, "--index", index, "--default-index", index])
-    else:
-        # pip ignores a variable that is empty.
-        blank = {"PIP_EXTRA_INDEX_URL": " ", "PIP_FIND_LINKS": " "}
-        first = Command([*engine, "--index-url", index], blank)
+    engine += ["--index", index, "--default-index", index] if uv else ["--index-url", index]
     cuda = wheels.HERE.cuda.get(name)
-    return [first, Command([*install, *cuda.runtime])] if cuda else [first]
+    return [engine, [*install, *cuda.runtime]] if cuda else [engine]
 
 
 def _uv() -> str | None:
@@ -138,10 +128,10 @@ def _confirmed() -> bool:
         return False
 
 
-def _run(command: Command, name: str) -> None:
+def _run(command: list[str], name: str) -> None:
     sys.stdout.flush()
-    environment = os.environ | command.variables
-    if status := subprocess.run(command.words, env=environment, check=False).returncode:
+    environment = os.environ | (_NO_OTHER_INDEX if "--index-url" in command else {})
+    if status := subprocess.run(command, env=environment, check=False).returncode:
         raise _failed(name, f"The installer ended with status {status}, and says why above.")
 
 

@@ -4,11 +4,12 @@ import base64
 import json
 import os
 import ssl
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 from urllib.parse import quote
 
 import httpx2
@@ -29,10 +30,9 @@ REQUEST_FIELDS |= {"temp": "temperature", "chat_template_args": "chat_template_k
 _ASKING_SECONDS = listing.MODEL_SECONDS + 10
 
 
-class Speaker(Protocol):
+class Speaker(NamedTuple):
+    reply: Callable[[Chat], AsyncGenerator[Event, None]]
     sees: bool
-
-    def reply(self, chat: Chat) -> AsyncGenerator[Event, None]: ...
 
 
 @asynccontextmanager
@@ -41,65 +41,48 @@ async def speaker_for(settings: Settings, name: str, *, alone: bool) -> AsyncIte
         async with server_client(server) as client:
             if model := await _held_as(client, server, name):
                 can = (await _describe(client, model)).get("capabilities", ())
-                yield _Served(client, model, settings.for_model(model), sees="vision" in can)
+                reply = partial(_served_reply, client, model, settings.for_model(model))
+                yield Speaker(reply, sees="vision" in can)
                 return
     pool = Pool(for_one_model(settings, name))
     try:
         await pool.load_default()
         info = (await pool.load(None)).info
-        yield _Own(pool, sees=info is not None and "vision" in info.capabilities)
+        yield Speaker(partial(_own_reply, pool), sees=bool(info and "vision" in info.capabilities))
     finally:
         await pool.close()
 
 
-class _Own:
-    def __init__(self, pool: Pool, *, sees: bool) -> None:
-        self.sees = sees
-        self._pool = pool
-
-    async def reply(self, chat: Chat) -> AsyncGenerator[Event, None]:
-        async with self._pool.generate(None, Request(chat)) as generation:
-            yield generation.accepted
-            async for event in generation:
-                yield event
+async def _own_reply(pool: Pool, chat: Chat) -> AsyncGenerator[Event, None]:
+    async with pool.generate(None, Request(chat)) as generation:
+        yield generation.accepted
+        async for event in generation:
+            yield event
 
 
-class _Served:
-    def __init__(
-        self, client: httpx2.AsyncClient, model: str, options: ModelOptions, *, sees: bool
-    ) -> None:
-        self.sees = sees
-        self._client = client
-        self._model = model
-        self._options = options
-
-    async def reply(self, chat: Chat) -> AsyncGenerator[Event, None]:
-        try:
-            async with self._client.stream(
-                "POST", "/v1/chat/completions", json=self._body(chat), timeout=None
-            ) as response:
-                if response.is_error:
-                    raise IngleError(json.loads(await response.aread())["error"]["message"])
-                yield Accepted(0, int(response.headers.get("x-ingle-dropped-messages", 0)))
-                async for line in response.aiter_lines():
-                    if line.startswith("data: {"):
-                        for event in _events(json.loads(line.removeprefix("data: "))):
-                            yield event
-        except httpx2.TransportError:
-            raise EngineError(f"The server at {self._client.base_url} went away.") from None
-
-    def _body(self, chat: Chat) -> dict[str, Any]:
-        options = self._options
-        messages = [{"role": one.role, "content": _content(one)} for one in chat.messages]
-        if options.system_prompt:
-            messages.insert(0, {"role": "system", "content": options.system_prompt})
-        return {
-            "model": self._model,
-            "messages": messages,
-            "stream": True,
-            **{field: getattr(options, name) for name, field in REQUEST_FIELDS.items()},
-            "truncation": "auto" if chat.trim else None,
-        }
+async def _served_reply(
+    client: httpx2.AsyncClient, model: str, options: ModelOptions, chat: Chat
+) -> AsyncGenerator[Event, None]:
+    messages = [{"role": one.role, "content": _content(one)} for one in chat.messages]
+    if options.system_prompt:
+        messages.insert(0, {"role": "system", "content": options.system_prompt})
+    body = {
+        "model": model,
+        "messages": messages,
+        "stream": True,
+        **{field: getattr(options, name) for name, field in REQUEST_FIELDS.items()},
+        "truncation": "auto" if chat.trim else None,
+    }
+    try:
+        async with client.stream("POST", "/v1/chat/completions", json=body, timeout=None) as reply:
+            if reply.is_error:
+                raise IngleError(json.loads(await reply.aread())["error"]["message"])
+            yield Accepted(0, int(reply.headers.get("x-ingle-dropped-messages", 0)))
+            async for line in reply.aiter_lines():
+                if line.startswith("data: {"):
+                    yield _event(json.loads(line.removeprefix("data: ")))
+    except httpx2.TransportError:
+        raise EngineError(f"The server at {client.base_url} went away.") from None
 
 
 def _content(message: Message) -> str | list[dict[str, str]]:
@@ -112,15 +95,15 @@ def _content(message: Message) -> str | list[dict[str, str]]:
     return [*parts, {"type": "text", "text": message.content[start:]}] if parts else message.content
 
 
-def _events(chunk: dict[str, Any]) -> list[Event]:
+def _event(chunk: dict[str, Any]) -> Event:
     if "error" in chunk:
         raise EngineError(chunk["error"]["message"])
     [choice] = chunk["choices"]
     if choice["finish_reason"]:
-        return [Finished(0, choice["finish_reason"], chunk["timings"]["predicted_n"])]
+        return Finished(0, choice["finish_reason"], chunk["timings"]["predicted_n"])
     if "reasoning" in choice["delta"]:
-        return [Reasoning(0, choice["delta"]["reasoning"])]
-    return [Text(0, choice["delta"]["content"])]
+        return Reasoning(0, choice["delta"]["reasoning"])
+    return Text(0, choice["delta"]["content"])
 
 
 def server_client(server: Presence) -> httpx2.AsyncClient:
