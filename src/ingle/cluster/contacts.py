@@ -171,7 +171,7 @@ class Contacts:
         peer = self._roster.reached(member, contact.address, hang_up)
         contact.tried = True
         try:
-            await self._heartbeats.beat(link)
+            await self._heartbeats.run(self._heartbeats.beat(link))
         finally:
             contact.awaited = False
             self._roster.unreached(peer)

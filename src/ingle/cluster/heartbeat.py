@@ -49,17 +49,14 @@ class HeartbeatSender:
     def abort(self, link: Link) -> None:
         self._loop.call_soon_threadsafe(link.abort)
 
-    async def beat(self, link: Link) -> None:
-        """Until the link ends."""
-        await self.run(self._beat(link))
-
     async def close(self) -> None:
         await self.run(self._finish())
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
         self._loop.close()
 
-    async def _beat(self, link: Link) -> None:
+    async def beat(self, link: Link) -> None:
+        """For `run`. It lasts until the link ends."""
         news = asyncio.Event()
         self._news.add(news)
         ended = asyncio.create_task(link.ended())

@@ -88,10 +88,8 @@ async def inventory(pool: Pool) -> list[Item]:
         repo = spelled_out(model.name)
         items[repo] = _offered(model, local.pop(repo, Item(repo)), in_cluster=len(nodes) > 1)
     for source in await pool.library.others():
-        item, size = (
-            local.pop(source.name, Item(source.name)),
-            (await pool.library.details(source)).size,
-        )
+        item = local.pop(source.name, Item(source.name))
+        size = (await pool.library.details(source)).size
         items[source.name] = replace(
             item, downloaded=True, size=size, deletable=True, problem=OTHER_TASK
         )
@@ -107,13 +105,11 @@ async def inventory(pool: Pool) -> list[Item]:
                 capabilities=item.capabilities or (entry.use,),
                 quantisation=item.quantisation or repo.partition(":")[2] or None,
             )
-        fits = (
-            fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes)
-            if item.size and not item.problem
-            else None
-        )
+        fits: Fit | None = "yes" if item.loaded else None
+        if item.size and not (item.loaded or item.problem):
+            fits = fit(item.size, item.quantisation in _SIXTEEN_BITS, nodes)
         default = item.name == nodes[0].default_model
-        items[repo] = replace(item, fit="yes" if item.loaded else fits, default=default)
+        items[repo] = replace(item, fit=fits, default=default)
     return list(items.values())
 
 

@@ -39,15 +39,11 @@ class RemoteMemory:
         self.deterministic = load.options.deterministic
         self.is_needed = False
         """Whether the model is too large for this node, in a cluster."""
-        self._worker = worker
-        self._borrower = borrower
+        self.worker = worker
+        self.borrower = borrower
         self._lenders = lenders
         self._tasks: list[asyncio.Task[None]] = []
         self._news: list[asyncio.Event] = []
-
-    @property
-    def pid(self) -> int:
-        return self._worker.pid
 
     def ask(
         self, question: wire.QueryCapacity | wire.Borrow, answer: Callable[[wire.Verdict], None]
@@ -64,7 +60,7 @@ class RemoteMemory:
                     await lenders.borrow(self, question, answer)
             except Exception as error:
                 log.exception("A loan for %s failed.", self.model)
-                self._worker.stop(EngineError(f"A loan for {self.model} failed: {error!r}."))
+                self.worker.stop(EngineError(f"A loan for {self.model} failed: {error!r}."))
 
         self.is_needed = True
         self._tasks.append(asyncio.create_task(work()))
@@ -79,20 +75,17 @@ class RemoteMemory:
         news = asyncio.Event()
         self._news.append(news)
         while True:
-            if info := self._worker.info:
+            if info := self.worker.info:
                 share = next(share for share in info.placement.shares if share.node == node)
-                yield self._borrower.phase, share
+                yield self.borrower.phase, share
             await news.wait()
             news.clear()
-
-    def make_way(self, node: str, needed: bool) -> None:
-        self._borrower.make_way(needed, node)
 
     async def fail(self, share: Share, cause: NodeLost) -> None:
         """Returns when the worker has ended."""
         layers = f"layers {share.start} to {share.end - 1}"
-        self._worker.stop(NodeLost(f"{self.model} has lost its {layers}. {cause.message}"))
-        await self._worker.ended.wait()
+        self.worker.stop(NodeLost(f"{self.model} has lost its {layers}. {cause.message}"))
+        await self.worker.ended.wait()
 
     def end(self) -> None:
         for task in self._tasks:

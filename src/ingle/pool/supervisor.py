@@ -18,22 +18,11 @@ from ingle.pool.memory_budget import Phase, PoolBudget
 from ingle.pool.model_digests import files_of
 from ingle.pool.remote_memory import Lenders, RemoteMemory
 from ingle.pool.reports import Running, add_counters
-from ingle.pool.tasks import Exchange, Loading
+from ingle.pool.tasks import Exchange, Loading, holds_images
 from ingle.pool.timers import Backoff, KeepAlive
 from ingle.pool.worker_process import Answers, WorkerProcess
 from ingle.settings import ModelOptions, Settings
-from ingle.types import (
-    Chat,
-    Encode,
-    EraseCache,
-    Erased,
-    Memory,
-    ModelInfo,
-    ModelSource,
-    Request,
-    Stats,
-    Task,
-)
+from ingle.types import EraseCache, Erased, Memory, ModelInfo, ModelSource, Request, Stats, Task
 from ingle.watch import Watch
 
 _RELOAD = "(reload)"
@@ -189,7 +178,7 @@ class Supervisor:
             request, draft = await self.plan.draft_for(task)
             task = request
             self.plan.adapters.resolve(request.adapter)  # a wrong name is not worth a load
-        keep_alive, has_images = getattr(task, "keep_alive", None), _has_images(task)
+        keep_alive, has_images = getattr(task, "keep_alive", None), holds_images(task)
         with self._admission.enter(request.call if request else ""), ExitStack() as stay:
             self.plan.has_images |= has_images
             worker, info = await self._enter(stay, keep_alive)
@@ -394,10 +383,3 @@ class Supervisor:
     def _counters(self) -> Stats:
         latest = self._worker.stats if self._worker else Stats()
         return add_counters(self._earlier_counters, latest)
-
-
-def _has_images(task: Task) -> bool:
-    match task.request if isinstance(task, Encode) else task:
-        case Request(prompt=Chat(messages)):
-            return any(message.images for message in messages)
-    return False

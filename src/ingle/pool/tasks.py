@@ -1,11 +1,11 @@
-"""The answers to one task, as the pool hands them on."""
+"""A task and its answers, as the pool hands them on."""
 
 from dataclasses import dataclass
 from typing import Self, cast
 
 from ingle import wire
 from ingle.pool.worker_process import Answers
-from ingle.types import Accepted, Event, Failed, Finished, ModelInfo
+from ingle.types import Accepted, Chat, Encode, Event, Failed, Finished, ModelInfo, Request, Task
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,3 +55,10 @@ class Generation:
             self._unfinished = 0
             raise event.error
         return cast(Event, event)
+
+
+def holds_images(task: Task) -> bool:
+    match task.request if isinstance(task, Encode) else task:
+        case Request(prompt=Chat(messages)):
+            return any(message.images for message in messages)
+    return False

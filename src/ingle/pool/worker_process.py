@@ -17,17 +17,7 @@ from ingle.models.hub import in_use
 from ingle.pool import watchdog
 from ingle.pool.model_digests import files_of
 from ingle.pool.sender import Sender
-from ingle.types import (
-    Failed,
-    Finished,
-    Memory,
-    ModelInfo,
-    ModelSource,
-    Request,
-    Result,
-    Stats,
-    Task,
-)
+from ingle.types import Failed, Finished, Memory, ModelInfo, ModelSource, Result, Stats, Task
 
 Answers = asyncio.Queue[wire.Answer]
 
@@ -151,7 +141,7 @@ class WorkerProcess(asyncio.SubprocessProtocol):
             raise self.failure
         request = next(self._ids)
         self._sender.send(request, wire.Run(request, task, draft, adapter))
-        answers, choices = Answers(), task.choices if isinstance(task, Request) else 1
+        answers, choices = Answers(), getattr(task, "choices", 1)
         self._pending[request] = _Pending(answers, choices, when_over)
         try:
             yield answers

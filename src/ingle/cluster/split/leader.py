@@ -4,7 +4,7 @@ import asyncio
 import logging
 import socket
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 
@@ -46,17 +46,12 @@ class Leader:
     async def borrow(
         self, remote_memory: RemoteMemory, borrow: wire.Borrow, answer: Callable[[Loan], None]
     ) -> None:
-        node = borrow.least.node
+        node, model = borrow.least.node, remote_memory.model
+        ask = LoanRequest(model, borrow.least.size, borrow.wanted, remote_memory.deterministic)
         # The port stays open until the worker is gone: ggml would abort, and dump its stack.
-        with _Port() as port:
+        with closing(_Port()) as port:
             try:
                 async with self._mesh.open(node, messages.LOAN) as link:
-                    ask = LoanRequest(
-                        remote_memory.model,
-                        borrow.least.size,
-                        borrow.wanted,
-                        remote_memory.deterministic,
-                    )
                     await link.send(ask)
                     if isinstance(granted := await link.receive(Granted | LoanEnded), LoanEnded):
                         raise _gave_up(node, granted)
@@ -66,7 +61,7 @@ class Leader:
                         await first_of(
                             _hear(link, remote_memory, node),
                             _tell(link, remote_memory, node),
-                            _carry(port, tunnel, remote_memory.pid, node),
+                            _carry(port, tunnel, remote_memory.worker.pid, node),
                         )
             except NodeLost as error:
                 await remote_memory.fail(borrow.least, error)
@@ -93,10 +88,7 @@ class _Port:
         self._writer: asyncio.StreamWriter | None = None
         self.endpoint = "{}:{}".format(*self._socket.getsockname())
 
-    def __enter__(self) -> "_Port":
-        return self
-
-    def __exit__(self, *_: object) -> None:
+    def close(self) -> None:
         self._socket.close()
         if self._writer:
             self._writer.transport.abort()
@@ -127,7 +119,7 @@ def _gave_up(node: str, ended: LoanEnded) -> NodeLost:
 
 async def _hear(link: Link, remote_memory: RemoteMemory, node: str) -> None:
     while isinstance(news := await link.receive(MakeWay | LoanEnded), MakeWay):
-        remote_memory.make_way(node, news.needed)
+        remote_memory.borrower.make_way(news.needed, node)
     raise _gave_up(node, news)
 
 
