@@ -15,6 +15,7 @@ from ingle.fileformats.gguf_files import shard_names
 from ingle.fileformats.gguf_header import read_gguf
 from ingle.fileformats.model_folder import peek_json
 from ingle.models import files, pipelines, unreadable
+from ingle.models.hub.cache_layout import size_of
 from ingle.types import ModelSource
 
 T = TypeVar("T")
@@ -183,8 +184,4 @@ def _typed(value: object, kind: type[T]) -> T | None:
 
 
 def _size(*paths: Path) -> int:
-    size = 0
-    for path in paths:
-        with suppress(OSError):
-            size += path.stat().st_size
-    return size
+    return sum(size_of(path) or 0 for path in paths)

@@ -30,15 +30,8 @@ _AS_UNSET = {
 }
 _WITHOUT_EFFECT = {
     *("num_gpu", "main_gpu", "num_batch", "num_keep", "draft_num_predict", "numa", "low_vram"),
-    *(
-        "use_mmap",
-        "use_mlock",
-        "f16_kv",
-        "vocab_only",
-        "logits_all",
-        "mirostat_tau",
-        "mirostat_eta",
-    ),
+    *("use_mmap", "use_mlock", "f16_kv", "vocab_only", "logits_all"),
+    *("mirostat_tau", "mirostat_eta"),
     *("num_gqa", "rope_frequency_base", "rope_frequency_scale", "penalize_newline"),
 }
 """They say how to load, tune a refused sampler, or are no longer read by Ollama either."""

@@ -15,6 +15,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NoReturn
@@ -27,9 +28,11 @@ from huggingface_hub.utils import build_hf_headers, hf_raise_for_status  # type:
 from ingle.errors import IngleError, LoadError, ModelNotFound
 from ingle.fileformats.gguf_header import read_gguf
 from ingle.fileformats.model_folder import peek_json
-from ingle.models import files, pipelines
+from ingle.models import pipelines
+from ingle.models.files import ModelFiles, model_files
 from ingle.models.hub import cached_models, resumable_transfer, sparse_copy
 from ingle.models.hub.cache_layout import COMMIT, RepoFile, RepoFolder, files_in, hub_cache
+from ingle.models.hub.resumable_transfer import Observer, Transfer, persist, twins
 from ingle.models.names import HubName
 
 _PARALLEL_FILES = 4
@@ -53,9 +56,7 @@ class Fetch:
         self._trusted = trusted
         self._report = report
         self._folder = RepoFolder(name.repo)
-        self._observer = resumable_transfer.Observer(
-            self._advanced, self._retrying, threading.Event()
-        )
+        self._observer = Observer(self._advanced, self._retrying, threading.Event())
         self._fetched: Counter[str] = Counter()
         self._reported: dict[str, float] = {}
         self._with_layers: str | None = None
@@ -75,16 +76,14 @@ class Fetch:
         # The library's client would wait for ever.
         hub.get_session().timeout = httpx2.Timeout(constants.HF_HUB_DOWNLOAD_TIMEOUT)
         # Fewer tries, for a machine without a network should say so soon.
-        commit, listed = resumable_transfer.persist(
-            self._ask, resumable_transfer.PAUSES[:3], self._observer
-        )
+        commit, listed = persist(self._ask, resumable_transfer.PAUSES[:3], self._observer)
         chosen = self._choose(commit, listed)
         wanted = [self._checked(listed, path) for path in (*chosen.companions, *chosen.weights)]
         held = {file: folder.bytes_held(commit, file) for file in wanted}
         self._require_room(held)
         # Weights that have begun to arrive were approved, or forced.
         if self._await_approval and not any(held[listed[path]] for path in chosen.weights):
-            self._seek_approval(commit, chosen, held, self._await_approval)
+            self._seek_approval(commit, chosen, held)
         self._with_layers = "config.json" if chosen.is_folder else chosen.weights[0]
         self._report("plan", [(file.path, file.digest, file.size, held[file]) for file in wanted])
 
@@ -114,17 +113,15 @@ class Fetch:
             for entry in entries
         }
 
-    def _choose(self, commit: str, listed: dict[str, RepoFile]) -> files.ModelFiles:
+    def _choose(self, commit: str, listed: dict[str, RepoFile]) -> ModelFiles:
         name, snapshot = self._name, self._folder.snapshot(commit)
         if name.tag is None and pipelines.weights(listed):
             # Only its index tells which folders a pipeline uses.
             index = self._checked(listed, pipelines.INDEX)
-            unreported = resumable_transfer.Observer(
-                lambda *_: None, self._retrying, self._observer.stop
-            )
-            resumable_transfer.Transfer(name.repo, commit, index, unreported).run()
+            unreported = Observer(lambda *_: None, self._retrying, self._observer.stop)
+            Transfer(name.repo, commit, index, unreported).run()
         used = pipelines.without_spares(listed, snapshot)
-        return files.model_files(name.repo, used, name.tag, self._trusted, files_in(snapshot))
+        return model_files(name.repo, used, name.tag, self._trusted, files_in(snapshot))
 
     def _checked(self, listed: dict[str, RepoFile], path: str) -> RepoFile:
         repo = self._name.repo
@@ -138,7 +135,7 @@ class Fetch:
         return listed[path]
 
     def _require_room(self, held: dict[RepoFile, int]) -> None:
-        absent = [file for file in held if not resumable_transfer.twins(self._folder, file)]
+        absent = [file for file in held if not twins(self._folder, file)]
         needed = sum(file.size - held[file] for file in absent)
         cache = hub_cache()
         cache.mkdir(parents=True, exist_ok=True)
@@ -148,21 +145,17 @@ class Fetch:
                 f"{free / 1e9:,.1f} GB free. {_MAKE_ROOM}"
             )
 
-    def _seek_approval(
-        self,
-        commit: str,
-        chosen: files.ModelFiles,
-        held: dict[RepoFile, int],
-        await_approval: Callable[[], object],
-    ) -> None:
+    def _seek_approval(self, commit: str, chosen: ModelFiles, held: dict[RepoFile, int]) -> None:
+        assert self._await_approval
+        repo = self._name.repo
         with self.scratch:
             try:
                 scratch = TemporaryDirectory(prefix="ingle-", ignore_cleanup_errors=True)
                 root = Path(self.scratch.enter_context(scratch)).resolve()
                 sparse_copy.require_sparse_files(root)
-                folder = root / self._name.repo.partition("/")[2]
-                copy = sparse_copy.HollowCopy(self._name.repo, commit, folder, self._observer)
-                _in_parallel(copy.add, list(held))
+                folder = root / repo.partition("/")[2]
+                copy = partial(sparse_copy.copy_file, repo, commit, folder, self._observer)
+                _in_parallel(copy, list(held))
             except (sparse_copy.NoCopy, OSError) as error:
                 # The hub's errors are OSErrors too, and would befall the download as well.
                 if isinstance(error, errors.HfHubHTTPError):
@@ -173,13 +166,11 @@ class Fetch:
             to_fetch = sum(file.size - size for file, size in held.items())
             projector = source.projector and str(source.projector)
             self._report("hollow", str(source.path), projector, to_fetch)
-            await_approval()
+            self._await_approval()
 
     def _transfer(self, commit: str, wanted: list[RepoFile]) -> None:
         repo, observer = self._name.repo, self._observer
-        _in_parallel(
-            lambda file: resumable_transfer.Transfer(repo, commit, file, observer).run(), wanted
-        )
+        _in_parallel(lambda file: Transfer(repo, commit, file, observer).run(), wanted)
 
     def _advanced(self, file: RepoFile, done: int, fetched: int) -> None:
         self._fetched[file.path] += fetched
@@ -192,8 +183,8 @@ class Fetch:
             self._report("file", file.path, done, self._fetched[file.path])
 
     def _layers(self, file: RepoFile) -> int | None:
-        partial = self._folder.partial(file.digest)
-        content = partial if partial.exists() else self._folder.blob(file.digest)
+        begun = self._folder.partial(file.digest)
+        content = begun if begun.exists() else self._folder.blob(file.digest)
         if file.path == "config.json":
             config = peek_json(content)
             inner = config.get("text_config")

@@ -5,7 +5,7 @@ The backends can check such a copy and plan its memory just as they would for th
 
 import os
 import shutil
-from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import httpx2
@@ -14,6 +14,7 @@ from huggingface_hub import hf_hub_url
 from ingle.fileformats.gguf_header import read_gguf
 from ingle.models.hub import resumable_transfer
 from ingle.models.hub.cache_layout import RepoFile, RepoFolder, size_of
+from ingle.models.hub.resumable_transfer import Observer, persist, requested, starts_at
 
 _FIRST_BYTES = 2**18
 _LONGEST_HEADER = 2**27
@@ -33,55 +34,39 @@ def require_sparse_files(folder: Path) -> None:
         raise NoCopy(f"the disk of {folder.parent} has no sparse files")
 
 
-class HollowCopy:
-    def __init__(
-        self, repo: str, commit: str, folder: Path, observer: resumable_transfer.Observer
-    ) -> None:
-        self._repo, self._commit = repo, commit
-        self._folder = folder
-        self._observer = observer
+def copy_file(repo: str, commit: str, folder: Path, observer: Observer, file: RepoFile) -> None:
+    def extend(length: int) -> None:
+        attempt = partial(_append, hf_hub_url(repo, file.path, revision=commit), target, length)
+        persist(attempt, resumable_transfer.PAUSES, observer, lambda: size_of(target) or 0)
 
-    def add(self, file: RepoFile) -> None:
-        target = self._folder / file.path
-        target.parent.mkdir(parents=True, exist_ok=True)
-        target.touch()
-        held = RepoFolder(self._repo).snapshot(self._commit) / file.path
-        if target.suffix in _HAS_HEADER:
-            self._add_header(file, target, _HAS_HEADER[target.suffix])
-        elif size_of(held) == file.size and file.size <= _LONGEST_HEADER:
-            shutil.copyfile(held, target)
-        elif target.suffix not in (".bin", ".litertlm"):
-            self._extend(file, target, file.size)
-        os.truncate(target, file.size)
-
-    def _add_header(self, file: RepoFile, target: Path, is_whole: Callable[[Path], bool]) -> None:
-        length = _FIRST_BYTES
-        while True:
-            self._extend(file, target, min(length, file.size))
-            if is_whole(target):
-                return
+    target, held = folder / file.path, RepoFolder(repo).snapshot(commit) / file.path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.touch()
+    if has_header := _HAS_HEADER.get(target.suffix):
+        extend(length := min(_FIRST_BYTES, file.size))
+        while not has_header(target):
             if length >= min(file.size, _LONGEST_HEADER):
                 raise NoCopy(f"the header of {file.path} cannot be read")
-            length *= 2
+            extend(length := min(2 * length, file.size))
+    elif size_of(held) == file.size and file.size <= _LONGEST_HEADER:
+        shutil.copyfile(held, target)
+    elif target.suffix not in (".bin", ".litertlm"):
+        extend(file.size)
+    os.truncate(target, file.size)
 
-    def _extend(self, file: RepoFile, target: Path, length: int) -> None:
-        def attempt() -> None:
-            with target.open("ab") as output:
-                if (held := output.tell()) >= length:
+
+def _append(url: str, target: Path, length: int) -> None:
+    with target.open("ab") as output:
+        if (held := output.tell()) >= length:
+            return
+        with requested(url, held, length) as response:
+            if not starts_at(response, held):
+                held = output.truncate(0)
+            for chunk in response.iter_bytes():
+                held += output.write(chunk[: length - held])
+                if held == length:
                     return
-                with resumable_transfer.requested(url, held, length) as response:
-                    if not resumable_transfer.starts_at(response, held):
-                        held = output.truncate(0)
-                    for chunk in response.iter_bytes():
-                        held += output.write(chunk[: length - held])
-                        if held == length:
-                            return
-            raise httpx2.RemoteProtocolError("the file ended early")
-
-        url = hf_hub_url(self._repo, file.path, revision=self._commit)
-        resumable_transfer.persist(
-            attempt, resumable_transfer.PAUSES, self._observer, lambda: size_of(target) or 0
-        )
+    raise httpx2.RemoteProtocolError("the file ended early")
 
 
 def _has_gguf_header(file: Path) -> bool:
