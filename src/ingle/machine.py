@@ -5,8 +5,10 @@ import functools
 import math
 import os
 import platform
+import re
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -91,6 +93,14 @@ def is_loopback(host: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def cpu_name() -> str | None:
+    """Only Linux tells, and not of every CPU."""
+    with suppress(OSError):
+        if found := re.search(r"(?m)^model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
+            return found[1].strip()
+    return None
 
 
 def size_text(count: int) -> str:

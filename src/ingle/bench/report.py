@@ -2,12 +2,10 @@
 
 import os
 import platform
-import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import psutil
@@ -16,6 +14,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from ingle.bench.figures import FigureRow, Metric
+from ingle.machine import cpu_name
 
 FORMAT_VERSION = 1
 
@@ -84,12 +83,8 @@ def _target(metric: Metric) -> str:
 
 def _hardware() -> dict[str, Any]:
     """The machine that the benchmark runs on."""
-    cpu = platform.processor() or platform.machine()
-    with suppress(OSError):
-        if match := re.search(r"model name\s*: (.+)", Path("/proc/cpuinfo").read_text()):
-            cpu = match[1]
     return {
-        "cpu": cpu,
+        "cpu": cpu_name() or platform.processor() or platform.machine(),
         "logical_cores": os.cpu_count(),
         "memory_bytes": psutil.virtual_memory().total,
         "system": platform.platform(),

@@ -8,8 +8,7 @@ from ingle.cluster.host import Holdings
 from ingle.cluster.mesh import Mesh
 from ingle.cluster.nodes import Nodes
 from ingle.errors import InvalidRequest, ModelNotFound
-from ingle.models.library import Library
-from ingle.models.names import DEFAULT_NAME, Names, not_found, spelled_out
+from ingle.models.names import DEFAULT_NAME, not_found, spelled_out
 from ingle.pool.nodes import ModelKey
 from ingle.pool.reports import ModelEntry
 
@@ -23,11 +22,9 @@ class Directory:
     Of two such, the one on this node comes first. Between two of other nodes, nothing decides.
     """
 
-    def __init__(
-        self, names: Names, library: Library, holdings: Holdings, mesh: Mesh, nodes: Nodes
-    ) -> None:
-        self._names = names
-        self._library = library
+    def __init__(self, holdings: Holdings, mesh: Mesh, nodes: Nodes) -> None:
+        self._names = holdings.pool.names
+        self._library = holdings.pool.library
         self._holdings = holdings
         self._mesh = mesh
         self._nodes = nodes

@@ -193,10 +193,9 @@ class Mesh:
     def _follow_up(self, beat: Heartbeat, sender: Address) -> None:
         """Dials the sender and all whom it knows, so that one --peer is enough."""
         known = {beat.member.id: sender}
-        for other in beat.member.peers:
+        for member, (host, port) in beat.member.peers.items():
             # The sender's loopback is, from here, the sender's address.
-            host = sender.host if is_loopback(other.host) else other.host
-            known[other.id] = Address(host, other.port)
+            known[member] = Address(sender.host if is_loopback(host) else host, port)
         for member, address in known.items():
             if member != self.own.id and not self._roster.reaches(member):
                 self._contacts.add(address, vouched=True)

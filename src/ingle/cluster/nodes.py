@@ -83,10 +83,9 @@ async def _call(link: Link, question: say.Question, kind: type[T]) -> T:
 
 
 async def _read(link: Link, answers: Answers) -> None:
+    kind = say.AnswerBatch | say.Refused
     try:
-        while isinstance(
-            batch := await link.receive(say.AnswerBatch | say.Refused), say.AnswerBatch
-        ):
+        while not isinstance(batch := await link.receive(kind), say.Refused):
             for answer in batch.answers:
                 answers.put_nowait(answer)
         raise batch.error

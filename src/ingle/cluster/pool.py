@@ -45,9 +45,7 @@ class ClusterPool(Pool):
         self.mesh = Mesh(port, require_secret(), given_addresses(settings), self.describe)
         self._host = LocalNode(self, self._holdings, self.mesh)
         self._nodes = Nodes(self.mesh, self._host)
-        self._directory = Directory(
-            self.names, self.library, self._holdings, self.mesh, self._nodes
-        )
+        self._directory = Directory(self._holdings, self.mesh, self._nodes)
         self._placer = Placer(settings, self.mesh, self._nodes, self._directory.missing)
         self.lenders = Leader(self.mesh, self.budget, self.supervisors.values())
         self._lender = Lender(self.mesh, self.budget, settings)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 
 from ingle.cluster.heartbeat import Heartbeat
 from ingle.cluster.link import Address, Link
-from ingle.pool.nodes import Member, Whereabouts
+from ingle.pool.nodes import Member
 
 MISSED_BEATS = 6
 _HANDSHAKES_AT_ONCE = 8
@@ -51,12 +51,8 @@ class Roster:
     def members(self) -> list[Member]:
         return [member for _, peer in sorted(self.peers.items()) if (member := peer.member)]
 
-    def whereabouts(self) -> tuple[Whereabouts, ...]:
-        return tuple(
-            Whereabouts(peer.id, *peer.address)
-            for peer in self.peers.values()
-            if peer.address and peer.heard
-        )
+    def whereabouts(self) -> dict[str, Address]:
+        return {id: peer.address for id, peer in self.peers.items() if peer.address and peer.heard}
 
     def reaches(self, member: str) -> bool:
         return member in self.peers and self.peers[member].address is not None

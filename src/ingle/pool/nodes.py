@@ -3,9 +3,7 @@
 import platform
 import socket
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import psutil
 
@@ -20,13 +18,6 @@ class ModelKey:
 
     name: str
     digest: str
-
-
-@dataclass(frozen=True, slots=True)
-class Whereabouts:
-    id: str
-    host: str
-    port: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +38,8 @@ class Member:
     models: tuple[Running, ...] = ()
     leads: tuple[ModelKey, ...] = ()
     """The same models, as a cluster knows them."""
-    peers: tuple[Whereabouts, ...] = ()
+    peers: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+    """By id, the host and port at which it reaches each other member."""
     troubles: Mapping[str, str] = field(default_factory=dict)
     """By address, why a node there is no member."""
     leaving: bool = False
@@ -63,13 +55,5 @@ def this_machine(max_memory: int | None) -> Member:
         builds.has_rpc(),
         memory=max_memory or machine.memory_limit() or psutil.virtual_memory().total,
         system=f"{platform.system()} {platform.machine()}",
-        chip=_chip(),
+        chip=machine.cpu_name() or platform.machine(),
     )
-
-
-def _chip() -> str:
-    with suppress(OSError), Path("/proc/cpuinfo").open() as lines:
-        for line in lines:
-            if line.startswith("model name"):
-                return line.partition(":")[2].strip()
-    return platform.machine()

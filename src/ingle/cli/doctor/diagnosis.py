@@ -4,7 +4,6 @@ import importlib.metadata
 import json
 import os
 import platform
-import re
 import shutil
 import subprocess
 import sys
@@ -92,11 +91,9 @@ def check_engine(*arguments: str, seconds: int = 60) -> dict[str, Any]:
 
 
 def _cpu() -> dict[str, Any]:
-    text = _read(_CPUINFO)
-    name = re.search(r"^model name\s*: (.+)", text, re.MULTILINE)
-    words = set(text.split())
+    words = set(_read(_CPUINFO).split())
     return {
-        "name": name[1] if name else platform.processor() or platform.machine(),
+        "name": machine.cpu_name() or platform.processor() or platform.machine(),
         "cores": psutil.cpu_count(logical=False) or os.cpu_count(),
         "usable_cores": machine.usable_cores(),
         "features": [feature for flag, feature in _FEATURES.items() if flag in words],

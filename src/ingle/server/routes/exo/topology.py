@@ -45,9 +45,9 @@ def _described(node: Member) -> dict[str, Any]:
 
 def _edges(node: Member, nodes: list[Member]) -> list[dict[str, str]]:
     return [
-        {"from_id": node.id, "to_id": to.id, "description": f"TLS to {to.host} port {to.port}"}
-        for to in node.peers
-        if any(to.id == other.id for other in nodes)
+        {"from_id": node.id, "to_id": to, "description": f"TLS to {host} port {port}"}
+        for to, (host, port) in node.peers.items()
+        if any(to == other.id for other in nodes)
     ]
 
 
