@@ -29,7 +29,7 @@ def test_it_lists_what_a_server_has_loaded(tmp_path, monkeypatch):
         (str(other), server.url),
     ]
     assert all(model["reserved_bytes"]["host"] > 100 * MIB for model in models)
-    assert re.search(r"a\.gguf +CPU \(scripted\) +512 +\d+ MiB .* 0 +for room", table)
+    assert re.search(r"a\.gguf +CPU \(scripted\) +512 +\d+ MiB .* 0 +when memory is needed", table)
     assert re.search(r"b\.gguf .* in 1[45] min", table)
 
     split = {"layers": 33, "gpu_layers": 20, "reserved_bytes": {"host": MIB, "gpu": 2048 * MIB}}

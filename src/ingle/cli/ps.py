@@ -62,7 +62,7 @@ def _nodes(model: dict[str, Any]) -> str:
 
 def _expiry(expires_at: float | None) -> str:
     if expires_at is None:
-        return "for room"
+        return "when memory is needed"
     seconds = max(0, expires_at - time.time())
     size, unit = (3600, "h") if seconds >= 7200 else (60, "min") if seconds >= 120 else (1, "s")
     return f"in {seconds / size:.0f} {unit}"
