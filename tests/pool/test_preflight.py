@@ -163,8 +163,8 @@ async def test_the_other_backends_judge_a_hollow_copy(hub, cache, tmp_path, back
 
 
 async def test_a_start_is_refused_and_what_is_forced_is_listed(hub, folder, make_pool):
-    config = {"model_type": "whisper", "architectures": ["WhisperModel"], "is_encoder_decoder": 1}
-    write_json(folder / "config.json", config)
+    config = {"model_type": "whisper", "architectures": ["WhisperModel"]}
+    write_json(folder / "config.json", config | {"is_encoder_decoder": True})
     hub.publish("a/b", files_of(folder))
     pool = make_pool(model="a/b")
     with pytest.raises(DownloadRefused, match="whisper model"):
