@@ -126,8 +126,8 @@ class ModelOptions:
         "How long a busy worker may stay silent before it is restarted.", "Load",
         minimum=1, unit="seconds")] = 900
     keep_alive: Annotated[float, Option(
-        "How long an idle model stays loaded. The default model goes only for room.", "Load",
-        minimum=0, unit="seconds")] = 900
+        "How long an idle model stays loaded. The default model stays until memory is needed.",
+        "Load", minimum=0, unit="seconds")] = 900
 
     prompt_cache_size: Annotated[int | None, Option(
         "Conversations that the RAM cache holds. Default: no limit but bytes.", "Cache",
