@@ -8,7 +8,7 @@ from ingle.bench.workloads import Attempt, Figures, throughput
 
 SAMPLING = "sampling"
 STREAMS = 32
-_TOKENS = 128
+_TOKENS = 64
 _GREEDY = "greedy"
 # In full, since the servers' defaults differ.
 _UNFILTERED = {"temperature": 1, "top_k": 0, "top_p": 1, "min_p": 0}
