@@ -90,10 +90,10 @@ def _paired(messages: Iterable[Message]) -> Iterator[Message]:
 async def chat(call: Call) -> None:
     """Continues a conversation, in Ollama's words."""
     fields, request = await call.read(OllamaChatRequest, lambda body: (body, body.request()))
-    await _ChatReply(call, fields, request).send()
+    await _OllamaChatReply(call, fields, request).send()
 
 
-class _ChatReply(OllamaReply):
+class _OllamaChatReply(OllamaReply):
     def said(self, text: str, thinking: str, calls: Sequence[object]) -> dict[str, Any]:
         more = {"thinking": thinking, "tool_calls": calls}
         given = {name: value for name, value in more.items() if value}
