@@ -41,9 +41,12 @@ class Fields(BaseModel):
         # Some clients have only floats, and send 16.0 for a count.
         return {
             name: int(value) if isinstance(value, float) and value.is_integer() else value
-            for name, value in data.items()
-            if value is not None
+            for name, value in without_nulls(data).items()
         }
+
+
+def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}
 
 
 class _YieldingDecoder(json.JSONDecoder):
@@ -127,7 +130,8 @@ def _cleaned(value: Any, path: list[str | int]) -> Any:
     return value
 
 
-def checked(fields: type[F], data: object) -> F:
+def checked(fields: type[F], data: object, param: str = "") -> F:
+    """`param` names the data, if it is only a part of the body."""
     try:
         return fields.model_validate(data)
     except ValidationError as invalid:
@@ -141,14 +145,14 @@ def checked(fields: type[F], data: object) -> F:
     else:
         complaint, found = re.subn(r"^\w+ should", "must", error["msg"])
         complaint = complaint.replace(" after validation", "") if found else f"is bad: {complaint}"
-    raise _invalid(error["loc"], complaint)
+    raise _invalid(error["loc"], complaint, param)
 
 
 def _too_deep(path: Sequence[str | int]) -> InvalidRequest:
     return _invalid(path[:1], f"is nested deeper than {limits.JSON_DEPTH} levels")
 
 
-def _invalid(path: Sequence[str | int], complaint: str) -> InvalidRequest:
+def _invalid(path: Sequence[str | int], complaint: str, within: str = "") -> InvalidRequest:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step[:64]}" for step in path)
-    param = "".join(steps).removeprefix(".")
+    param = (within + "".join(steps)).removeprefix(".")
     return InvalidRequest(f"{param or 'The request body'} {complaint}.", param=param or None)

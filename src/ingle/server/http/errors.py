@@ -1,6 +1,6 @@
 """The errors that only HTTP has, the status of every error, and its body in each dialect."""
 
-from typing import Any
+from typing import Any, TypeVar
 
 from ingle.errors import (
     ContextOverflow,
@@ -13,6 +13,8 @@ from ingle.errors import (
     NodeLost,
     Overloaded,
 )
+
+T = TypeVar("T")
 
 
 class Unauthorized(IngleError):
@@ -69,6 +71,13 @@ def bad_field(param: str, complaint: str) -> InvalidRequest:
 
 def required(param: str) -> InvalidRequest:
     return bad_field(param, "is required.")
+
+
+def given(value: T | None, param: str) -> T:
+    """For a field that only some kinds of its object require."""
+    if value is None:
+        raise required(param)
+    return value
 
 
 def status_of(error: IngleError) -> int:

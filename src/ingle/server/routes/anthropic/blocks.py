@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BeforeValidator, Field
 
 from ingle.server.http.body import Fields
-from ingle.server.http.errors import bad_field, required
+from ingle.server.http.errors import bad_field, given
 from ingle.server.media.images import image_from, joined
 from ingle.server.routes.anthropic.tools import Toolbox, ToolChange
 from ingle.server.routes.common.field_types import text_or_list, unsupported
@@ -99,7 +99,7 @@ def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Me
                 has_results = True
                 yield _result(block, param, tools)
             case "assistant", "tool_use":
-                call_id, name = _given(block.id, param, "id"), _given(block.name, param, "name")
+                call_id, name = given(block.id, f"{param}.id"), given(block.name, f"{param}.name")
                 calls.append(ToolCall(call_id, name, json.dumps(block.input, ensure_ascii=False)))
             case "assistant", "thinking" | "redacted_thinking":
                 reasoning_parts.append(block.thinking or unpacked(block.signature, SIGNATURE))
@@ -116,7 +116,7 @@ def messages_of(role: Role, blocks: list[Placed], tools: Toolbox) -> Iterator[Me
 def _result(block: Block, param: str, tools: Toolbox) -> Message:
     parts = _parts(placed(block.content, f"{param}.content"), tools)
     text, images = joined(("Error:", *parts) if block.is_error else parts)
-    call_id = _given(block.tool_use_id, param, "tool_use_id")
+    call_id = given(block.tool_use_id, f"{param}.tool_use_id")
     return Message("tool", text, tool_call_id=call_id, images=images)
 
 
@@ -124,21 +124,21 @@ def _parts(blocks: Iterable[Placed], tools: Toolbox) -> Iterator[str | Image]:
     for param, block in blocks:
         match block.type:
             case "text":
-                yield _given(block.text, param, "text")
+                yield given(block.text, f"{param}.text")
             case "image":
-                source = _given(block.source, param, "source")
+                source = given(block.source, f"{param}.source")
                 field, text = ("url", source.url) if source.type == "url" else ("data", source.data)
-                yield image_from(_given(text, f"{param}.source", field), param)
+                yield image_from(given(text, f"{param}.source.{field}"), param)
             case "document":
                 yield from filter(None, (block.title, block.context))
-                yield from _document(_given(block.source, param, "source"), param, tools)
+                yield from _document(given(block.source, f"{param}.source"), param, tools)
             case "search_result":
-                yield from filter(None, (block.title, _given(block.source, param, "source").url))
+                yield from filter(None, (block.title, given(block.source, f"{param}.source").url))
                 yield from _parts(placed(block.content, f"{param}.content"), tools)
             case "tool_reference":
-                yield tools.offer(_given(block.tool_name, param, "tool_name"))
+                yield tools.offer(given(block.tool_name, f"{param}.tool_name"))
             case "tool_addition" | "tool_removal":
-                change = _given(block.tool, param, "tool")
+                change = given(block.tool, f"{param}.tool")
                 yield tools.change(change, f"{param}.tool", adds=block.type == "tool_addition")
             case kind:
                 owner = "user" if kind == "tool_result" else "assistant"
@@ -150,17 +150,11 @@ def _parts(blocks: Iterable[Placed], tools: Toolbox) -> Iterator[str | Image]:
 def _document(source: BlockSource, param: str, tools: Toolbox) -> Iterator[str | Image]:
     param += ".source"
     if source.type == "text":
-        yield _given(source.data, param, "data")
+        yield given(source.data, f"{param}.data")
     elif source.type == "content":
-        content = _given(source.content, param, "content")
+        content = given(source.content, f"{param}.content")
         yield from _parts(placed(content, f"{param}.content"), tools)
     else:
         raise bad_field(
             param, "is a PDF, which is not supported: send its text, or its pages as images."
         )
-
-
-def _given(value: T | None, param: str, field: str) -> T:
-    if value is None:
-        raise required(f"{param}.{field}")
-    return value

@@ -8,17 +8,18 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.http.errors import required
+from ingle.server.http.errors import given, required
 from ingle.server.routes.anthropic.blocks import Blocks, messages_of, placed
 from ingle.server.routes.anthropic.tools import Toolbox, ToolDefinition, ToolUseChoice
 from ingle.server.routes.common.assistant_prefill import left_open
 from ingle.server.routes.common.field_types import (
     CacheFields,
     Count,
+    MessageList,
     ModelName,
     Stops,
+    ToolList,
     only_hosted_tools,
     unsupported,
 )
@@ -62,13 +63,9 @@ class CountTokensRequest(TemplateFields):
     model: ModelName | None = None
     """Unset, or `claude-*`, means the default model."""
     system: Blocks = Field(default_factory=list)
-    messages: Annotated[
-        list[InputMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
-    ]
+    messages: Annotated[MessageList[InputMessage], Field(min_length=1)]
     """If the last one is the assistant's, the reply continues it."""
-    tools: Annotated[list[ToolDefinition], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
-        default_factory=list
-    )
+    tools: ToolList[ToolDefinition] = Field(default_factory=list)
     tool_choice: ToolUseChoice = ToolUseChoice()
     thinking: Thinking | None = None
     """Unset leaves it to the model's template."""
@@ -79,10 +76,8 @@ class CountTokensRequest(TemplateFields):
         messages = (*self._system(tools), *self._turns(tools))
         allowed = tools.callable
         if choice.type == "tool":
-            if choice.name is None:
-                raise required("tool_choice.name")
-            tools.offer(choice.name)
-            allowed = (choice.name,)
+            tools.offer(name := given(choice.name, "tool_choice.name"))
+            allowed = (name,)
         budget = self.thinking.budget_tokens if self.thinking else None
         chat = Chat(
             messages,

@@ -3,13 +3,13 @@
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import FailFast, Field
+from pydantic import Field
 
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.http.errors import bad_field, required
-from ingle.server.routes.common.field_types import JsonSchema
+from ingle.server.routes.common.field_types import Items, JsonSchema
 from ingle.types import Tool
 
 # The client would run these, but only Anthropic's models know what arguments they take.
@@ -22,7 +22,7 @@ class ToolDefinition(Fields):
     name: Annotated[str, Field(max_length=256)] = ""
     description: str | None = None
     input_schema: JsonSchema | None = None
-    input_examples: Annotated[list[dict[str, Any]], FailFast()] = Field(default_factory=list)
+    input_examples: Items[dict[str, Any]] = Field(default_factory=list)
     """Added to the description."""
     strict: bool = False
     """Refuse the request if a part of the schema cannot be enforced."""

@@ -4,7 +4,7 @@ A field with several shapes is brought into one before it is checked. An error t
 field, and not each shape that failed.
 """
 
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
@@ -13,14 +13,15 @@ from ingle.server.http import limits
 from ingle.server.http.body import Fields
 from ingle.server.http.errors import bad_field
 
+T = TypeVar("T")
+
 ModelName = Annotated[str, Field(max_length=limits.MODEL_NAME_LENGTH)]
 Count = Annotated[int, Field(ge=0, le=2**31 - 1)]
 Limit = Annotated[int, Field(ge=-1, le=2**63 - 1)]
-Probability = Annotated[float, Field(ge=0, le=1)]
-Temperature = Annotated[float, Field(ge=0)]
-TopK = Annotated[int, Field(ge=-1, le=2**31 - 1)]
-Penalty = Annotated[float, Field(ge=-2, le=2)]
-Seed = Annotated[int, Field(ge=-(2**63), le=2**64 - 1)]
+Items = Annotated[list[T], Field(fail_fast=True)]
+"""Checking stops at the first bad item, or a long list would make an error for each."""
+MessageList = Annotated[Items[T], Field(max_length=limits.MESSAGES)]
+ToolList = Annotated[Items[T], Field(max_length=limits.TOOLS)]
 
 
 def _as_mapping(value: object) -> object:

@@ -12,7 +12,7 @@ from typing import Any, ClassVar
 
 from pydantic import AliasChoices, ValidationError, model_validator
 
-from ingle.server.http.body import Fields
+from ingle.server.http.body import Fields, without_nulls
 
 _USUAL_ORDER = ("top_k", "top_p", "min_p", "temperature")
 """llama-server's default, so its clients send it unasked."""
@@ -148,10 +148,6 @@ class ForeignFields(Fields):
 
 class PoolingFields(ForeignFields):
     foreign = _POOLING
-
-
-def without_nulls(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not None}
 
 
 @cache

@@ -5,14 +5,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ingle.server.http import limits
-from ingle.server.routes.common.field_types import (
-    Count,
-    Penalty,
-    Probability,
-    Seed,
-    Temperature,
-    TopK,
-)
+from ingle.server.routes.common.field_types import Count
 from ingle.server.routes.common.foreign_fields import ForeignFields
 from ingle.types import SUPPRESSING_BIAS, Sampling
 
@@ -33,32 +26,35 @@ def _by_token(value: object) -> dict[int, float]:
     return {int(key): SUPPRESSING_BIAS if b is False else float(b) for key, b in value.items()}
 
 
+_Probability = Annotated[float, Field(ge=0, le=1)]
+_Penalty = Annotated[float, Field(ge=-2, le=2)]
+_CountOrAll = Annotated[int, Field(ge=-1, le=2**31 - 1)]
 _TokenIds = Annotated[list[Count], Field(max_length=limits.TOKEN_IDS, fail_fast=True)]
-_Repetition = Annotated[float, Field(ge=0)]
+_NotNegative = Annotated[float, Field(ge=0)]
 
 
 class SamplingFields(ForeignFields):
-    seed: Seed = -1
+    seed: Annotated[int, Field(ge=-(2**63), le=2**64 - 1)] = -1
     """-1 is the same as unset."""
-    temperature: Temperature | None = None
+    temperature: _NotNegative | None = None
     """0 is greedy."""
-    top_p: Probability | None = None
-    top_k: TopK | None = None
+    top_p: _Probability | None = None
+    top_k: _CountOrAll | None = None
     """0 and -1 turn it off."""
-    min_p: Probability | None = None
-    xtc_probability: Probability | None = None
-    xtc_threshold: Probability | None = None
-    repetition_penalty: _Repetition | None = None
+    min_p: _Probability | None = None
+    xtc_probability: _Probability | None = None
+    xtc_threshold: _Probability | None = None
+    repetition_penalty: _NotNegative | None = None
     """0 and 1 turn it off."""
-    repeat_penalty: _Repetition | None = None
+    repeat_penalty: _NotNegative | None = None
     """The same, but it makes 64 the default of the three context sizes."""
     repetition_context_size: Count | None = None
     """How many of the last tokens the penalty sees. 0 means all."""
-    presence_penalty: Penalty | None = None
+    presence_penalty: _Penalty | None = None
     presence_context_size: Count | None = None
-    frequency_penalty: Penalty | None = None
+    frequency_penalty: _Penalty | None = None
     frequency_context_size: Count | None = None
-    repeat_last_n: Annotated[int, Field(ge=-1, le=2**31 - 1)] | None = None
+    repeat_last_n: _CountOrAll | None = None
     """For all three context sizes. Here -1 means all, and 0 turns the penalties off."""
     logit_bias: Annotated[
         dict[int, float],

@@ -3,20 +3,18 @@
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Annotated, Any
+from typing import Any
 
-from pydantic import FailFast, Field
+from pydantic import Field
 
-from ingle.server.http import limits
 from ingle.server.http.call import Call
 from ingle.server.media.images import image_from
 from ingle.server.routes.common.assistant_prefill import left_open
+from ingle.server.routes.common.field_types import Items, MessageList, ToolList
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.ollama.replies import OllamaReply
 from ingle.server.routes.openai.conversation import ChatMessage, FunctionTool, ToolChoiceField
 from ingle.types import Image, Message, Request, Tool
-
-Images = Annotated[list[str], FailFast()]
 
 
 def images_of(texts: list[str], param: str) -> tuple[Image, ...]:
@@ -25,7 +23,7 @@ def images_of(texts: list[str], param: str) -> tuple[Image, ...]:
 
 class OllamaMessage(ChatMessage):
     thinking: str | None = None
-    images: Images = Field(default_factory=list)
+    images: Items[str] = Field(default_factory=list)
     """In base64. They stand before the text."""
     tool_name: str | None = None
 
@@ -42,13 +40,9 @@ class OllamaMessage(ChatMessage):
 
 
 class OllamaChatRequest(ReplyFields):
-    messages: Annotated[list[OllamaMessage], Field(max_length=limits.MESSAGES, fail_fast=True)] = (
-        Field(default_factory=list)
-    )
+    messages: MessageList[OllamaMessage] = Field(default_factory=list)
     """With none, the model is only loaded. If the last is the assistant's, it is continued."""
-    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
-        default_factory=list
-    )
+    tools: ToolList[FunctionTool] = Field(default_factory=list)
     tool_choice: ToolChoiceField = None
 
     def request(self) -> Request | None:

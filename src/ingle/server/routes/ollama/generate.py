@@ -4,12 +4,12 @@ import re
 from collections.abc import Sequence
 from typing import Annotated, Any
 
-from pydantic import FailFast, Field
+from pydantic import Field
 
 from ingle.server.http.call import Call
 from ingle.server.http.errors import bad_field
-from ingle.server.routes.common.field_types import unsupported
-from ingle.server.routes.ollama.chat import Images, images_of
+from ingle.server.routes.common.field_types import Items, unsupported
+from ingle.server.routes.ollama.chat import images_of
 from ingle.server.routes.ollama.history import context_of, messages_in
 from ingle.server.routes.ollama.options import ReplyFields
 from ingle.server.routes.ollama.replies import OllamaReply
@@ -23,8 +23,8 @@ class GenerateRequest(ReplyFields):
     prompt: str = ""
     """With none, the model is only loaded."""
     system: str = ""
-    images: Images = Field(default_factory=list)
-    context: Annotated[list[int], FailFast()] = Field(default_factory=list)
+    images: Items[str] = Field(default_factory=list)
+    context: Items[int] = Field(default_factory=list)
     """From an earlier reply of this server, to continue that conversation."""
     raw: bool = False
     """Apply no template. Control tokens in the prompt are parsed."""

@@ -5,9 +5,10 @@ from typing import Annotated
 from pydantic import AliasChoices, Field, model_validator
 
 from ingle.server.http import limits
+from ingle.server.http.body import without_nulls
 from ingle.server.http.errors import bad_field
 from ingle.server.routes.common.field_types import CacheFields, Stops
-from ingle.server.routes.common.foreign_fields import ForeignFields, names_of, without_nulls
+from ingle.server.routes.common.foreign_fields import ForeignFields, names_of
 from ingle.server.routes.common.sampling import PENALTY_WINDOW, SamplingFields
 from ingle.server.routes.ollama.loading import LoadingFields
 from ingle.server.routes.openai.constraints import ConstraintFields

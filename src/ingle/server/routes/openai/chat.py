@@ -2,12 +2,12 @@
 
 from typing import Annotated, Any, Literal
 
-from pydantic import FailFast, Field
+from pydantic import Field
 
 from ingle.server.http.call import Call
 from ingle.server.job import Piece
 from ingle.server.outcome import Choice
-from ingle.server.routes.common.field_types import unsupported
+from ingle.server.routes.common.field_types import Items, unsupported
 from ingle.server.routes.openai.conversation import Conversation
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.logprobs import chat_logprobs
@@ -19,7 +19,7 @@ class ChatRequest(GenerationFields, Conversation):
     logprobs: bool | None = None
     include_reasoning: bool = True
     """False leaves the thought out of the reply."""
-    modalities: Annotated[list[Literal["text"]], FailFast()] = Field(default_factory=list)
+    modalities: Items[Literal["text"]] = Field(default_factory=list)
     audio: Annotated[Any, unsupported("replies are text")] = None
     web_search_options: Annotated[Any, unsupported("offer a search tool in tools")] = None
     moderation: Annotated[Any, unsupported("there is no moderation model")] = None

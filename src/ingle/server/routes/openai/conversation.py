@@ -4,14 +4,21 @@ import json
 from collections import Counter
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, AliasPath, BeforeValidator, FailFast, Field
+from pydantic import AliasChoices, AliasPath, BeforeValidator, Field
 
-from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.http.errors import bad_field, required
+from ingle.server.http.errors import bad_field, given, required
 from ingle.server.media.images import image_from, joined
 from ingle.server.routes.common.assistant_prefill import left_open
-from ingle.server.routes.common.field_types import Count, JsonSchema, text_or_list, unsupported
+from ingle.server.routes.common.field_types import (
+    Count,
+    Items,
+    JsonSchema,
+    MessageList,
+    ToolList,
+    text_or_list,
+    unsupported,
+)
 from ingle.types import Chat, Detail, Image, Message, Role, Tool, ToolCall
 
 _TEXT_PARTS = ("text", "input_text", "output_text", "refusal")
@@ -88,18 +95,16 @@ class ContentPart(Fields):
 
     def read(self, param: str) -> str | Image:
         if self.type in _IMAGE_PARTS:
-            link = self.image_url or self.image
-            if link is None:
-                raise required(f"{param}.{'image' if self.type == 'image' else 'image_url'}")
+            name = "image" if self.type == "image" else "image_url"
+            link = given(self.image_url or self.image, f"{param}.{name}")
             return image_from(link.url, param, link.detail or self.detail)
         if self.type not in _TEXT_PARTS:
             raise bad_field(
                 param, f"has the type {self.type[:64]!r}, but only text and images are supported."
             )
-        text = self.refusal if self.type == "refusal" else self.text
-        if text is None:
-            raise required(f"{param}.{'refusal' if self.type == 'refusal' else 'text'}")
-        return text
+        if self.type == "refusal":
+            return given(self.refusal, f"{param}.refusal")
+        return given(self.text, f"{param}.text")
 
 
 class CalledFunction(Fields):
@@ -127,7 +132,7 @@ class ChatMessage(Fields):
     refusal: str | None = None
     reasoning: str | None = None
     reasoning_content: str | None = None
-    tool_calls: Annotated[list[MessageToolCall], FailFast()] = Field(default_factory=list)
+    tool_calls: Items[MessageToolCall] = Field(default_factory=list)
     tool_call_id: str | None = None
     function_call: _Legacy = None
     audio: Annotated[Any, unsupported("only text and images are")] = None
@@ -169,7 +174,7 @@ class FunctionTool(Fields):
 
 class AllowedTools(Fields):
     mode: Literal["auto", "required"] = "auto"
-    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)]
+    tools: ToolList[FunctionTool]
 
 
 class ToolChoice(Fields):
@@ -179,14 +184,10 @@ class ToolChoice(Fields):
 
     def narrowed(self) -> tuple[Mode, tuple[str, ...] | None]:
         if self.type == "function":
-            if self.function is None:
-                raise required("tool_choice.function")
-            return "required", (self.function.name,)
+            return "required", (given(self.function, "tool_choice.function").name,)
         if self.type == "allowed_tools":
-            if self.allowed_tools is None:
-                raise required("tool_choice.allowed_tools")
-            names = dict.fromkeys(tool.function.name for tool in self.allowed_tools.tools)
-            return self.allowed_tools.mode, tuple(names)
+            allowed = given(self.allowed_tools, "tool_choice.allowed_tools")
+            return allowed.mode, tuple(dict.fromkeys(tool.function.name for tool in allowed.tools))
         return self.type, None
 
 
@@ -239,12 +240,8 @@ class ChatOptions(TemplateFields):
 
 
 class Conversation(ChatOptions):
-    messages: Annotated[
-        list[ChatMessage], Field(min_length=1, max_length=limits.MESSAGES, fail_fast=True)
-    ]
-    tools: Annotated[list[FunctionTool], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
-        default_factory=list
-    )
+    messages: Annotated[MessageList[ChatMessage], Field(min_length=1)]
+    tools: ToolList[FunctionTool] = Field(default_factory=list)
     tool_choice: ToolChoiceField = None
     continue_final_message: Literal[True, False, "content"] = False
     """The reply goes on with the last message, which is the assistant's."""

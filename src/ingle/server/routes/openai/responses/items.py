@@ -3,22 +3,19 @@
 import json
 import secrets
 from dataclasses import dataclass, field, replace
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field
 
-from ingle.errors import InvalidRequest
-from ingle.server.http.body import Fields, checked
-from ingle.server.http.errors import bad_field, required
+from ingle.server.http.body import Fields, checked, without_nulls
+from ingle.server.http.errors import bad_field, given, required
 from ingle.server.media.images import joined
-from ingle.server.routes.common.field_types import text_or_list, unsupported
+from ingle.server.routes.common.field_types import Items, text_or_list, unsupported
 from ingle.server.routes.common.packed_reasoning import unpacked
 from ingle.server.routes.openai.conversation import ChatMessage, ContentPart, Effort, as_json_text
 from ingle.server.routes.openai.responses.store import Json
 from ingle.server.routes.openai.responses.tools import Offered, Tools, ignored, offered, shown_name
 from ingle.types import Message, ToolCall
-
-F = TypeVar("F", bound=Fields)
 
 _Parts = Annotated[
     list[ContentPart],
@@ -37,12 +34,9 @@ class _Text(Fields):
     text: str = ""
 
 
-_Texts = Annotated[list[_Text], Field(fail_fast=True)]
-
-
 class _ReasoningItem(Fields):
-    content: _Texts = Field(default_factory=list)
-    summary: _Texts = Field(default_factory=list)
+    content: Items[_Text] = Field(default_factory=list)
+    summary: Items[_Text] = Field(default_factory=list)
     encrypted_content: Annotated[str, AfterValidator(unpacked)] = ""
 
     def text(self) -> str:
@@ -66,9 +60,8 @@ class _CallItem(Fields):
             name, arguments = "local_shell", _to_json(self.action)
         elif kind == "tool_search_call":
             name = "tool_search"
-        if name is None:
-            raise required(f"{param}.name")
-        return ToolCall(self.call_id, shown_name(self.namespace, name), arguments)
+        shown = shown_name(self.namespace, given(name, f"{param}.name"))
+        return ToolCall(self.call_id, shown, arguments)
 
 
 class _Result(Fields):
@@ -102,7 +95,7 @@ def new_id(prefix: str) -> str:
 
 
 def kind_of(item: Json, param: str) -> str:
-    identity = _read(_Identity, item, param)
+    identity = checked(_Identity, item, param)
     kind = identity.type or ("item_reference" if identity.id and not identity.role else "message")
     if kind == "item_reference" and identity.id is None:
         raise required(f"{param}.id")
@@ -111,8 +104,7 @@ def kind_of(item: Json, param: str) -> str:
 
 def as_stored(item: Json) -> Json:
     """With all that the API promises of an item that it lists."""
-    stored = {name: value for name, value in item.items() if value is not None}
-    stored = {"type": "message", "id": new_id("item"), "status": "completed", **stored}
+    stored = {"type": "message", "id": new_id("item"), "status": "completed", **without_nulls(item)}
     if stored["type"] == "message" and "content" in stored:
         content = stored["content"]
         parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
@@ -153,31 +145,27 @@ class Transcript:
         self.ignored_tools: set[str] = set()
         self.effort: str | None = None
 
-    @property
-    def is_empty(self) -> bool:
-        return not self._turns
-
     def messages(self) -> tuple[Message, ...]:
         return tuple(turn.message() for turn in self._turns)
 
     def add(self, item: Json, param: str) -> None:
         match kind := kind_of(item, param):
             case "message":
-                self.say(_read(ChatMessage, item, param).message(param))
+                self.say(checked(ChatMessage, item, param).message(param))
             case "agent_message":
-                parts = _read(_AgentMessage, item, param).content
+                parts = checked(_AgentMessage, item, param).content
                 self.say(_with_parts(Message("user"), parts, f"{param}.content"))
             case "reasoning":
-                self._think(_read(_ReasoningItem, item, param).text())
+                self._think(checked(_ReasoningItem, item, param).text())
             case "function_call" | "custom_tool_call" | "local_shell_call" | "tool_search_call":
-                call = _read(_CallItem, item, param).call(kind, param)
+                call = checked(_CallItem, item, param).call(kind, param)
                 (self._assistants_turn() or self._begin(Message("assistant"))).calls.append(call)
             case "function_call_output" | "custom_tool_call_output" | "local_shell_call_output":
-                result = _read(_Result, item, param)
+                result = checked(_Result, item, param)
                 message = Message("tool", tool_call_id=result.call_id)
                 self.say(_with_parts(message, result.output, f"{param}.output"))
             case "additional_tools" | "tool_search_output":
-                more = _read(_MoreTools, item, param)
+                more = checked(_MoreTools, item, param)
                 found = offered(more.tools, f"{param}.tools")
                 self.tools |= found
                 self.ignored_tools.update(ignored(more.tools))
@@ -185,7 +173,7 @@ class Transcript:
                     names = _to_json({"tools": list(found)})
                     self.say(Message("tool", names, tool_call_id=more.call_id))
             case "configuration_update":
-                self.effort = _read(_Update, item, param).reasoning.effort or self.effort
+                self.effort = checked(_Update, item, param).reasoning.effort or self.effort
             case "web_search_call" | "image_generation_call":
                 pass  # What OpenAI's own tools found is in the message that follows.
             case "context_compaction" if not item.get("encrypted_content"):
@@ -223,13 +211,6 @@ class Transcript:
 def _with_parts(message: Message, parts: list[ContentPart], param: str) -> Message:
     text, images = joined(part.read(f"{param}[{index}]") for index, part in enumerate(parts))
     return replace(message, content=text, images=images)
-
-
-def _read(fields: type[F], item: Json, param: str) -> F:
-    try:
-        return checked(fields, item)
-    except InvalidRequest as error:
-        raise InvalidRequest(f"{param}.{error.message}", param=f"{param}.{error.param}") from None
 
 
 def _to_json(value: object) -> str:

@@ -9,16 +9,17 @@ from pydantic import BeforeValidator, Field
 from ingle.errors import InvalidRequest
 from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.http.errors import bad_field, required
+from ingle.server.http.errors import bad_field, given
 from ingle.server.routes.common.field_types import (
     Count,
+    Items,
     Limit,
     described,
     only_hosted_tools,
     text_or_list,
     unsupported,
 )
-from ingle.server.routes.openai.conversation import ChatOptions, as_choice
+from ingle.server.routes.openai.conversation import ChatOptions, Mode, as_choice
 from ingle.server.routes.openai.generation import GenerationFields
 from ingle.server.routes.openai.responses.items import (
     ReasoningOptions,
@@ -51,15 +52,6 @@ class TextFormat(Fields):
     schema_: Annotated[dict[str, Any] | None, Field(alias="schema")] = None
     """Always enforced, whatever `strict` says."""
     strict: bool | None = None
-
-    def constraint(self) -> Constraint | None:
-        if self.type == "json_object":
-            return Constraint("json_schema", {"type": "object"}, "text.format")
-        if self.type == "text":
-            return None
-        if self.schema_ is None:
-            raise required("text.format.schema")
-        return Constraint("json_schema", described(self.schema_, self.description), "text.format")
 
 
 class TextOptions(Fields):
@@ -99,15 +91,12 @@ class ResponseRequest(GenerationFields, ChatOptions):
     tool_choice: Annotated[
         ResponseToolChoice,
         BeforeValidator(unnested),
-        BeforeValidator(
-            as_choice,
-            json_schema_input_type=Literal["auto", "none", "required"] | ResponseToolChoice,
-        ),
+        BeforeValidator(as_choice, json_schema_input_type=Mode | ResponseToolChoice),
     ] = ResponseToolChoice(type="auto")
     text: TextOptions = TextOptions()
     reasoning: ReasoningOptions = ReasoningOptions()
     max_output_tokens: Limit | None = None
-    include: Annotated[list[str], Field(fail_fast=True)] = Field(default_factory=list)
+    include: Items[str] = Field(default_factory=list)
     """`message.output_text.logprobs` and `reasoning.encrypted_content` have an effect."""
     prompt_cache_options: CacheOptions = CacheOptions()
     metadata: dict[str, Any] = Field(default_factory=dict)
@@ -136,12 +125,14 @@ class ResponseRequest(GenerationFields, ChatOptions):
     def plan(self, earlier: Sequence[Json], referenced: Mapping[str, Json]) -> ResponsePlan:
         own = {param: _resolved(item, param, referenced) for param, item in self._items().items()}
         transcript = self._transcript(earlier, own)
+        if not (messages := transcript.messages()):
+            raise bad_field("input", "is required, and must hold a message.")
         tools = offered(self.tools, "tools") | transcript.tools
         if len(tools) > limits.TOOLS:
             raise InvalidRequest(f"There are more than {limits.TOOLS} tools.", param="tools")
         effort = transcript.effort or self.reasoning.effort or self.reasoning_effort
         shown = tuple(one.tool for one in tools.values())
-        chat = self.chat_of(transcript.messages(), shown, *self.tool_choice.narrowed(tools))
+        chat = self.chat_of(messages, shown, *self.tool_choice.narrowed(tools))
         is_hosted = [not tool.usable for tool in self.tools]
         if is_hosted and all(is_hosted) and not tools and self.tool_choice.type == "auto":
             raise only_hosted_tools()
@@ -158,8 +149,12 @@ class ResponseRequest(GenerationFields, ChatOptions):
         return ResponsePlan(request, tools, left_out, inputs, echo, packs_reasoning)
 
     def own_constraints(self) -> Iterator[Constraint]:
-        if own := self.text.format.constraint():
-            yield own
+        form = self.text.format
+        if form.type == "json_object":
+            yield Constraint("json_schema", {"type": "object"}, "text.format")
+        elif form.type == "json_schema":
+            schema = described(given(form.schema_, "text.format.schema"), form.description)
+            yield Constraint("json_schema", schema, "text.format")
 
     def _items(self) -> dict[str, Json]:
         """By the name that an error gives each."""
@@ -181,8 +176,6 @@ class ResponseRequest(GenerationFields, ChatOptions):
             transcript.add(item, f"previous_response_id[{index}]")
         for param, item in own.items():
             transcript.add(item, param)
-        if transcript.is_empty:
-            raise bad_field("input", "is required, and must hold a message.")
         return transcript
 
     def _echo(self, request: Request, effort: str | None) -> Json:

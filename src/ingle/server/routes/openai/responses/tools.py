@@ -7,10 +7,9 @@ from typing import Annotated, Any, Literal, TypeAlias
 
 from pydantic import BeforeValidator, Field
 
-from ingle.server.http import limits
 from ingle.server.http.body import Fields
-from ingle.server.http.errors import bad_field, required
-from ingle.server.routes.common.field_types import JsonSchema
+from ingle.server.http.errors import bad_field, given, required
+from ingle.server.routes.common.field_types import JsonSchema, ToolList
 from ingle.server.routes.openai.conversation import Mode
 from ingle.types import Tool
 
@@ -60,9 +59,7 @@ class ResponseTool(Fields):
     format: InputFormat | None = None
     """Of a custom tool's input."""
     execution: str | None = None
-    tools: Annotated[list["ResponseTool"], Field(max_length=limits.TOOLS, fail_fast=True)] = Field(
-        default_factory=list
-    )
+    tools: ToolList["ResponseTool"] = Field(default_factory=list)
     """Of a namespace."""
 
     @property
@@ -114,12 +111,11 @@ class ResponseTool(Fields):
         text, form = {"type": "string"}, self.format or InputFormat()
         lark = rules = None
         if form.type == "grammar":
-            if form.definition is None:
-                raise required(f"{param}.format.definition")
+            definition = given(form.definition, f"{param}.format.definition")
             if form.syntax == "regex":
-                text["pattern"] = f"^(?:{form.definition})$"
+                text["pattern"] = f"^(?:{definition})$"
             else:
-                lark = form.definition
+                lark = definition
                 rules = f"The text in `input` must fit this Lark grammar:\n{lark}"
         parameters = {
             "type": "object",
@@ -130,10 +126,7 @@ class ResponseTool(Fields):
         return Tool(name, _join(self.description, rules), parameters, True, lark)
 
 
-Tools = Annotated[
-    list[Annotated[ResponseTool, BeforeValidator(unnested)]],
-    Field(max_length=limits.TOOLS, fail_fast=True),
-]
+Tools = ToolList[Annotated[ResponseTool, BeforeValidator(unnested)]]
 
 
 def offered(tools: Sequence[ResponseTool], param: str) -> dict[str, Offered]:
@@ -157,10 +150,9 @@ class ResponseToolChoice(Fields):
     name: _Name | None = None
     namespace: _Name | None = None
     mode: Literal["auto", "required"] = "auto"
-    tools: Annotated[
-        list[Annotated["ResponseToolChoice", BeforeValidator(unnested)]],
-        Field(max_length=limits.TOOLS, fail_fast=True),
-    ] = Field(default_factory=list)
+    tools: ToolList[Annotated["ResponseToolChoice", BeforeValidator(unnested)]] = Field(
+        default_factory=list
+    )
 
     def narrowed(self, tools: dict[str, Offered]) -> tuple[Mode, tuple[str, ...] | None]:
         match self.type:
@@ -184,9 +176,7 @@ class ResponseToolChoice(Fields):
             return [shown for shown, tool in tools.items() if tool.namespace == self.name]
         if self.type not in ("function", "custom"):
             return [self.type] if self.type == "tool_search" and self.type in tools else []
-        if self.name is None:
-            raise required("tool_choice.name")
-        exact = shown_name(self.namespace, self.name)
+        exact = shown_name(self.namespace, given(self.name, "tool_choice.name"))
         if exact in tools or self.namespace:
             return [exact]
         return [shown for shown, tool in tools.items() if tool.name == self.name] or [exact]
