@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import Future
+from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
@@ -31,28 +32,20 @@ class DocumentError(IngleError):
         return type(self), (self.message, self.code, self.index, self.document, self.reply)
 
 
+@dataclass(frozen=True)
 class Mapper:
-    def __init__(
-        self,
-        series: Series,
-        opening: str,
-        schema: type[BaseModel] | None,
-        wait: Callable[[Future[Reply]], Reply],
-        *,
-        raises: bool,
-    ) -> None:
-        self._series = series
-        self._opening = opening
-        self._schema = schema
-        self._wait = wait
-        self._raises = raises
+    series: Series
+    opening: str
+    schema: type[BaseModel] | None
+    wait: Callable[[Future[Reply]], Reply]
+    raises: bool
 
     def start(self, numbered: tuple[int, str]) -> Future[Reply]:
         try:
             document = text_of(numbered[1], "It")
         except IngleError as error:
             return failed(error)
-        return self._series.ask(self._opening + document)
+        return self.series.ask(self.opening + document)
 
     def finish(
         self, numbered: tuple[int, str], future: Future[Reply]
@@ -60,7 +53,7 @@ class Mapper:
         index, document = numbered
         reply = None
         try:
-            reply = self._wait(future)
+            reply = self.wait(future)
             return self._value(reply)
         except (Closed, ModelLost):
             raise
@@ -68,7 +61,7 @@ class Mapper:
             message = f"Document {index}: {error.message}"
             failure = DocumentError(message, error.code, index, document, reply)
             failure.__cause__ = error.__cause__
-        if self._raises:
+        if self.raises:
             failure.add_note("With errors='return', failures are yielded among the results.")
             raise failure
         return failure
@@ -76,11 +69,11 @@ class Mapper:
     def _value(self, reply: Reply) -> BaseModel | str:
         if reply.finish_reason == "length":
             raise CutOff.after(reply.completion_tokens)
-        if self._schema is None:
+        if self.schema is None:
             return reply.text
         try:
-            return self._schema.model_validate_json(reply.text)
+            return self.schema.model_validate_json(reply.text)
         except ValidationError as invalid:
             first = invalid.errors()[0]
-            place = ".".join(map(str, (self._schema.__name__, *first["loc"])))
+            place = ".".join(map(str, (self.schema.__name__, *first["loc"])))
             raise Invalid(f"The reply is not valid at {place}: {first['msg']}.") from invalid

@@ -129,13 +129,9 @@ class PoolThread:
     async def _serve(self) -> None:
         await self._stopping.wait()
         # The callers' work goes first, or it would take the worker's end for a crash.
-        await _cancel(self._tasks.copy())
+        await cancel_all(self._tasks)
         await self.pool.close()
-        await _cancel(asyncio.all_tasks() - {asyncio.current_task()})
-
-
-async def _cancel(tasks: set[asyncio.Task[Any]]) -> None:
-    await cancel_all(tasks)
+        await cancel_all(asyncio.all_tasks() - {asyncio.current_task()})
 
 
 def _without_queue_limit(settings: Settings) -> Settings:

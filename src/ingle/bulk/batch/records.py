@@ -1,8 +1,7 @@
 """A batch that puts one prompt to each record of a file."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -10,15 +9,14 @@ from ingle.bulk.batch.rows import Row, is_json, json_rows
 from ingle.bulk.batch.tables import Table
 from ingle.bulk.batch.template import RecordTemplate
 from ingle.bulk.batch.texts import TextFile
-from ingle.bulk.batch.work import Result, error_of
+from ingle.bulk.batch.work import Result, Work, error_of
 from ingle.bulk.host import PoolThread
 from ingle.bulk.replies import CutOff, Invalid, Series
 from ingle.errors import IngleError
-from ingle.settings import Settings
 from ingle.types import Chat, Constraint, Request
 
 
-class Records:
+class Records(Work):
     def __init__(
         self,
         file: TextFile,
@@ -32,21 +30,14 @@ class Records:
         self._table = None if is_json(file) else Table(file, template.fields)
         if self._table and self._table.skipped:
             tell(f"Lines above the header of {file.path} are left out: {self._table.skipped}.")
-
-    @property
-    def terms(self) -> Mapping[str, object]:
         # As text, since the order of a schema's properties is the order of the answer's.
-        schema = self._schema and json.dumps(self._schema)
-        return {"--prompt": self._template.source, "--schema": schema}
-
-    def adjust(self, settings: Settings) -> Settings:
-        return settings
+        self.terms = {"--prompt": template.source, "--schema": schema and json.dumps(schema)}
 
     def rows(self) -> Iterator[Row]:
         return self._table.rows() if self._table else json_rows(self._file)
 
-    def check(self, row: Row) -> None:
-        self._prompt(row)
+    def check(self, row: Row) -> str:
+        return self._template.render(row.fields())
 
     def agrees_with_format_1(self, row: Row, result: Result) -> bool:
         if result.get("input") != row.record:
@@ -55,20 +46,13 @@ class Records:
             return True
         return not row.error and not self._template.is_respelled(row.record)
 
-    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
+    def begin(self, host: PoolThread) -> Callable[[Row, str], Awaitable[Result]]:
         constraint = Constraint("json_schema", self._schema, "--schema") if self._schema else None
         request = Request(Chat(()), constraint=constraint)
-        series = Series(host, request, self._template.opening)
-        return lambda row: host.submit(partial(self._answer, series, row, self._prompt(row)))
+        return partial(self._answer, Series(host, request, self._template.opening))
 
     def failure(self, row: Row, error: IngleError) -> Result:
         return _result(row, error=error_of(error))
-
-    def _prompt(self, row: Row) -> str:
-        if row.error:
-            raise row.error
-        assert row.record is not None
-        return self._template.render(row.record)
 
     async def _answer(self, series: Series, row: Row, prompt: str) -> Result:
         reply = await series.reply(prompt)

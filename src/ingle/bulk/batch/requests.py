@@ -3,8 +3,7 @@
 import asyncio
 import json
 import sqlite3
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
+from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
@@ -14,7 +13,7 @@ from starlette.types import Message
 
 from ingle.bulk.batch.rows import BadRow, Row, is_json, json_rows
 from ingle.bulk.batch.texts import BadFile, TextFile
-from ingle.bulk.batch.work import Result, error_of
+from ingle.bulk.batch.work import Result, Work, error_of
 from ingle.bulk.host import PoolThread
 from ingle.bulk.replies import CutOff
 from ingle.errors import EngineError, IngleError, LoadError
@@ -25,17 +24,15 @@ from ingle.settings import Settings
 _URLS = ("/v1/chat/completions", "/v1/completions", "/v1/responses", "/v1/embeddings", "/v1/rerank")
 _CACHED_CONVERSATIONS = 64
 _FOR_RECORDS = "For plain records, give a --prompt."
+_Post = tuple[str, dict[str, Any]]
+"""A URL and a body."""
 
 
-class Requests:
+class Requests(Work):
     def __init__(self, file: TextFile) -> None:
         if not is_json(file):
             raise BadFile(f"{file.path} is not OpenAI's batch JSON Lines. {_FOR_RECORDS}")
         self._file = file
-
-    @property
-    def terms(self) -> Mapping[str, object]:
-        return {}
 
     def adjust(self, settings: Settings) -> Settings:
         """Rows share prefixes with their neighbours, and none comes again. So keep only a few."""
@@ -56,30 +53,22 @@ class Requests:
                         row = replace(row, error=BadRow(f"Line {first} has the same custom_id."))
                 yield row
 
-    def check(self, row: Row) -> None:
-        self._request(row)
-
-    def agrees_with_format_1(self, row: Row, result: Result) -> bool:
-        return True
-
-    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
+    def begin(self, host: PoolThread) -> Callable[[Row, _Post], Awaitable[Result]]:
         guard = Guard(Settings(), api_keys=None, loopback=True)
         app = App(host.pool, guard, lambda: None, host.settings.allow_image_urls, is_private=True)
-        return lambda row: host.submit(partial(_answer, app, row, *self._request(row)))
+        return partial(_answer, app)
 
     def failure(self, row: Row, error: IngleError) -> Result:
         return _result(row, None, error_of(error))
 
-    def _request(self, row: Row) -> tuple[str, dict[str, Any]]:
-        if row.error:
-            raise row.error
-        assert row.record is not None
-        url, body = row.record.get("url"), row.record.get("body")
+    def check(self, row: Row) -> _Post:
+        fields = row.fields()
+        url, body = fields.get("url"), fields.get("body")
         if not isinstance(body, dict):
             raise BadRow(f"The row has no `body` object, as OpenAI's batches do. {_FOR_RECORDS}")
         if _custom_id(row) is None:
             raise BadRow("custom_id is required, and must be a string.")
-        if row.record.get("method", "POST") not in ("POST", "post"):
+        if fields.get("method", "POST") not in ("POST", "post"):
             raise BadRow("method must be POST.")
         if url not in _URLS:
             raise BadRow(f"url must be one of {', '.join(_URLS)}.")
@@ -89,8 +78,8 @@ class Requests:
         return url, body | {"model": None, "store": False}
 
 
-async def _answer(app: App, row: Row, url: str, body: Mapping[str, Any]) -> Result:
-    status, answer = await _post(app, url, body)
+async def _answer(app: App, row: Row, post: _Post) -> Result:
+    status, answer = await _post(app, *post)
     error = None
     if status != 200:
         error = {name: answer["error"][name] for name in ("code", "message")}

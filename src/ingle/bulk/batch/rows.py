@@ -24,6 +24,12 @@ class Row:
     """None if nothing of it can be read."""
     error: BadRow | None = None
 
+    def fields(self) -> dict[str, Any]:
+        if self.error:
+            raise self.error
+        assert self.record is not None
+        return self.record
+
 
 def is_json(file: TextFile) -> bool:
     suffix = file.path.suffix.lower()

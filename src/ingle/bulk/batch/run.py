@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 from ingle.bulk.batch.output import OutputFile, open_output
@@ -67,11 +68,11 @@ def _count(file: TextFile, work: Work) -> int:
 
 
 def _results(host: PoolThread, work: Work, rows: Iterator[Row]) -> Iterator[Result]:
-    submit = work.begin(host)
+    answer = work.begin(host)
 
     def start(row: Row) -> Future[Result]:
         try:
-            return submit(row)
+            return host.submit(partial(answer, row, work.check(row)))
         except BadRow as error:
             return failed(error)
 

@@ -1,8 +1,9 @@
 """What the two kinds of batch have in common."""
 
-from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import Future
-from typing import Any, Protocol, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, TypeAlias
 
 from ingle.bulk.batch.rows import Row
 from ingle.bulk.host import PoolThread
@@ -13,24 +14,29 @@ Result: TypeAlias = dict[str, Any]
 """A line of the output. Each has `line`, and an `error` that is None if all went well."""
 
 
-class Work(Protocol):
-    @property
-    def terms(self) -> Mapping[str, object]:
-        """What decides the results besides input, model and settings, by the name of its flag."""
+class Work(ABC):
+    terms: Mapping[str, object] = MappingProxyType({})
+    """What decides the results besides input, model and settings, by the name of its flag."""
 
-    def adjust(self, settings: Settings) -> Settings: ...
+    def adjust(self, settings: Settings) -> Settings:
+        return settings
 
+    @abstractmethod
     def rows(self) -> Iterator[Row]: ...
 
-    def check(self, row: Row) -> None:
-        """Raises what is wrong with a row, as far as that shows without the model."""
+    @abstractmethod
+    def check(self, row: Row) -> Any:
+        """What to ask for a row. Raises what is wrong with it, as far as that shows by itself."""
 
     def agrees_with_format_1(self, row: Row, result: Result) -> bool:
         """Whether a result in that format answers the row as it is read now."""
+        return True
 
-    def begin(self, host: PoolThread) -> Callable[[Row], Future[Result]]:
-        """Returns what starts a row. That raises as `check` does."""
+    @abstractmethod
+    def begin(self, host: PoolThread) -> Callable[[Row, Any], Awaitable[Result]]:
+        """Returns what answers a row, given what `check` made of it."""
 
+    @abstractmethod
     def failure(self, row: Row, error: IngleError) -> Result: ...
 
 
