@@ -30,7 +30,8 @@ from ingle.server.media.gallery import Gallery
 from ingle.server.metrics import Metrics
 from ingle.server.routes import anthropic, native
 from ingle.server.routes.exo import images as exo_images
-from ingle.server.routes.openai import images, responses
+from ingle.server.routes.openai import images
+from ingle.server.routes.openai.responses import handlers as responses
 
 _DIALECTS = ("anthropic", "openai", "exo.downloads", "exo.topology", "ollama", "management")
 """The modules in `routes` that have `ROUTES`. The first route that matches a request takes it."""

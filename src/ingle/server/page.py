@@ -1,7 +1,6 @@
 """Serves the page, whose files lie in ingle/web."""
 
 import hashlib
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -40,22 +39,15 @@ _HEADERS = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class _File:
-    content: bytes
-    type: str
-    tag: str
-
-
 @cache
-def _files() -> dict[str, _File]:
-    """Requests look names up here, and so never reach the file system."""
+def _files() -> dict[str, tuple[bytes, str, str]]:
+    """Content, type and ETag. Requests look names up here, and so never reach the file system."""
     files = {}
     for path in _FOLDER.rglob("*"):
         if kind := _TYPES.get(path.suffix):
             content = path.read_bytes()
             tag = f'"{hashlib.sha256(content).hexdigest()[:24]}"'
-            files[path.relative_to(_FOLDER).as_posix()] = _File(content, kind, tag)
+            files[path.relative_to(_FOLDER).as_posix()] = content, kind, tag
     return files
 
 
@@ -63,25 +55,22 @@ async def _root(call: Call) -> None:
     """The page, for a browser. Other clients, such as Ollama's CLI, hear that the server runs."""
     call.headers["vary"] = ", ".join(filter(None, ("accept", call.headers.get("vary"))))
     if "text/html" in call.http.headers.get("accept", ""):
-        await _send(call, _files()["index.html"])
+        await _part(call)
     else:
         await call.send(b"Ingle is running", _TYPES[".txt"])
 
 
 async def _part(call: Call) -> None:
     """A script, style sheet or font of the page."""
-    file = _files().get(call.http.path_params["name"])
-    if file is None:
+    name = call.http.path_params.get("name", "index.html")
+    if name not in _files():
         raise UnknownRoute("The page has no such file.")
-    await _send(call, file)
-
-
-async def _send(call: Call, file: _File) -> None:
-    call.headers |= _HEADERS | {"etag": file.tag}
-    if file.tag in call.http.headers.get("if-none-match", ""):
-        await call.send(b"", file.type, 304)
+    content, kind, tag = _files()[name]
+    call.headers |= _HEADERS | {"etag": tag}
+    if tag in call.http.headers.get("if-none-match", ""):
+        await call.send(b"", kind, 304)
     else:
-        await call.send(file.content, file.type)
+        await call.send(content, kind)
 
 
 ROUTES = [

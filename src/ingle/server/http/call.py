@@ -154,7 +154,7 @@ class Call:
 
     async def stream(self, job: Job, stream: EventStream) -> None:
         stream.begin(job)
-        await self._begin(stream.content_type, stream.fail)
+        await self.open_stream(stream.content_type, stream.fail)
         async for batch in job.batches():
             await self._write("".join(map(stream.add, batch)))
         await self._close(stream.end().encode(), 200)
@@ -164,10 +164,17 @@ class Call:
     ) -> None:
         """Opens with the first text, so that a failure before it has its own status."""
         async for text in texts:
-            await self._begin(content_type, fail)
+            await self.open_stream(content_type, fail)
             await self._write(text)
-        await self._begin(content_type, fail)
+        await self.open_stream(content_type, fail)
         await self._close(b"", 200)
+
+    async def open_stream(self, content_type: str, fail: _Spell) -> None:
+        """From now on, a failure is told within the stream."""
+        if self._spell_failure is None:
+            unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
+            await self._open(200, {"content-type": content_type, **unbuffered})
+        self._spell_failure = fail
 
     async def fail(self, error: IngleError, route: Route) -> None:
         if self._spell_failure:
@@ -186,16 +193,10 @@ class Call:
 
     async def _show_life(self, waiting: EventStream) -> None:
         await asyncio.sleep(PATIENCE_SECONDS)
-        await self._begin(waiting.content_type, waiting.fail)
+        await self.open_stream(waiting.content_type, waiting.fail)
         while True:
             await self._write(waiting.wait())
             await asyncio.sleep(_WAITING_SECONDS)
-
-    async def _begin(self, content_type: str, fail: _Spell) -> None:
-        if self._spell_failure is None:
-            unbuffered = {"cache-control": "no-cache", "x-accel-buffering": "no"}
-            await self._open(200, {"content-type": content_type, **unbuffered})
-        self._spell_failure = fail
 
     async def _write(self, text: str) -> None:
         if body := text.encode():

@@ -51,16 +51,10 @@ def routes(gallery: Gallery) -> list[Route]:
                     text = f"Step {event.done} of {event.total}" if event.total else "Waiting"
                     yield json_line({"progress": text, "step": event.done, "total": event.total})
                     continue
-                images = [
-                    {
-                        "url": url_of(
-                            call, await gallery.save(image.file, task.format, call.client)
-                        ),
-                        "content_type": CONTENT_TYPES[task.format],
-                        "seed": image.seed,
-                    }
-                    for image in event.images
-                ]
+                kind, images = CONTENT_TYPES[task.format], []
+                for image in event.images:
+                    url = url_of(call, await gallery.save(image.file, task.format, call.client))
+                    images.append({"url": url, "content_type": kind, "seed": image.seed})
                 yield json_line({"images": images, "warnings": event.warnings})
 
         async with aclosing(follow(call, model, task)) as events:

@@ -1,7 +1,7 @@
-"""What each route of Responses does."""
+"""The routes of Responses."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, nullcontext
 from dataclasses import replace
 from typing import Annotated, Literal
@@ -10,8 +10,8 @@ from pydantic import Field
 
 from ingle.errors import ContextOverflow
 from ingle.server.http.body import Fields, checked
-from ingle.server.http.call import IGNORED_TOOLS, Call
-from ingle.server.http.errors import UnknownRoute, bad_field
+from ingle.server.http.call import IGNORED_TOOLS, Call, Route
+from ingle.server.http.errors import UnknownRoute, bad_field, openai_error
 from ingle.server.http.keys import Client
 from ingle.server.job import Job
 from ingle.server.routes.openai.responses.events import Events
@@ -25,7 +25,7 @@ class _Page(Fields):
     limit: Annotated[int, Field(ge=1, le=100, strict=False)] = 20
 
 
-class Handlers:
+class _Handlers:
     def __init__(self, store: ResponseStore) -> None:
         self._store = store
 
@@ -53,11 +53,11 @@ class Handlers:
                     async for _ in texts:
                         pass
                     await call.send_json(events.response)
-        except ContextOverflow as error:
-            if not fields.stream:
-                raise
-            # As OpenAI does. Codex would not know a 400 for an overflow.
-            await call.stream_texts(_failing(error), events.content_type, events.fail)
+        except ContextOverflow:
+            if fields.stream:
+                # As OpenAI does. Codex would not know a 400 for an overflow.
+                await call.open_stream(events.content_type, events.fail)
+            raise
 
     async def count(self, call: Call) -> None:
         """How many tokens the prompt of a response would have."""
@@ -120,12 +120,18 @@ class Handlers:
         yield events.end()
 
 
-async def refuse_compaction(call: Call) -> None:
+async def _refuse_compaction(call: Call) -> None:
     """Refused: clients summarise a conversation themselves."""
     raise UnknownRoute("Compaction is not supported. Ask for a summary, or use truncation.")
 
 
-async def _failing(error: ContextOverflow) -> AsyncIterator[str]:
-    """Opens the stream first, so that the failure is told in it."""
-    yield ""
-    raise error
+def routes() -> list[Route]:
+    answer = _Handlers(ResponseStore())
+    return [
+        Route("POST", ("/v1/responses",), answer.create, openai_error, ResponseRequest),
+        Route("POST", ("/v1/responses/input_tokens",), answer.count, openai_error, ResponseRequest),
+        Route("POST", ("/v1/responses/compact",), _refuse_compaction, openai_error),
+        Route("GET", ("/v1/responses/{id}",), answer.retrieve, openai_error),
+        Route("DELETE", ("/v1/responses/{id}",), answer.delete, openai_error),
+        Route("GET", ("/v1/responses/{id}/input_items",), answer.list_input, openai_error),
+    ]
