@@ -26,6 +26,7 @@ DESCRIPTIONS = (
     "config_sentence_transformers.json",
     "*Pooling/config.json",
 )
+"""Beside the weights, every file that has a say in the converted model."""
 PROJECTOR_DESCRIPTIONS = ("config.json", "preprocessor_config.json")
 
 
@@ -42,20 +43,6 @@ def is_reranker(config: dict[str, Any]) -> bool:
     labels = config.get("id2label")
     count = len(labels) if isinstance(labels, dict) else config.get("num_labels")
     return "ForSequenceClassification" in str(config.get("architectures")) and count == 1
-
-
-def model_files(folder: Path) -> list[Path]:
-    """Every file that has a say in the converted model."""
-    return _with_weights(folder, DESCRIPTIONS)
-
-
-def projector_files(folder: Path) -> list[Path]:
-    return _with_weights(folder, PROJECTOR_DESCRIPTIONS)
-
-
-def _with_weights(folder: Path, patterns: tuple[str, ...]) -> list[Path]:
-    described = [file for pattern in patterns for file in sorted(folder.glob(pattern))]
-    return [*weight_files(folder), *described]
 
 
 def weight_files(folder: Path) -> list[Path]:

@@ -9,15 +9,11 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ingle.errors import LoadError
-from ingle.fileformats.model_folder import model_files, projector_files, read_json
+from ingle.fileformats import model_folder
 from ingle.home import source_key, state_folder
-from ingle.settings.quantize import Recipe, choose_recipe, projector_recipe
-
-if TYPE_CHECKING:
-    from ingle.backends.ggml.convert.tensors import ConversionPlan
+from ingle.settings.quantize import choose_recipe, projector_recipe
 
 FORMAT_VERSION = 2
 """Raise it whenever the same source and recipe would give a file that computes otherwise."""
@@ -31,45 +27,33 @@ def converted(folder: Path, quantize: str, scratch: Path | None = None) -> Path:
     """
     recipe = choose_recipe(quantize)
     with _readable(folder) as folder:
-        target = _target(folder, recipe.name, model_files(folder))
+        target = _target(folder, recipe.name, model_folder.DESCRIPTIONS)
         if target.exists():
             return target
-        from ingle.backends.ggml.convert import plans
+        from ingle.backends.ggml.convert import plans, store
 
-        return _made(target, plans.plan_model(folder), recipe, _label(folder), scratch)
+        return store.make(target, plans.plan_model(folder), recipe, _label(folder), scratch)
 
 
 def converted_projector(folder: Path, quantize: str, scratch: Path | None = None) -> Path | None:
     """Likewise the file that lets the model see, or None if it has no vision tower."""
     recipe = projector_recipe(quantize)
     with _readable(folder) as folder:
-        if "vision_config" not in read_json(folder / "config.json"):
+        if "vision_config" not in model_folder.read_json(folder / "config.json"):
             return None
-        target = _target(folder, f"mmproj-{recipe.name}", projector_files(folder))
+        target = _target(folder, f"mmproj-{recipe.name}", model_folder.PROJECTOR_DESCRIPTIONS)
         if target.exists():
             return target
-        from ingle.backends.ggml.convert import plans
+        from ingle.backends.ggml.convert import plans, store
 
         if (plan := plans.plan_projector(folder)) is None:
             return None
-        return _made(target, plan, recipe, f"the vision tower of {_label(folder)}", scratch)
+        return store.make(target, plan, recipe, f"the vision tower of {_label(folder)}", scratch)
 
 
 def outlined(folder: Path, quantize: str, scratch: Path) -> tuple[Path, Path | None]:
     """The model and its projector, good for planning memory. No weight is read."""
     return converted(folder, quantize, scratch), converted_projector(folder, quantize, scratch)
-
-
-def _made(
-    target: Path, plan: "ConversionPlan", recipe: Recipe, label: str, scratch: Path | None
-) -> Path:
-    from ingle.backends.ggml.convert import store
-
-    if scratch is None:
-        store.convert_into(target, plan, recipe, label)
-        return target
-    store.outline_into(scratch / target.name, plan, recipe)
-    return scratch / target.name
 
 
 @contextmanager
@@ -80,7 +64,9 @@ def _readable(folder: Path) -> Iterator[Path]:
         raise LoadError(f"Cannot convert {folder}: {error}. Check the file's rights.") from error
 
 
-def _target(folder: Path, kind: str, sources: list[Path]) -> Path:
+def _target(folder: Path, kind: str, descriptions: tuple[str, ...]) -> Path:
+    described = [file for pattern in descriptions for file in sorted(folder.glob(pattern))]
+    sources = [*model_folder.weight_files(folder), *described]
     state = hashlib.sha256(os.fsencode(str([FORMAT_VERSION, *map(_identity, sources)]))).hexdigest()
     name = f"{_label(folder)}-{kind}-{source_key(folder)}.{state[:16]}.gguf"
     return state_folder("converted") / name

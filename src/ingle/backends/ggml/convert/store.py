@@ -22,17 +22,28 @@ _ROOM_FOR_METADATA = 32 * 2**20
 _NO_ROOM = "Free some space, set INGLE_HOME to another disk, or choose a smaller --quantize."
 
 
-def convert_into(target: Path, plan: ConversionPlan, recipe: Recipe, label: str) -> None:
-    """`target` is STEM.STATE.gguf. Files that differ only in STATE are out of date, and go."""
+def make(
+    target: Path, plan: ConversionPlan, recipe: Recipe, label: str, scratch: Path | None
+) -> Path:
+    """`target` is STEM.STATE.gguf. Files that differ only in STATE are out of date, and go.
+
+    With `scratch`, the file is made there instead, and without its weights.
+    """
+    tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
+    if scratch:
+        write_outline(scratch / target.name, plan, tensors)
+        return scratch / target.name
     # Conversions take turns, so one name serves them all and a killed one leaves only that.
-    partial = target.with_name("partial")
+    partial, size = target.with_name("partial"), sum(stored.padded_size for stored in tensors)
     try:
         with _turn(target.with_name("lock")):
             if target.exists():
-                return
+                return target
             partial.unlink(missing_ok=True)
+            _require_room(target.parent, size, label)
             try:
-                _write(plan, recipe, partial, label)
+                with _progress(f"Converting {label} to {recipe.name}", size) as advance:
+                    write_gguf(partial, plan, tensors, advance)
                 partial.replace(target)
             finally:
                 partial.unlink(missing_ok=True)
@@ -41,24 +52,16 @@ def convert_into(target: Path, plan: ConversionPlan, recipe: Recipe, label: str)
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             raise LoadError(f"{target.parent} ran out of space for {label}. {_NO_ROOM}") from error
         raise
+    return target
 
 
-def outline_into(target: Path, plan: ConversionPlan, recipe: Recipe) -> None:
-    tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
-    write_outline(target, plan.architecture, plan.metadata, tensors)
-
-
-def _write(plan: ConversionPlan, recipe: Recipe, output: Path, label: str) -> None:
-    tensors = [stored_as(tensor, recipe) for tensor in plan.tensors]
-    size = sum(stored.padded_size for stored in tensors)
-    needed, free = size + _ROOM_FOR_METADATA, shutil.disk_usage(output.parent).free
+def _require_room(folder: Path, size: int, label: str) -> None:
+    needed, free = size + _ROOM_FOR_METADATA, shutil.disk_usage(folder).free
     if needed > free:
         raise LoadError(
-            f"Converting {label} needs {needed / 1e6:,.0f} MB in {output.parent}, "
+            f"Converting {label} needs {needed / 1e6:,.0f} MB in {folder}, "
             f"where {free / 1e6:,.0f} MB are free. {_NO_ROOM}"
         )
-    with _progress(f"Converting {label} to {recipe.name}", size) as advance:
-        write_gguf(output, plan.architecture, plan.metadata, tensors, advance)
 
 
 def _turn(path: Path) -> AbstractContextManager[object]:

@@ -9,7 +9,6 @@ from ingle.backends.ggml.convert.vocabulary import vocabulary_keys
 from ingle.backends.huggingface.folder import read_sampling, read_templates
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.fileformats.model_folder import damaged, unsupported
-from ingle.types import Sampling
 
 # These end a reply whatever the configs say, for fine-tuners often forget to name them there.
 _ALWAYS_ENDS = (
@@ -47,28 +46,14 @@ def text_keys(folder: Path, vocabulary: FolderVocabulary) -> dict[str, Any]:
     if vocabulary.find("<|channel|>"):
         ends -= {*vocabulary.find("<|end|>")}  # there it only ends one message of a reply
     sampling = read_sampling(folder, vocabulary.size)
-    return {
-        "ingle.end_tokens": _listed(vocabulary.end_tokens | ends),
-        "ingle.suppressed_tokens": _listed(sampling.logit_bias) or None,
-        **_template_keys(folder),
-        **_sampling_keys(sampling),
-    }
-
-
-def _listed(tokens: Iterable[int]) -> str:
-    """llama.cpp gives no arrays of a model's metadata."""
-    return ",".join(map(str, sorted(tokens)))
-
-
-def _template_keys(folder: Path) -> dict[str, Any]:
-    return {
+    templates = {
         "tokenizer.chat_template" + ("" if name == "default" else f".{name}"): template
         for name, template in read_templates(folder).items()
     }
-
-
-def _sampling_keys(sampling: Sampling) -> dict[str, Any]:
     return {
+        "ingle.end_tokens": _listed(vocabulary.end_tokens | ends),
+        "ingle.suppressed_tokens": _listed(sampling.logit_bias) or None,
+        **templates,
         "general.sampling.temp": sampling.temperature,
         "general.sampling.top_k": sampling.top_k,
         "general.sampling.top_p": sampling.top_p,
@@ -77,3 +62,8 @@ def _sampling_keys(sampling: Sampling) -> dict[str, Any]:
         "general.sampling.penalty_present": sampling.presence_penalty,
         "general.sampling.penalty_freq": sampling.frequency_penalty,
     }
+
+
+def _listed(tokens: Iterable[int]) -> str:
+    """llama.cpp gives no arrays of a model's metadata."""
+    return ",".join(map(str, sorted(tokens)))

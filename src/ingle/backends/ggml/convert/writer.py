@@ -3,18 +3,17 @@
 import math
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import gguf
 import numpy as np
 from gguf import GGMLQuantizationType as GgmlType
 
 from ingle.backends.ggml.binding.libllama import library
-from ingle.backends.ggml.convert.tensors import EMBEDDING, OUTPUT, Tensor
+from ingle.backends.ggml.convert.tensors import EMBEDDING, OUTPUT, ConversionPlan, Tensor
 from ingle.errors import LoadError
 from ingle.settings.quantize import Recipe
 
@@ -54,14 +53,10 @@ def stored_as(tensor: Tensor, recipe: Recipe) -> TypedTensor:
 
 
 def write_gguf(
-    path: Path,
-    architecture: str,
-    metadata: Mapping[str, Any],
-    tensors: list[TypedTensor],
-    advance: Callable[[int], None],
+    path: Path, plan: ConversionPlan, tensors: list[TypedTensor], advance: Callable[[int], None]
 ) -> None:
     """`advance` is told of the bytes written."""
-    start = write_outline(path, architecture, metadata, tensors)
+    start = write_outline(path, plan, tensors)
     quantize = library().ggml_quantize_chunk
 
     def write_slice(job: tuple[TypedTensor, int, int, int]) -> int:
@@ -85,17 +80,15 @@ def write_gguf(
         os.fsync(file.fileno())
 
 
-def write_outline(
-    path: Path, architecture: str, metadata: Mapping[str, Any], tensors: list[TypedTensor]
-) -> int:
+def write_outline(path: Path, plan: ConversionPlan, tensors: list[TypedTensor]) -> int:
     """The file at its full size, with a hole for the weights. Returns where that begins.
 
     Keys whose value is None are left out.
     """
-    writer = gguf.GGUFWriter(path, architecture)
+    writer = gguf.GGUFWriter(path, plan.architecture)
     writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
     writer.add_file_type(_file_type(tensors))
-    for key, value in metadata.items():
+    for key, value in plan.metadata.items():
         if type(value) is int:
             writer.add_uint32(key, value)
         elif value is not None:
