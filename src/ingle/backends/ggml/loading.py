@@ -3,8 +3,10 @@
 import hashlib
 import logging
 import os
+from collections.abc import Callable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from ingle import machine
@@ -14,10 +16,11 @@ from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.memory.footprint import padded
 from ingle.backends.ggml.memory.planning import Planned, Planner
 from ingle.backends.ggml.model import GgmlModel, OutOfMemory, without_vocabulary
-from ingle.backends.ggml.multimodal.vision import GgmlVision, LateVision, open_vision
+from ingle.backends.ggml.multimodal.vision import GgmlVision, LateVision
 from ingle.backends.ggml.rpc import server
 from ingle.backends.ggml.runner import ContextLayout, GgmlRunner
 from ingle.engine.runner import BLOCK_TOKENS
+from ingle.errors import LoadError
 from ingle.fileformats import gguf_files
 from ingle.fileformats.gguf_header import GgufHeader
 from ingle.settings import ModelOptions
@@ -36,6 +39,7 @@ class Opened:
     """Stands for everything but the tokens that computed state depends on."""
     placement: Placement
     vision: GgmlVision | LateVision | None
+    close: Callable[[], None]
 
 
 def open_model(
@@ -96,11 +100,7 @@ def _load(planner: Planner, planned: Planned) -> Opened:
             remote=split.connect(blocks) if split else (),
         )
         undo.callback(model.close)
-        encoder = gpus[0][0] if gpus and plan.projector == "gpu" else None
-        vision: GgmlVision | LateVision | None
-        if projector and not plan.projector:
-            vision = LateVision(projector, model, options, planner.budget, model_on_gpu=bool(gpus))
-        elif vision := open_vision(projector, model, options, model_on_gpu=bool(gpus), gpu=encoder):
+        if vision := _vision(planner, planned, model):
             undo.callback(vision.close)
         layout = replace(plan.layout, part_cells=vision.part_cells if vision else 0)
         if gpus:
@@ -109,7 +109,8 @@ def _load(planner: Planner, planned: Planned) -> Opened:
         with closing(GgmlRunner(model, probed)) as small:
             layout = _as_probed(small, layout, options)
         runner = GgmlRunner(model, layout)
-        undo.pop_all()
+        undo.callback(runner.close)
+        close = undo.pop_all().close
     planner.log_shortfalls(plan)
     own_kernels = "repacked" if model.is_repacked else server.description()
     host_experts = plan.host_experts if gpus else 0
@@ -133,7 +134,25 @@ def _load(planner: Planner, planned: Planned) -> Opened:
     placement = Placement("ggml", needed, layers, plan.gpu_layers, shares, host_experts)
     placement = replace(placement, postpones_projector=planner.postpones_projector(plan))
     state_key = hashlib.sha256(repr(causes).encode()).hexdigest()
-    return Opened(model, runner, state_key, placement, vision)
+    return Opened(model, runner, state_key, placement, vision, close)
+
+
+def _vision(planner: Planner, planned: Planned, model: GgmlModel) -> GgmlVision | LateVision | None:
+    """A projector that was merely found beside a model must not keep that from writing text."""
+    path, options, place = planner.projector, planner.options, planned.plan.projector
+    if path is None:
+        return None
+    load = partial(GgmlVision, path, model, options, bool(planned.gpus))
+    if not place:
+        late = partial(load, None, steps_are_fixed=True)
+        return LateVision(path, late, options.step_tokens, planner.budget)
+    try:
+        return load(planned.gpus[0][0] if planned.gpus and place == "gpu" else None)
+    except OutOfMemory:
+        raise  # a smaller plan may leave it on the host
+    except LoadError as error:
+        log.warning("Images will be refused: %s cannot be used (%s).", path, error.message)
+        return None
 
 
 def _has_short_rope(header: GgufHeader, layout: ContextLayout) -> bool:

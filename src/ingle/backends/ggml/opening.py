@@ -33,13 +33,6 @@ def open_model(
     }
     vocabulary = vocabulary_of(opened.model)
     sampling = _recommended(metadata, suppressed_tokens(opened.model))
-
-    def close() -> None:
-        if opened.vision:
-            opened.vision.close()
-        opened.runner.close()
-        opened.model.close()
-
     return Backend(
         opened.runner,
         vocabulary,
@@ -47,7 +40,7 @@ def open_model(
         sampling,
         opened.state_key,
         opened.placement,
-        close,
+        opened.close,
         vision=opened.vision,
         read_adapter=opened.runner.adapters.read,
     )

@@ -42,18 +42,23 @@ class Projector:
         device: int | None = None,
     ) -> None:
         self._lib = lib = model.library
-        on_gpu = device is not None
-        self._path, self._model, self._on_gpu = path, model, on_gpu
+        self._on_gpu = on_gpu = device is not None
         self._lock = threading.Lock()
         self._width = lib.llama_model_n_embd_inp(model.handle)
         self._after_node = EvalCallback(_make_way)
-        self._params = params = lib.mtmd_context_params_default()
+        params = lib.mtmd_context_params_default()
         params.use_gpu, params.device, params.n_threads = on_gpu, device, threads
         params.print_timings = params.warmup = False
         params.image_max_tokens = most_cells or params.image_max_tokens
         if not on_gpu:
             params.cb_eval = ctypes.cast(self._after_node, ctypes.c_void_p)
-        self._context: int | None = self._load()
+        lib.take_error()
+        self._context: int | None = lib.mtmd_init_from_file(os.fsencode(path), model.handle, params)
+        if not self._context:
+            cause = lib.take_error()
+            if on_gpu:
+                check_allocation(str(path), cause)
+            raise LoadError(cause.rpartition("error: ")[2].partition(" hint:")[0])
         if not lib.mtmd_support_vision(self._context):
             self.close()
             raise LoadError("it has no encoder for images")
@@ -91,16 +96,6 @@ class Projector:
                 raise EngineError(f"llama.cpp could not encode an image: {self._lib.take_error()}")
             rows = self._lib.mtmd_get_output_embd(self._context)
             return np.ctypeslib.as_array(rows, (cut.positions.shape[1], self._width)).copy()
-
-    def _load(self) -> int:
-        lib, path = self._lib, self._path
-        lib.take_error()
-        if context := lib.mtmd_init_from_file(os.fsencode(path), self._model.handle, self._params):
-            return int(context)
-        cause = lib.take_error()
-        if self._on_gpu:
-            check_allocation(str(path), cause)
-        raise LoadError(cause.rpartition("error: ")[2].partition(" hint:")[0])
 
     def _positions(self, chunk: int) -> NDArray[np.int32]:
         cells = range(self._lib.mtmd_input_chunk_get_n_tokens(chunk))

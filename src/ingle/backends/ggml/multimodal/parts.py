@@ -1,8 +1,7 @@
 """The parts of an image as the runner takes them, and the positions that they leave to the text."""
 
-import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TypeAlias
 
@@ -23,20 +22,15 @@ class EncoderJob:
 
     def start(self) -> Future[Rows]:
         if self._future is None:
-            self._future = Future()
-            # No pool: while a second team of OpenMP threads exists, those of the step loop sleep
-            # where they would spin. A team ends with the thread that it worked for.
-            threading.Thread(target=self._run, args=[self._future], daemon=True).start()
+            # No lasting pool: while a second team of OpenMP threads exists, those of the step loop
+            # sleep where they would spin. A team ends with the thread that it worked for.
+            thread = ThreadPoolExecutor(1, "encoder")
+            self._future = thread.submit(self._encode)
+            thread.shutdown(wait=False)
         future = self._future
         if future.done() and future.exception():
             self._future = None  # the next request tries again
         return future
-
-    def _run(self, future: Future[Rows]) -> None:
-        try:
-            future.set_result(self._encode())
-        except Exception as error:
-            future.set_exception(error)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

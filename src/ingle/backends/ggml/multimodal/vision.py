@@ -4,12 +4,11 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Iterator
-from functools import partial
 from pathlib import Path
 
 from ingle import machine, quota
 from ingle.backends.contract import InsufficientMemory, MemoryBudget
-from ingle.backends.ggml.model import GgmlModel, OutOfMemory
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal.mtmd import Projector
 from ingle.backends.ggml.multimodal.parts import EncoderJob, ImagePart
 from ingle.backends.ggml.multimodal.tiling import GridTiling, MtmdTiling, View, cells_of
@@ -35,42 +34,16 @@ def memory_for(projector: Path | None) -> int:
     return projector.stat().st_size * 3 // 2 if projector else 0
 
 
-def open_vision(
-    projector: Path | None,
-    model: GgmlModel,
-    options: ModelOptions,
-    *,
-    model_on_gpu: bool,
-    gpu: int | None,
-) -> "GgmlVision | None":
-    """A projector that was merely found beside a model must not keep that from writing text."""
-    try:
-        return GgmlVision(projector, model, options, model_on_gpu, gpu) if projector else None
-    except OutOfMemory:
-        raise  # a smaller plan may leave it on the host
-    except LoadError as error:
-        log.warning("Images will be refused: %s cannot be used (%s).", projector, error.message)
-        return None
-
-
 class LateVision:
     """For a projector that the plan has no room for. The first image claims its memory."""
 
     def __init__(
-        self,
-        path: Path,
-        model: GgmlModel,
-        options: ModelOptions,
-        budget: MemoryBudget,
-        *,
-        model_on_gpu: bool,
+        self, path: Path, load: Callable[[], "GgmlVision"], part_cells: int, budget: MemoryBudget
     ) -> None:
-        self.part_cells = options.step_tokens
+        self.part_cells = part_cells
         self._path = path
+        self._open = load
         self._budget = budget
-        self._open = partial(
-            GgmlVision, path, model, options, model_on_gpu, None, steps_are_fixed=True
-        )
         self._vision: GgmlVision | None = None
         self._lock = threading.Lock()
 
