@@ -7,7 +7,7 @@ say where the data begins, and it multiplies whatever a shape holds, also a stri
 import json
 import math
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ingle.errors import LoadError
 from ingle.fileformats.model_folder import damaged
@@ -16,14 +16,8 @@ _LENGTH_BYTES = 8
 _LARGEST_HEADER = 100_000_000
 
 
-class SafetensorsHeader(NamedTuple):
-    metadata: object
-    entries: dict[str, Any]
-    """By the tensor's name, and unchecked."""
-    data_start: int
-
-
-def read_header(path: Path) -> SafetensorsHeader:
+def read_header(path: Path) -> tuple[object, dict[str, Any], int]:
+    """The metadata, the unchecked entry of each tensor, and where their data begins."""
     with path.open("rb") as file:
         length = int.from_bytes(file.read(_LENGTH_BYTES), "little")
         if length > min(path.stat().st_size - _LENGTH_BYTES, _LARGEST_HEADER):
@@ -34,7 +28,7 @@ def read_header(path: Path) -> SafetensorsHeader:
             raise damaged(path, "its header is not JSON") from error
     if not isinstance(entries, dict):
         raise damaged(path, "its header is not a JSON object")
-    return SafetensorsHeader(entries.pop("__metadata__", None), entries, _LENGTH_BYTES + length)
+    return entries.pop("__metadata__", None), entries, _LENGTH_BYTES + length
 
 
 def summary(path: Path) -> tuple[object, int]:

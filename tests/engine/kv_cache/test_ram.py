@@ -4,9 +4,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ingle.engine.kv_cache.entry import CacheEntry
-from ingle.engine.kv_cache.heap import release_free_pages
 from ingle.engine.kv_cache.ram import ON_DISK, SPARE, RamTier, Retention
 from ingle.engine.tokens import pack
+from ingle.machine import return_freed_memory
 
 SIZE = 100
 
@@ -105,8 +105,8 @@ def test_the_budget_holds_and_no_entry_outlives_its_parent(operations):
 
 
 def test_evicted_memory_goes_back_to_the_system_a_mebibyte_at_a_time(monkeypatch):
-    release, quarter = Mock(wraps=release_free_pages), 2**18
-    monkeypatch.setattr("ingle.engine.kv_cache.ram.release_free_pages", release)
+    release, quarter = Mock(wraps=return_freed_memory), 2**18
+    monkeypatch.setattr("ingle.engine.kv_cache.ram.return_freed_memory", release)
     ram, releases = RamTier(4 * quarter), []
     for number in range(12):
         ram.add(entry(str(number), size=quarter), "")

@@ -5,7 +5,7 @@ import ctypes
 
 import numpy as np
 
-from ingle.backends.ggml.binding.libllama import Batch
+from ingle.backends.ggml.binding.structs import Batch
 from ingle.backends.ggml.model import GgmlModel
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 from pydantic import BaseModel
 from tokenizers import AddedToken, Tokenizer, models, normalizers, pre_tokenizers, processors
 
-from ingle.engine.kv_cache.heap import release_free_pages
 from ingle.fileformats.configs import Spelling, TokenizerConfig, read_optional
 from ingle.fileformats.model_folder import damaged, read_json, read_text, unsupported
+from ingle.machine import return_freed_memory
 
 # Each call has one text, so the library's pool of threads would only idle.
 os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
@@ -72,7 +72,7 @@ def parsed(description: str, source: Path) -> Tokenizer:
         raise
     except BaseException as error:  # the library has no narrower class, and it may panic
         raise damaged(source, " ".join(str(error).split())) from error
-    release_free_pages()  # parsing leaves a kilobyte behind for each token
+    return_freed_memory()  # parsing leaves a kilobyte behind for each token
     if isinstance(tokenizer.model, models.BPE):
         tokenizer.model.dropout = None
     return tokenizer

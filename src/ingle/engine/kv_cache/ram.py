@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from itertools import count
 
 from ingle.engine.kv_cache.entry import CacheEntry, is_block
-from ingle.engine.kv_cache.heap import release_free_pages
 from ingle.kv_cache_format import checkpoint_position
+from ingle.machine import return_freed_memory
 
 _DROPPED_BETWEEN_RELEASES = 2**20  # bytes
 
@@ -120,13 +120,13 @@ class RamTier:
             self._rank(held)
         if self._dropped >= _DROPPED_BETWEEN_RELEASES:
             self._dropped = 0
-            release_free_pages()
+            return_freed_memory()
         return is_kept
 
     def trim(self) -> None:
         while self.size > self.room and self._evict():
             pass
-        release_free_pages()
+        return_freed_memory()
 
     def exchange(self, entry: CacheEntry) -> None:
         """It takes the place and the rank of the one with its name."""

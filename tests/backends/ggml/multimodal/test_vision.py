@@ -11,7 +11,7 @@ import PIL.Image
 import pytest
 
 from ingle import builds
-from ingle.backends.ggml.binding import libllama, shared_libraries
+from ingle.backends.ggml.binding import libllama, shared_libraries, structs
 from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.multimodal import mtmd
 from ingle.backends.ggml.multimodal.parts import ImagePart
@@ -118,7 +118,7 @@ def by_mtmds_own_helper(source, parts):
     for part in parts:
         if isinstance(part, list):
             ids, places = np.int32(part), np.arange(len(part), dtype=np.int32) + past.value
-            batch = libllama.Batch(len(part), token=ids.ctypes.data, pos=places.ctypes.data)
+            batch = structs.Batch(len(part), token=ids.ctypes.data, pos=places.ctypes.data)
             assert lib.llama_decode(context, batch) == 0
             past.value += len(part)
             continue
@@ -126,7 +126,7 @@ def by_mtmds_own_helper(source, parts):
             lib.mtmd_bitmap_init(*part.size, part.tobytes()),
             lib.mtmd_input_chunks_init(),
         )
-        inputs = ctypes.pointer(ctypes.pointer(libllama.InputPart(bitmap=bitmap)))
+        inputs = ctypes.pointer(ctypes.pointer(structs.InputPart(bitmap=bitmap)))
         assert lib.mtmd_tokenize_from_parts(projector, chunks, inputs, 1, False) == 0
         assert evaluate(projector, context, chunks, past, 0, 512, False, ctypes.byref(past)) == 0
     size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))

@@ -17,15 +17,10 @@ from ingle.backends.ggml.binding.structs import (
     CONTEXT_DEFAULTS,
     MODEL_DEFAULTS,
     PROJECTOR_DEFAULTS,
-    Batch,
-    EvalCallback,
-    InputPart,
     LogCallback,
 )
 from ingle.builds import FIX, PINS, PORTABLE
 from ingle.errors import LoadError
-
-__all__ = ["Batch", "EvalCallback", "InputPart", "LlamaLibrary", "library"]
 
 log = logging.getLogger(__name__)
 

@@ -13,7 +13,7 @@ from ingle.backends.ggml.runner import KV_TYPES
 from ingle.chat.passages import Passage
 from ingle.errors import EngineError, LoadError
 
-MEAN, CLS, LAST, RANK = 1, 2, 3, 4  # enum llama_pooling_type
+POOLINGS = MEAN, CLS, LAST, RANK = 1, 2, 3, 4  # enum llama_pooling_type
 
 Integers = NDArray[np.int32]
 TypedRows = Callable[[Integers, Sequence[Passage]], NDArray[np.float32]]

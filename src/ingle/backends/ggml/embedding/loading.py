@@ -5,14 +5,7 @@ from pathlib import Path
 
 from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.embedding.embedder import (
-    CLS,
-    LAST,
-    MEAN,
-    RANK,
-    EmbedderLayout,
-    GgmlEmbedder,
-)
+from ingle.backends.ggml.embedding.embedder import POOLINGS, RANK, EmbedderLayout, GgmlEmbedder
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
 from ingle.backends.ggml.model import GgmlModel, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
@@ -45,7 +38,29 @@ def open_embedder(
     if model.recurrent:
         # Each sequence would need a state of its own, and they would be computed one by one.
         layout = replace(layout, step_passages=1)
-    return _backend(model, header, layout, placement)
+    typed, types = None, header.tensors.get("token_types.weight")
+    vocabulary = vocabulary_of(model)
+    types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
+    if layout.pooling == RANK and types_pairs and types and types.rows > 1:
+        # Only now, because it imports the gguf package.
+        from ingle.backends.ggml.embedding.token_types import TypedTokens
+
+        typed = TypedTokens(header.tensors["token_embd.weight"], types)
+    framing = replace(
+        _framing(model, vocabulary),
+        pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
+        text_prefix=model.metadata.get("ingle.text_prefix", ""),
+        lowercase=model.metadata.get("ingle.lowercase") == "true",
+    )
+    embedder = GgmlEmbedder(model, layout, typed.rows if typed else None)
+
+    def close() -> None:
+        embedder.close()
+        model.close()
+
+    engine = model.library.build, kernels.in_use().name
+    key = repr((gguf_files.identity(model.path), engine, placement.gpu_layers))
+    return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 
 def plan_embedder(path: Path, options: ModelOptions, budget: MemoryBudget) -> int | None:
@@ -72,7 +87,7 @@ def _plan(
 
 
 def _pooling(header: GgufHeader) -> int | None:
-    if (pooling := header.numbers.get("pooling_type")) in (MEAN, CLS, LAST, RANK):
+    if (pooling := header.numbers.get("pooling_type")) in POOLINGS:
         return pooling
     # llama.cpp's converter names no pooling for a cross-encoder.
     return RANK if _HEADS & header.tensors.keys() and not is_causal(header) else None
@@ -90,34 +105,6 @@ def _require_head(header: GgufHeader, path: Path) -> None:
             f"{path} is a reranker that lost its pooler in conversion, so its scores would be "
             "wrong. Use the original model, with safetensors weights."
         )
-
-
-def _backend(
-    model: GgmlModel, header: GgufHeader, layout: EmbedderLayout, placement: Placement
-) -> EmbeddingBackend:
-    typed, types = None, header.tensors.get("token_types.weight")
-    vocabulary = vocabulary_of(model)
-    types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
-    if layout.pooling == RANK and types_pairs and types and types.rows > 1:
-        # Only now, because it imports the gguf package.
-        from ingle.backends.ggml.embedding.token_types import TypedTokens
-
-        typed = TypedTokens(header.tensors["token_embd.weight"], types)
-    framing = replace(
-        _framing(model, vocabulary),
-        pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
-        text_prefix=model.metadata.get("ingle.text_prefix", ""),
-        lowercase=model.metadata.get("ingle.lowercase") == "true",
-    )
-    embedder = GgmlEmbedder(model, layout, typed.rows if typed else None)
-
-    def close() -> None:
-        embedder.close()
-        model.close()
-
-    engine = model.library.build, kernels.in_use().name
-    key = repr((gguf_files.identity(model.path), engine, placement.gpu_layers))
-    return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
 
 
 def _framing(model: GgmlModel, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ingle.backends.ggml.binding.libllama import EvalCallback, InputPart
+from ingle.backends.ggml.binding.structs import EvalCallback, InputPart
 from ingle.backends.ggml.model import GgmlModel, check_allocation
 from ingle.backends.ggml.multimodal.cores import CORES
 from ingle.errors import EngineError, InvalidRequest, LoadError
