@@ -9,7 +9,7 @@ from typing import NoReturn
 
 from ingle import machine
 from ingle.backends.contract import InsufficientMemory
-from ingle.backends.mlx.loading import load
+from ingle.backends.mlx.opening import load
 from ingle.backends.mlx.ranks import terms
 from ingle.backends.mlx.ranks.handshake import connect
 from ingle.backends.mlx.ranks.launch import Launch

@@ -1,10 +1,10 @@
 """Rank 0's way to open the model."""
 
+from dataclasses import replace
 from functools import partial
 
 from ingle.backends.contract import Backend, MemoryBudget
-from ingle.backends.huggingface.folder import read_sampling, read_templates
-from ingle.backends.mlx.loading import load
+from ingle.backends.mlx.opening import load
 from ingle.backends.mlx.ranks import terms
 from ingle.backends.mlx.ranks.group import RankGroup
 from ingle.backends.mlx.ranks.launch import Launch
@@ -27,13 +27,6 @@ def lead(
     agreed = terms.settle([terms.offer(part), *(offer for offer, _ in group.answers())])
     group.tell(agreed)
     group.expect_promptness()
-    own = terms.adopt(part, agreed).runner(options)
-    return Backend(
-        RankedRunner(own, group),
-        part.vocabulary,
-        read_templates(source.path),
-        read_sampling(source.path, part.vocabulary.size),
-        agreed["key"],
-        part.placement,
-        own.close,
-    )
+    own = terms.adopt(part, agreed).backend(options)
+    runner = RankedRunner(own.runner, group)
+    return replace(own, runner=runner, state_key=agreed["key"], read_adapter=None)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from ingle import __version__
-from ingle.backends.mlx.loading import MlxModel
+from ingle.backends.mlx.opening import MlxModel
 from ingle.backends.mlx.ranks.launch import Launch
 from ingle.backends.mlx.runner import Size
 from ingle.errors import LoadError
