@@ -3,10 +3,10 @@
 import inspect
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any, cast
 
+import numpy as np
 import torch
 
 from ingle.backends.transformers.adapters import LoraAdapter
@@ -18,21 +18,6 @@ from ingle.errors import EngineError
 _CACHE_NAMES = ("cache", "past_key_values", "cache_params", "state")
 
 
-@dataclass(frozen=True, slots=True)
-class _Binding:
-    adapter: LoraAdapter | None = None
-    spans: Sequence[Span] = ()
-
-
-@dataclass(frozen=True, slots=True)
-class Pass:
-    """Chunks that go through the model together: end to end in one row, or `stacked` in many."""
-
-    chunks: Sequence[Chunk]
-    cache: Any
-    stacked: bool = False
-
-
 class TorchNetwork:
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -41,19 +26,24 @@ class TorchNetwork:
         self._takes = inspect.signature(model.forward).parameters
         self.gives_positions = "position_ids" in self._takes
         self._cache_name = next((name for name in _CACHE_NAMES if name in self._takes), None)
-        self._bindings: dict[int, _Binding] = {}
+        self._adapters: dict[int, LoraAdapter | None] = {}
+        self._spans: dict[int, Sequence[Span]] = {}
 
     def bind(self, slot: int, adapter: Adapter | None = None, spans: Sequence[Span] = ()) -> None:
-        self._bindings[slot] = _Binding(cast(LoraAdapter | None, adapter), spans)
+        self._adapters[slot], self._spans[slot] = cast(LoraAdapter | None, adapter), spans
 
     @torch.inference_mode()
-    def compute(self, work: Pass) -> tuple[list[Logits], Any]:
-        """Each chunk's logits, and the cache that the model gave back."""
-        chunks = work.chunks
-        adapter = self._binding(chunks[0]).adapter
-        inputs = {"use_cache": True, **self._inputs(work, adapter)}
+    def compute(
+        self, chunks: Sequence[Chunk], cache: Any = None, *, stacked: bool = False
+    ) -> tuple[list[Logits], Any]:
+        """Each chunk's logits, and the cache that the model gave back.
+
+        The chunks go through the model together: end to end in one row, or `stacked` in many.
+        """
+        adapter = self._adapters.get(chunks[0].slot)
+        inputs = {"use_cache": True, **self._inputs(chunks, stacked, adapter)}
         if self._cache_name:
-            inputs[self._cache_name] = work.cache
+            inputs[self._cache_name] = cache
         # Even a chunk that wants no logits gets one row, which shows whether its state is sound.
         counts = [max(chunk.outputs, 1) for chunk in chunks]
         ends = accumulate(len(chunk.tokens) for chunk in chunks)
@@ -74,34 +64,33 @@ class TorchNetwork:
         logits = [part[: chunk.outputs].numpy() for chunk, part in parts]
         return logits, next((output[name] for name in _CACHE_NAMES if name in output), None)
 
-    def _inputs(self, work: Pass, adapter: LoraAdapter | None) -> dict[str, Any]:
-        first = work.chunks[0]
+    def _inputs(
+        self, chunks: Sequence[Chunk], stacked: bool, adapter: LoraAdapter | None
+    ) -> dict[str, Any]:
+        first = chunks[0]
         inputs: dict[str, Any] = {}
         if first.media:
             image = cast(ImageTokens, first.media)
             inputs |= image.inputs(first.start, encoded=not (adapter and adapter.changes_vision))
             positions = image.positions.to(self.device) + self._position(first)
         else:
-            shape = (len(work.chunks) if work.stacked else 1, -1)
-            tokens = [token for chunk in work.chunks for token in chunk.tokens]
-            inputs["input_ids"] = self._tensor(tokens).view(shape)
+            shape = (len(chunks) if stacked else 1, -1)
+            tokens = [token for chunk in chunks for token in chunk.tokens]
+            inputs["input_ids"] = self.integers(tokens).view(shape)
             places: list[int] = []
-            for chunk in work.chunks:
+            for chunk in chunks:
                 start = self._position(chunk)
                 places += range(start, start + len(chunk.tokens))
-            positions = self._tensor(places).view(shape)
+            positions = self.integers(places).view(shape)
         if self.gives_positions:
             inputs["position_ids"] = positions
         return inputs
 
     def _position(self, chunk: Chunk) -> int:
         """Under M-RoPE an image takes fewer positions than cells."""
-        spans = self._binding(chunk).spans
+        spans = self._spans.get(chunk.slot, ())
         before = (cast(ImageTokens, span.media) for span in spans if span.end <= chunk.start)
         return chunk.start - sum(image.cells - image.advance for image in before)
 
-    def _binding(self, chunk: Chunk) -> _Binding:
-        return self._bindings.get(chunk.slot, _Binding())
-
-    def _tensor(self, values: Sequence[int]) -> torch.Tensor:
+    def integers(self, values: Sequence[int] | np.ndarray) -> torch.Tensor:
         return torch.tensor(values, dtype=torch.long, device=self.device)

@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 import torch
 
-from ingle.backends.transformers.network import Pass, TorchNetwork
+from ingle.backends.transformers.network import TorchNetwork
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Limits, Logits, Snapshot
 
@@ -60,9 +60,9 @@ class OpaqueRunner:
                 yield Chunk(chunk.slot, chunk.start + index, [token], int(wanted))
 
     def _run(self, chunk: Chunk) -> Logits:
-        work = Pass([chunk], self._caches[chunk.slot] if chunk.start else None)
+        cache = self._caches[chunk.slot] if chunk.start else None
         logits: Logits
-        (logits,), self._caches[chunk.slot] = self._network.compute(work)
+        (logits,), self._caches[chunk.slot] = self._network.compute([chunk], cache)
         return logits
 
     def drop(self, slot: int) -> None:
@@ -99,11 +99,7 @@ def _tensors_in(value: object, seen: set[int]) -> Iterator[torch.Tensor]:
     seen.add(id(value))
     if isinstance(value, torch.Tensor):
         yield value
-    elif isinstance(value, list | tuple):
-        for member in value:
-            yield from _tensors_in(member, seen)
-    else:
-        for member in (
-            value if isinstance(value, dict) else getattr(value, "__dict__", {})
-        ).values():
-            yield from _tensors_in(member, seen)
+        return
+    parts = value if isinstance(value, list | tuple | dict) else getattr(value, "__dict__", {})
+    for member in parts.values() if isinstance(parts, dict) else parts:
+        yield from _tensors_in(member, seen)

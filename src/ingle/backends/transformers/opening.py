@@ -14,7 +14,7 @@ from ingle.backends.huggingface.folder import read_sampling, read_templates, sta
 from ingle.backends.huggingface.vocabulary import FolderVocabulary
 from ingle.backends.transformers import loading, probes, snapshots
 from ingle.backends.transformers.adapters import LoraAdapter
-from ingle.backends.transformers.network import Pass, TorchNetwork
+from ingle.backends.transformers.network import TorchNetwork
 from ingle.backends.transformers.vision import ProcessorVision
 from ingle.engine.runner import Chunk, Limits
 from ingle.errors import LoadError
@@ -45,7 +45,7 @@ def _open(source: ModelSource, options: ModelOptions, budget: MemoryBudget) -> B
     network = TorchNetwork(model)
     way, footprint = probes.find_way(network, source.name)
     limits, state_bytes = _fit(context, footprint, options, device, budget)
-    (row,), _ = network.compute(Pass([Chunk(0, 0, [0], 1)], None))
+    (row,), _ = network.compute([Chunk(0, 0, [0], 1)])
     vision = _vision(model, source, options)
 
     layers = getattr(text_config, "num_hidden_layers", 0)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 import numpy as np
 import torch
 
-from ingle.backends.transformers.network import Pass, TorchNetwork
+from ingle.backends.transformers.network import TorchNetwork
 from ingle.backends.transformers.opaque import OpaqueRunner
 from ingle.backends.transformers.runner import CellRunner
 from ingle.engine.runner import Chunk, Limits, Logits
@@ -60,8 +60,8 @@ def find_way(network: TorchNetwork, name: str) -> tuple[Way, tuple[int, int]]:
 
 def _plain_logits(network: TorchNetwork) -> Logits:
     def logits() -> Logits:
-        passes = (Pass([Chunk(0, 0, text, len(text) - 1)], None) for text in _TEXTS)
-        return np.concatenate([network.compute(one)[0][0] for one in passes])
+        chunks = (Chunk(0, 0, text, len(text) - 1) for text in _TEXTS)
+        return np.concatenate([network.compute([one])[0][0] for one in chunks])
 
     numbered, could = logits(), network.gives_positions
     network.gives_positions = False

@@ -9,7 +9,7 @@ import torch
 from ingle.backends.transformers import attention, snapshots
 from ingle.backends.transformers.caches import LoneCache, Recurrence, SharedCache, empty_layers
 from ingle.backends.transformers.cells import Cells
-from ingle.backends.transformers.network import Pass, TorchNetwork
+from ingle.backends.transformers.network import TorchNetwork
 from ingle.engine.media import Span
 from ingle.engine.runner import Adapter, Chunk, Limits, Logits, Snapshot
 
@@ -67,7 +67,7 @@ class CellRunner:
     def _run(self, chunks: Sequence[Chunk], *, stacked: bool) -> list[Logits]:
         cells = self._cells
         taken = [cells.append(chunk.slot, chunk.start, len(chunk.tokens)) for chunk in chunks]
-        written = self._indices(np.concatenate(taken))
+        written = self._network.integers(np.concatenate(taken))
         rows = chunks if stacked else chunks[:1]
         recurrences = [self._recurrences.get(chunk.slot, {}) for chunk in rows]
         end = max(chunk.start + len(chunk.tokens) for chunk in chunks)
@@ -77,10 +77,10 @@ class CellRunner:
             if self._batches:
                 cache: SharedCache | LoneCache = SharedCache(*state)
                 with attention.across(cells, chunks, self._config):
-                    logits, _ = self._network.compute(Pass(chunks, cache, stacked))
+                    logits, _ = self._network.compute(chunks, cache, stacked=stacked)
             else:
-                cache = LoneCache(self._indices(cells.of(chunks[0].slot)), *state)
-                logits, _ = self._network.compute(Pass(chunks, cache))
+                cache = LoneCache(self._network.integers(cells.of(chunks[0].slot)), *state)
+                logits, _ = self._network.compute(chunks, cache)
         except Exception:
             cells.wipe(written)
             raise
@@ -108,7 +108,7 @@ class CellRunner:
 
     @torch.inference_mode()
     def save(self, slot: int, start: int, end: int) -> Snapshot:
-        cells = self._indices(self._cells.of(slot)[start:end])
+        cells = self._network.integers(self._cells.of(slot)[start:end])
         states = [tensor.index_select(2, cells) for tensor in self._cells.tensors()]
         return snapshots.pack(start, end, states)
 
@@ -121,7 +121,7 @@ class CellRunner:
         patterns = [tensor[:, :, :1].expand(-1, -1, len(saved), -1) for tensor in tensors]
         if (states := snapshots.unpack(block, patterns)) is None:
             return False
-        cells = self._indices(self._cells.append(slot, start, end - start))
+        cells = self._network.integers(self._cells.append(slot, start, end - start))
         for tensor, state in zip(tensors, states, strict=True):
             tensor.index_copy_(2, cells, state[:, :, start - saved.start : end - saved.start])
         return True
@@ -137,6 +137,3 @@ class CellRunner:
             return False
         self._recurrences[slot] = dict(zip(self._patterns, states, strict=True))
         return True
-
-    def _indices(self, cells: np.ndarray) -> torch.Tensor:
-        return torch.tensor(cells, dtype=torch.long, device=self._network.device)
