@@ -50,14 +50,9 @@ class ChatTurn:
 
     def sequels(self) -> list[Request]:
         """Two requests that could come next. They differ from the first character of new text."""
-        messages, text, reasoning = (
-            self.chat.messages,
-            "".join(self._texts),
-            "".join(self._reasoning_parts),
-        )
-        reply = Message(
-            "assistant", text, reasoning=reasoning or None, tool_calls=tuple(self._calls)
-        )
+        messages, calls = self.chat.messages, tuple(self._calls)
+        text, reasoning = "".join(self._texts), "".join(self._reasoning_parts)
+        reply = Message("assistant", text, reasoning=reasoning or None, tool_calls=calls)
         if self.chat.prefill:
             *earlier, begun = messages
             messages, content = tuple(earlier), begun.content + reply.content

@@ -28,9 +28,9 @@ class Outlook:
 class Matcher:
     """It never raises for its grammar: in `error`, it answers as if that were at its end."""
 
-    def __init__(self, start: LLMatcher, grammar_vocabulary: GrammarVocabulary) -> None:
+    def __init__(self, start: LLMatcher, vocabulary: GrammarVocabulary) -> None:
         self._matcher = start
-        self._grammar_vocabulary = grammar_vocabulary
+        self._vocabulary = vocabulary
         self._consumed = 0
         self._run = b""
         """What is left of the forced text that was found last."""
@@ -49,19 +49,17 @@ class Matcher:
             _check(deadline)
             self._matcher.consume_token(token)
             self._consumed += 1
-            piece = self._grammar_vocabulary.pieces[token]
+            piece = self._vocabulary.pieces[token]
             self._run = self._run[len(piece) :] if self._run.startswith(piece) else b""
         mask = None if self._run else self._matcher.compute_bitmask()
         if mask is None or self._ends_soon(mask, deadline):
             self._run = self._matcher.compute_ff_bytes()
         if self._matcher.is_stopped():
-            ends = self._grammar_vocabulary.end_tokens
+            ends = self._vocabulary.end_tokens
             return Outlook(ends[:1], only(ends))
         if self._run and (forced := self._forced_tokens()):
             # The first forced token may be a scrap of a marker.
-            markers = [
-                m for m in self._grammar_vocabulary.markers if self._matcher.validate_tokens([m])
-            ]
+            markers = [m for m in self._vocabulary.markers if self._matcher.validate_tokens([m])]
             return Outlook(self._before_markers(forced), only([forced[0], *markers]))
         mask = mask or self._matcher.compute_bitmask()
         return Outlook(self._before_markers(self._held_back(mask)) if self._run else [], mask)
@@ -83,14 +81,14 @@ class Matcher:
 
     def _only_way(self, mask: bytes) -> int | None:
         """The longest token of the mask, if it begins with each of the others."""
-        words, pieces = np.frombuffer(mask, np.uint32), self._grammar_vocabulary.pieces
+        words, pieces = np.frombuffer(mask, np.uint32), self._vocabulary.pieces
         longest = None
         for place in (words != 0).nonzero()[0]:
             word = int(words[place])
             while word:
                 bit = word.bit_length() - 1
                 token, word = 32 * int(place) + bit, word ^ 1 << bit
-                if token in self._grammar_vocabulary.end_tokens:
+                if token in self._vocabulary.end_tokens:
                     return None
                 if longest is None or pieces[token].startswith(pieces[longest]):
                     longest = token
@@ -110,10 +108,10 @@ class Matcher:
 
         Tokenizers do not split so, and a step is saved if no longer token can begin here.
         """
-        lengths = self._grammar_vocabulary.lengths
+        lengths = self._vocabulary.lengths
         if lengths[unpacked(mask, len(lengths))].max(initial=0) > len(self._run):
             return []
-        return self._grammar_vocabulary.tokenizer.tokenize_bytes(self._run)[:1]
+        return self._vocabulary.tokenizer.tokenize_bytes(self._run)[:1]
 
     def _before_markers(self, tokens: list[int]) -> list[int]:
         """Where one of several markers must follow, their common beginning is not spelled out.
@@ -122,9 +120,9 @@ class Matcher:
         """
         start = 0
         for index, token in enumerate(tokens):
-            if self._grammar_vocabulary.may_become_marker(self._run[start : start + 256]):
+            if self._vocabulary.may_become_marker(self._run[start : start + 256]):
                 return tokens[:index]
-            start += len(self._grammar_vocabulary.pieces[token])
+            start += len(self._vocabulary.pieces[token])
         return tokens
 
 

@@ -18,14 +18,14 @@ class ReasoningBudget:
     def __init__(
         self,
         constraint: TokenConstraint,
-        grammar_vocabulary: GrammarVocabulary,
+        vocabulary: GrammarVocabulary,
         openings: Sequence[str],
         closing: str,
         tokens: int,
         wrap_up: str = "",
     ) -> None:
         self._constraint = constraint
-        self._grammar_vocabulary = grammar_vocabulary
+        self._vocabulary = vocabulary
         self._openings = openings
         self._closing = closing
         self._wrap_up = wrap_up
@@ -47,7 +47,7 @@ class ReasoningBudget:
         if self._state == "done":
             del self._due[:1]
             return
-        self._recent += self._decoder.decode(self._grammar_vocabulary.pieces[token])
+        self._recent += self._decoder.decode(self._vocabulary.pieces[token])
         if self._state == "waiting":
             self._look_for_opening()
         else:
@@ -77,4 +77,4 @@ class ReasoningBudget:
             )
             self._state = "done"
             rest = self._closing[begun:] if begun else self._wrap_up + self._closing
-            self._due = self._grammar_vocabulary.tokenize(rest)
+            self._due = self._vocabulary.tokenize(rest)

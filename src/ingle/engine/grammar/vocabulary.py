@@ -78,12 +78,12 @@ class GrammarVocabulary:
 class _Callback:
     """The shape of tokenizer that llguidance wraps."""
 
-    def __init__(self, grammar_vocabulary: GrammarVocabulary, textless: frozenset[int]) -> None:
-        self.tokens = grammar_vocabulary.pieces
+    def __init__(self, vocabulary: GrammarVocabulary, textless: frozenset[int]) -> None:
+        self.tokens = vocabulary.pieces
         self.special_token_ids = sorted(textless)
-        self.eos_token_id = grammar_vocabulary.end_tokens[0]
+        self.eos_token_id = vocabulary.end_tokens[0]
         self.bos_token_id = None
-        self._grammar_vocabulary = grammar_vocabulary
+        self._vocabulary = vocabulary
 
     def __call__(self, text: str) -> list[int]:
-        return self._grammar_vocabulary.tokenize(text)
+        return self._vocabulary.tokenize(text)

@@ -20,12 +20,7 @@ _BUSY_SHARE = 0.02
 
 
 class ConversationLoop(Loop):
-    def __init__(
-        self,
-        backend: ConversationBackend,
-        options: ModelOptions,
-        send: Send,
-    ) -> None:
+    def __init__(self, backend: ConversationBackend, options: ModelOptions, send: Send) -> None:
         super().__init__(send)
         self._runner = backend.runner
         self._defaults = Defaults(options, backend.sampling)

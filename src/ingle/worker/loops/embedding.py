@@ -34,12 +34,7 @@ class _Job:
 
 class EmbeddingLoop(Loop):
     def __init__(
-        self,
-        backend: EmbeddingBackend,
-        memory: SpareMemory,
-        send: Send,
-        *,
-        takes_every_cpu: bool,
+        self, backend: EmbeddingBackend, memory: SpareMemory, send: Send, *, takes_every_cpu: bool
     ) -> None:
         super().__init__(send)
         self._embedder = backend.embedder

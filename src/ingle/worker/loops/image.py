@@ -21,11 +21,7 @@ _SEEDS = 2**32
 
 class ImageLoop(Loop):
     def __init__(
-        self,
-        generator: ImageGenerator,
-        longest: int,
-        memory: SpareMemory,
-        send: Send,
+        self, generator: ImageGenerator, longest: int, memory: SpareMemory, send: Send
     ) -> None:
         super().__init__(send)
         self._generator = generator
@@ -71,7 +67,7 @@ class ImageLoop(Loop):
             picture = Quota(self._memory, check_wanted).run(partial(decode, task.image, longest))
             start = PIL.Image.fromarray(picture.pixels)
         first = secrets.randbelow(_SEEDS - task.count) if task.seed is None else task.seed
-        generated_images: list[GeneratedImage] = []
+        images: list[GeneratedImage] = []
         warnings: list[str] = []
         earlier_steps = steps = 0
 
@@ -79,18 +75,18 @@ class ImageLoop(Loop):
             nonlocal steps
             check_wanted()
             steps = done
-            remaining = total * (task.count - len(generated_images))
-            if done or not generated_images:
+            remaining = total * (task.count - len(images))
+            if done or not images:
                 self._report([(request, Progress(earlier_steps + done, earlier_steps + remaining))])
 
         for seed in range(first, first + task.count):
-            if generated_images:
+            if images:
                 yield None
             image, notes = self._generator.generate(task, start, seed, on_step)
-            generated_images.append(GeneratedImage(_file(image, task), seed, image.size))
+            images.append(GeneratedImage(_file(image, task), seed, image.size))
             warnings += notes
             earlier_steps += steps
-        yield ImagesGenerated(tuple(generated_images), tuple(dict.fromkeys(warnings)))
+        yield ImagesGenerated(tuple(images), tuple(dict.fromkeys(warnings)))
 
     def _report(self, answers: list[tuple[int, wire.Answer]]) -> None:
         held = len(self._wanted)
