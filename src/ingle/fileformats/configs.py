@@ -87,6 +87,8 @@ class Llama3Rope(Rope):
 
 
 class GenerationConfig(BaseModel):
+    """But for the first, these are fields of `Sampling`."""
+
     suppress_tokens: TokenIds = []
     temperature: Setting | None = None
     top_k: Annotated[int, Field(lt=2**31)] | None = None

@@ -1,6 +1,7 @@
 """What a model's folder says beside its weights and its tokenizer."""
 
 import hashlib
+from dataclasses import replace
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -54,17 +55,9 @@ def read_templates(folder: Path) -> dict[str, str]:
 def read_sampling(folder: Path, vocabulary_size: int) -> Sampling:
     generation = read_optional(GenerationConfig, folder / "generation_config.json")
     suppressed = (token for token in generation.suppress_tokens if 0 <= token < vocabulary_size)
-    return Sampling(
-        temperature=generation.temperature,
-        top_p=generation.top_p,
-        # Some files say "no limit" with -1.
-        top_k=generation.top_k and max(generation.top_k, 0),
-        min_p=generation.min_p,
-        repetition_penalty=generation.repetition_penalty,
-        presence_penalty=generation.presence_penalty,
-        frequency_penalty=generation.frequency_penalty,
-        logit_bias=dict.fromkeys(suppressed, SUPPRESSING_BIAS),
-    )
+    stated = Sampling(**generation.model_dump(exclude={"suppress_tokens"}))
+    top_k = stated.top_k and max(stated.top_k, 0)  # some files say "no limit" with -1
+    return replace(stated, top_k=top_k, logit_bias=dict.fromkeys(suppressed, SUPPRESSING_BIAS))
 
 
 def state_key(folder: Path, *causes: object) -> str:
