@@ -1,11 +1,14 @@
-"""What a file recommends for sampling."""
+"""What a file recommends for sampling, and what a failed opening leaves behind."""
 
 import pytest
 
+from ingle.backends.ggml.convert import converted
+from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.opening import open_model
+from ingle.errors import LoadError
 from ingle.settings import ModelOptions
 from ingle.types import ModelSource, Sampling
-from tests.support.backends.embedders import edited_gguf
+from tests.support.backends.embedders import edited_gguf, tiny_bert
 from tests.support.backends.memory_budget import Unbounded
 from tests.support.backends.models import tiny_folder, tiny_gguf, write_json
 
@@ -33,3 +36,15 @@ def test_the_keys_of_llama_cpp(tmp_path, window, penalty, size):
     path = edited_gguf(tiny_gguf(tmp_path / "model"), tmp_path / "edited.gguf", keys)
     expected = Sampling(repetition_penalty=penalty, repetition_context_size=size, **xtc)
     assert recommended(path) == expected
+
+
+@pytest.mark.parametrize("make", [tiny_folder, tiny_bert])
+def test_weights_are_freed_if_the_tokenizer_is_damaged(tmp_path, monkeypatch, make):
+    """The worker lives on after a draft model fails, and each request may name it again."""
+    whole = converted(make(tmp_path / "model"), "none")
+    path = edited_gguf(whole, tmp_path / "damaged.gguf", {"tokenizer.huggingface.json": "{"})
+    closed, close = [], GgmlModel.close
+    monkeypatch.setattr(GgmlModel, "close", lambda model: closed.append(model) or close(model))
+    with pytest.raises(LoadError, match="malformed"):
+        recommended(path)
+    assert [model.path for model in closed if not model.is_weightless] == [path]

@@ -31,8 +31,12 @@ def open_model(
         for key, text in metadata.items()
         if key == _TEMPLATE_KEY or key.startswith(f"{_TEMPLATE_KEY}.")
     }
-    vocabulary = vocabulary_of(opened.model)
-    sampling = _recommended(metadata, suppressed_tokens(opened.model))
+    try:
+        vocabulary = vocabulary_of(opened.model)
+        sampling = _recommended(metadata, suppressed_tokens(opened.model))
+    except Exception:
+        opened.close()  # the worker lives on if this is a draft model
+        raise
     return Backend(
         opened.runner,
         vocabulary,

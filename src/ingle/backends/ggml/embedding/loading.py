@@ -1,16 +1,24 @@
 """From a GGUF file that pools its tokens to an embedder that suits this machine."""
 
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
 from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.embedding.embedder import POOLINGS, RANK, EmbedderLayout, GgmlEmbedder
+from ingle.backends.ggml.embedding.embedder import (
+    POOLINGS,
+    RANK,
+    EmbedderLayout,
+    GgmlEmbedder,
+    TypedRows,
+)
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
 from ingle.backends.ggml.model import GgmlModel, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.backends.huggingface.vocabulary import LibraryVocabulary
 from ingle.chat.passages import Framing
+from ingle.chat.vocabulary import Vocabulary
 from ingle.errors import LoadError
 from ingle.fileformats import gguf_files
 from ingle.fileformats.gguf_header import GgufHeader, read_header
@@ -38,26 +46,18 @@ def open_embedder(
     if model.recurrent:
         # Each sequence would need a state of its own, and they would be computed one by one.
         layout = replace(layout, step_passages=1)
-    typed, types = None, header.tensors.get("token_types.weight")
-    vocabulary = vocabulary_of(model)
-    types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
-    if layout.pooling == RANK and types_pairs and types and types.rows > 1:
-        # Only now, because it imports the gguf package.
-        from ingle.backends.ggml.embedding.token_types import TypedTokens
-
-        typed = TypedTokens(header.tensors["token_embd.weight"], types)
+    with ExitStack() as undo:
+        undo.callback(model.close)
+        vocabulary = vocabulary_of(model)
+        embedder = GgmlEmbedder(model, layout, _typed_rows(header, layout, vocabulary))
+        undo.callback(embedder.close)
+        close = undo.pop_all().close
     framing = replace(
         _framing(model, vocabulary),
         pair_template=model.metadata.get("tokenizer.chat_template.rerank"),
         text_prefix=model.metadata.get("ingle.text_prefix", ""),
         lowercase=model.metadata.get("ingle.lowercase") == "true",
     )
-    embedder = GgmlEmbedder(model, layout, typed.rows if typed else None)
-
-    def close() -> None:
-        embedder.close()
-        model.close()
-
     engine = model.library.build, kernels.in_use().name
     key = repr((gguf_files.identity(model.path), engine, placement.gpu_layers))
     return EmbeddingBackend(embedder, vocabulary, framing, key, placement, close)
@@ -105,6 +105,19 @@ def _require_head(header: GgufHeader, path: Path) -> None:
             f"{path} is a reranker that lost its pooler in conversion, so its scores would be "
             "wrong. Use the original model, with safetensors weights."
         )
+
+
+def _typed_rows(
+    header: GgufHeader, layout: EmbedderLayout, vocabulary: Vocabulary
+) -> TypedRows | None:
+    types = header.tensors.get("token_types.weight")
+    types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
+    if not (layout.pooling == RANK and types_pairs and types and types.rows > 1):
+        return None
+    # Only now, because it imports the gguf package.
+    from ingle.backends.ggml.embedding.token_types import TypedTokens
+
+    return TypedTokens(header.tensors["token_embd.weight"], types).rows
 
 
 def _framing(model: GgmlModel, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:
