@@ -3,18 +3,19 @@ import json
 import pytest
 
 from ingle.bench import run
-from ingle.bench.extraction import is_record
+from ingle.bench.extraction import _SCHEMA
 from ingle.bench.run import BenchPlan, Contest, compare
+from ingle.bench.workloads import is_record
 from tests.support.backends.models import smol_gguf
 
 RECORD = {"person": "the baker", "place": "", "object": "map", "summary": "A map is lost."}
 
 
 def test_only_a_whole_record_counts():
-    assert is_record(json.dumps(RECORD, indent=2))
+    assert is_record(json.dumps(RECORD, indent=2), _SCHEMA)
     for change in ({"place": None}, {"summary": "a" * 81}, {"more": "b"}):
-        assert not is_record(json.dumps(RECORD | change))
-    assert not is_record(json.dumps(RECORD)[:-1])
+        assert not is_record(json.dumps(RECORD | change), _SCHEMA)
+    assert not is_record(json.dumps(RECORD)[:-1], _SCHEMA)
 
 
 @pytest.mark.slow

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from ingle.bench.client import TimedReply
-from ingle.bench.workloads import _is_record, longest_gap, never_seen
+from ingle.bench.workloads import _RECORD, is_record, longest_gap, never_seen
 from ingle.bench.writer import Writer
 
 
@@ -58,6 +58,6 @@ RECORD = {
     "change", [{"urgency_level": "soon"}, {"requires_follow_up": 0}, {"extra": True}]
 )
 def test_records_are_validated(change):
-    assert _is_record(json.dumps(RECORD))
-    assert not _is_record(json.dumps(RECORD)[:-1])
-    assert not _is_record(json.dumps(RECORD | change))
+    assert is_record(json.dumps(RECORD), _RECORD)
+    assert not is_record(json.dumps(RECORD)[:-1], _RECORD)
+    assert not is_record(json.dumps(RECORD | change), _RECORD)

@@ -4,16 +4,14 @@ import json
 import subprocess
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ingle.bench.client import BenchClient, BenchError, TimedReply
+from ingle.bench.client import BenchClient, BenchError
 from ingle.bench.figures import Metric
 from ingle.bench.servers import Ingle
-from ingle.bench.workloads import Attempt, Figures
+from ingle.bench.workloads import Attempt, Figures, at_once, is_record
 
 EXTRACT = "extract"
 _DOCUMENTS = 24
@@ -52,7 +50,7 @@ def extract(turn: Attempt) -> Figures:
     else:
         outcome = _over_http(turn.client, instruction, documents)
     for answer in outcome.answers:
-        if not is_record(answer):
+        if not is_record(answer, _SCHEMA):
             raise BenchError(f"{turn.client.name} broke the schema with {answer!r}.")
     figures = {
         Metric(EXTRACT, "documents/h", "higher", floor=2): 3600 * _DOCUMENTS / outcome.seconds,
@@ -64,31 +62,11 @@ def extract(turn: Attempt) -> Figures:
     return figures
 
 
-def is_record(text: str) -> bool:
-    with suppress(ValueError):
-        record = json.loads(text)
-        return (
-            isinstance(record, dict)
-            and record.keys() == _LONGEST.keys()
-            and all(isinstance(v, str) and len(v) <= _LONGEST[k] for k, v in record.items())
-        )
-    return False
-
-
 def _over_http(client: BenchClient, instruction: str, documents: Sequence[str]) -> _Outcome:
     form = {"type": "json_schema", "json_schema": {"name": "note", "schema": _SCHEMA}}
-
-    def ask(document: str) -> TimedReply:
-        talk = [{"role": "user", "content": f"{instruction}\n\n{document}"}]
-        return client.chat(talk, _MAX_TOKENS, response_format=form)
-
-    threads = ThreadPoolExecutor(_AT_ONCE)
+    talks = [[{"role": "user", "content": f"{instruction}\n\n{each}"}] for each in documents]
     began = time.perf_counter()
-    try:
-        replies = list(threads.map(ask, documents))
-    finally:
-        # After a failure or Ctrl-C, the servers are killed first, which ends these threads.
-        threads.shutdown(wait=False, cancel_futures=True)
+    replies = at_once(client, talks, _MAX_TOKENS, _AT_ONCE, response_format=form)
     tokens = sum(reply.completion_tokens for reply in replies)
     return _Outcome([reply.text for reply in replies], tokens, time.perf_counter() - began)
 

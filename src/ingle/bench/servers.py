@@ -159,20 +159,6 @@ class Ingle(Server):
         return [sys.executable, "-P", "-m", "ingle", *words, *shared, *self._arguments]
 
 
-class LlamaServer(Server):
-    """Named `llama-server` with its defaults, and after its mode otherwise."""
-
-    def command(self, port: int) -> Sequence[str]:
-        drafting = self.name if self.name in NGRAM_MODES else "none"
-        setup = self.setup
-        arguments = setup.file, port, setup.threads, setup.context, drafting, setup.projector or ""
-        flags = ["--embeddings"] if setup.embeds else []
-        flags += ["--backend-sampling"] if self.name == BACKEND_SAMPLING else []
-        flags += ["-np", str(setup.slots)] if setup.slots else []
-        program = sys.executable, "-P", "-m", "ingle.bench.llama_server"
-        return [*program, *map(str, arguments), *flags]
-
-
 class Program(Server):
     """Any program that takes llama-server's flags."""
 
@@ -188,6 +174,16 @@ class Program(Server):
         flags += ["--embeddings"] if setup.embeds else []
         flags += ["-np", setup.slots] if setup.slots else []
         return [*self._command, *map(str, flags)]
+
+
+class LlamaServer(Program):
+    """Named `llama-server` with its defaults, and after its mode otherwise."""
+
+    def __init__(self, name: str, setup: Setup, scratch: Path) -> None:
+        command = [sys.executable, "-P", "-m", "ingle.bench.llama_server"]
+        command += ["--spec-type", name] if name in NGRAM_MODES else []
+        command += ["--backend-sampling"] if name == BACKEND_SAMPLING else []
+        super().__init__(name, setup, scratch, command)
 
 
 class MlxLm(Server):

@@ -10,6 +10,8 @@ from difflib import SequenceMatcher
 from itertools import pairwise, takewhile
 from typing import Any, TypeAlias
 
+import jsonschema_rs
+
 from ingle.bench.client import BenchClient, BenchError, Messages, TimedReply
 from ingle.bench.figures import Metric
 from ingle.bench.servers import Server
@@ -78,7 +80,7 @@ def long(turn: Attempt) -> Figures:
 def fanout(turn: Attempt) -> Figures:
     system = turn.writer.prose(LONG_PROMPT)
     talks = [_talk(turn.writer.question(), system=system) for _ in range(8)]
-    return {Metric("fanout", "s", floor=3): _span(_at_once(turn.client, talks, 12))}
+    return {Metric("fanout", "s", floor=3): _span(at_once(turn.client, talks, 12))}
 
 
 def agents(turn: Attempt) -> Figures:
@@ -137,7 +139,7 @@ def schema(turn: Attempt) -> Figures:
     form = {"type": "json_schema", "json_schema": {"name": "note", "schema": _RECORD}}
     replies = [turn.client.chat(talk, 400, response_format=form) for talk in talks]
     for reply in replies:
-        if not _is_record(reply.text):
+        if not is_record(reply.text, _RECORD):
             raise BenchError(f"{turn.client.name} broke the schema with {reply.text!r}.")
     # The first is a warm-up for the server's grammar engine.
     return {Metric("schema", "s", floor=3.5): _span(replies[1:])}
@@ -162,7 +164,7 @@ def stall(turn: Attempt) -> Figures:
 
     def interrupt(chunks: int) -> None:
         if chunks == _CHUNKS_BEFORE_STALL:
-            newcomers.extend(_send(turn.client, [talk], 1))
+            newcomers.append(ThreadPoolExecutor(1).submit(turn.client.chat, talk, 1))
 
     stream = _long_reply(turn.client, story, 192, on_chunk=interrupt)
     if not newcomers:
@@ -196,7 +198,7 @@ def streams(turn: Attempt) -> Figures:
 def throughput(turn: Attempt, count: int, max_tokens: int, **fields: Any) -> float:
     """Tokens a second of so many stories at once."""
     talks = [_talk(turn.writer.story_request()) for _ in range(count)]
-    replies = _at_once(turn.client, talks, max_tokens, **fields)
+    replies = at_once(turn.client, talks, max_tokens, **fields)
     return sum(reply.completion_tokens for reply in replies) / _span(replies)
 
 
@@ -231,20 +233,16 @@ def _long_reply(
     return reply
 
 
-def _send(
-    client: BenchClient, talks: Sequence[Messages], max_tokens: int, **fields: Any
-) -> list[Future[TimedReply]]:
-    threads = ThreadPoolExecutor(len(talks))
-    replies = [threads.submit(client.chat, talk, max_tokens, **fields) for talk in talks]
-    # After a failure or Ctrl-C, the servers are killed first, which ends these threads.
-    threads.shutdown(wait=False)
-    return replies
-
-
-def _at_once(
-    client: BenchClient, talks: Sequence[Messages], max_tokens: int, **fields: Any
+def at_once(
+    client: BenchClient, talks: Sequence[Messages], tokens: int, most: int = 0, **fields: Any
 ) -> list[TimedReply]:
-    return [reply.result() for reply in _send(client, talks, max_tokens, **fields)]
+    """Sends all at the same time, or `most` of them at a time."""
+    threads = ThreadPoolExecutor(most or len(talks))
+    try:
+        return list(threads.map(lambda talk: client.chat(talk, tokens, **fields), talks))
+    finally:
+        # After a failure or Ctrl-C, the servers are killed first, which ends these threads.
+        threads.shutdown(wait=False, cancel_futures=True)
 
 
 def _span(replies: Sequence[TimedReply]) -> float:
@@ -255,13 +253,7 @@ def _shared_length(one: list[int], other: list[int]) -> int:
     return sum(takewhile(bool, (a == b for a, b in zip(one, other, strict=False))))
 
 
-def _is_record(text: str) -> bool:
+def is_record(text: str, schema: dict[str, Any]) -> bool:
     with suppress(ValueError):
-        record = json.loads(text)
-        # Compared as JSON, for Python takes 1 for True.
-        return (
-            isinstance(record, dict)
-            and record.keys() == _FIELDS.keys()
-            and all(json.dumps(record[k]) in map(json.dumps, _FIELDS[k]) for k in _FIELDS)
-        )
+        return jsonschema_rs.is_valid(schema, json.loads(text))
     return False
