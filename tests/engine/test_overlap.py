@@ -3,12 +3,15 @@
 import threading
 from concurrent.futures import Future
 from itertools import count, pairwise
+from types import SimpleNamespace
 
 import pytest
 
 from ingle.engine.grammar.constraint import ConstraintBusy
 from ingle.engine.sampling.masks import only
+from ingle.kv_cache_folder import ClearWatch, clear
 from ingle.types import Sampling
+from ingle.worker.loops.generation import GenerationLoop
 from tests.support.engine.driver import Engine, expected, sequence
 from tests.support.engine.scripted_runner import ScriptedRunner, hashed_logits
 
@@ -37,9 +40,11 @@ class SlowCopies(ScriptedRunner):
         return super().restore(slot, block, start, end)
 
 
-def engine(disk=None, **limits):
+def engine(disk=None, ram=2**30, **limits):
     runner = SlowCopies(**limits)
-    return Engine(runner, disk=disk, clock=lambda: runner.now)
+    running = Engine(runner, disk=disk, ram=ram, clock=lambda: runner.now)
+    running.retains = True
+    return running
 
 
 def text(length, first=1000):
@@ -164,7 +169,7 @@ def test_making_room_on_a_device_holds_up_no_stream_and_loses_nothing(needs_chec
     since = len(running.runner.step_ends) - 1
     running.add(second)
     running.step_until(lambda: second.computed)
-    assert not stream.ended and longest_gap(running.runner, since) < 0.06
+    assert not stream.ended and longest_gap(running.runner, since) < 0.14  # all takes 0.2
     again = sequence([*text(3000), 5])
     running.run(again)
     assert again.reuse.reused == 3000
@@ -180,6 +185,70 @@ def test_what_is_forgotten_does_not_stay_on_the_device(how):
         running.scheduler.clear()
     rest(running)
     assert (running.runner.used, running.ram.size) == (0, 0)
+
+
+def test_with_the_cache_off_nothing_stays_on_the_device():
+    running = engine(ram=0, on_device=True)
+    running.run(sequence(text(600)))
+    assert running.runner.used == 0
+
+
+def test_what_is_retained_is_saved_at_last_though_no_pause_comes():
+    running = engine(on_device=True)
+    stream = streaming(running)
+    running.add(first := sequence(text(600)))
+    running.step_until(lambda: stream.generated > 100)
+    assert first.ended and not running.runner.saves
+    running.runner.now += 60
+    running.step_until(lambda: not running.scheduler.has_unsaved)
+    assert not stream.ended
+
+
+def test_nothing_that_was_retained_is_written_after_the_cache_is_cleared(tmp_path, monkeypatch):
+    monkeypatch.setenv("INGLE_HOME", str(tmp_path))
+    running = engine(tmp_path / "cache", on_device=True)
+    running.run(sequence(text(3000)))
+    preparation = SimpleNamespace(erase=lambda tags: None)
+    loop = GenerationLoop(
+        running.scheduler, preparation, None, None, ClearWatch(), print, takes_every_cpu=False
+    )
+    clear(tmp_path / "cache")
+    monkeypatch.setattr(loop._next_turns, "advance", lambda: 0)
+    loop._take_command()
+    assert (running.runner.saves, running.runner.used) == (0, 0)
+
+
+@EVERY_KIND
+def test_among_strangers_a_retained_reply_is_reused_whole_or_in_pieces(needs_checkpoints):
+    job = {"message_ends": frozenset({99})}
+
+    def reused(guess):
+        running = engine(on_device=True, needs_checkpoints=needs_checkpoints)
+        (reply,) = running.run(sequence(text(600), 203, **job))
+        running.run(later := sequence([*text(600), *guess(reply), 50, 99, 4], **job))
+        return later.reuse.reused
+
+    assert reused(lambda reply: [*reply, 99]) == 802
+    assert reused(lambda reply: reply) == reused(lambda reply: [*reply[:-1], 99]) <= 800
+
+
+def test_a_replys_end_does_not_wait_for_the_next_requests_copies():
+    running = engine(on_device=True, slots=1)
+    running.add(first := sequence(text(3000)), sequence(text(3000, 7)))
+    running.step_until(lambda: first.ended)
+    saves = []
+    running.scheduler.step(lambda: saves.append(running.runner.saves))
+    assert saves == [0] and running.runner.saves
+
+
+def test_a_pause_between_requests_is_not_counted_as_idle():
+    running = engine()
+    running.add(first := sequence(text(9)))
+    running.step_until(lambda: first.ended)
+    running.scheduler.erase({"other"}, lambda: None)
+    running.runner.now += 3600
+    running.run(sequence(text(9, 5)))
+    assert running.scheduler.stats().idle_seconds < 1
 
 
 class Slow:

@@ -108,8 +108,6 @@ def test_any_traffic_gives_each_sequence_the_reply_that_it_would_get_alone(traff
         assert reply == (wanted[: len(reply)] if cancelled else wanted)
         if not cancelled:
             assert running.end(each) == ("stop" if set(reply) & each.job.end_tokens else "length")
-    if limits["on_device"]:
-        running.scheduler.stop()
     assert running.runner.used == 0
     assert running.ram.size <= limits["ram"]
 

@@ -50,8 +50,10 @@ def test_stored_responses_are_served_as_they_were_and_go_on(state, server):
 
 def test_settings_have_the_values_that_they_had(state):
     settings, before = load_settings({}, state / "config.toml"), read(state / "config-as-read.json")
-    # There may be several keys now, and a draft may be longer by default.
+    # There may be several keys now, and a draft or a step may be longer by default.
     expected = before | {"api_key": [before["api_key"]], "num_draft_tokens": 63}
+    assert settings.step_tokens == before["prefill_step_size"]
+    expected["prefill_step_size"] = None
     assert json.loads(json.dumps({name: getattr(settings, name) for name in before})) == expected
 
 

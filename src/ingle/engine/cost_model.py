@@ -5,7 +5,7 @@ from bisect import bisect_left, insort
 
 _LONE_STEP_SECONDS = 2.0  # bounds how long a cancel, a newcomer or a progress report waits
 _DECODE_SLOWDOWN = 6  # a prefill may stretch a decode's gap to this many plain steps
-_UNNOTICED_GAP_SECONDS = 0.1  # or to this on a device, where short prefills waste most of a step
+UNNOTICED_GAP_SECONDS = 0.1  # or to this on a device, where short prefills waste most of a step
 _LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
 _LEAST_BESIDE_DECODES = 7
 _STEADY_TOKENS = 128
@@ -69,7 +69,7 @@ class CostModel:
         if not decode_tokens:
             return max(_LEAST_ALONE, round(_LONE_STEP_SECONDS / each))
         seconds = _DECODE_SLOWDOWN * self.decode_seconds(decode_tokens)
-        seconds = max(seconds, _UNNOTICED_GAP_SECONDS if self._on_device else 0)
+        seconds = max(seconds, UNNOTICED_GAP_SECONDS if self._on_device else 0)
         tokens = int(min(seconds, _LONE_STEP_SECONDS) / each)
         return max(_LEAST_BESIDE_DECODES, tokens - decode_tokens)
 

@@ -18,6 +18,7 @@ from ingle.engine.sequence import Sequence
 from ingle.engine.tokens import Tokens
 from ingle.types import CacheReport
 
+_LONGEST_UNSAVED_SECONDS = 30  # a crash would lose it, and some kernels pay for its cells
 _WAITING_WORTH = 8  # tokens; fewer cost less to compute in the same step than a step of their own
 
 
@@ -63,7 +64,7 @@ class KvSlots:
         self.running: list[Sequence] = []
         self.restoring: dict[Sequence, Iterator[futures.Future[Any] | None]] = {}
         """The running sequences whose prefix is still on its way from the cache."""
-        self.retained = Retained(self._vacate)
+        self.retained = Retained(self._vacate, clock)
         self.reused_tokens = 0
         self._held_back: set[Sequence] = set()
         self._savers: dict[Sequence, Saver] = {}
@@ -112,9 +113,10 @@ class KvSlots:
                 futures.wait([read], min(left, 1))
         del self.restoring[sequence]
 
-    def make_room_ahead(self) -> None:
-        """Save retained state in good time, if replies will soon need its cells."""
-        if self.retained and self.spare_cells < BLOCK_TOKENS * len(self.running):
+    def save_if_due(self) -> None:
+        """Go on saving retained state if replies will soon need its cells, or no pause comes."""
+        is_overdue = self.retained.unsaved_seconds() > _LONGEST_UNSAVED_SECONDS
+        if is_overdue or self.spare_cells < BLOCK_TOKENS * len(self.running):
             self.retained.save_next(self._is_late)
 
     def fits_without(self, sequence: Sequence, leaving: list[Sequence]) -> bool:

@@ -8,7 +8,7 @@ from concurrent import futures
 from functools import partial
 
 from ingle.engine.batching import ScheduledSequence, Turns, plan, still_holds
-from ingle.engine.cost_model import CostModel
+from ingle.engine.cost_model import UNNOTICED_GAP_SECONDS, CostModel
 from ingle.engine.decoding import Decoder
 from ingle.engine.executor import Executor
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
@@ -109,16 +109,23 @@ class Scheduler:
         self._forget(EveryTag())
         self._cache.clear_ram()
 
+    @property
+    def has_unsaved(self) -> bool:
+        return not self._slots.retained.is_saved
+
     def save_while_idle(self) -> bool:
         """Give the cache a block of what is retained on the device. Whether there is more."""
         self._slots.retained.save_next(is_late=lambda: True)
-        return not self._slots.retained.is_saved
+        return self.has_unsaved
 
     def step(self, meanwhile: Callable[[], None] | None = None) -> list[tuple[Sequence, Outcome]]:
-        """`meanwhile` is called once: on another thread while the step computes, if there is one.
+        """`meanwhile` is called once: on another thread while the step computes, if that is soon.
 
         It may add and cancel sequences, and read the stats.
         """
+        if meanwhile and self._is_about_to_copy():
+            meanwhile()
+            meanwhile = None
         # The last step's state is saved only now, so that its tokens did not wait for that.
         self._settle()
         self._fill_slots()
@@ -130,8 +137,6 @@ class Scheduler:
             self._run(batch, meanwhile)
         elif meanwhile:
             meanwhile()
-        if not running:
-            self._executor.rest()
         outcomes, self._outcomes = self._outcomes, []
         return outcomes
 
@@ -151,6 +156,12 @@ class Scheduler:
             steps=self._executor.steps,
             idle_seconds=self._executor.idle_seconds,
         )
+
+    def _is_about_to_copy(self) -> bool:
+        running = self._slots.running
+        if self._slots.restoring or any(each.computed in each.pauses for each in running):
+            return True
+        return bool(self._waiting) and sum(not s.ended for s in running) < self._runner.limits.slots
 
     def _settle(self) -> None:
         for sequence in list(self._slots.running):
@@ -172,6 +183,9 @@ class Scheduler:
         if not (self._waiting or slots.restoring or slots.retained):
             return
         seconds = self._cost_model.decode_seconds(sum(each.decoding for each in slots.running))
+        if self._waiting and slots.retained:
+            # Room for several at once, since one long prefill costs less than many short ones.
+            seconds = max(seconds, UNNOTICED_GAP_SECONDS)
         is_alone = len(slots.running) == len(slots.restoring)
         if is_alone or self._may_copy:
             slots.allow_copying(math.inf if is_alone else max(seconds, _LEAST_COPY_SECONDS))
@@ -190,7 +204,7 @@ class Scheduler:
         # Unless they attend to each sequence apart, kernels would pay for these cells.
         while len(slots.running) > before and slots.retained.evict_saved():
             pass
-        slots.make_room_ahead()
+        slots.save_if_due()
 
     def _admit(self) -> None:
         """What fits may pass one that has no room.
@@ -411,6 +425,8 @@ class Scheduler:
         self.drafting.release(sequence)
         sequence.constraint_work = None
         self._slots.release(sequence, sound=sound)
+        if not self._slots.running:
+            self._executor.rest()
 
 
 def _first_to_go(running: list[Sequence]) -> Sequence:

@@ -123,8 +123,12 @@ class Sequence:
     def shared_with(self, other: "Sequence", limit: int) -> int:
         """How many of its tokens, up to `limit`, it may take from another of its namespace."""
         matched, prompt = common_prefix(self.tokens, other.tokens), len(other.job.prompt)
-        is_same = matched >= prompt == len(self.job.prompt)
-        length = max(self.job.namespace.last_cut(self.tokens, matched), prompt if is_same else 0)
+        is_same, namespace = matched >= prompt == len(self.job.prompt), self.job.namespace
+        length = max(namespace.last_cut(self.tokens, matched), prompt if is_same else 0)
+        # As in the cache, a whole reply that was cut off counts if it comes back as a message.
+        is_whole = other.ended and matched == len(other.tokens)
+        if is_whole and matched in namespace.piece_ends(self.tokens, length):
+            length = matched
         return outside(self.job.spans, min(length, limit))
 
 

@@ -35,6 +35,9 @@ def expected(script, job):
 
 
 class Engine:
+    retains = False
+    """Whether `run` leaves on a device what has ended. If not, tests see the same on a GPU."""
+
     def __init__(self, runner, *, key="key", ram=2**30, disk=None, disk_bytes=2**30, **scheduler):
         self.runner = runner
         self.ram = ram if isinstance(ram, RamTier) else RamTier(ram)
@@ -62,6 +65,8 @@ class Engine:
         """Add the sequences and finish all work. Gives their replies."""
         self.add(*sequences)
         self.step_until(lambda: not self.scheduler.busy)
+        if self.runner.limits.on_device and not self.retains:
+            self.scheduler.stop()
         if self.disk:
             assert self.disk.flush(30)
         return [self.reply(each) for each in sequences]

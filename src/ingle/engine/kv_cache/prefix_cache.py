@@ -74,6 +74,10 @@ class PrefixCache:
         self.checkpoints = Checkpoints(ram, disk)
 
     @property
+    def is_on(self) -> bool:
+        return self._ram.enabled or self._disk is not None
+
+    @property
     def ram_bytes(self) -> int:
         return self._ram.size
 
@@ -175,7 +179,7 @@ class PrefixCache:
         most_blocks: float = math.inf,
     ) -> Bookmark | None:
         """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
-        if not length or not (self._ram.enabled or self._disk):
+        if not length or not self.is_on:
             return None
         links: list[BlockMatch] = []
         if after and not checkpoint and length < after.walked * _GROWTH_BETWEEN_WALKS:

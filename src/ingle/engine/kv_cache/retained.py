@@ -12,9 +12,11 @@ from ingle.engine.sequence import Sequence
 class Retained:
     """Each entry is a sequence that has ended, or a fork of a running one for a checkpoint."""
 
-    def __init__(self, vacate: Callable[[int], None]) -> None:
+    def __init__(self, vacate: Callable[[int], None], clock: Callable[[], float]) -> None:
         """`vacate` frees a slot."""
         self._vacate = vacate
+        self._clock = clock
+        self._unsaved_since = 0.0
         self._saves: dict[Sequence, Iterator[None] | None] = {}
         """The oldest first, each with what is left of saving it."""
 
@@ -25,11 +27,17 @@ class Retained:
         return len(self._saves)
 
     def add(self, sequence: Sequence, save: Iterator[None]) -> None:
+        if self.is_saved:
+            self._unsaved_since = self._clock()
         self._saves[sequence] = save
 
     @property
     def is_saved(self) -> bool:
         return not any(self._saves.values())
+
+    def unsaved_seconds(self) -> float:
+        """Since all was last saved."""
+        return 0 if self.is_saved else self._clock() - self._unsaved_since
 
     def save_next(self, is_late: Callable[[], bool] = lambda: False) -> None:
         """Go on with the shortest that is unsaved, by one block at least."""

@@ -39,7 +39,7 @@ class Saver:
         self._lineage = lineage
         self._bookmark: Bookmark | None = None
         job = sequence.job
-        self._keeps = job.keep and limits.reusable
+        self._keeps = job.keep and limits.reusable and cache.is_on
         self._checkpointed = self._keep_from = sequence.saved = sequence.computed
         # What a template prints after the last message may not be there in the next turn.
         last = len(job.prompt) - 1

@@ -113,6 +113,8 @@ class GenerationLoop(Loop):
                 if not scheduler.busy:
                     self._outbox.flush()
                 self._take_command()
+            if scheduler.has_unsaved:
+                self._heed_clear()
             outcomes = scheduler.step(meanwhile=delivery)
             self._outcomes += outcomes
             is_due, can_wait = self._outbox.is_due(), scheduler.busy and self._can_wait(outcomes)
@@ -130,18 +132,22 @@ class GenerationLoop(Loop):
         """Waits for one, unless the time can go to saving the KV cache or to a chat's next turn."""
         timeout: float | None = None
         if self._inbox.empty() and not self._wanted:
+            self._heed_clear()
             timeout = 0 if self._scheduler.save_while_idle() else self._next_turns.advance()
             if self._scheduler.busy:
                 return
         command = None
         with suppress(queue.Empty):
             command = self._inbox.get(timeout=timeout)
+        self._heed_clear()
+        if command:
+            command()
+
+    def _heed_clear(self) -> None:
         if self._clears.was_cleared():
             self._next_turns.erase(EveryTag())
             self._preparation.erase(EveryTag())
             self._scheduler.clear()
-        if command:
-            command()
 
     def _can_wait(self, outcomes: list[tuple[Sequence, Outcome]]) -> bool:
         """Whether these need not become text until it is sent.
