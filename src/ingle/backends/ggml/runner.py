@@ -1,9 +1,7 @@
 """A llama.cpp context as the scheduler's runner."""
 
 import ctypes
-import mmap
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from operator import attrgetter
@@ -28,7 +26,6 @@ _WITHOUT_FLASH_ATTENTION = 0
 _NO_ROOM = 1
 _NO_ROOM_TO_LOAD = "available cells"
 _SMALLEST_BATCH = 32  # more than a rollback and than any probe
-_TOUCHED_AT_ONCE = 2**22  # bytes
 _OUTPUTS = attrgetter("outputs")
 
 
@@ -84,8 +81,6 @@ class GgmlRunner:
         self._spans: dict[int, Sequence[Span]] = {}
         self._way_back: tuple[int, int] | None = None
         """The slot and position whose recurrent state the scratch sequence holds."""
-        self._page_toucher = ThreadPoolExecutor(layout.threads) if layout.on_gpu else None
-        """A copy from a GPU into new memory would spend most of its time on page faults."""
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
         self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
 
@@ -284,9 +279,6 @@ class GgmlRunner:
 
     def _state(self, slot: int, flags: int) -> NDArray[np.uint8]:
         state = np.empty(self.state_size(slot, partial=flags == _PARTIAL), np.uint8)
-        if self._page_toucher and len(state) > _TOUCHED_AT_ONCE:
-            parts = np.array_split(state, len(state) // _TOUCHED_AT_ONCE)
-            list(self._page_toucher.map(lambda part: part[:: mmap.PAGESIZE].fill(0), parts))
         save = self._lib.llama_state_seq_get_data_ext
         if not save(self._context, state.ctypes.data, len(state), slot, flags):
             raise EngineError(f"llama.cpp could not save its state: {self._lib.take_error()}")
