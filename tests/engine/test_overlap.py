@@ -75,7 +75,7 @@ def test_work_is_done_on_another_thread_while_the_step_computes():
         computing.set()
         assert helped.wait(30)
 
-    running = Engine(ScriptedRunner(SCRIPT, wait_for_help))
+    running = Engine(ScriptedRunner(SCRIPT, wait_for_help, on_device=True))
     running.add(one := sequence(text(5)))
     running.scheduler.step(helped.clear)  # it only gets its slot
     running.scheduler.step(lambda: computing.wait(30) and helped.set())
@@ -83,7 +83,7 @@ def test_work_is_done_on_another_thread_while_the_step_computes():
 
 
 def test_a_sequence_that_is_cancelled_during_its_step_gets_no_token():
-    running = engine()
+    running = engine(on_device=True, ram=0)
     stream = streaming(running)
     before = stream.generated
     assert running.scheduler.step(lambda: running.scheduler.cancel(stream)) == []

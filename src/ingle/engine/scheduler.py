@@ -123,7 +123,9 @@ class Scheduler:
 
         It may add and cancel sequences, and read the stats.
         """
-        if meanwhile and self._is_about_to_copy():
+        # On the CPU, waking a thread costs a lone stream more than its text does.
+        is_lone = len(self._slots.running) == 1 and not self.on_device
+        if meanwhile and (is_lone or self._is_about_to_copy()):
             meanwhile()
             meanwhile = None
         # The last step's state is saved only now, so that its tokens did not wait for that.
@@ -287,12 +289,6 @@ class Scheduler:
             group or self._turns.next_group(ready), self._runner.limits, self._cost_model, decodes
         )
 
-    def _prepare_next(self, batch: list[ScheduledSequence]) -> None:
-        """While `batch` computes: the masks for its tokens, and the likely next step."""
-        sequences = [scheduled.sequence for scheduled in batch if scheduled.catches_up]
-        self._decoder.make_masks(sequences)
-        self._ahead = [ScheduledSequence(sequence, 1) for sequence in sequences]
-
     def _ready(self) -> list[Sequence]:
         """The running sequences that wait for no restore, no encoder and no constraint."""
         ready, awaited = [], []
@@ -319,8 +315,10 @@ class Scheduler:
     def _run(self, batch: list[ScheduledSequence], meanwhile: Callable[[], None] | None) -> None:
         chunks = [scheduled.chunk() for scheduled in batch]
         work = [meanwhile] if meanwhile else []
-        if self.on_device and (len(batch) > 1 or batch[0].sequence.job.constraint):
-            work.insert(0, partial(self._prepare_next, batch))
+        picking = [scheduled.sequence for scheduled in batch if scheduled.catches_up]
+        if self.on_device and (constrained := [each for each in picking if each.job.constraint]):
+            work.insert(0, partial(self._decoder.make_masks, constrained))
+        self._ahead = [ScheduledSequence(sequence, 1) for sequence in picking]
         seconds = self._executor.submit(chunks, work)
         if isinstance(seconds, Exception):
             self._recover([scheduled.sequence for scheduled in batch], seconds)
