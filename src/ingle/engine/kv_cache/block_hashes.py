@@ -37,13 +37,13 @@ class BlockHashes:
         seed = ascii((key, namespace.salt, namespace.adapter, namespace.is_exact))
         self.namespace = namespace
         self._hash = hashlib.sha256(hashlib.sha256(seed.encode()).digest())
-        self._tokens = tokens
+        self.tokens = tokens
         self._hashed = 0
 
     def at(self, start: int, end: int) -> str:
         """That of a block whose first piece is this range."""
-        self._hash.update(self._tokens[self._hashed : start])
+        self._hash.update(self.tokens[self._hashed : start])
         self._hashed = start
         named = self._hash.copy()
-        named.update(self._tokens[start:end].tobytes() + bytes([end - start]))
+        named.update(self.tokens[start:end].tobytes() + bytes([end - start]))
         return named.hexdigest()[:32]

@@ -75,7 +75,7 @@ class PrefixCache:
 
     @property
     def is_on(self) -> bool:
-        return self._ram.enabled or self._disk is not None
+        return self._ram.budget > 0 or self._disk is not None
 
     @property
     def ram_bytes(self) -> int:
@@ -90,16 +90,14 @@ class PrefixCache:
         background: bool = False,
     ) -> Hit:
         """The longest prefix of `tokens` at which a sequence can resume, up to `limit`."""
-        names, length = (
-            BlockHashes(self._key, namespace, tokens),
-            len(tokens) if limit is None else limit,
-        )
-        links = path = self._walk(names, tokens, length)
+        names = BlockHashes(self._key, namespace, tokens)
+        length = len(tokens) if limit is None else limit
+        links = path = self._walk(names, length)
         last = path[-1] if path else ROOT
         # Only for reading. If a store went this way, it would show whose guess it had met.
         if last.end < length:
             ends = namespace.open_ends(tokens, last.end)
-            path += filter(None, [self._next_link(names, tokens, length, last, ends)])
+            path += filter(None, [self._next_link(names, length, last, ends)])
         tokens = tokens[:length]
         if self._runner.limits.needs_checkpoints:
             links = self._back_to_checkpoint(path, tokens)
@@ -148,11 +146,7 @@ class PrefixCache:
 
     def credit(self, hit: Hit, *, restored: bool) -> None:
         """Note that a prefix was reused, which also earns it a place on disk."""
-        # A template's first few tokens match in any block, and say nothing for the rest of it.
-        is_whole = self._runner.limits.needs_checkpoints
-        links = [
-            link for link in hit.links if is_whole or link.end < hit.length or self._half_used(link)
-        ]
+        links = [link for link in hit.links if link.end < hit.length or self._is_in_use(link)]
         for link in links:
             if not is_block(link.name):
                 self.checkpoints.credit(hit.path, link, counts=restored)
@@ -169,13 +163,13 @@ class PrefixCache:
     def store(
         self,
         namespace: CacheNamespace,
+        tag: str,
+        lineage: Lineage,
         tokens: Tokens,
         length: int,
         slot: int,
-        lineage: Lineage,
         checkpoint: Checkpoint | None = None,
         after: Bookmark | None = None,
-        tag: str = "",
         most_blocks: float = math.inf,
     ) -> Bookmark | None:
         """Keep what is new of the slot's state up to `length`. A checkpoint is taken as it is."""
@@ -184,22 +178,25 @@ class PrefixCache:
         links: list[BlockMatch] = []
         if after and not checkpoint and length < after.walked * _GROWTH_BETWEEN_WALKS:
             names, walked = after.names, after.walked
-            links = self._walk(names, tokens, length, after.last)
+            links = self._walk(names, length, after.last)
         if not links:
             names, walked = BlockHashes(self._key, namespace, tokens), length
-            links = self._walk(names, tokens, length)
+            links = self._walk(names, length)
         for link in links:
             self._note_use(link, tokens, slot, tag)
-        is_kept = self._add_blocks(names, links, tokens, length, slot, lineage, tag, most_blocks)
-        if is_kept and checkpoint:
-            last = links[-1]
+        last: BlockMatch | None = links[-1] if links else ROOT
+        most_blocks += len(links)
+        while last and last.end < length and len(links) < most_blocks:
+            if last := self._add_block(names, last, length, slot, tag, lineage.returning):
+                links.append(last)
+        if last and checkpoint:
             name, covered = checkpoint_name(last.name, length), tokens[last.start : length]
             if self._tokens(name) != covered:
                 entry = CacheEntry(name, last.start, covered, self._runner.save_checkpoint(slot))
                 self.checkpoints.add(entry, links, checkpoint, lineage)
         if self._disk:
             self._disk.touch([link.name for link in links], reused=False)
-        return Bookmark(names, links[-1], walked) if is_kept else None
+        return Bookmark(names, last, walked) if last else None
 
     def erase(self, tags: Set[str], done: Callable[[], None]) -> None:
         """Take out of RAM what only these requests used. The server does the same to the files.
@@ -234,35 +231,23 @@ class PrefixCache:
                 if not self._disk.flush(max(0, deadline - time.monotonic())):
                     return
 
-    def _add_blocks(
-        self,
-        names: BlockHashes,
-        links: list[BlockMatch],
-        tokens: Tokens,
-        length: int,
-        slot: int,
-        lineage: Lineage,
-        tag: str,
-        most: float,
-    ) -> bool:
-        """Extend `links` to `length`, or by `most` blocks. False if no tier would keep a block."""
-        last, disk = links[-1] if links else ROOT, self._disk
-        most += len(links)
-        while (start := last.end) < length and len(links) < most:
-            # Aligned ends let blocks that were stored at different times fit together.
-            end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
-            end = cut if (cut := names.namespace.last_cut(tokens, end)) > start else end
-            last = BlockMatch(
-                names.at(start, names.namespace.next_cut(tokens, start)), last.name, start, end
-            )
-            snapshot, uses = self._runner.save(slot, start, end), use(tag, end) if tag else b""
-            entry = CacheEntry(last.name, start, tokens[start:end], snapshot, bytearray(uses))
-            self.checkpoints.measure_block(entry)
-            on_disk = disk is not None and disk.offer(entry, last.parent, reused=lineage.returning)
-            if not (self._ram.add(entry, last.parent, self._standing(on_disk=on_disk)) or on_disk):
-                return False
-            links.append(last)
-        return True
+    def _add_block(
+        self, names: BlockHashes, last: BlockMatch, length: int, slot: int, tag: str, reused: bool
+    ) -> BlockMatch | None:
+        """The one that follows `last`. None if no tier would keep it."""
+        namespace, tokens, start = names.namespace, names.tokens, last.end
+        # Aligned ends let blocks that were stored at different times fit together.
+        end = min(length, (start // BLOCK_TOKENS + 1) * BLOCK_TOKENS)
+        end = cut if (cut := namespace.last_cut(tokens, end)) > start else end
+        link = BlockMatch(names.at(start, namespace.next_cut(tokens, start)), last.name, start, end)
+        snapshot, uses = self._runner.save(slot, start, end), use(tag, end) if tag else b""
+        entry = CacheEntry(link.name, start, tokens[start:end], snapshot, bytearray(uses))
+        self.checkpoints.measure_block(entry)
+        return link if self._keep(entry, link.parent, reused=reused) else None
+
+    def _keep(self, entry: CacheEntry, parent: str, *, reused: bool) -> bool:
+        on_disk = self._disk is not None and self._disk.offer(entry, parent, reused=reused)
+        return self._ram.add(entry, parent, self._standing(on_disk=on_disk)) or on_disk
 
     def _note_use(self, link: BlockMatch, tokens: Tokens, slot: int, tag: str) -> None:
         """So that erasing another request leaves what this one needs."""
@@ -280,11 +265,8 @@ class PrefixCache:
                 disk.add_use(link.name, own)
         name, needed = stem_name(link.name, link.end), tokens[link.start : link.end]
         if link.end < end and self._tokens(name) != needed:
-            stem = CacheEntry(
-                name, link.start, needed, self._runner.save(slot, link.start, link.end)
-            )
-            on_disk = disk is not None and disk.offer(stem, link.name, reused=True)
-            self._ram.add(stem, link.name, self._standing(on_disk=on_disk))
+            snapshot = self._runner.save(slot, link.start, link.end)
+            self._keep(CacheEntry(name, link.start, needed, snapshot), link.name, reused=True)
         elif link.end < end:
             self._ram.credit(name, self._standing(on_disk=False))
             if disk:
@@ -309,26 +291,19 @@ class PrefixCache:
             return None
         return ON_DISK if on_disk and self._disk and self._disk.is_sound else Retention(1)
 
-    def _walk(
-        self, names: BlockHashes, tokens: Tokens, length: int, first: BlockMatch = ROOT
-    ) -> list[BlockMatch]:
+    def _walk(self, names: BlockHashes, length: int, first: BlockMatch = ROOT) -> list[BlockMatch]:
         links: list[BlockMatch] = []
         last: BlockMatch | None = BlockMatch(first.parent, "", first.start, first.start)
         while last and last.end < length:
-            ends = names.namespace.piece_ends(tokens, last.end)
-            if last := self._next_link(names, tokens, length, last, ends):
+            ends = names.namespace.piece_ends(names.tokens, last.end)
+            if last := self._next_link(names, length, last, ends):
                 links.append(last)
         return links
 
     def _next_link(
-        self,
-        names: BlockHashes,
-        tokens: Tokens,
-        length: int,
-        last: BlockMatch,
-        piece_ends: Iterable[int],
+        self, names: BlockHashes, length: int, last: BlockMatch, piece_ends: Iterable[int]
     ) -> BlockMatch | None:
-        start = last.end
+        tokens, start = names.tokens, last.end
         for piece_end in piece_ends:
             if held := self._tokens(name := names.at(start, piece_end)):
                 # The tokens beyond `length` count too, for they may complete a piece.
@@ -350,7 +325,10 @@ class PrefixCache:
                     return [*links[:index], part, BlockMatch(name, block.name, block.start, end)]
         return []
 
-    def _half_used(self, link: BlockMatch) -> bool:
+    def _is_in_use(self, link: BlockMatch) -> bool:
+        """A template's first few tokens match in any block, and say nothing for the rest of it."""
+        if self._runner.limits.needs_checkpoints:
+            return True
         held = self._tokens(link.name)
         return held is not None and link.end - link.start >= min(len(held) / 2, 32)
 

@@ -62,10 +62,6 @@ class RamTier:
         self.on_checkpoint: Callable[[int], None] = lambda size: None
 
     @property
-    def enabled(self) -> bool:
-        return self.budget > 0
-
-    @property
     def room(self) -> int:
         return self.budget - self.lent
 

@@ -1,15 +1,14 @@
 """When a running sequence's KV cache is saved, and where checkpoints are taken."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from ingle.engine.kv_cache.checkpoints import NEAR, Checkpoint, Kind, Lineage
 from ingle.engine.kv_cache.prefix_cache import Bookmark, PrefixCache
 from ingle.engine.media import outside
 from ingle.engine.runner import BLOCK_TOKENS, Limits
 from ingle.engine.sequence import Sequence
-from ingle.engine.tokens import Tokens
 
 _SHORT_REPLY = 32
 _SAVING_WORTH = 64  # tokens; fewer wait for the next block or the end, so as not to slow the reply
@@ -39,6 +38,7 @@ class Saver:
         self._lineage = lineage
         self._bookmark: Bookmark | None = None
         job = sequence.job
+        self._store = partial(cache.store, job.namespace, job.tag, lineage)
         self._keeps = job.keep and limits.reusable and cache.is_on
         self._checkpointed = self._keep_from = sequence.saved = sequence.computed
         # What a template prints after the last message may not be there in the next turn.
@@ -152,17 +152,3 @@ class Saver:
         sequence.saved = length
         self._checkpointed = length if checkpoint else self._checkpointed
         return Save(length, checkpoint, ends_prompt) if self._keeps and length else None
-
-    def _store(
-        self,
-        tokens: Tokens,
-        length: int,
-        slot: int,
-        checkpoint: Checkpoint | None = None,
-        after: Bookmark | None = None,
-        most_blocks: float = math.inf,
-    ) -> Bookmark | None:
-        job, lineage = self._sequence.job, self._lineage
-        return self._cache.store(
-            job.namespace, tokens, length, slot, lineage, checkpoint, after, job.tag, most_blocks
-        )
