@@ -12,8 +12,7 @@ from ingle.bulk.batch.records import Records
 from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.template import RecordTemplate
 from ingle.bulk.batch.texts import BadFile, TextFile
-from ingle.engine.kv_cache.entry import CacheEntry
-from ingle.engine.kv_cache.files import read_entry, write_entry
+from ingle.engine.kv_cache.entry import CacheEntry, read_entry, write_entry
 from ingle.engine.tokens import pack
 from ingle.fileformats.gguf_header import GgufHeader, read_gguf
 from ingle.fileformats.safetensors_header import summary

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from ingle.engine.kv_cache.files import read_entry
+from ingle.engine.kv_cache.entry import read_entry
 from ingle.home import state_folder
 from ingle.kv_cache_folder import FOLDER_NAME, clear
 from ingle.pool.cache_erasing import erase_from_disk

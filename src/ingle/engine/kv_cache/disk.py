@@ -13,8 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from ingle.engine.kv_cache.entry import CacheEntry
-from ingle.engine.kv_cache.files import file_size, read_entry, read_tokens, write_entry
+from ingle.engine.kv_cache.entry import CacheEntry, file_size, read_entry, read_tokens, write_entry
 from ingle.engine.tokens import Tokens
 from ingle.kv_cache_folder import sweep
 from ingle.kv_cache_format import Damaged, checkpoint_position, read_uses, write_uses
