@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from ingle import machine
 from ingle.backends.contract import InsufficientMemory, MemoryBudget, headroom_of
-from ingle.backends.ggml import runner
 from ingle.backends.ggml.binding import devices
 from ingle.backends.ggml.embedding.embedder import LAST, RANK, EmbedderLayout
-from ingle.backends.ggml.memory.footprint import MemoryPlan
+from ingle.backends.ggml.memory.footprint import KV_BYTES, MemoryPlan
 from ingle.backends.ggml.memory.survey import weigh
+from ingle.backends.ggml.runner import ContextLayout
 from ingle.fileformats.gguf_header import GgufHeader
 from ingle.settings import GIB, ModelOptions
 from ingle.types import Memory, Placement
@@ -19,7 +19,6 @@ log = logging.getLogger(__name__)
 
 _ENCODERS = re.compile(r"bert|encoder|embed(ding|$)")
 """Architectures that keep no past, though their files may not say so."""
-_KV_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _BYTES_PER_SPELLING = 1300  # measured: a Unigram tokenizer, which is the largest
 _SHORTEST = 512
 _LEAST_ENCODER_STEP = 128
@@ -27,9 +26,7 @@ _LEAST_ENCODER_STEP = 128
 _DEFAULT_LONGEST, _DEFAULT_WORK_BYTES = 8192, 3 * GIB
 _SMALL_WEIGHT_BYTES = GIB
 """Such an embedder is quick enough on a CPU, so it evicts no model from a GPU."""
-_NO_STATE = runner.ContextLayout(
-    cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0
-)
+_NO_STATE = ContextLayout(cells=0, slots=0, step_tokens=0, step_outputs=0, rollback=0, threads=0)
 
 
 def is_causal(header: GgufHeader) -> bool:
@@ -127,5 +124,5 @@ def _work_bytes(header: GgufHeader, layout: EmbedderLayout) -> tuple[int, int]:
     if is_causal(header):
         keys = number("attention.key_length", width // heads)
         keys *= number("attention.head_count_kv", heads) * number("block_count", 0)
-        work += outputs + int(2 * keys * _KV_BYTES[layout.kv_type] * layout.cells)
+        work += outputs + int(2 * keys * KV_BYTES[layout.kv_type] * layout.cells)
     return outputs + _BYTES_PER_SPELLING * header.vocabulary_size, work

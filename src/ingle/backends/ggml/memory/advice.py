@@ -5,12 +5,11 @@ from dataclasses import replace
 
 from ingle.backends.contract import AGENT_CONTEXT
 from ingle.backends.ggml.memory.fitting import Capacity, Fitting
-from ingle.backends.ggml.memory.footprint import MemoryPlan
+from ingle.backends.ggml.memory.footprint import KV_BYTES, MemoryPlan
 from ingle.machine import size_text
 
 log = logging.getLogger(__name__)
 
-_KV_BITS = {"f32": 32, "f16": 16, "bf16": 16, "q8_0": 8.5, "q4_0": 4.5}
 _SMALL_WEIGHT_BITS = 5  # of a 4-bit file, some of whose tensors are wider
 
 
@@ -20,7 +19,7 @@ def advice(fitting: Fitting, capacity: Capacity, parameters: int) -> str:
     if 0 < (cells := fitting.most_cells(capacity)) < layout.cells:
         ways.append(f"--context {cells}")
     for kv_type in ("q8_0", "q4_0") if layout.flash_attention else ():
-        share = _KV_BITS[kv_type] / _KV_BITS[layout.kv_type]
+        share = KV_BYTES[kv_type] / KV_BYTES[layout.kv_type]
         narrow = replace(
             footprint,
             per_cell=int(footprint.per_cell * share),

@@ -1,7 +1,7 @@
 """Chooses a model's context, slots and devices for the memory that there is. Numbers only."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Literal
@@ -80,7 +80,7 @@ class Fitting:
         return self._placed(self.sized(self.contexts[-1], 1), capacity.with_host(UNLIMITED))
 
     def sized(self, cells: int, slots: int = _SLOTS[0]) -> MemoryPlan:
-        return _sized(self.wanted, cells, min(slots, self.wanted.layout.slots))
+        return self.wanted.resized(cells=cells, slots=min(slots, self.wanted.layout.slots))
 
     def least_plans(self, capacity: Capacity) -> Iterator[MemoryPlan]:
         """For each context that fits, the plan to start from. The best comes first."""
@@ -214,32 +214,23 @@ class Fitting:
         return [usual, *(size for size in _GPU_STEPS if is_free and size <= self.aim // 4)]
 
     def _longer_steps(self, plan: MemoryPlan, capacity: Capacity) -> MemoryPlan:
-        def plan_for(size: int) -> MemoryPlan | None:
-            longer = replace(plan, layout=replace(plan.layout, step_tokens=size))
-            return self.within(longer, capacity)
-
-        return _last(self._step_sizes(plan)[1:], plan_for) or plan
+        sizes = self._step_sizes(plan)[1:]
+        return self._largest([plan.resized(step_tokens=size) for size in sizes], capacity) or plan
 
     def _more_cells(self, plan: MemoryPlan, most: int, capacity: Capacity) -> MemoryPlan:
-        cells, slots = plan.layout.cells, plan.layout.slots
-        sizes = _steps(cells, most)
-        return _last(sizes, lambda n: self.within(_sized(plan, n, slots), capacity)) or plan
+        sizes = _steps(plan.layout.cells, most)
+        return self._largest([plan.resized(cells=size) for size in sizes], capacity) or plan
 
     def _more_slots(self, plan: MemoryPlan, most: int, capacity: Capacity) -> MemoryPlan:
-        cells, counts = plan.layout.cells, range(plan.layout.slots + 1, most + 1)
-        return _last(counts, lambda n: self.within(_sized(plan, cells, n), capacity)) or plan
+        counts = range(plan.layout.slots + 1, most + 1)
+        return self._largest([plan.resized(slots=count) for count in counts], capacity) or plan
+
+    def _largest(self, growing: list[MemoryPlan], capacity: Capacity) -> MemoryPlan | None:
+        count = bisect_left(growing, True, key=lambda plan: self.within(plan, capacity) is None)
+        return self.within(growing[count - 1], capacity) if count else None
 
 
 def _steps(above: int, most: int) -> list[int]:
     """Round numbers of cells, and then `most`."""
     first = above - above % _CELL_STEP + _CELL_STEP
     return [*range(first, most, _CELL_STEP), most] if above < most else []
-
-
-def _last(sizes: Sequence[int], plan_for: Callable[[int], MemoryPlan | None]) -> MemoryPlan | None:
-    count = bisect_left(sizes, True, key=lambda size: plan_for(size) is None)
-    return plan_for(sizes[count - 1]) if count else None
-
-
-def _sized(plan: MemoryPlan, cells: int, slots: int) -> MemoryPlan:
-    return replace(plan, layout=replace(plan.layout, cells=cells, slots=slots))

@@ -4,13 +4,14 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 from ingle.backends.ggml.runner import ContextLayout
 from ingle.engine.runner import BLOCK_TOKENS
 from ingle.types import Memory
 
 CELL_PADDING = 256
+KV_BYTES = {"f32": 4, "f16": 2, "bf16": 2, "q8_0": 34 / 32, "q4_0": 18 / 32}
 _GPU_RESERVE_BYTES = 2**29  # for what the driver and its libraries allocate by themselves
 
 
@@ -25,6 +26,9 @@ class MemoryPlan:
     """Where it stays. With None, the first image claims memory for it."""
     split: tuple[int, ...] = ()
     """How many of `gpu_layers` each GPU has. Without it, one has all."""
+
+    def resized(self, **layout: Any) -> "MemoryPlan":
+        return replace(self, layout=replace(self.layout, **layout))
 
 
 @dataclass(frozen=True, slots=True)
@@ -132,9 +136,8 @@ class Footprint:
         return sizes[len(sizes) - plan.gpu_layers :]
 
     def _beside_layers(self, plan: MemoryPlan, *, is_first: bool) -> int:
-        size = self._compute(plan.layout) + (
-            0 if self.gpu_shares_host_memory else _GPU_RESERVE_BYTES
-        )
+        size = self._compute(plan.layout)
+        size += 0 if self.gpu_shares_host_memory else _GPU_RESERVE_BYTES
         if is_first:
             # For a prompt, ggml copies the host's weights to the first GPU as it needs them.
             size += max(self._kept(plan)) + (self.projector if plan.projector == "gpu" else 0)

@@ -124,9 +124,8 @@ class Planner:
         return not (plan.projector or self._has_images) and self._could_see()
 
     def _could_see(self) -> bool:
-        return bool(self.footprint.projector) and any(
-            self._fitting.seeing.least_plans(self._capacity)
-        )
+        plans = self._fitting.seeing.least_plans(self._capacity)
+        return bool(self.footprint.projector) and any(plans)
 
     def log_shortfalls(self, plan: MemoryPlan) -> None:
         log_shortfalls(self._fitting, self._capacity, plan)

@@ -3,6 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ingle.backends.ggml.memory.footprint import Footprint, MemoryPlan
 from ingle.types import Offer, Share
@@ -11,6 +12,7 @@ MOST_LENDERS = 15
 """ggml schedules 16 backends, and the leader's CPU is one."""
 _GRAPH_BYTES_PER_LAYER = 2**20  # the graphs that a lender keeps, and the one that it computes
 _FILL_STEPS = 1000
+_Room = tuple[int, Offer]
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,9 +64,7 @@ def part_of(whole: Footprint, offer: Offer, start: int, end: int, *, leads: bool
     return Partition(offer, start, end, footprint)
 
 
-def _evenly(
-    whole: Footprint, plan: MemoryPlan, rooms: list[tuple[int, Offer]]
-) -> list[Partition] | None:
+def _evenly(whole: Footprint, plan: MemoryPlan, rooms: list[_Room]) -> list[Partition] | None:
     """Fills the same fraction of each node's room, as small as can be."""
 
     def filled(steps: int) -> list[Partition] | None:
@@ -73,22 +73,16 @@ def _evenly(
     return filled(bisect_left(range(_FILL_STEPS), True, key=lambda steps: bool(filled(steps))))
 
 
-def _fill(
-    whole: Footprint, plan: MemoryPlan, rooms: list[tuple[int, Offer]]
-) -> list[Partition] | None:
+def _fill(whole: Footprint, plan: MemoryPlan, rooms: list[_Room]) -> list[Partition] | None:
     parts: list[Partition] = []
     start, last = 0, len(whole.layers) - 1
     for room, offer in rooms:
         leads = not parts
         # A leader that kept every layer would have no use for a loan.
         ends = range(start, last) if leads else range(start + 1, last + 1)
-        count = bisect_left(
-            ends,
-            True,
-            key=lambda end: part_of(whole, offer, start, end, leads=leads).share(plan).size > room,
-        )
-        if count:
-            parts.append(part_of(whole, offer, start, ends[count - 1], leads=leads))
+        part = partial(part_of, whole, offer, start, leads=leads)
+        if count := bisect_left(ends, True, key=lambda end: part(end).share(plan).size > room):
+            parts.append(part(ends[count - 1]))
             start = parts[-1].end
         elif leads:
             return None

@@ -63,11 +63,9 @@ def split(fitting: Fitting, budget: ClusterBudget, alone: InsufficientMemory) ->
         # As on one node, a long context leaves a quarter of what was spare.
         cells = least.layout.cells
         cells += 0 if cells in fitting.small_contexts else (cells - LEAST_CONTEXT) // 3
-        if parts := cut(whole, replace(least, layout=replace(least.layout, cells=cells)), able):
+        if parts := cut(whole, least.resized(cells=cells), able):
             return _claim(least, fitting, parts, budget)
-    if len(offers) == 1:
-        raise _refusal(alone, NO_OTHER_NODE, lacks_nodes=True)
-    raise _refusal(alone, _shortage(whole, least, offers))
+    raise _refusal(alone, _shortage(whole, least, offers) if len(offers) > 1 else NO_OTHER_NODE)
 
 
 def _claim(
@@ -87,12 +85,9 @@ def _claim(
     return Split(plan, shares, tuple(loans[part.start] for part in parts[1:]))
 
 
-def _refusal(
-    alone: InsufficientMemory, reason: str, lacks_nodes: bool = False
-) -> InsufficientMemory:
-    return InsufficientMemory(
-        alone.shortage, alone.most, f"{reason} {alone.advice}", lacks_nodes=lacks_nodes
-    )
+def _refusal(alone: InsufficientMemory, reason: str) -> InsufficientMemory:
+    advice, lacks_nodes = f"{reason} {alone.advice}", reason == NO_OTHER_NODE
+    return InsufficientMemory(alone.shortage, alone.most, advice, lacks_nodes=lacks_nodes)
 
 
 def _shortage(whole: Footprint, plan: MemoryPlan, offers: tuple[Offer, ...]) -> str:
