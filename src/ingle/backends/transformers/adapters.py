@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -36,24 +35,18 @@ class LoraAdapter:
 
     @contextmanager
     def applied(self) -> Iterator[None]:
+        thread = threading.get_ident()
+
+        def changed(layer: torch.nn.Module, inputs: Any, output: torch.Tensor) -> torch.Tensor:
+            if threading.get_ident() != thread:  # another request's image is being encoded
+                return output
+            down, up = self._changes[layer]
+            return (output + linear(linear(inputs[0].float(), down), up)).to(output.dtype)
+
         with ExitStack() as hooks:
-            for layer, (down, up) in self._changes.items():
-                hook = partial(_changed, threading.get_ident(), down, up)
-                hooks.enter_context(layer.register_forward_hook(hook))
+            for layer in self._changes:
+                hooks.enter_context(layer.register_forward_hook(changed))
             yield
-
-
-def _changed(
-    thread: int,
-    down: torch.Tensor,
-    up: torch.Tensor,
-    layer: torch.nn.Module,
-    inputs: tuple[torch.Tensor, ...],
-    output: torch.Tensor,
-) -> torch.Tensor:
-    if threading.get_ident() != thread:  # another request's image is being encoded
-        return output
-    return (output + linear(linear(inputs[0].float(), down), up)).to(output.dtype)
 
 
 def _core(name: str) -> tuple[str, ...]:

@@ -128,7 +128,9 @@ def load_model(
         raise LoadError(f"{folder} is quantised already. Leave out --quantize.")
     if quantize in _BITS or "bitsandbytes" in str(getattr(config, "quantization_config", "")):
         import_bitsandbytes()
-    dtype, size = _claim_weights(folder, kind, config, options, device, budget)
+    wide, narrow = _weight_bytes(folder, kind, config, options)
+    is_f16, advice = config.dtype == torch.float16, "Try --quantize 4bit or a smaller model."
+    dtype, size = device.claim_weights(budget, wide, narrow, is_f16, advice)
     if quantize in _BITS:
         extra["quantization_config"] = transformers.BitsAndBytesConfig(
             load_in_8bit=quantize == "8bit",
@@ -177,14 +179,10 @@ def _model_class(folder: Path, config: Any) -> Any:
     )
 
 
-def _claim_weights(
-    folder: Path,
-    kind: Any,
-    config: Any,
-    options: ModelOptions,
-    device: Device,
-    budget: MemoryBudget,
-) -> tuple[torch.dtype, int]:
+def _weight_bytes(
+    folder: Path, kind: Any, config: Any, options: ModelOptions
+) -> tuple[int | None, int]:
+    """With 32-bit numbers, unless those would crowd the memory, and with 16-bit ones."""
     fixed, values = sum(file.stat().st_size for file in stored_weights(folder)), 0
     if not getattr(config, "quantization_config", None):
         with torch.device("meta"):
@@ -195,15 +193,13 @@ def _claim_weights(
         packed = sum(layer.weight.numel() for layer in layers if bits and layer is not head)
         fixed, values = int(packed * bits / 8), outline.num_parameters() - packed
     wide = fixed + 4 * values if fixed + 4 * values < machine.free_memory() / 2 else None
-    is_f16, advice = config.dtype == torch.float16, "Try --quantize 4bit or a smaller model."
-    return device.claim_weights(budget, wide, fixed + 2 * values, is_f16, advice)
+    return wide, fixed + 2 * values
 
 
 def stored_weights(folder: Path) -> list[Path]:
-    pickled = sorted(folder.glob("pytorch_model*.bin"))
-    return (
-        pickled if pickled and not any(folder.glob("model*.safetensors")) else weight_files(folder)
-    )
+    is_safe = any(folder.glob("model*.safetensors"))
+    pickled = [] if is_safe else sorted(folder.glob("pytorch_model*.bin"))
+    return pickled or weight_files(folder)
 
 
 def untrusted(folder: Path, what: str) -> LoadError:

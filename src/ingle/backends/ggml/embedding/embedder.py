@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ingle.backends.ggml.binding.structs import Batch
+from ingle.backends.ggml.embedding.token_types import TypedTokens
 from ingle.backends.ggml.model import GgmlModel
 from ingle.backends.ggml.runner import KV_TYPES
 from ingle.chat.passages import Passage
@@ -16,7 +17,6 @@ from ingle.errors import EngineError, LoadError
 POOLINGS = MEAN, CLS, LAST, RANK = 1, 2, 3, 4  # enum llama_pooling_type
 
 Integers = NDArray[np.int32]
-TypedRows = Callable[[Integers, Sequence[Passage]], NDArray[np.float32]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,7 @@ class EmbedderLayout:
 
 class GgmlEmbedder:
     def __init__(
-        self, model: GgmlModel, layout: EmbedderLayout, typed: TypedRows | None = None
+        self, model: GgmlModel, layout: EmbedderLayout, typed: TypedTokens | None = None
     ) -> None:
         self._lib = lib = model.library
         self._layout, self._typed = layout, typed
@@ -90,7 +90,7 @@ class GgmlEmbedder:
                 self._decode(tokens[part], positions[part], slots[part], pool=False)
             self._decode(tokens[pooled], positions[pooled], slots[pooled], pool=True)
         else:
-            inputs = self._typed(tokens, passages) if self._typed else tokens
+            inputs = self._typed.rows(tokens, passages) if self._typed else tokens
             self._decode(inputs, positions, slots, pool=True)
         rows = np.array([self._pooled(slot) for slot in range(len(passages))])
         if self._gives_logit:

@@ -6,14 +6,9 @@ from pathlib import Path
 
 from ingle.backends.contract import EmbeddingBackend, MemoryBudget
 from ingle.backends.ggml import kernels
-from ingle.backends.ggml.embedding.embedder import (
-    POOLINGS,
-    RANK,
-    EmbedderLayout,
-    GgmlEmbedder,
-    TypedRows,
-)
+from ingle.backends.ggml.embedding.embedder import POOLINGS, RANK, EmbedderLayout, GgmlEmbedder
 from ingle.backends.ggml.embedding.sizing import fit, is_causal
+from ingle.backends.ggml.embedding.token_types import TypedTokens
 from ingle.backends.ggml.model import GgmlModel, without_vocabulary
 from ingle.backends.ggml.vocabulary import GgmlVocabulary, vocabulary_of
 from ingle.backends.huggingface.vocabulary import LibraryVocabulary
@@ -49,7 +44,7 @@ def open_embedder(
     with ExitStack() as undo:
         undo.callback(model.close)
         vocabulary = vocabulary_of(model)
-        embedder = GgmlEmbedder(model, layout, _typed_rows(header, layout, vocabulary))
+        embedder = GgmlEmbedder(model, layout, _typed_tokens(header, layout.pooling, vocabulary))
         undo.callback(embedder.close)
         close = undo.pop_all().close
     framing = replace(
@@ -107,17 +102,12 @@ def _require_head(header: GgufHeader, path: Path) -> None:
         )
 
 
-def _typed_rows(
-    header: GgufHeader, layout: EmbedderLayout, vocabulary: Vocabulary
-) -> TypedRows | None:
+def _typed_tokens(header: GgufHeader, pooling: int, vocabulary: Vocabulary) -> TypedTokens | None:
     types = header.tensors.get("token_types.weight")
     types_pairs = isinstance(vocabulary, LibraryVocabulary) and vocabulary.types_pairs()
-    if not (layout.pooling == RANK and types_pairs and types and types.rows > 1):
+    if not (pooling == RANK and types_pairs and types and types.rows > 1):
         return None
-    # Only now, because it imports the gguf package.
-    from ingle.backends.ggml.embedding.token_types import TypedTokens
-
-    return TypedTokens(header.tensors["token_embd.weight"], types).rows
+    return TypedTokens(header.tensors["token_embd.weight"], types)
 
 
 def _framing(model: GgmlModel, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:

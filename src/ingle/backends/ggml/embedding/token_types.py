@@ -5,9 +5,9 @@ so the document's rows are given with the difference to the second already added
 """
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
-from gguf import GGMLQuantizationType, dequantize
 from numpy.typing import NDArray
 
 from ingle.chat.passages import Passage
@@ -16,13 +16,16 @@ from ingle.fileformats.gguf_header import TensorLocation
 
 class TypedTokens:
     def __init__(self, tokens: TensorLocation, types: TensorLocation) -> None:
-        self._table, self._type = _mapped(tokens), GGMLQuantizationType(tokens.type)
+        from gguf import GGMLQuantizationType, dequantize  # slow to import, and seldom needed
+
+        self._table = _mapped(tokens)
+        self._dequantize = partial(dequantize, qtype=GGMLQuantizationType(tokens.type))
         first, second = dequantize(_mapped(types)[:2], GGMLQuantizationType(types.type))
         self._difference = second - first
 
     def rows(self, tokens: NDArray[np.int32], passages: Sequence[Passage]) -> NDArray[np.float32]:
         """`tokens` are those of all the passages."""
-        rows = np.array(dequantize(self._table[tokens], self._type), np.float32, order="C")
+        rows = np.array(self._dequantize(self._table[tokens]), np.float32, order="C")
         end = 0
         for passage in passages:
             end += len(passage.tokens)
