@@ -1,6 +1,7 @@
 """Runs a pipeline for one image, and says what it did other than what was asked."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, Self
 
@@ -27,7 +28,7 @@ _FIELDS_BY_WORD = {
 _NO_STATED_LENGTH = 10**6
 
 
-class _Steps:
+class _Steps(AbstractContextManager["_Steps"]):
     """Stands in for a pipeline's progress bars, since not all take a callback but all have one."""
 
     def __init__(self, begin: Callable[[], None], report: Callable[[int, int], None]) -> None:
@@ -50,9 +51,6 @@ class _Steps:
         for item in self._items:
             yield item
             self.update()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         pass

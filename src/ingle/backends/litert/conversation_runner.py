@@ -25,6 +25,7 @@ from ingle.chat.media.images import refuse_images
 from ingle.chat.media.pictures import decode
 from ingle.chat.template.instructions import with_schema_shown
 from ingle.errors import EngineError, IngleError, InvalidRequest
+from ingle.kv_cache_folder import EveryTag
 from ingle.settings import ModelOptions
 from ingle.types import (
     Accepted,
@@ -47,7 +48,6 @@ _VERBATIM = (
 """A running conversation is given text that the model's template has made beforehand. Left to
 itself, the library drops what the template puts between a reply's end token and the next turn."""
 _TOO_LONG = re.compile(r"too long\..* (\d+) >= ")
-_KEPT_CONVERSATIONS = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -71,10 +71,7 @@ class LiteRtRunner:
         self._context = context
         self._sees = tokens_per_image is not None
         self._prompts = Prompts(engine, options, context, tokens_per_image or 0)
-        size = options.prompt_cache_size
-        self._sessions = SessionCache(
-            self._prompts, _KEPT_CONVERSATIONS if size is None else size, context
-        )
+        self._sessions = SessionCache(self._prompts, options.prompt_cache_size)
         self._lock = threading.Lock()
         self._running: Any = None
         self._interrupted = False
@@ -115,7 +112,7 @@ class LiteRtRunner:
 
     def close(self) -> None:
         """In this order: a conversation that outlives its engine crashes the process."""
-        self._sessions.clear()
+        self._sessions.erase(EveryTag())
         self._engine.close()
 
     def _task(self, request: Request) -> _Completion:
@@ -130,9 +127,8 @@ class LiteRtRunner:
         variables = {**self._options.chat_template_args, **chat.template_arguments}
         thinking = fields.thinking(chat, variables, constrained=form is not None)
         prompt = self._prompts.build(chat, thinking, request.max_tokens)
-        return _Completion(
-            request, chat, prompt, form, thinking, fields.penalties(request.sampling)
-        )
+        penalties = fields.penalties(request.sampling)
+        return _Completion(request, chat, prompt, form, thinking, penalties)
 
     def _picture(self, image: Image) -> dict[str, str]:
         file = io.BytesIO()
@@ -162,28 +158,24 @@ class LiteRtRunner:
                 yield from events
 
             counts = conversation.get_benchmark_info()
-            total, generated = (
-                start.tokens + counts.last_prefill_token_count,
-                counts.last_decode_token_count,
-            )
+            total = start.tokens + counts.last_prefill_token_count
+            generated = counts.last_decode_token_count
             cut = generated >= min(limit, self._context - total) or self._interrupted
             last_events, reason = reply.end(cut=cut)
             yield from last_events
             if setup and request.cache and not (cut or reply.is_over or task.chat.prefill):
                 discarding.pop_all()
                 said, tag = reply.message(), request.cache_tag
-                self._sessions.put(
-                    CachedSession(conversation, setup, prompt, said, total, generated, tag)
-                )
+                kept = CachedSession(conversation, setup, prompt, said, total, generated, tag)
+                self._sessions.put(kept)
 
         seconds = time.perf_counter() - started
         rate = counts.last_prefill_tokens_per_second
         prompt_seconds = min(seconds, counts.last_prefill_token_count / rate if rate else 0)
         cache = CacheReport(ram=start.tokens, known=start.tokens)
         timings = Timings(0, prompt_seconds, seconds - prompt_seconds, cache)
-        reasoning = min(
-            generated, len(self._engine.tokenize(reply.reasoning)) if reply.reasoning else 0
-        )
+        reasoning = len(self._engine.tokenize(reply.reasoning)) if reply.reasoning else 0
+        reasoning = min(reasoning, generated)
         yield Progress(total, total)
         yield Finished(choice, reason, generated, reasoning, reply.stops.matched, timings)
 

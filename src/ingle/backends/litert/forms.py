@@ -29,7 +29,7 @@ class ReplyForm:
     """For the library's constrained decoding."""
     fault: Callable[[str], str | None]
     """Why a finished text does not fit, if it does not."""
-    is_json: bool
+    is_json: bool = False
     is_call: bool = False
     """Whether the text is `{"name":…,"arguments":…}`, and stands for a call."""
 
@@ -59,9 +59,7 @@ def form_of(structure: Structure, constraint: Constraint | None) -> ReplyForm | 
         raise InvalidRequest(f"{param} cannot be enforced: {error}.", param=param) from None
     pattern = value if isinstance(value, str) else _one_of(value)
     enforced = litert_lm.ResponseFormat.regex(pattern)
-    return ReplyForm(
-        param, enforced, lambda text: None if fits(text) else "no match", is_json=False
-    )
+    return ReplyForm(param, enforced, lambda text: None if fits(text) else "no match")
 
 
 def _json_form(param: str, schema: dict[str, Any], whole: str, is_call: bool = False) -> ReplyForm:

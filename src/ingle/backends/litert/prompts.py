@@ -48,7 +48,7 @@ class Prompts:
     def __init__(self, engine: Any, options: ModelOptions, context: int, per_image: int) -> None:
         self._engine = engine
         self._options = options
-        self._context = context
+        self.context = context
         self._per_image = per_image
         self._template = options.chat_template and read_template(options.chat_template)
         start = engine.bos_token_id
@@ -77,11 +77,10 @@ class Prompts:
         if not chat.messages:
             raise InvalidRequest("A conversation needs at least one message.", param="messages")
         if options.system_prompt and not any(m.role in SYSTEM_ROLES for m in chat.messages):
-            chat = replace(
-                chat, messages=(Message("system", options.system_prompt), *chat.messages)
-            )
-        kept, for_reply = chat, self._context // 4
-        room = self._context - (for_reply if max_tokens is None else min(max_tokens, for_reply))
+            system = Message("system", options.system_prompt)
+            chat = replace(chat, messages=(system, *chat.messages))
+        kept, for_reply = chat, self.context // 4
+        room = self.context - (for_reply if max_tokens is None else min(max_tokens, for_reply))
 
         def fits(cut: Chat) -> bool:
             prompt = self._prompt(cut, thinking)
@@ -89,16 +88,16 @@ class Prompts:
 
         trims = options.context_overflow == "trim" if chat.trim is None else chat.trim
         if trims and not fits(chat):
-            kept = trim(chat, Album(), lambda text: self.encode(_sound(text)), self._context, fits)
+            kept = trim(chat, Album(), lambda text: self.encode(_sound(text)), self.context, fits)
         prompt = self._prompt(kept, thinking)
-        if prompt is None or prompt.tokens >= self._context:
-            raise overflow(prompt.tokens if prompt else None, self._context)
+        if prompt is None or prompt.tokens >= self.context:
+            raise overflow(prompt.tokens if prompt else None, self.context)
         self._require_all(kept, prompt.text)
         return replace(prompt, dropped_messages=len(chat.messages) - len(kept.messages))
 
     def _prompt(self, chat: Chat, thinking: Any) -> LiteRtPrompt | None:
         """None if it is plainly too long."""
-        if sum(len(message.content) for message in chat.messages) > _LONGEST_TOKEN * self._context:
+        if sum(len(message.content) for message in chat.messages) > _LONGEST_TOKEN * self.context:
             return None
         if chat.prefill:
             *earlier, begun = chat.messages
@@ -210,10 +209,8 @@ def _parts(message: Message) -> list[dict[str, str]]:
     """A template needs only the place of an image."""
     parts, start = [], 0
     for image in message.images:
-        parts += [
-            {"type": "text", "text": message.content[start : image.offset]},
-            {"type": "image"},
-        ]
+        text = message.content[start : image.offset]
+        parts += [{"type": "text", "text": text}, {"type": "image"}]
         start = image.offset
     parts.append({"type": "text", "text": message.content[start:]})
     return [part for part in parts if part.get("text") != ""] or parts

@@ -8,6 +8,8 @@ from ingle.backends.litert.prompts import LiteRtPrompt, Prompts
 from ingle.chat.template.inputs import parse_arguments
 from ingle.types import Message
 
+_USUAL_SIZE = 4
+
 
 @dataclass(frozen=True, slots=True)
 class CachedSession:
@@ -35,20 +37,15 @@ class Start:
 class SessionCache:
     """The library can neither fork nor go back, so a conversation serves only its next turn."""
 
-    def __init__(self, prompts: Prompts, size: int, context: int) -> None:
+    def __init__(self, prompts: Prompts, size: int | None) -> None:
         self._prompts = prompts
-        self._size = size
-        self._context = context
+        self._size = _USUAL_SIZE if size is None else size
         self._kept: list[CachedSession] = []
 
     def put(self, kept: CachedSession) -> None:
         self._kept.append(kept)
         if len(self._kept) > self._size:
             self._kept.pop(0).conversation.close()
-
-    def clear(self) -> None:
-        while self._kept:
-            self._kept.pop().conversation.close()
 
     def erase(self, tags: Container[str]) -> None:
         for kept in [kept for kept in self._kept if kept.tag in tags]:
@@ -74,17 +71,14 @@ class SessionCache:
             return None
         places = ((text.find(end, len(earlier.text)), len(end)) for end in prompts.end_texts)
         end = min((place + length for place, length in places if place >= 0), default=len(text))
-        if (
-            end == len(text)
-            or len(prompts.encode(text[:end])) != earlier.tokens + kept.reply_tokens
-        ):
+        expected = earlier.tokens + kept.reply_tokens
+        if end == len(text) or len(prompts.encode(text[:end])) != expected:
             return None
         held = kept.prompt_tokens + kept.reply_tokens
         coming = prompts.estimate(prompt) - prompts.estimate(earlier) - kept.reply_tokens
         # The library notices an overflow only in a conversation's first message.
-        return (
-            Start(kept.conversation, held, end, images) if held + coming < self._context else None
-        )
+        fits = held + coming < prompts.context
+        return Start(kept.conversation, held, end, images) if fits else None
 
 
 def _gist(message: Message) -> tuple[object, ...]:
