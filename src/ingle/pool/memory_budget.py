@@ -31,6 +31,10 @@ class Phase(Enum):
     LOADING = auto()
 
 
+_AT_REST = Phase.ENDING, Phase.IDLE
+_Answer = Callable[[wire.Grant | wire.Refusal], None]
+
+
 class Tenant(Protocol):
     name: str
     last_used: float
@@ -53,7 +57,7 @@ class Tenant(Protocol):
 class _PendingClaim:
     tenant: Tenant
     claim: wire.Claim
-    answer: Callable[[wire.Grant | wire.Refusal], None]
+    answer: _Answer
 
 
 class PoolBudget:
@@ -88,15 +92,10 @@ class PoolBudget:
 
     def spare(self) -> Memory:
         """What a model could have if the idle ones made way."""
-        busy = (each for each in self._held if each.phase not in (Phase.ENDING, Phase.IDLE))
+        busy = (each for each in self._held if each.phase not in _AT_REST)
         return self._usable() - self._sum(busy)
 
-    def ask(
-        self,
-        tenant: Tenant,
-        claim: wire.Claim,
-        answer: Callable[[wire.Grant | wire.Refusal], None],
-    ) -> None:
+    def ask(self, tenant: Tenant, claim: wire.Claim, answer: _Answer) -> None:
         self._gpu = self._gpu_after(claim)
         self._pending.append(_PendingClaim(tenant, claim, answer))
         self.review()
@@ -190,19 +189,15 @@ class PoolBudget:
         return any(tenant.phase is Phase.LOADING for tenant in self._held)
 
     def _staying(self, pending: _PendingClaim) -> list[Tenant]:
+        busy = [each for each in self._held if each.phase not in _AT_REST]
         if pending.claim.spare_only:
-            idle = Phase.ENDING, Phase.IDLE
-            return [each for each in self._held if each is pending.tenant or each.phase not in idle]
+            return [each for each in self._held if each is pending.tenant or each in busy]
         if pending.tenant not in self._held:
             return []
         waiting = {other.tenant for other in self._pending}
         # A split model that is at work may be waiting for memory on another node.
-        return [
-            tenant
-            for tenant in self._held
-            if tenant in waiting
-            or (tenant.spans_nodes and tenant.phase not in (Phase.ENDING, Phase.IDLE))
-        ]
+        waiting |= {each for each in busy if each.spans_nodes}
+        return [each for each in self._held if each in waiting]
 
     def _leavers(self, least: Memory, usable: Memory, staying: list[Tenant]) -> list[Tenant]:
         """Those who must go: everybody, less those who can stay, the most wanted first."""

@@ -24,9 +24,8 @@ def ram_tier(options: ModelOptions, budget: MemoryBudget) -> RamTier:
     if options.prompt_cache_size == 0:
         return RamTier(0)
     if options.prompt_cache_bytes is not None:
-        return RamTier(
-            _claim(Memory(options.prompt_cache_bytes), budget), options.prompt_cache_size
-        )
+        size = _claim(Memory(options.prompt_cache_bytes), budget)
+        return RamTier(size, options.prompt_cache_size)
     share = budget.claim(Memory(), Memory(min(machine.memory_for_models() // 4, 8 * GIB))).host
     ram = RamTier(share, options.prompt_cache_size)
     ram.on_checkpoint = _Growth(ram, budget).fit

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Literal
 
 from ingle.chat.output.reply import ReplyDecoder
@@ -19,15 +19,6 @@ from ingle.worker.validation import Checking
 _ECHO_TOKENS = 128
 
 
-@dataclass(frozen=True, slots=True)
-class Retrying:
-    """For a choice whose grammar allows more than its schemas do."""
-
-    checking: Checking
-    begin: Callable[[int], tuple[Sampler, TokenConstraint | None, ReplyDecoder]]
-    """All that the try of this number needs anew."""
-
-
 class RunningChoice:
     def __init__(
         self,
@@ -37,15 +28,18 @@ class RunningChoice:
         vocabulary: Vocabulary,
         echo: str | None,
         turn: ChatTurn | None,
-        retrying: Retrying | None = None,
+        checking: Checking | None,
+        begin: Callable[[int], tuple[Sampler, TokenConstraint | None, ReplyDecoder]],
     ) -> None:
-        """`turn` gets the events, if the chat's next prompt is to be foreseen."""
+        """`turn` gets the events, if the chat's next prompt is to be foreseen. `checking` is for a
+        grammar that allows more than its schemas do, and `begin` gives what a try needs anew.
+        """
         self.sequence = sequence
         self.turn = turn
         self.finished = False
         self.awaits_check = False
         """Its sequence is over, and `check` and then `resume` must follow."""
-        self._retrying = retrying
+        self._checking, self._begin = checking, begin
         self._first = sequence
         self._discarded = 0
         self.has_stops = reply.has_stops
@@ -64,18 +58,18 @@ class RunningChoice:
             return self._sent(self._finish(outcome.reason))
         logprob = self._logprob(outcome.token, outcome.score) if outcome.score else None
         made = self._reply.add(outcome.token, logprob)
-        events = self._retrying.checking.pass_on(made, outcome.token) if self._retrying else made
+        events = self._checking.pass_on(made, outcome.token) if self._checking else made
         return self._sent(events + self._finish("stop") if self._reply.stopped else events)
 
     def check(self) -> None:
         """Off the step loop. If the reply is refused, it makes the sequence of another try."""
-        assert self._retrying
-        checking, job = self._retrying.checking, self._first.job
+        assert self._checking
+        checking, job = self._checking, self._first.job
         if checking.accepts():
             return
         self._discarded += checking.start_over()
         kept = checking.tokens
-        sampler, constraint, self._reply = self._retrying.begin(checking.tries)
+        sampler, constraint, self._reply = self._begin(checking.tries)
         assert constraint
         for token in kept:
             constraint.advance(token)
@@ -86,8 +80,8 @@ class RunningChoice:
 
     def resume(self) -> list[Event]:
         """After `check`. Unless the choice is then finished, its `sequence` must run."""
-        assert self._retrying
-        held = self._retrying.checking.held
+        assert self._checking
+        held = self._checking.held
         self.awaits_check, self.finished = False, bool(held)
         return self._sent(held)
 
@@ -141,7 +135,7 @@ class RunningChoice:
             discarded_tokens=self._discarded,
         )
         events = self._reply.finish(reason, timings)
-        if self._retrying:
-            events = self._retrying.checking.end(events)
+        if self._checking:
+            events = self._checking.end(events)
         self.finished, self.awaits_check = bool(events), not events
         return events

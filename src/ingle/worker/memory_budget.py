@@ -42,10 +42,8 @@ class WorkerBudget:
             own = Memory(0 if self._has_claimed else self._process)
             answer = self._ask(wire.Claim(least + own, wanted + own, gpu_free))
             if isinstance(answer, wire.Refusal):
-                beside, free = answer.beside - own, answer.free - own
-                raise InsufficientMemory(
-                    answer.shortage, answer.most - own, beside=beside, free=free
-                )
+                most, beside, free = answer.most - own, answer.beside - own, answer.free - own
+                raise InsufficientMemory(answer.shortage, most, beside=beside, free=free)
             assert isinstance(answer, wire.Grant)
             self._has_claimed = True
             return answer.memory - own

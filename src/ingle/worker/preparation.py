@@ -19,7 +19,7 @@ from ingle.errors import InvalidRequest
 from ingle.settings import ModelOptions
 from ingle.types import Accepted, Chat, Completion, Encoded, ModelSource, Request
 from ingle.worker.adapters import AdapterCache
-from ingle.worker.choice import Retrying, RunningChoice
+from ingle.worker.choice import RunningChoice
 from ingle.worker.defaults import Defaults
 from ingle.worker.draft_models import DraftModels
 from ingle.worker.next_turn import ChatTurn
@@ -35,22 +35,15 @@ class Preparation:
     ) -> None:
         """`image_bytes` is the memory for recent images."""
         self._backend = backend
-        self._vocabulary = backend.vocabulary
+        self._vocabulary = vocabulary = backend.vocabulary
         self._options = options
         self._drafts = drafts
         self.adapters = AdapterCache(backend)
         self._context = backend.runner.limits.cells
         self._prompts = PromptBuilder(
-            backend.vocabulary,
-            backend.templates,
-            options,
-            self._context,
-            backend.vision,
-            image_bytes,
+            vocabulary, backend.templates, options, self._context, backend.vision, image_bytes
         )
-        self._constraints = ConstraintBuilder(
-            backend.vocabulary, self._prompts.markers, blocks=False
-        )
+        self._constraints = ConstraintBuilder(vocabulary, self._prompts.markers, blocks=False)
         self._defaults = Defaults(options, backend.sampling)
 
     def encode(self, request: Request) -> Encoded:
@@ -67,7 +60,7 @@ class Preparation:
             if draft:
                 self._drafts.ensure(draft)
             changes = self.adapters.get(adapter) if adapter else None
-        tokens = pack(prompt.tokens)
+        tokens, vocabulary = pack(prompt.tokens), self._vocabulary
         echo = isinstance(request.prompt, Completion) and request.prompt.echo
         room = self._context - len(tokens)
         max_tokens = min(_first_set(request.max_tokens, room), room)
@@ -75,7 +68,6 @@ class Preparation:
         chat = request.prompt if isinstance(request.prompt, Chat) else None
         # Nobody knows which of several choices a chat will go on with.
         goes_on = request.cache and request.choices == 1 and self._backend.runner.limits.reusable
-        needs_check = prompt.structure.needs_check
         prompt_scores: list[Score] = []
         if echo and request.top_logprobs is not None:
             _check_echo(request.choices * len(tokens) * (1 + request.top_logprobs))
@@ -90,12 +82,12 @@ class Preparation:
                 prompt=tokens,
                 max_tokens=max_tokens,
                 sampler=sampler,
-                end_tokens=self._vocabulary.end_tokens,
+                end_tokens=vocabulary.end_tokens,
                 constraint=constraint,
                 top_logprobs=request.top_logprobs,
                 score_prompt=echo and request.top_logprobs is not None,
                 salt=request.cache_salt,
-                message_ends=self._vocabulary.end_tokens if request.among_strangers else None,
+                message_ends=vocabulary.end_tokens if request.among_strangers else None,
                 tag=request.cache_tag,
                 keep=request.cache,
                 boundaries=boundaries,
@@ -109,9 +101,9 @@ class Preparation:
             echoed = prompt.text if echo else None
             sequence = Sequence(job, prompt_scores=prompt_scores)
             turn = ChatTurn(request, chat, job) if chat and goes_on else None
-            retrying = Retrying(Checking(prompt.structure), begin) if needs_check else None
+            checking = Checking(prompt.structure) if prompt.structure.needs_check else None
             choices.append(
-                RunningChoice(index, sequence, reply, self._vocabulary, echoed, turn, retrying)
+                RunningChoice(index, sequence, reply, vocabulary, echoed, turn, checking, begin)
             )
         return Accepted(len(tokens), prompt.dropped_messages, request.sampling), choices
 
@@ -130,10 +122,8 @@ class Preparation:
         tokens = pack(first.tokens)
         common = common_prefix(tokens, pack(second.tokens))
         # A checkpoint one token too far is useless, and other text may merge with that token.
-        closing = [
-            end for end in self._message_ends(tokens[:common]) if end > common - _OPENING_TOKENS
-        ]
-        certain = closing[-1] if closing else max(0, common - 1)
+        ends = self._message_ends(tokens[:common])
+        certain = ends[-1] if ends and ends[-1] > common - _OPENING_TOKENS else max(0, common - 1)
         length = outside(first.spans, turn.job.namespace.last_cut(tokens, certain))
         return SequenceSpec(
             prompt=tokens[:length],
