@@ -1,14 +1,11 @@
 """Loads the small models that draft for this worker's model, and closes those no longer used."""
 
 import threading
-from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import replace
 
 from ingle.backends.contract import Backend, InsufficientMemory, Opener
 from ingle.chat.vocabulary import Vocabulary
-from ingle.engine.sequence import Sequence
-from ingle.engine.speculative.acceptance import Guess
 from ingle.engine.speculative.draft_model import SLOTS, DraftModel
 from ingle.errors import InvalidRequest, LoadError
 from ingle.settings import ModelOptions
@@ -40,32 +37,6 @@ class _Tab:
         self._budget.release(self._total)
 
 
-class _Closable(DraftModel):
-    """Another thread may close it between two steps. Its sequences then go on without it."""
-
-    def __init__(self, draft: Backend, target: Vocabulary, free: Callable[[], None]) -> None:
-        super().__init__(draft.runner, draft.vocabulary.size, target.size)
-        self._free = free
-        self._lock = threading.Lock()
-        self._closed = False
-
-    def propose(
-        self, limits: dict[Sequence, int], least_chance: float, clock: Callable[[], float]
-    ) -> dict[Sequence, list[Guess]]:
-        with self._lock:
-            return {} if self._closed else super().propose(limits, least_chance, clock)
-
-    def release(self, sequence: Sequence) -> None:
-        with self._lock:
-            if not self._closed:
-                super().release(sequence)
-
-    def close(self) -> None:
-        with self._lock:
-            self._closed = True
-        self._free()
-
-
 class DraftModels:
     def __init__(
         self,
@@ -79,8 +50,8 @@ class DraftModels:
         self._opener = opener
         self._budget = budget
         self._in_use = in_use
-        self._loaded: dict[str, _Closable] = {}
-        """The one that was named longest ago comes first."""
+        self._loaded: dict[str, ExitStack] = {}
+        """What closes each. The one that was named longest ago comes first."""
         self._lock = threading.Lock()
         self._loading = threading.Lock()
         self._options = replace(
@@ -102,11 +73,11 @@ class DraftModels:
             if self._touch(source.name):
                 return
             try:
-                model = self._load_in_place_of_others(source)
+                model, closer = self._load_in_place_of_others(source)
             except LoadError as error:
                 raise _refusal(source, error.message.rstrip(".")) from error
             with self._lock:
-                self._in_use[source.name] = self._loaded[source.name] = model
+                self._in_use[source.name], self._loaded[source.name] = model, closer
             if len(self._loaded) > _MOST_LOADED:
                 self._close_oldest()
 
@@ -120,10 +91,10 @@ class DraftModels:
         with self._lock:
             name = next(iter(self._loaded))
             self._in_use.pop(name, None)
-            model = self._loaded.pop(name)
-        model.close()
+            closer = self._loaded.pop(name)
+        closer.close()
 
-    def _load_in_place_of_others(self, source: ModelSource) -> _Closable:
+    def _load_in_place_of_others(self, source: ModelSource) -> tuple[DraftModel, ExitStack]:
         while self._loaded:
             try:
                 return self._load(source)
@@ -131,7 +102,7 @@ class DraftModels:
                 self._close_oldest()
         return self._load(source)
 
-    def _load(self, source: ModelSource) -> _Closable:
+    def _load(self, source: ModelSource) -> tuple[DraftModel, ExitStack]:
         tab, target = _Tab(self._budget), self._target.vocabulary
         with ExitStack() as undo:
             undo.callback(tab.settle)
@@ -143,7 +114,9 @@ class DraftModels:
                 raise LoadError("memory allows it only one sequence, and it needs two")
             if difference := _difference(draft.vocabulary, target):
                 raise LoadError(f"its vocabulary differs from the model's in {difference}")
-            return _Closable(draft, target, undo.pop_all().close)
+            model = DraftModel(draft.runner, draft.vocabulary.size, target.size)
+            undo.callback(model.close)
+            return model, undo.pop_all()
 
 
 def _difference(own: Vocabulary, target: Vocabulary) -> str | None:

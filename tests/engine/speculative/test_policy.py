@@ -342,6 +342,18 @@ def test_a_draft_model_that_fails_is_dropped_and_the_reply_goes_on(caplog):
     assert caplog.text.count("no longer used") == 1
 
 
+def test_a_closed_draft_model_leaves_its_runner_alone():
+    simulation = Simulation(RANDOM).with_model(RANDOM)
+    job = {"draft_tokens": 8, "draft_model": "small", "tag": "gone"}
+    simulation.timed([1], 50, **job)
+    steps, used = len(simulation.small.steps), simulation.small.used
+    assert used
+    simulation.scheduler.drafting.models["small"].close()
+    simulation.scheduler.drafting.erase({"gone"})
+    simulation.timed([2], 50, **job)
+    assert (len(simulation.small.steps), simulation.small.used) == (steps, used)
+
+
 def test_drafts_leave_the_distribution_as_it_is():
     chances = np.array([[0.1, 0.8, 0.1], [0.15, 0.1, 0.75], [0.7, 0.2, 0.1]], np.float32)
     simulation = Simulation(lambda tokens: np.log(chances[tokens[-1]]))

@@ -1,5 +1,6 @@
 """Drafts from a small model with the same vocabulary."""
 
+import threading
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 
@@ -62,10 +63,16 @@ class DraftModel:
         self._odds = AcceptanceRates(_PRIORS, learning_rate=0.05)
         self._steps = self._tokens = 0
         self.record = Record()
+        self._lock = threading.Lock()
+
+    def close(self) -> None:
+        """From any thread. It uses its runner no more, and its sequences go on without it."""
+        with self._lock:
+            self._lanes = []
 
     def lag(self, sequence: Sequence) -> int:
         """How many of a sequence's tokens it has yet to compute."""
-        own = next((lane for lane in self._lanes if lane.sequence is sequence), None)
+        own = self._own_lane(sequence)
         known = len(own.tokens) if own else max(self._free_lanes(sequence).values(), default=0)
         return len(sequence.tokens) - known
 
@@ -74,25 +81,30 @@ class DraftModel:
     ) -> dict[Sequence, list[Guess]]:
         """Draft for those that it has caught up with, and catch up a little with the others."""
         fitting = (s for s in limits if len(s.tokens) + limits[s] <= self._runner.limits.cells)
-        lanes = {lane: sequence for sequence in fitting if (lane := self._lane(sequence))}
         drafts: dict[Sequence, list[Guess]] = {sequence: [] for sequence in limits}
-        started, self._steps, self._tokens = clock(), 0, 0
-        try:
-            rows = self._catch_up(lanes)
-            while rows:
-                chunks = {}
-                for lane, row in rows.items():
-                    sequence, draft = lanes[lane], drafts[lanes[lane]]
-                    token, chance = self._guess(lane, sequence, row)
-                    draft.append(Guess(token, chance * (draft[-1].chance if draft else 1)))
-                    if len(draft) < limits[sequence] and draft[-1].chance >= least_chance:
-                        chunks[lane] = self._branch(lane, draft)
-                rows = self._forward(chunks)
-        except PoolFull:
-            for lane in self._lanes:
-                self._clear(lane)
-        for lane in lanes:
-            self._runner.drop(lane.slot + len(self._lanes))
+
+        def branches(rows: dict[_Lane, Logits]) -> dict[_Lane, Chunk]:
+            chunks = {}
+            for lane, row in rows.items():
+                sequence, draft = lanes[lane], drafts[lanes[lane]]
+                token, chance = self._guess(lane, sequence, row)
+                draft.append(Guess(token, chance * (draft[-1].chance if draft else 1)))
+                if len(draft) < limits[sequence] and draft[-1].chance >= least_chance:
+                    chunks[lane] = self._branch(lane, draft)
+            return chunks
+
+        with self._lock:
+            lanes = {lane: sequence for sequence in fitting if (lane := self._lane(sequence))}
+            started, self._steps, self._tokens = clock(), 0, 0
+            try:
+                rows = self._catch_up(lanes)
+                while rows:
+                    rows = self._forward(branches(rows))
+            except PoolFull:
+                for lane in self._lanes:
+                    self._clear(lane)
+            for lane in lanes:
+                self._runner.drop(lane.slot + len(self._lanes))
         seconds, record = clock() - started, self.record
         if any(drafts.values()):
             # Slowly, since the step in which it catches up may be a long one.
@@ -103,19 +115,23 @@ class DraftModel:
 
     def release(self, sequence: Sequence) -> None:
         """The lane's state stays, for the conversation's next turn."""
-        for lane in self._lanes:
-            if lane.sequence is sequence:
+        with self._lock:
+            if lane := self._own_lane(sequence):
                 lane.sequence, lane.guesses = None, []
                 if not sequence.job.keep:
                     self._clear(lane)
 
     def erase(self, tags: Container[str]) -> None:
-        for lane in self._lanes:
-            if lane.sequence is None and lane.tag in tags:
-                self._clear(lane)
+        with self._lock:
+            for lane in self._lanes:
+                if lane.sequence is None and lane.tag in tags:
+                    self._clear(lane)
+
+    def _own_lane(self, sequence: Sequence) -> _Lane | None:
+        return next((lane for lane in self._lanes if lane.sequence is sequence), None)
 
     def _lane(self, sequence: Sequence) -> _Lane | None:
-        if own := next((lane for lane in self._lanes if lane.sequence is sequence), None):
+        if own := self._own_lane(sequence):
             return own
         if not (shared := self._free_lanes(sequence)):
             return None
