@@ -26,11 +26,10 @@ def usable_cores(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
 
 def usable_cpus(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     """How many threads can run at once."""
-    limits = [
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    ]
+    has_affinity = hasattr(os, "sched_getaffinity")
+    limits = [len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1]
     for group in _groups(root, membership, "cpu"):
-        quota = _words(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
+        quota = words_in(group / "cpu.max", group / "cpu.cfs_quota_us", group / "cpu.cfs_period_us")
         if len(quota) == 2 and quota[0].isdecimal():
             limits.append(math.floor(int(quota[0]) / int(quota[1])))
     return max(1, min(limits))
@@ -40,7 +39,7 @@ def free_memory(root: Path = _CGROUPS, membership: Path = _MEMBERSHIP) -> int:
     """Bytes that can be had without swapping. Cached files count as free."""
     amounts = [int(psutil.virtual_memory().available)]
     for group, limit in _memory_limits(root, membership):
-        words = _words(group / "memory.stat")
+        words = words_in(group / "memory.stat")
         counters = dict(zip(words[::2], words[1::2], strict=False))
         held = sum(int(counters.get(name, 0)) for name in ("anon", "total_rss", "shmem"))
         amounts.append(limit - held)
@@ -109,25 +108,24 @@ def size_text(count: int) -> str:
 
 def _memory_limits(root: Path, membership: Path) -> Iterator[tuple[Path, int]]:
     for group in _groups(root, membership, "memory"):
-        limit = _words(group / "memory.max", group / "memory.limit_in_bytes")
+        limit = words_in(group / "memory.max", group / "memory.limit_in_bytes")
         if limit and limit[0].isdecimal():
             yield group, int(limit[0])
 
 
 def _groups(root: Path, membership: Path, controller: str) -> Iterator[Path]:
     """This process's control group and those above it, under cgroup v2 or v1."""
-    for line in _words(membership):
+    for line in words_in(membership):
         controllers, _, path = line.partition(":")[2].partition(":")
         if not controllers or controller in controllers.split(","):
             mount, own = root / controllers, Path(path.lstrip("/"))
             yield from (mount / group for group in (own, *own.parents))
 
 
-def _words(*files: Path) -> list[str]:
+def words_in(*files: Path) -> list[str]:
+    """Those of the system's files that can be read."""
     words = []
     for file in files:
-        try:
-            words += file.read_text().split()
-        except OSError:
-            continue
+        with suppress(OSError):
+            words += file.read_text(errors="replace").split()
     return words

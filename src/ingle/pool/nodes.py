@@ -5,8 +5,6 @@ import socket
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-import psutil
-
 from ingle import builds, machine
 from ingle.pool.reports import Running
 from ingle.types import Memory
@@ -53,7 +51,7 @@ def this_machine(max_memory: int | None) -> Member:
         name,
         builds.build(),
         builds.has_rpc(),
-        memory=max_memory or machine.memory_limit() or psutil.virtual_memory().total,
+        memory=max_memory or machine.total_memory(),
         system=f"{platform.system()} {platform.machine()}",
         chip=machine.cpu_name() or platform.machine(),
     )

@@ -65,8 +65,8 @@ class GgmlModel:
         """
         self.path = path
         self.is_weightless = weightless
-        self.library = library()
-        params = self.library.llama_model_default_params()
+        self.library = lib = library()
+        params = lib.llama_model_default_params()
         params.n_gpu_layers = gpu_layers
         params.use_extra_bufts = repack and not kernels.in_use().read_weights_as_stored
         if copy or weightless:
@@ -89,26 +89,27 @@ class GgmlModel:
             params.n_gpu_layers = sum(count for _, count in gpus)
             params.tensor_split = ctypes.addressof(self._parts)
         if host_experts or remote:
-            on_cpu = self.library.ggml_backend_cpu_buffer_type()
+            on_cpu = lib.ggml_backend_cpu_buffer_type()
             layers = "|".join(map(str, range(host_experts)))
             pattern = _OUTPUT if remote else rf"^blk\.({layers}){EXPERT_TENSORS}"
             self._places[0] = TensorOverride(pattern.encode(), on_cpu)
             params.tensor_buft_overrides = ctypes.addressof(self._places)
         if overrides:
             params.kv_overrides = ctypes.addressof(self._overrides)
-        self.library.take_error()
-        with self.library.listening() as lines:
-            self.handle: int = self.library.llama_model_load_from_file(os.fsencode(path), params)
+        lib.take_error()
+        with lib.listening() as lines:
+            self.handle: int = lib.llama_model_load_from_file(os.fsencode(path), params)
         if not self.handle:
-            check_allocation(str(path), cause := self.library.take_error())
+            check_allocation(str(path), cause := lib.take_error())
             raise LoadError(self._explain(cause))
         self.is_repacked = any(_REPACKED.search(line) for line in lines)
         """Whether the CPU wants some weights in another order than the file's."""
+        self.vocabulary_handle: int = lib.llama_model_get_vocab(self.handle)
+        self.vocabulary_size: int = lib.llama_vocab_n_tokens(self.vocabulary_handle)
+        keys, values = lib.llama_model_meta_key_by_index, lib.llama_model_meta_val_str_by_index
         self.metadata: dict[str, str] = {
-            self._string(self.library.llama_model_meta_key_by_index, index): self._string(
-                self.library.llama_model_meta_val_str_by_index, index
-            )
-            for index in range(self.library.llama_model_meta_count(self.handle))
+            self._string(keys, index): self._string(values, index)
+            for index in range(lib.llama_model_meta_count(self.handle))
         }
         """The file's keys, but for arrays, with their values as text."""
 

@@ -82,7 +82,7 @@ class GgmlRunner:
         self._way_back: tuple[int, int] | None = None
         """The slot and position whose recurrent state the scratch sequence holds."""
         self._batch = BatchBuffer(params.n_batch, params.n_seq_max)
-        self._vocabulary_size = lib.llama_vocab_n_tokens(lib.llama_model_get_vocab(model.handle))
+        self._vocabulary_size = model.vocabulary_size
 
         if not model.is_weightless:  # reading state that was never allocated can abort
             self._no_partial_state = self._state(self._scratch, _PARTIAL)

@@ -24,16 +24,15 @@ def vocabulary_of(model: GgmlModel) -> "LibraryVocabulary | GgmlVocabulary":
         tokenizer = parsed(model.metadata.get("tokenizer.huggingface.json", ""), model.path)
         starts, ends = (_listed(model, f"tokenizer.ggml.{r}_token_id") for r in ("bos", "eos"))
         ends += _listed(model, "ingle.end_tokens")
-        return LibraryVocabulary(tokenizer, _size(model), starts, ends)
+        return LibraryVocabulary(tokenizer, model.vocabulary_size, starts, ends)
     vocabulary = GgmlVocabulary(model)
     return _wordpiece(model, vocabulary) if vocabulary.kind == _WORDPIECE else vocabulary
 
 
 def suppressed_tokens(model: GgmlModel) -> list[int]:
     """Those that the model must not write. llama.cpp leaves that to whoever samples."""
-    library, count = model.library, ctypes.c_int32()
-    handle = library.llama_model_get_vocab(model.handle)
-    tokens = library.llama_vocab_get_suppress_tokens(handle, ctypes.byref(count))
+    count, read = ctypes.c_int32(), model.library.llama_vocab_get_suppress_tokens
+    tokens = read(model.vocabulary_handle, ctypes.byref(count))
     return [*tokens[: count.value], *_listed(model, "ingle.suppressed_tokens")]
 
 
@@ -45,11 +44,11 @@ class GgmlVocabulary:
 
     def __init__(self, model: GgmlModel) -> None:
         self._library = library = model.library
-        self._handle = handle = library.llama_model_get_vocab(model.handle)
+        self._handle = handle = model.vocabulary_handle
         self.kind = kind = library.llama_vocab_type(handle)
         if kind == _NO_VOCABULARY:
             raise LoadError(f"{model.path} has no tokenizer, so it cannot take text.")
-        self.size = _size(model)
+        self.size = model.vocabulary_size
         self.bos, self.eos = self._named("bos"), self._named("eos")
         self.separator = self._named("sep")
         prefix, suffix, middle = (self._named(f"fim_{part}") for part in ("pre", "suf", "mid"))
@@ -205,13 +204,8 @@ def _wordpiece(model: GgmlModel, vocabulary: GgmlVocabulary) -> LibraryVocabular
     return LibraryVocabulary(tokenizer, vocabulary.size)
 
 
-def _size(model: GgmlModel) -> int:
-    library = model.library
-    return int(library.llama_vocab_n_tokens(library.llama_model_get_vocab(model.handle)))
-
-
 def _listed(model: GgmlModel, key: str) -> list[int]:
     tokens = model.metadata.get(key, "").replace(",", " ").split()
-    if not all(token.isdecimal() and int(token) < _size(model) for token in tokens):
+    if not all(token.isdecimal() and int(token) < model.vocabulary_size for token in tokens):
         raise LoadError(f"{model.path} is damaged: {key} names no tokens of it.")
     return [int(token) for token in tokens]

@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 import litert_lm
 import xxhash
@@ -62,15 +62,12 @@ def penalties(sampling: Sampling) -> Any:
     repetition = sampling.repetition_penalty or 1
     if repetition < 1:
         raise refusal("repetition_penalty", "a repetition_penalty below 1")
-    windows = {
-        name: size
-        for name, size, is_on in (
-            ("repetition_penalty", sampling.context_size("repetition"), repetition != 1),
-            ("presence_penalty", sampling.context_size("presence"), sampling.presence_penalty),
-            ("frequency_penalty", sampling.context_size("frequency"), sampling.frequency_penalty),
-        )
-        if is_on
+    kinds: dict[Literal["repetition", "presence", "frequency"], object] = {
+        "repetition": repetition != 1,
+        "presence": sampling.presence_penalty,
+        "frequency": sampling.frequency_penalty,
     }
+    windows = {f"{kind}_penalty": sampling.context_size(kind) for kind, on in kinds.items() if on}
     if not windows:
         return None
     if len(set(windows.values())) > 1:

@@ -91,7 +91,7 @@ def check_engine(*arguments: str, seconds: int = 60) -> dict[str, Any]:
 
 
 def _cpu() -> dict[str, Any]:
-    words = set(_read(_CPUINFO).split())
+    words = set(machine.words_in(_CPUINFO))
     return {
         "name": machine.cpu_name() or platform.processor() or platform.machine(),
         "cores": psutil.cpu_count(logical=False) or os.cpu_count(),
@@ -118,7 +118,7 @@ def _advice(
             f"The engine leaves this CPU's {', '.join(unused)} unused. Install Ingle's `native` "
             "extra, which compiles llama.cpp for this CPU."
         )
-    if "[never]" in _read(_HUGE_PAGES):
+    if "[never]" in machine.words_in(_HUGE_PAGES):
         advice.append(f"Decoding is quicker on huge pages. Write `madvise` to {_HUGE_PAGES}.")
     for name, variable in (("state", "INGLE_HOME"), ("hub", "HF_HUB_CACHE")):
         if not folders[name]["writable"]:
@@ -131,10 +131,3 @@ def _version(package: str) -> str | None:
         return importlib.metadata.version(package)
     except importlib.metadata.PackageNotFoundError:
         return None
-
-
-def _read(file: Path) -> str:
-    try:
-        return file.read_text(errors="replace")
-    except OSError:
-        return ""

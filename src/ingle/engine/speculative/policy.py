@@ -4,7 +4,6 @@ import logging
 from collections import Counter, deque
 from collections.abc import Callable, Container
 from functools import partial
-from itertools import accumulate
 from statistics import median_low
 
 from ingle.engine.batching import ScheduledSequence
@@ -94,10 +93,9 @@ class SpeculationPolicy:
         """For each number of these guesses, a step's tokens a second over those with none."""
         factor, gains = self._cost_model.factor, {}
         change = partial(self._cost_model.change_factor, plain=known)
-        redoing, reached = 0.0, 1.0
-        for count, (chance, expected) in enumerate(
-            zip(chances, accumulate(chances), strict=True), 1
-        ):
+        expected, redoing, reached = 0.0, 0.0, 1.0
+        for count, chance in enumerate(chances, 1):
+            expected += chance
             cost = factor(known + count)
             if not self._limits.rolls_back_in_part:
                 # If this is the first wrong guess, the next step has all before it to do again.

@@ -3,10 +3,9 @@
 import asyncio
 import pickle
 import sys
-from contextlib import suppress
 from importlib.util import find_spec
 
-from ingle.child_processes import child_environment, describe_exit
+from ingle.child_processes import child_environment, describe_exit, kill_child, start_child
 from ingle.errors import EngineError, IngleError, LoadError, Overloaded
 from ingle.server.http import limits
 from ingle.types import Image
@@ -41,16 +40,11 @@ class Animator:
 
 
 async def _run(order: bytes) -> tuple[bytes, list[str]]:
-    pipe = asyncio.subprocess.PIPE
-    process = await asyncio.create_subprocess_exec(
-        *_COMMAND, stdin=pipe, stdout=pipe, env=child_environment(), start_new_session=True
-    )
+    process = await start_child(*_COMMAND, env=child_environment())
     try:
         output, _ = await process.communicate(order)
     finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        await process.wait()
+        await kill_child(process)
     if process.returncode:
         raise EngineError(f"The process for the animation {describe_exit(process.returncode)}")
     result: tuple[bytes, list[str]] | IngleError = pickle.loads(output)

@@ -113,8 +113,7 @@ def _typed_tokens(header: GgufHeader, pooling: int, vocabulary: Vocabulary) -> T
 def _framing(model: GgmlModel, vocabulary: GgmlVocabulary | LibraryVocabulary) -> Framing:
     if isinstance(vocabulary, LibraryVocabulary):
         return vocabulary.framing()
-    lib = model.library
-    handle = lib.llama_model_get_vocab(model.handle)
+    lib, handle = model.library, model.vocabulary_handle
 
     def wanted(token: int | None, is_wanted: bool) -> tuple[int, ...]:
         return (token,) if is_wanted and token is not None else ()
