@@ -61,9 +61,8 @@ def request_of(prompt: Prompt, schema: type[BaseModel] | None, options: RequestO
         return request
     if not (isinstance(schema, type) and issubclass(schema, BaseModel)):
         raise TypeError(f"schema must be a subclass of pydantic.BaseModel, not {schema!r}.")
-    return replace(
-        request, constraint=Constraint("json_schema", schema.model_json_schema(), "schema")
-    )
+    constraint = Constraint("json_schema", schema.model_json_schema(), "schema")
+    return replace(request, constraint=constraint)
 
 
 def text_of(value: object, subject: str) -> str:

@@ -1,9 +1,9 @@
 """Turns a request into the tokens that the model is given."""
 
-import functools
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from ingle.chat.constraints.builder import marker_tokens
 from ingle.chat.constraints.structure import Structure, chat_structure, constrained
@@ -140,7 +140,7 @@ class PromptBuilder:
 
         for_reply = self._context // 4
         room = self._context - (for_reply if max_tokens is None else min(max_tokens, for_reply))
-        render = functools.partial(self._render, album=album, limit=room)
+        render = partial(self._render, album=album, limit=room)
         if whole := render(chat):
             return whole
         kept = trim(
@@ -156,9 +156,7 @@ class PromptBuilder:
         renderer = self._renderer(chat)
         text = renderer.render(chat)
         album.require_all(chat, text)
-        encode = functools.partial(
-            self._tokenizer.encode, limit=limit, restore=self._escaper.restore
-        )
+        encode = partial(self._tokenizer.encode, limit=limit, restore=self._escaper.restore)
         opening, *rest = MARK.split(text)
         start = encode(opening)
         if renderer.template.source in (PLAIN, CHATML) or not self._vocabulary.template_owns_bos:

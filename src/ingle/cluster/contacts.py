@@ -145,9 +145,8 @@ class Contacts:
         """Whether a member answered. If so, it returns only when that one is lost."""
         awaited, contact.awaited = contact.awaited, False
         try:
-            link, other = await self._heartbeats.run(
-                links.dial(contact.address, self._tls, self._own)
-            )
+            dialling = links.dial(contact.address, self._tls, self._own)
+            link, other = await self._heartbeats.run(dialling)
         except (OSError, NodeLost) as error:
             self._report(contact, _explain(error, contact.given or awaited))
             return False

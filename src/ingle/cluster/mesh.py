@@ -65,10 +65,8 @@ class Mesh:
     async def start(self) -> None:
         """Returns when the members that are already running have had a moment to show."""
         log.info("This is the node %s, listening on %s", self.own.id, self._address)
-        jobs = [
-            ClusterListener(self._port, self._tls.answering, self._admit).run(),
-            self._keep_time(),
-        ]
+        listener = ClusterListener(self._port, self._tls.answering, self._admit)
+        jobs = [listener.run(), self._keep_time()]
         on_a_network = not is_loopback(self._address.host)
         if on_a_network:
             jobs.append(discover(self._address, self._contacts.add))

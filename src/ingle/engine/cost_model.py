@@ -9,9 +9,7 @@ UNNOTICED_GAP_SECONDS = 0.1  # or to this on a device, where short prefills wast
 _LEAST_ALONE = 64  # fewer would spend much of their time on reading the weights
 _LEAST_BESIDE_DECODES = 7
 _STEADY_TOKENS = 128
-_BACKGROUND_STEP_SECONDS = (
-    0.1  # all that a request should have to wait for work that nobody asked for
-)
+_BACKGROUND_STEP_SECONDS = 0.1  # the most that a request should wait for work nobody asked for
 _ASSUMED_MARGINAL = 0.25
 
 

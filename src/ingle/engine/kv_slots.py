@@ -161,9 +161,8 @@ class KvSlots:
         # At best it shares this much, so a hopeless case costs no lookup.
         if len(sequence.tokens) - max((n for n, _ in relatives), default=0) > self.spare_cells:
             return Allocation.NO_ROOM
-        if any(
-            n >= other.computed + BLOCK_TOKENS for n, other in relatives if other in self.restoring
-        ):
+        coming = (n - other.computed for n, other in relatives if other in self.restoring)
+        if max(coming, default=0) >= BLOCK_TOKENS:
             return Allocation.PREFIX_COMING  # to share its cells, and not restore a second copy
         start = self._best_start(sequence, relatives, self._find(sequence, wanted))
         if self._finds_leader(sequence, relatives, max(start.shared, start.hit.length)):

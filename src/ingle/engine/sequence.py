@@ -49,9 +49,8 @@ class SequenceSpec:
 
     @property
     def namespace(self) -> CacheNamespace:
-        return CacheNamespace(
-            self.salt, self.adapter.key if self.adapter else "", self.message_ends
-        )
+        adapter = self.adapter.key if self.adapter else ""
+        return CacheNamespace(self.salt, adapter, self.message_ends)
 
 
 @dataclass(eq=False, slots=True)

@@ -24,6 +24,7 @@ OTHER_TASK = "Its config.json names no model that chats, embeds, ranks or makes 
 
 _GENERATES = ("chat", "completion", "tools")
 _RANK_POOLING = 4
+_CLASSIFIER = {"cls.weight", "cls.output.weight"}
 _WHOLE_TOKENIZER = "tokenizer.huggingface.json"
 # llama.cpp's `llama_ftype`, in order.
 _FILE_TYPES = (
@@ -108,9 +109,7 @@ def _of_gguf(parts: list[Path]) -> Details:
     capabilities: tuple[str, ...] = _GENERATES
     if problem := unreadable.problem_of(headers[0]):
         capabilities = ()
-    elif (
-        pooling == _RANK_POOLING or {"cls.weight", "cls.output.weight"} & headers[0].tensors.keys()
-    ):
+    elif pooling == _RANK_POOLING or _CLASSIFIER & headers[0].tensors.keys():
         capabilities = ("rerank",)
     elif pooling or "bert" in str(architecture):
         capabilities = ("embedding",)
@@ -138,14 +137,13 @@ def _of_folder(folder: Path) -> Details:
     summaries = [safetensors_header.summary(folder / file) for file in chosen.weights]
     context = text.get("max_position_embeddings") or text.get("n_positions")
     is_mlx = "quantization" in config or summaries[0][0] == "mlx"
+    precision = _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype")))
     packing = _typed(config.get("quantization") or config.get("quantization_config"), dict)
     return Details(
         _size(*(folder / file for file in (*chosen.weights, *chosen.companions))),
         "mlx" if is_mlx else "pytorch" if chosen.weights[0].endswith(".bin") else "safetensors",
         _typed(config.get("model_type") or index.get("_class_name"), str),
-        _packed_as(packing)
-        if packing
-        else _PRECISIONS.get(str(text.get("dtype") or text.get("torch_dtype"))),
+        _packed_as(packing) if packing else precision,
         # Packed tensors hold several weights in each number.
         None if packing else sum(count for _, count in summaries) or None,
         int(context) if isinstance(context, int | float) and math.isfinite(context) else None,

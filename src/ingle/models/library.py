@@ -11,6 +11,7 @@ from ingle.errors import InvalidRequest, LoadError, SettingsError
 from ingle.models import folders
 from ingle.models.details import Details, read_details
 from ingle.models.hub import cached_models, progress_bars
+from ingle.models.hub.cached_models import find_cached
 from ingle.models.hub.download import Check, Download
 from ingle.models.hub.removal import remove
 from ingle.models.names import (
@@ -226,23 +227,19 @@ class Library:
 
     def _find_stored(self, name: str) -> ModelSource | None:
         repo, trusted = hub_name(name), self._is_trusted(name)
-        source = cached_models.find_cached(repo, trusted) if repo else None
+        source = find_cached(repo, trusted) if repo else None
         source = source or folders.find_among(name, folders.folder_models(self._names.folders))
         if not source and (model := find_in_ollama(name) or find_in_ollama(spelled_out(name))):
             source = model.source
         # A pickled model is listed, so whoever asks for it must hear why it does not run.
-        if not trusted and (
-            found := source or (repo and cached_models.find_cached(repo, trusted=True))
-        ):
+        if not trusted and (found := source or (repo and find_cached(repo, trusted=True))):
             folders.refuse_pickles(found)
         return source
 
     async def _is_cached(self, repo: HubName | None, source: ModelSource) -> bool:
         if not repo:
             return False
-        cached = await asyncio.to_thread(
-            cached_models.find_cached, repo, self._is_trusted(source.name)
-        )
+        cached = await asyncio.to_thread(find_cached, repo, self._is_trusted(source.name))
         return cached is not None and cached.path == source.path
 
     def _is_trusted(self, name: str) -> bool:

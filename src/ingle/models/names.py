@@ -66,9 +66,8 @@ def hub_name(name: str) -> HubName | None:
         return None
     if match["repo"].endswith((".gguf", ".litertlm")):
         return None
-    return HubName(
-        match["repo"], match["tag"] and match["tag"].upper(), match["revision"] or "main"
-    )
+    repo, tag, revision = match.group("repo", "tag", "revision")
+    return HubName(repo, tag and tag.upper(), revision or "main")
 
 
 def _name_in(url: re.Match[str]) -> str:

@@ -62,6 +62,5 @@ def instead_of(name: str, parameters: int) -> str:
     gaps = {size: abs(parameters / 1e9 / billions - 1) for size, billions in sizes.items()}
     if min(gaps.values(), default=math.inf) > 0.2:
         return "Take a GGUF repo of the same model from the hub, with `ingle pull ORG/NAME`."
-    return (
-        f"The hub has the same model: `ingle pull {repo.format(min(gaps, key=gaps.__getitem__))}`."
-    )
+    nearest = min(gaps, key=gaps.__getitem__)
+    return f"The hub has the same model: `ingle pull {repo.format(nearest)}`."

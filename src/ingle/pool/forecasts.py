@@ -44,9 +44,8 @@ class Forecaster:
         if isinstance(answer, int):
             await self._end()
             raise NoForecast(f"its process {describe_exit(answer)}")
-        if question.model.path.is_dir() and (
-            isinstance(answer, wire.LoadFailed) or answer.converted_bytes
-        ):
+        may_have_converted = isinstance(answer, wire.LoadFailed) or answer.converted_bytes
+        if question.model.path.is_dir() and may_have_converted:
             # It keeps the converter's memory, which would count against the next model.
             await self._end()
         if isinstance(answer, wire.LoadFailed):

@@ -296,9 +296,8 @@ class Supervisor:
         load, began = await self.plan.next_load(), time.monotonic()
         self._earlier_counters = self._counters()
         self._worker = worker = WorkerProcess(load, self)
-        self._remote_memory = RemoteMemory(
-            load, worker, self, self._lenders if self.may_split else None
-        )
+        lenders = self._lenders if self.may_split else None
+        self._remote_memory = RemoteMemory(load, worker, self, lenders)
         self._unwanted_on.clear()
         await worker.start(self._command)
         self.failure, self._loaded_at = None, time.monotonic()

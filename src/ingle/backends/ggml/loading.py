@@ -166,12 +166,8 @@ def _has_short_rope(header: GgufHeader, layout: ContextLayout) -> bool:
 def _as_probed(runner: GgmlRunner, layout: ContextLayout, options: ModelOptions) -> ContextLayout:
     if not _is_reusable(runner, layout, options):
         return replace(layout, rollback=0, reusable=False)
-    limits = runner.limits
-    if (
-        limits.rollback
-        and not limits.rolls_back_in_part
-        and not probes.rolls_back_faithfully(runner)
-    ):
+    is_doubtful = runner.limits.rollback and not runner.limits.rolls_back_in_part
+    if is_doubtful and not probes.rolls_back_faithfully(runner):
         log.warning("This model's state cannot be taken back, so it runs without drafts.")
         return replace(layout, rollback=0)
     return layout

@@ -91,15 +91,14 @@ class GgmlRunner:
         has_partial = self.state_size(0, partial=True) not in lacking
         understood = model.recurrent or model.window > 0 or not has_partial
         loses_order = layout.in_order and model.window > 0 and model.recurrent
+        # A hybrid's step is computed in parts, and a later part may push the window on.
+        rolls_back = understood and not (model.recurrent and model.window)
         self.limits = Limits(
             cells=layout.cells,
             slots=layout.slots,
             step_tokens=min(layout.step_tokens, params.n_ctx),
             step_outputs=layout.step_outputs,
-            # A hybrid's step is computed in parts, and a later part may push the window on.
-            rollback=layout.rollback
-            if understood and not (model.recurrent and model.window)
-            else 0,
+            rollback=layout.rollback if rolls_back else 0,
             # There is one spare recurrent state. llama.cpp's own rollback (n_rs_seq) would take
             # one for each draft token in every slot.
             rolls_back_in_company=not model.recurrent,
@@ -236,9 +235,8 @@ class GgmlRunner:
         # Loading wipes its destination, so it cannot append to the slot itself.
         try:
             if loaded := self._load(self._scratch, block, _WHOLE):
-                self._share(
-                    self._scratch, slot, self._position(slot, start), self._position(slot, end)
-                )
+                first, stop = self._position(slot, start), self._position(slot, end)
+                self._share(self._scratch, slot, first, stop)
             return loaded
         finally:
             self.drop(self._scratch)

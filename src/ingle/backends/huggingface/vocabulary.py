@@ -20,9 +20,8 @@ SPACE = "\u2581"
 _BYTE = re.compile("<0x([0-9A-F]{2})>")
 # Byte-level vocabularies spell a visible byte as itself, and the others from U+0100 on.
 _VISIBLE = {*range(0x21, 0x7F), *range(0xA1, 0x100)} - {0xAD}
-_BYTE_OF = {byte: byte for byte in _VISIBLE} | dict(
-    enumerate(sorted({*range(256)} - _VISIBLE), 0x100)
-)
+_INVISIBLE = sorted({*range(256)} - _VISIBLE)
+_BYTE_OF = {byte: byte for byte in _VISIBLE} | dict(enumerate(_INVISIBLE, 0x100))
 _BYTE_LETTERS = frozenset(map(chr, _BYTE_OF))
 _IN_NO_VOCABULARY = "\U0010fffd"
 _INFILLS = (

@@ -87,9 +87,8 @@ class LoneCache(_PassCache):
         self._order = order
 
     def update(self, *states: Any, **options: Any) -> list[torch.Tensor]:
-        return [
-            tensor.index_select(2, self._order) for tensor in super().update(*states, **options)
-        ]
+        shared = super().update(*states, **options)
+        return [tensor.index_select(2, self._order) for tensor in shared]
 
     def get_seq_length(self, layer_idx: int = 0) -> int:
         return self._end - len(self._written)

@@ -65,11 +65,8 @@ class Structure:
     @property
     def calls_lead(self) -> bool:
         """Whether a call can only stand in the place of the answer, and not after it."""
-        return (
-            self.must_call
-            or self.answer is not None
-            or bool(self.calls and self.calls.stands_alone)
-        )
+        stands_alone = bool(self.calls and self.calls.stands_alone)
+        return self.must_call or self.answer is not None or stands_alone
 
     def triggers(self) -> dict[str, str]:
         """Each text that commits the reply to calls, and the opening that it begins."""

@@ -141,8 +141,6 @@ def _in_srgb(image: PIL.Image.Image, profile: bytes | None) -> PIL.Image.Image:
     with contextlib.suppress(ImageCms.PyCMSError):
         if profile:
             srgb = ImageCms.createProfile("sRGB")
-            converted = ImageCms.profileToProfile(
-                image, io.BytesIO(profile), srgb, outputMode="RGB"
-            )
-            image = converted or image
+            own = io.BytesIO(profile)
+            image = ImageCms.profileToProfile(image, own, srgb, outputMode="RGB") or image
     return image.convert("RGB")

@@ -43,9 +43,8 @@ class Shapes:
 
     def with_marks(self, rendered: str, messages: Sequence[Message]) -> str | None:
         """The marks of images in place of their placeholders. None if the two do not pair up."""
-        marks = [
-            mark for m in messages if self._has_image_parts(m) for mark in MARK.findall(m.content)
-        ]
+        with_images = filter(self._has_image_parts, messages)
+        marks = [mark for message in with_images for mark in MARK.findall(message.content)]
         if not marks:
             return rendered
         first, *texts = rendered.split(self.image_placeholder)

@@ -63,10 +63,9 @@ class TunnelServer:
         if name and name not in self._graphs:
             if command is Command.GRAPH_RECOMPUTE:
                 raise ValueError(f"the model's graph has over {KEPT_GRAPHS} pieces on one node")
-            count = len(self._graphs)
-            self._graphs[name] = (
-                count + 1 if count < KEPT_GRAPHS else self._graphs.popitem(last=False)[1]
-            )
+            is_full = len(self._graphs) >= KEPT_GRAPHS
+            own = self._graphs.popitem(last=False)[1] if is_full else len(self._graphs) + 1
+            self._graphs[name] = own
         if name:
             self._graphs.move_to_end(name)
         renamed = _GRAPH.pack(device, self._graphs.get(name, 0)) + body[_GRAPH.size :]

@@ -124,9 +124,8 @@ def _tags(names: Collection[str]) -> Iterator[str | None]:
         yield None if is_usual and (file.endswith(files.LITERT) or unspellable) else tag
     # Draft heads, and second files of one quantisation, take disk too.
     tagged = set(map(files.stem, offered.values()))
-    yield from (
-        files.own_tag(n) for n in names if files.is_weights_file(n) and files.stem(n) not in tagged
-    )
+    weights = filter(files.is_weights_file, names)
+    yield from (files.own_tag(name) for name in weights if files.stem(name) not in tagged)
 
 
 def _unfinished(name: HubName) -> Unfinished | None:

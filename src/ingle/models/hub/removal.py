@@ -94,9 +94,8 @@ def _share(repo: RepoFolder, snapshot: Path, tag: str | None) -> _Share | None:
         if path in present or path not in listed or not listed[path].is_sound:
             return path in present
         digest = listed[path].digest
-        return repo.partial(digest).exists() or (
-            repo.blob(digest).exists() and digest not in linked
-        )
+        is_unlinked = repo.blob(digest).exists() and digest not in linked
+        return is_unlinked or repo.partial(digest).exists()
 
     # By file and not by tag, since other programs may hold a second file with the same tag.
     known_paths = {*listed, *present}

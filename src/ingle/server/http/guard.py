@@ -6,6 +6,7 @@ import ipaddress
 import re
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import product
 from typing import Literal, TypeAlias
 
 from starlette.datastructures import Headers
@@ -149,7 +150,5 @@ def _digest(key: str) -> str:
 
 
 def _holder(offered: list[str], clients: list[Client]) -> Client | None:
-    holders = (
-        client for one in offered for client in clients if hmac.compare_digest(one, client.id)
-    )
-    return next(holders, None)
+    pairs = product(offered, clients)
+    return next((client for one, client in pairs if hmac.compare_digest(one, client.id)), None)

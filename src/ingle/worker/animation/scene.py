@@ -47,10 +47,8 @@ class Scene:
         focusing = _FOCUS_SECONDS * FRAMES_PER_SECOND
         for frame in range(1, focusing + 1):
             share = frame / focusing
-            blurred = self._picture.filter(
-                ImageFilter.GaussianBlur(_WIDEST_BLUR * (1 - share) ** 2)
-            )
-            shown = PIL.Image.blend(empty, blurred, min(1, 4 * share))
+            blur = ImageFilter.GaussianBlur(_WIDEST_BLUR * (1 - share) ** 2)
+            shown = PIL.Image.blend(empty, self._picture.filter(blur), min(1, 4 * share))
             still = still.copy()
             still.paste(shown, (_MARGIN, _PICTURE_TOP), self._corners)
             yield still

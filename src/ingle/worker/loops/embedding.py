@@ -150,9 +150,8 @@ def _result(job: _Job, width: int) -> wire.Answer:
         with np.errstate(all="ignore"):
             rows = rows / np.linalg.norm(rows, axis=1, keepdims=True)
     if not np.isfinite(rows).all():
-        return failure(
-            EngineError("The model's result is no number. Try another file, or --quantize none.")
-        )
+        message = "The model's result is no number. Try another file, or --quantize none."
+        return failure(EngineError(message))
     if isinstance(job.task, Rerank):
         return Ranked(tuple(rows[:, 0].tolist()), tokens)
     return Embedded(tuple(row.tobytes() for row in rows.astype("<f4")), tokens)

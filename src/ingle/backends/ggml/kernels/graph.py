@@ -47,13 +47,12 @@ class Graph:
         tensor: int = self._lib.ggml_new_tensor(self._context, TYPES[kind], values.ndim, shape)
         data = self._lib.ggml_get_data(tensor)
         values = np.ascontiguousarray(values, np.int32 if kind == "I32" else np.float32)
+        source = values.ctypes.data
         if kind == "I32":
-            ctypes.memmove(data, values.ctypes.data, values.nbytes)
+            ctypes.memmove(data, source, values.nbytes)
         else:
             rows, columns = values.size // values.shape[-1], values.shape[-1]
-            self._lib.ggml_quantize_chunk(
-                TYPES[kind], values.ctypes.data, data, 0, rows, columns, None
-            )
+            self._lib.ggml_quantize_chunk(TYPES[kind], source, data, 0, rows, columns, None)
         return tensor
 
     def op(self, name: str, *arguments: float | None) -> int:

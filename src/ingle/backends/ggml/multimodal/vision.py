@@ -115,9 +115,8 @@ class GgmlVision:
         self._tiling: Callable[[Picture], Iterator[int | View]] = MtmdTiling(projector, tile, cells)
         if is_grid:
             encode = Tokenizer(vocabulary_of(model)).encode
-            self._tiling = GridTiling(
-                projector, tile, keys.get("vision.preproc_image_size", tile), encode
-            )
+            longest = keys.get("vision.preproc_image_size", tile)
+            self._tiling = GridTiling(projector, tile, longest, encode)
 
     def close(self) -> None:
         self._projector.close()

@@ -17,6 +17,7 @@ from ingle.backends.mlx.ranks.link import SECONDS_FOR_NEWS, Broken, Left, RankLi
 from ingle.backends.mlx.ranks.orders import obey
 from ingle.backends.mlx.ranks.sharding import divide
 from ingle.errors import IngleError
+from ingle.machine import size_text
 from ingle.settings import ModelOptions
 from ingle.types import Memory, ModelSource
 
@@ -35,9 +36,7 @@ class _OwnBudget:
     def claim(self, least: Memory, wanted: Memory, gpu_free: int | None = None) -> Memory:
         most = Memory(self._limit or machine.memory_for_models(), gpu_free or wanted.gpu)
         if not most.covers(least):
-            needed, room = (
-                machine.size_text(m.gpu if least.gpu else m.host) for m in (least, most)
-            )
+            needed, room = (size_text(m.gpu if least.gpu else m.host) for m in (least, most))
             raise InsufficientMemory(
                 f"Its part needs {needed}, but there is room for {room}.",
                 most,

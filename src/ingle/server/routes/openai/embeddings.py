@@ -79,9 +79,8 @@ async def embed(call: Call) -> None:
 async def rerank(call: Call) -> None:
     """The documents by their relevance to the query, which is from 0 to 1. The best comes first."""
     body = await call.read(RerankRequest, lambda body: body)
-    model, ranked = await call.pool.answer(
-        body.model, Rerank(body.query, tuple(body.documents)), Ranked
-    )
+    task = Rerank(body.query, tuple(body.documents))
+    model, ranked = await call.pool.answer(body.model, task, Ranked)
     order = sorted(range(len(ranked.scores)), key=lambda index: -ranked.scores[index])
     results = [
         {"index": index, "relevance_score": ranked.scores[index]}
