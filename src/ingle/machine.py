@@ -15,6 +15,7 @@ from pathlib import Path
 import psutil
 
 _CGROUPS = Path("/sys/fs/cgroup")
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _MEMBERSHIP = Path("/proc/self/cgroup")
 _FRAMEWORK = "/System/Library/Frameworks/{0}.framework/{0}"
 
@@ -85,6 +86,13 @@ def return_freed_memory() -> None:
     """glibc keeps what was freed amid its heap until it is asked."""
     if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
         trim(0)
+
+
+def keep_little_freed_memory() -> None:
+    """glibc would keep up to 64 MiB for each thread's heap, which no later trim gives back."""
+    if sys.platform == "linux" and (option := getattr(ctypes.CDLL(None), "mallopt", None)):
+        option(_M_TRIM_THRESHOLD, 2**23)
+        option(_M_MMAP_THRESHOLD, 2**25)  # it no longer rises to this by itself
 
 
 def is_loopback(host: str) -> bool:

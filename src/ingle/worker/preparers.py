@@ -154,6 +154,8 @@ class Preparers:
             future.set_exception(copy(error) if isinstance(error, IngleError) else error)
         line = task.line
         line.seconds += time.monotonic() - task.turn_began
+        if line.seconds > _LONG_SECONDS:
+            machine.return_freed_memory()  # it is in no budget
         with self._lock:
             task.is_over = True
             if task.quota.cancelled:

@@ -13,6 +13,7 @@ from ingle import wire
 from ingle.backends.contract import Opener
 from ingle.errors import DoesNotFit, IngleError, LoadError
 from ingle.logs import start_logging
+from ingle.machine import keep_little_freed_memory
 from ingle.worker.loops.base import Loop
 from ingle.worker.memory_budget import WorkerBudget
 from ingle.worker.startup import start
@@ -103,6 +104,7 @@ def main(opener: Opener, pipes: Pipes | None = None) -> None:
     pipes.before_exit.append(started.before_exit)
     # A step gives up the interpreter many times, and each time waits so long for a preparation.
     sys.setswitchinterval(0.0002)
+    keep_little_freed_memory()
     gc.freeze()  # or each full collection would walk all that was loaded, between two tokens
     pipes.send(wire.Loaded(started.info))
     try:
