@@ -361,3 +361,7 @@ def test_bad_rows_of_openais_format(tmp_path, change, message):
     work.check(first)
     with pytest.raises(BadRow, match=message):
         work.check(second)
+
+
+def test_an_emoji_that_a_template_escapes_stays_whole():
+    assert RecordTemplate('{{ "\\ud83d\\ude00" }}{{ a }}').render({"a": "\ud83d"}) == "😀\ufffd"

@@ -1,6 +1,6 @@
 import asyncio
 import errno
-from concurrent.futures import ThreadPoolExecutor
+import shutil
 from pathlib import Path
 
 import filelock
@@ -20,10 +20,8 @@ from ingle.models.names import Names, hub_name
 from ingle.settings import Settings
 from tests.support.models.hub import fetch, put_in_cache
 from tests.support.models.stores import contents, put_in_folder
-from tests.support.server.process import wait_until
 
 FILES = {"t-Q4_0.gguf": b"1" * 10, "t-Q8_0.gguf": b"2" * 200, "mmproj-F16.gguf": b"3" * 3000}
-XET_HASH = "ab" * 32
 
 
 @pytest.fixture(autouse=True)
@@ -178,20 +176,14 @@ def test_conversions_go_too_but_not_what_other_programs_fetched(cache):
     assert [file.name for file in contents(snapshot)] == ["m.onnx"]
 
 
-def share(blob, cache):
-    """As huggingface_hub stores a file that came by Xet."""
-    assert _shared_blobs.publish_blob_to_shared_store(
-        blob_path=str(blob), xet_hash=XET_HASH, cache_dir=cache, expected_size=blob.stat().st_size
-    )
-    return _shared_blobs.shared_blob_path(cache, XET_HASH)
-
-
 def test_a_blob_of_the_whole_cache_goes_with_its_last_repo(hub, cache):
+    shared = put_in_folder(cache, {"blobs/ab/abc": "weights"}) / "blobs/ab/abc"
     for repo in ("a/c", "a/d"):
         hub.publish(repo, {"t.gguf": b"weights"})
         fetch(repo)
-    for blob in list(cache.glob("models--*/blobs/*")):
-        shared = share(blob, cache)
+    for blob in cache.glob("models--*/blobs/*"):
+        blob.unlink()
+        blob.symlink_to(shared)
     assert rm("a/c") == 0
     assert find("a/d").path.read_bytes() == b"weights"
     assert rm("a/d") == 7
@@ -264,19 +256,16 @@ def test_a_killed_conversion_goes_too_but_not_one_that_runs():
     assert rm("a/b:Q8_0") == 3204
 
 
-def test_a_blob_of_the_whole_cache_stays_while_the_library_is_linking_to_it(cache):
+def test_a_blob_of_the_whole_cache_stays_while_the_library_is_linking_to_it(cache, monkeypatch):
+    monkeypatch.setattr("ingle.models.hub.removal._SHARED_LOCK_SECONDS", 0)
     fetch("a/b:Q4_0")
-    blob = find("a/b:Q4_0").path.resolve()
-    shared, other = share(blob, cache), cache / "models--a--c" / "blobs" / blob.name
-    other.parent.mkdir(parents=True)
-    with ThreadPoolExecutor() as thread:
-        with _shared_blobs._shared_blob_lock(shared):
-            removing = thread.submit(rm, "a/b:Q4_0")
-            wait_until(lambda: not blob.is_symlink())
-            other.symlink_to(shared)
-            with shared.with_suffix(".refs").open("a") as users:
-                print(other.relative_to(cache), file=users)
-        assert removing.result() == 3000
+    blob, xet_hash = find("a/b:Q4_0").path.resolve(), "ab" * 32
+    assert _shared_blobs.publish_blob_to_shared_store(
+        blob_path=str(blob), xet_hash=xet_hash, cache_dir=cache, expected_size=10
+    )
+    shared = _shared_blobs.shared_blob_path(cache, xet_hash)
+    with _shared_blobs._shared_blob_lock(shared):
+        assert rm("a/b:Q4_0") == 3000
     assert shared.exists()
 
 
@@ -287,3 +276,14 @@ def test_a_draft_head_and_a_second_file_of_a_tag_are_listed_and_go_by_their_own_
     assert [source.name for source in cached_models()] == names
     assert list(map(rm, names)) == [3, 1, 2]
     assert not list(cache.glob("models--a--c"))
+
+
+def test_a_blob_of_the_whole_cache_stays_for_a_repo_that_was_copied_by_hand(cache):
+    fetch("a/b:Q4_0")
+    blob = find("a/b:Q4_0").path.resolve()
+    assert _shared_blobs.publish_blob_to_shared_store(
+        blob_path=str(blob), xet_hash="ab" * 32, cache_dir=cache, expected_size=10
+    )
+    shutil.copytree(cache / "models--a--b", cache / "models--a--copy", symlinks=True)
+    rm("a/b:Q4_0")
+    assert (cache / "models--a--copy" / "blobs" / blob.name).read_bytes() == FILES["t-Q4_0.gguf"]

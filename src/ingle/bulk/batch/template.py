@@ -11,7 +11,6 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from ingle.bulk.batch.rows import BadRow
 from ingle.bulk.batch.texts import BadFile, read_text
 from ingle.bulk.batch.values import as_json, plain, spelled
-from ingle.editors import well_formed
 from ingle.errors import InvalidRequest, SettingsError
 from ingle.server.http.body import parse_json
 
@@ -87,7 +86,8 @@ class RecordTemplate:
         if self.fields and all(_is_blank(record.get(field)) for field in self.fields):
             # The model would invent an answer.
             raise BadRow(f"The row has nothing in {', '.join(map(repr, sorted(self.fields)))}.")
-        return well_formed(text)
+        # Jinja reads an escaped emoji as its two halves. A lone half becomes U+FFFD.
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
     def is_respelled(self, record: Mapping[str, Any]) -> bool:
         """Whether Python's spellings, such as `None`, would give another prompt."""

@@ -1,7 +1,7 @@
 """Takes a model out of the hub's cache, and leaves all that something else needs. This blocks.
 
-huggingface_hub deletes the blobs, but `scan_cache_dir` cannot choose them: it skips a repo with a
-broken link or ref, gives a partial file no owner, and takes any link's target for a blob.
+huggingface_hub's deletion cannot serve. It skips a repo with a broken link or ref, takes any link's
+target for a blob, and deletes a shared file that a copied repo still links to.
 """
 
 import logging
@@ -25,11 +25,12 @@ from ingle.models.hub.cache_layout import (
     RepoFolder,
     files_in,
     hub_cache,
-    size_of,
     stays_inside,
 )
 from ingle.models.hub.in_use import is_claimed
 from ingle.models.names import HubName
+
+_SHARED_LOCK_SECONDS = 10
 
 log = logging.getLogger(__name__)
 
@@ -197,8 +198,10 @@ def _remove_files(repo: RepoFolder, shares: list[_Share]) -> int:
     receipts = [share.receipt for share in shares]
     freed = sum(map(_unlink, [*pointers, *converted, *receipts])) + _remove_killed_conversion()
     for digest in digests - _targets(repo, repo.path.glob("snapshots/**/*")):
-        partials = repo.path.glob(f"blobs/{digest}*.incomplete")
-        freed += sum(map(_unlink, partials)) + _remove_blob(repo.blob(digest))
+        blob = repo.blob(digest)
+        content = blob.resolve()
+        freed += sum(map(_unlink, [blob, *blob.parent.glob(f"{digest}*.incomplete")]))
+        freed += _release_shared(content)
     return freed
 
 
@@ -222,16 +225,20 @@ def _targets(repo: RepoFolder, pointers: Iterable[Path]) -> set[str]:
     return {target.name for target in targets if target.parent.resolve() == blobs}
 
 
-def _remove_blob(blob: Path) -> int:
-    """A file that came by Xet lies once in the whole cache, and the library counts its users."""
-    if not blob.is_symlink():
-        return _unlink(blob)
-    from huggingface_hub import DeleteCacheStrategy
-
-    content, size, none = blob.resolve(), size_of(blob) or 0, frozenset[Path]()
-    DeleteCacheStrategy(size, frozenset({blob}), none, none, none, cache_dir=hub_cache()).execute()
-    _unlink(blob)  # raises the error of a permission, which the library only logs
-    return 0 if content.exists() else size
+def _release_shared(content: Path) -> int:
+    """huggingface_hub keeps a file that came by Xet once for the whole cache, behind links."""
+    cache = hub_cache()
+    if content.parent.parent != (cache / "blobs").resolve():
+        return 0
+    # The library holds this lock while it links another repo to the file.
+    with suppress(OSError), filelock.FileLock(f"{content}.lock", _SHARED_LOCK_SECONDS, mode=0o666):
+        # Unlike `glob`, this fails on another user's repo that cannot be read, and the file stays.
+        folders = (repo / "blobs" for repo in cache.glob("*--*"))
+        blobs = (blob for folder in folders if folder.exists() for blob in folder.iterdir())
+        if all(blob.resolve() != content for blob in blobs):
+            _unlink(content.with_name(f"{content.name}.refs"))
+            return _unlink(content)
+    return 0
 
 
 def _prune(repo: RepoFolder, snapshots: list[Path]) -> None:

@@ -48,6 +48,7 @@ class ImageLoop(Loop):
             try:
                 answer: wire.Answer | None = next(work)
             except Abandoned:
+                self._work.pop(request, None)
                 answer = None
             except Exception as error:
                 answer = failure(error)
