@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 from contextlib import contextmanager
+from itertools import pairwise
 
 import pytest
 
@@ -257,6 +258,10 @@ def test_progress_counts_the_rate_of_this_run(monkeypatch):
 def test_memory_does_not_grow_with_the_rows(kind):
     words = [sys.executable, "-m", "benchmarks.batch_memory", "--rows=8000", f"--kind={kind}"]
     samples = json.loads(subprocess.check_output([*words, "--json"], cwd=ROOT))
-    # Keeping the rows, of a kilobyte each, would take more.
+    # Keeping the rows, of a kilobyte each, would take 3.6 MB in any two of the three stretches.
+    # In one, a slow row may fill the bounded window of rows that wait behind it.
     for process in ("command", "worker"):
-        assert samples[-1][process] - samples[1][process] < 4
+        growths = sorted(
+            later[process] - earlier[process] for earlier, later in pairwise(samples[1:])
+        )
+        assert sum(growths[:2]) < 2.4 and growths[2] < 10

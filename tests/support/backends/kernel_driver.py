@@ -80,5 +80,5 @@ def built(compiler, target):
     with FileLock(folder / "lock"), ThreadPoolExecutor(2) as pool:
         if not (folder / "driver").exists():
             list(pool.map(lambda source: run("-c", source, "-o", objects[source]), sources))
-            run(*objects.values(), "-lpthread", "-o", folder / "driver")
+            run(*objects.values(), "-lpthread", "-lm", "-o", folder / "driver")
     return folder / "driver"
