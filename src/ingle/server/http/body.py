@@ -1,6 +1,7 @@
 """Reads a JSON body within the limits, and checks it against a dialect's model."""
 
 import asyncio
+import inspect
 import json
 import json.scanner
 import math
@@ -8,7 +9,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
@@ -22,6 +23,7 @@ from ingle.server.http.errors import TooLarge
 # Below this size, handing a body to a thread costs more than parsing it.
 _SMALL_BYTES = 32 * 1024
 _LARGE_BYTES = 2**20
+_WORK_SECONDS = 0.01
 _BYTES_A_SECOND_OF_REST = 2**27
 
 T = TypeVar("T")
@@ -54,7 +56,23 @@ class _YieldingDecoder(json.JSONDecoder):
 
     def __init__(self) -> None:
         super().__init__()
+        self._rest_at = time.monotonic() + _WORK_SECONDS
+        self.parse_array = self._resting(json.decoder.JSONArray)  # type: ignore[attr-defined]
+        self.parse_object = self._resting(json.decoder.JSONObject)  # type: ignore[attr-defined]
         self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
+
+    def _resting(self, parse: Callable[..., Any]) -> Callable[..., Any]:
+        """Rests between values, since a model's threads all stall while one has lost its core."""
+
+        def scan(scan_once: Callable[[str, int], Any], text: str, at: int) -> Any:
+            if time.monotonic() > self._rest_at:
+                time.sleep(2 * _WORK_SECONDS)
+                self._rest_at = time.monotonic() + _WORK_SECONDS
+            return scan_once(text, at)
+
+        return lambda *given: parse(
+            *(partial(scan, one) if inspect.isfunction(one) else one for one in given)
+        )
 
 
 async def read_body(http: HttpRequest, *, is_json: bool = True) -> bytearray:
