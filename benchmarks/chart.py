@@ -7,19 +7,18 @@ from pathlib import Path
 COLOURS = {
     "Ingle": "#d9480f",
     "llama-server, its better mode": "#495057",
-    "ik_llama.cpp": "#adb5bd",
 }
 LEFT, LONGEST, BAR, GAP = 90, 500, 15, 14
 
 
 def times(medians: dict[str, float]) -> list[float]:
-    modes = [value for name, value in medians.items() if name not in ("ingle", "ik")]
-    return [medians["ingle"], min(modes), medians["ik"]]
+    modes = [value for name, value in medians.items() if name != "ingle"]
+    return [medians["ingle"], min(modes)]
 
 
 def draw(results: list[dict]) -> str:
     shapes, y = [], 40
-    for x, (name, colour) in zip((LEFT, LEFT + 80, LEFT + 300), COLOURS.items(), strict=True):
+    for x, (name, colour) in zip((LEFT, LEFT + 80), COLOURS.items(), strict=True):
         shapes.append(f'<rect x="{x}" y="12" width="12" height="12" fill="{colour}"/>')
         shapes.append(f'<text x="{x + 18}" y="23">{name}</text>')
     shapes.append(f'<text x="{LEFT + 410}" y="23">Shorter is better</text>')
@@ -28,7 +27,7 @@ def draw(results: list[dict]) -> str:
             continue
         values = times(row["medians"])
         shapes.append(f'<text x="12" y="{y + 26}" font-weight="bold">{row["name"]}</text>')
-        for value, colour in zip(values, COLOURS.values(), strict=False):
+        for value, colour in zip(values, COLOURS.values(), strict=True):
             width = round(LONGEST * value / max(values), 1)
             bar = f'x="{LEFT}" y="{y}" width="{width}" height="{BAR - 2}" fill="{colour}"'
             label = f'x="{LEFT + width + 6:.1f}" y="{y + 11}"'
