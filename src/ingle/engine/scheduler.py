@@ -7,17 +7,18 @@ from collections.abc import Callable, Container, Set
 from concurrent import futures
 from functools import partial
 
+from ingle.engine.admission import Admission, first_to_go
 from ingle.engine.batching import ScheduledSequence, Turns, plan, still_holds
 from ingle.engine.cost_model import UNNOTICED_GAP_SECONDS, CostModel
 from ingle.engine.decoding import Decoder
 from ingle.engine.executor import Executor
 from ingle.engine.kv_cache.prefix_cache import Hit, PrefixCache
-from ingle.engine.kv_slots import Allocation, BadEntry, KvSlots
+from ingle.engine.kv_slots import BadEntry, KvSlots
 from ingle.engine.runner import Chunk, PoolFull, Runner
 from ingle.engine.sequence import Computed, Ended, Outcome, Sequence, SequenceSpec
 from ingle.engine.speculative.policy import SpeculationPolicy
 from ingle.engine.tokens import common_prefix, pack
-from ingle.engine.waiting_queue import WaitingQueue, by_caller
+from ingle.engine.waiting_queue import WaitingQueue
 from ingle.errors import EngineError, IngleError
 from ingle.kv_cache_folder import EveryTag
 from ingle.types import Stats
@@ -25,12 +26,9 @@ from ingle.types import Stats
 log = logging.getLogger(__name__)
 
 _TIMED_SIZES = (1, 1, 1, 2, 1, 4, 1, 8, 1)
-_ROOM_TO_PASS = 64  # tokens of a reply, whatever its max_tokens
-_SHORT_REPLY = 256  # tokens that one which has passed another may write before it gives way
 _WAIT_SECONDS = 0.02  # then the loop looks for new requests
 _LEAST_COPY_SECONDS = 0.02  # for KV copies between two steps, which otherwise get a step's time
 _MASK_SHARE = 0.1  # of a step's time; about what a forced token that is seen a step late costs
-_LACKING_ROOM = Allocation.NO_ROOM, Allocation.HELD_BACK, Allocation.ROOM_COMING
 
 
 class Scheduler:
@@ -46,7 +44,6 @@ class Scheduler:
     ) -> None:
         self._runner = runner
         self._cache = cache
-        self._prompt_concurrency = prompt_concurrency
         self._clock = clock
         self._cost_model = CostModel(steady=steady, on_device=runner.limits.on_device)
         self._slots = KvSlots(runner, cache, clock)
@@ -55,6 +52,14 @@ class Scheduler:
         self._turns = Turns()
         self.drafting = SpeculationPolicy(self._cost_model, runner.limits, clock)
         self._waiting = WaitingQueue()
+        self._admission = Admission(
+            self._slots,
+            self._waiting,
+            runner.limits.slots,
+            prompt_concurrency,
+            self._begin,
+            self._preempt,
+        )
         self._outcomes: list[tuple[Sequence, Outcome]] = []
         self._ahead: list[ScheduledSequence] = []
         self._may_copy = True
@@ -202,79 +207,22 @@ class Scheduler:
             else:
                 self._begin(sequence)
         before = len(slots.running)
-        self._admit()
+        self._admission.admit()
         # Unless they attend to each sequence apart, kernels would pay for these cells.
         while len(slots.running) > before and slots.retained.evict_saved():
             pass
         slots.save_if_due()
-
-    def _admit(self) -> None:
-        """What fits may pass one that has no room.
-
-        Once only those that passed are in its way, another must be over sooner than they.
-        """
-        running, blocked, too_long = self._slots.running, False, math.inf
-        spare = self._slots.spare_cells
-        for sequence in self._waiting.in_turn(running):
-            prefills = by_caller(each for each in running if not each.decoding and each.gap > 1)
-            is_full = len(running) == self._runner.limits.slots
-            if len(prefills) >= self._prompt_concurrency:
-                return
-            if is_full and not _richer(sequence, running):
-                return
-            if sequence.caller in prefills and prefills.total() >= self._prompt_concurrency:
-                continue
-            needed = len(sequence.tokens) + min(sequence.remaining, _ROOM_TO_PASS)
-            if blocked and (needed > spare or sequence.remaining >= too_long):
-                continue
-            allocation = self._allocate(sequence)
-            # One that is held back waits for an ending, which no newcomer delays.
-            if allocation is Allocation.NO_ROOM and not blocked:
-                too_long = max(map(_left_to_write, self._in_the_way(sequence)), default=math.inf)
-            blocked |= allocation in _LACKING_ROOM
-            spare = self._slots.spare_cells
-
-    def _allocate(self, sequence: Sequence) -> Allocation:
-        while (allocation := self._slots.allocate(sequence)) in (
-            Allocation.NO_SLOT,
-            Allocation.NO_ROOM,
-        ):
-            others, needs_room = self._giving_way(sequence), allocation is Allocation.NO_ROOM
-            if not others or (needs_room and not self._slots.fits_without(sequence, others)):
-                break
-            self._preempt(others[0], hold_back=needs_room)
-        if allocation is Allocation.ALLOCATED:
-            self._waiting.remove(sequence)
-            self._begin(sequence)
-        return allocation
 
     def _begin(self, sequence: Sequence) -> None:
         if sequence not in self._slots.restoring:
             self._report_progress(sequence)
             self._decoder.force(sequence)
 
-    def _giving_way(self, sequence: Sequence) -> list[Sequence]:
-        """All that it may preempt, in the order in which they would go."""
-        staying, leaving = list(self._slots.running), []
-        while other := _richer(sequence, staying):
-            staying.remove(other)
-            leaving.append(other)
-        overdue = (each for each in self._in_the_way(sequence) if each.generated >= _SHORT_REPLY)
-        return leaving + [each for each in overdue if each in staying]
-
-    def _in_the_way(self, sequence: Sequence) -> list[Sequence]:
-        """Those that came later, the youngest first, if without them its call could begin."""
-        running = self._slots.running
-        later = [each for each in reversed(running) if each.arrival > sequence.arrival]
-        if not later or sequence.caller in by_caller(running):
-            return []
-        return later if self._slots.fits_without(sequence, later) else []
-
     def _plan(self) -> list[ScheduledSequence]:
         running = self._slots.running
         while (spare_cells := self._slots.spare_cells) < 0:
             if not self._slots.retained.evict():
-                self._preempt(_first_to_go(running))
+                self._preempt(first_to_go(running))
         ahead, self._ahead = self._ahead, []
         batch = ahead if still_holds(ahead, running) else self._plan_anew()
         self.drafting.extend(batch, spare_cells)
@@ -391,7 +339,7 @@ class Scheduler:
         if isinstance(error, PoolFull) and self._slots.retained.evict():
             return
         if isinstance(error, PoolFull) and len(running) > 1:
-            self._preempt(_first_to_go(running))
+            self._preempt(first_to_go(running))
         elif len(sequences) == 1:
             self._fail(sequences[0], error)
         else:
@@ -408,7 +356,7 @@ class Scheduler:
         self._report(sequence, error)
         self._release(sequence, sound=False)
 
-    def _preempt(self, sequence: Sequence, *, hold_back: bool = True) -> None:
+    def _preempt(self, sequence: Sequence, hold_back: bool = True) -> None:
         self._preemptions += 1
         self._requeue(sequence, sound=True)
         if hold_back:
@@ -425,20 +373,3 @@ class Scheduler:
         self._slots.release(sequence, sound=sound)
         if not self._slots.running:
             self._executor.rest()
-
-
-def _first_to_go(running: list[Sequence]) -> Sequence:
-    """The youngest of the caller that runs the most."""
-    held = by_caller(running)
-    return max(reversed(running), key=lambda sequence: held[sequence.caller])
-
-
-def _richer(sequence: Sequence, running: list[Sequence]) -> Sequence | None:
-    """One whose caller could give it a slot, and still have no fewer."""
-    held = by_caller(running)
-    has_more = max(held.values(), default=0) > held[sequence.caller] + 1
-    return _first_to_go(running) if has_more else None
-
-
-def _left_to_write(passer: Sequence) -> int:
-    return min(passer.remaining, _SHORT_REPLY - passer.generated)
