@@ -41,10 +41,9 @@ def _packed(draw: Draw) -> bytes:
 def _function() -> Callable[..., None] | None:
     simd = np.show_config("dicts")["SIMD Extensions"]
     found = [*simd.get("baseline", ()), *simd.get("found", ())]
+    usable = [_NUMPY_NAMES[name] for name in found if name in _NUMPY_NAMES]
     try:
-        function = kernels.load(
-            [_NUMPY_NAMES.get(name, "") for name in found]
-        ).functions.ingle_sample
+        function = kernels.load(usable).functions.ingle_sample
     except kernels.Unavailable as failure:
         log.info("Sampling with numpy, without Ingle's kernels: %s.", failure)
         return None

@@ -1,7 +1,6 @@
 """Reads a JSON body within the limits, and checks it against a dialect's model."""
 
 import asyncio
-import inspect
 import json
 import json.scanner
 import math
@@ -26,6 +25,7 @@ _LARGE_BYTES = 2**20
 _WORK_SECONDS = 0.01
 _BYTES_A_SECOND_OF_REST = 2**27
 
+_Scan = Callable[[str, int], Any]
 T = TypeVar("T")
 F = TypeVar("F", bound="Fields")
 
@@ -57,22 +57,23 @@ class _YieldingDecoder(json.JSONDecoder):
     def __init__(self) -> None:
         super().__init__()
         self._rest_at = time.monotonic() + _WORK_SECONDS
-        self.parse_array = self._resting(json.decoder.JSONArray)  # type: ignore[attr-defined]
-        self.parse_object = self._resting(json.decoder.JSONObject)  # type: ignore[attr-defined]
+        self.parse_array, self.parse_object = self._array, self._object
         self.scan_once = json.scanner.py_make_scanner(self)  # type: ignore[attr-defined]
 
-    def _resting(self, parse: Callable[..., Any]) -> Callable[..., Any]:
+    def _array(self, start: object, scan: _Scan) -> Any:
+        resting = partial(self._after_rest, scan)
+        return json.decoder.JSONArray(start, resting)  # type: ignore[attr-defined]
+
+    def _object(self, start: object, strict: bool, scan: _Scan, *hooks: object) -> Any:
+        resting = partial(self._after_rest, scan)
+        return json.decoder.JSONObject(start, strict, resting, *hooks)  # type: ignore[attr-defined]
+
+    def _after_rest(self, scan: _Scan, text: str, at: int) -> Any:
         """Rests between values, since a model's threads all stall while one has lost its core."""
-
-        def scan(scan_once: Callable[[str, int], Any], text: str, at: int) -> Any:
-            if time.monotonic() > self._rest_at:
-                time.sleep(2 * _WORK_SECONDS)
-                self._rest_at = time.monotonic() + _WORK_SECONDS
-            return scan_once(text, at)
-
-        return lambda *given: parse(
-            *(partial(scan, one) if inspect.isfunction(one) else one for one in given)
-        )
+        if time.monotonic() > self._rest_at:
+            time.sleep(2 * _WORK_SECONDS)
+            self._rest_at = time.monotonic() + _WORK_SECONDS
+        return scan(text, at)
 
 
 async def read_body(http: HttpRequest, *, is_json: bool = True) -> bytearray:
